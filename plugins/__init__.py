@@ -1,0 +1,16 @@
+"""The built-in plugins. Each module has a PLUGIN, and is imported only when it is needed."""
+
+BUILT_IN = ("sysctl", "vm", "disk", "sysfs")
+
+# Who is asked for the knob of a kernel file, in order: (prefix, a part of the path, plugin).
+PATH_OWNERS = (
+    ("/sys/kernel/mm/transparent_hugepage/", "", "vm"),
+    ("/sys/", "/queue", "disk"),
+    ("/sys/", "/read_ahead_kb", "disk"),
+    ("/sys/", "/timeout", "disk"),
+    ("/proc/sys/", "", "sysctl"),
+    ("/sys/", "", "sysfs"),
+)
+
+# Those that know of files on the host which set the same knobs.
+WITH_RIVALS = ("sysctl",)

@@ -1,0 +1,106 @@
+"""[disk]: the queues of block devices."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from tuneprof.plugin import Absent, Collector, Copier, Knob, Option, Plugin, Section
+from tuneprof.plugins.disk import stack
+from tuneprof.plugins.disk.devices import BLOCK, FC_PORT, ISCSI_FACTS, Disk, Disks
+from tuneprof.plugins.disk.knobs import DiskKnob
+from tuneprof.plugins.disk.options import ON_HARDWARE, OPTIONS, READ_AHEAD, SELECTORS
+from tuneprof.plugins.disk.select import Selection, select
+
+_FACTS = """dev size removable wwid nsid serial dm/name dm/uuid md/uuid slaves/* holders/*
+    device/wwid device/serial device/address device/sas_address device/queue_depth device/timeout
+    queue/* queue/iosched/*""".split()
+
+
+class DiskPlugin(Plugin):
+    name = "disk"
+    help = (
+        "Queue settings of block devices. With no selector, a section means every fixed disk "
+        "except loop and RAM devices. Several selectors must all match."
+    )
+    options = OPTIONS
+    selectors = SELECTORS
+
+    @property
+    def disks(self) -> Disks:
+        return self.host.once(Disks)
+
+    def wants(self, section: Section, out: Collector) -> None:
+        disks = self.disks
+        selection = select(disks, section, out)
+        for option, entry in self.settings(section):
+            for disk in dict.fromkeys(self._targets(option, selection, section.literal)):
+                out.want(DiskKnob(disks, disk, option.path), entry)
+
+    def _targets(self, option: Option, selection: Selection, literal: bool) -> Iterable[Disk]:
+        disks = self.disks
+        if literal:
+            return filter(None, map(disks.holding, selection.names))
+        if option.path == READ_AHEAD and selection.filesystems is not None:
+            return selection.filesystems
+        layer = stack.bottoms if option.path in ON_HARDWARE else stack.queues
+        layer = stack.tops if option.path == READ_AHEAD else layer
+        return (disk for name in selection.names for disk in layer(disks, name))
+
+    def knob(self, key: str) -> Knob:
+        identity, _, file = key.rpartition(":")
+        if (
+            identity not in self.disks.by_identity
+            or not file.startswith(("queue/", "device/"))
+            or ".." in file
+        ):
+            raise Absent("the device is not there")
+        return DiskKnob(self.disks, self.disks.by_identity[identity], file)
+
+    def knobs(self) -> Iterable[Knob]:
+        return self.named("*:*")
+
+    def named(self, pattern: str) -> list[Knob]:
+        device, _, wanted = pattern.removeprefix("/dev/").rpartition(":")
+        options = [
+            o for o in OPTIONS if any(fnmatchcase(each, wanted) for each in (o.name, *o.aliases))
+        ]
+        if not (device and options):
+            return []
+        return [
+            DiskKnob(self.disks, disk, option.path)
+            for disk in self.disks.by_name.values()
+            if fnmatchcase(disk.name, device) or fnmatchcase(disk.label, device)
+            for option in options
+        ]
+
+    def at_path(self, path: str) -> Knob | None:
+        name, file = "", ""
+        if found := re.search(r"/([^/]+)/(queue/.+)", path):
+            name, file = found[1], found[2]
+        elif found := re.search(r"/bdi/([0-9]+:[0-9]+)/read_ahead_kb$", path):
+            name, file = (
+                self.host.resolve(f"/sys/dev/block/{found[1]}").rpartition("/")[2],
+                READ_AHEAD,
+            )
+        elif found := re.fullmatch(r"(.+)/(queue_depth|timeout)", path):
+            name, file = "".join(self.host.names_in(f"{found[1]}/block")), f"device/{found[2]}"
+        disk = self.disks.by_name.get(name)
+        return DiskKnob(self.disks, disk, file) if disk else None
+
+    def snapshot(self, copier: Copier) -> None:
+        for name in self.disks.by_name:
+            copier.copy(*(f"{BLOCK}/{name}/{fact}" for fact in _FACTS))
+            copier.keep_udev("block", name)
+        copier.copy("/sys/class/block/*", "/sys/dev/block/*", "/sys/fs/btrfs/*/devices/*")
+        copier.copy(*(fact.format("*") for fact in (FC_PORT, *ISCSI_FACTS)))
+        links = [*self.host.glob("/dev/disk/*/*"), *self.host.glob("/dev/md/*")]
+        links += [
+            p
+            for p in self.host.glob("/dev/*/*")
+            if (self.host.link_target(p) or "").startswith("../dm-")
+        ]
+        for link in links:
+            copier.copy_one(link)
+
+
+PLUGIN = DiskPlugin

@@ -1,0 +1,129 @@
+"""The host's block devices, with identities that survive renumbering."""
+
+import re
+from functools import cached_property
+
+from tuneprof.plugin import Host
+
+BLOCK = "/sys/block"
+FC_PORT = "/sys/class/fc_transport/{}/port_name"
+ISCSI_FACTS = (
+    "/sys/class/iscsi_session/session{}/ifacename",
+    "/sys/class/iscsi_connection/connection{}:0/persistent_address",
+)
+_STACKED = ("dm-", "md", "bcache", "drbd")
+_NVME_PATH = r"(nvme[0-9]+)c[0-9]+(n[0-9]+)"
+
+
+class Disk:
+    """A whole block device. Facts are read on first use, since a host may have thousands."""
+
+    def __init__(self, host: Host, name: str) -> None:
+        self.host = host
+        self.name = name
+        self.folder = f"{BLOCK}/{name}"
+
+    def fact(self, file: str) -> str:
+        return self.host.read_or(f"{self.folder}/{file}")
+
+    @cached_property
+    def place(self) -> str:
+        return self.host.link_target(self.folder) or ""
+
+    @property
+    def is_virtual(self) -> bool:
+        return "/virtual/block/" in self.place
+
+    @cached_property
+    def label(self) -> str:
+        """What an administrator calls it."""
+        return (self.name.startswith("dm-") and self.fact("dm/name")) or self.name
+
+    @cached_property
+    def dm_uuid(self) -> str:
+        return self.fact("dm/uuid") if self.name.startswith("dm-") else ""
+
+    @property
+    def is_multipath(self) -> bool:
+        return self.dm_uuid.startswith("mpath-")
+
+    @property
+    def is_removable(self) -> bool:
+        return not self.is_virtual and self.fact("removable") == "1"
+
+    @cached_property
+    def identity(self) -> str:
+        if self.name.startswith("dm-"):
+            return f"dm-{self.dm_uuid or self.label}"
+        if self.name.startswith("md") and (uuid := self.fact("md/uuid")):
+            return f"md-{uuid}"
+        if self.is_virtual:
+            return self.name
+        serials = map(self.fact, ("wwid", "device/wwid", "serial", "device/serial"))
+        serial = "_".join(next(filter(None, serials), "").split())
+        is_scsi = "/target" in self.place and not re.search(r"/(ata|usb)[0-9]", self.place)
+        if serial and not is_scsi and not re.fullmatch(_NVME_PATH, self.name):
+            return serial
+        # Every path to a LUN has its serial, and a second path may appear at any time.
+        return "@".join(filter(None, (serial, self._route()))) or self.name
+
+    def _route(self) -> str:
+        """The way to the disk, without the numbers that the kernel hands out in probe order."""
+        slots = re.findall(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", self.place)
+        route = (
+            slots[-1:]
+            or re.findall(r"/(adapter[0-9]+|[0-9a-f-]{36}|0\.[0-9]\.[0-9a-f]{4})/", self.place)[-1:]
+        )
+        if scsi := re.search(r"/(target[0-9]+:([0-9]+:[0-9]+))/[0-9:]+:([0-9]+)/", self.place):
+            route += [self._target_port(scsi[1]) or scsi[2], scsi[3]]
+        elif self.name.startswith("nvme"):
+            route += [self.fact("device/address"), self.fact("nsid")]
+        return "-".join(filter(None, route))
+
+    def _target_port(self, target: str) -> str:
+        if session := re.search(r"/session([0-9]+)/", self.place):
+            return ",".join(self.host.read_or(each.format(session[1])) for each in ISCSI_FACTS)
+        return self.host.read_or(FC_PORT.format(target)) or self.fact("device/sas_address")
+
+
+class Disks:
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.by_name = {name: Disk(host, name) for name in host.names_in(BLOCK)}
+        self.by_identity: dict[str, Disk] = {}
+        for disk in sorted(self.by_name.values(), key=lambda disk: disk.place):
+            if disk.identity in self.by_identity:  # a cloned serial number
+                disk.identity += f"@{disk.name}"
+            self.by_identity[disk.identity] = disk
+
+    def holding(self, name: str) -> Disk | None:
+        """The disk of that name, or the one that has a partition of that name."""
+        if name not in self.by_name:
+            name = self.host.resolve(f"/sys/class/block/{name}").split("/")[-2]
+        return self.by_name.get(name)
+
+    @cached_property
+    def below(self) -> dict[str, list[str]]:
+        """The disks and partitions that each stacked device is made of."""
+        found = {
+            name: self.host.names_in(f"{disk.folder}/slaves")
+            for name, disk in self.by_name.items()
+            if name.startswith(_STACKED)
+        }
+        for name in self.by_name:
+            if name.startswith("nvme") and (path := re.fullmatch(_NVME_PATH, name)):
+                found.setdefault(path[1] + path[2], []).append(name)
+        return found
+
+    @cached_property
+    def above(self) -> dict[str, list[Disk]]:
+        """The devices built on each disk or partition."""
+        found: dict[str, list[Disk]] = {}
+        for name, parts in self.below.items():
+            for part in parts if name in self.by_name else ():
+                found.setdefault(part, []).append(self.by_name[name])
+        return found
+
+    def map_of(self, disk: Disk) -> Disk | None:
+        """The multipath map of which this disk is a path."""
+        return next((upper for upper in self.above.get(disk.name, ()) if upper.is_multipath), None)

@@ -1,0 +1,91 @@
+"""The knob of one setting of one block device."""
+
+from collections.abc import Iterable, Mapping
+
+from tuneprof.plugin import TEXT, Absent, FileKnob, Knob, Objection, Option, Unsupported, is_integer
+from tuneprof.plugins.disk.devices import Disk, Disks
+from tuneprof.plugins.disk.options import BY_PATH, READ_AHEAD, SCHEDULER, TUNABLE_PATHS
+
+_SCHEDULER_MODULES = {"kyber": "kyber-iosched"}
+# Since Linux 6.11 these recompute all the queue's limits, and read-ahead with them.
+_RESET_READ_AHEAD = tuple(
+    f"queue/{name}"
+    for name in """max_sectors_kb discard_max_bytes add_random iostats rotational stable_writes
+    write_cache""".split()
+)
+
+
+class DiskKnob(FileKnob):
+    def __init__(self, disks: Disks, disk: Disk, file: str) -> None:
+        option = BY_PATH.get(file) or Option(file, TEXT, "")
+        self.disks = disks
+        self.disk = disk
+        self.file = file
+        self.device = disk.name
+        self._spellings = (option.name, *option.aliases)
+        id, name = f"disk:{disk.identity}:{file}", f"{disk.label}:{option.name}"
+        super().__init__(disks.host, id, name, f"{disk.folder}/{file}", option.kind, option.help)
+
+    @property
+    def aliases(self) -> list[str]:  # type: ignore[override]
+        return [
+            f"{disk}:{each}"
+            for disk in (self.disk.label, self.disk.name)
+            for each in self._spellings
+        ]
+
+    def read(self) -> str:
+        try:
+            return super().read()
+        except Unsupported:
+            if not self.host.exists(self.disk.folder):
+                raise Absent(f"{self.disk.label} has gone") from None
+            whose = "its scheduler" if "/iosched/" in self.file else "this device"
+            raise Unsupported(f"{whose} has no {self.file.rpartition('/')[2]}") from None
+
+    def lacks(self, value: str) -> str:
+        if self.file != SCHEDULER:
+            return ""
+        listing = self.disk.fact(SCHEDULER)
+        if value in listing.replace("[", "").replace("]", "").split():
+            return ""
+        if "[" not in listing:
+            return "this device has no scheduler"
+        # A scheduler is not listed until a write has loaded its module.
+        is_loadable = self.host.has_module(_SCHEDULER_MODULES.get(value, value))
+        return "" if is_loadable else f"this kernel has no {value} scheduler"
+
+    def disturbs(self, after: str) -> Iterable[Knob]:
+        files: list[str] = []
+        if self.file == SCHEDULER:
+            present = self.host.names_in(f"{self.disk.folder}/queue/iosched")
+            files = ["queue/nr_requests", "queue/wbt_lat_usec", *TUNABLE_PATHS.get(after, ())]
+            files += [f"queue/iosched/{name}" for name in present]
+        elif self.file == "queue/nr_requests":
+            files = ["queue/iosched/async_depth"]
+        elif self.file == "queue/iosched/slice_idle":
+            files = ["queue/iosched/slice_idle_us"]
+        elif self.file in _RESET_READ_AHEAD:
+            files = [READ_AHEAD]
+        return [DiskKnob(self.disks, self.disk, file) for file in files]
+
+    def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
+        if self.file == "queue/max_sectors_kb" and (
+            self.disk.is_multipath or self.disks.map_of(self.disk)
+        ):
+            return Objection(
+                "changing this on a live multipath map or its paths can fail I/O; "
+                "set max_sectors_kb in multipath.conf, for maps made from then on"
+            )
+        return None
+
+    def clamped(self, value: str) -> str:
+        if self.file == "queue/nr_requests":
+            self.lowest = 4
+        elif self.file == "queue/max_sectors_kb" and is_integer(
+            most := self.disk.fact("queue/max_hw_sectors_kb")
+        ):
+            self.highest = int(most)
+        elif self.file == READ_AHEAD and is_integer(value):
+            return str(int(value) - int(value) % (self.host.page_size // 1024))
+        return super().clamped(value)

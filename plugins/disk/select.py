@@ -1,0 +1,172 @@
+"""Which devices a [disk] section means."""
+
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from tuneprof.plugin import (
+    Absent,
+    BadValueError,
+    Collector,
+    Entry,
+    Mount,
+    Section,
+    Unsupported,
+    awaits_mount,
+    is_glob,
+    mount_holding,
+    quoted,
+    suggest,
+    suggest_or_list,
+    unquote,
+)
+from tuneprof.plugins.disk import stack
+from tuneprof.plugins.disk.devices import Disk, Disks
+from tuneprof.plugins.disk.options import KINDS
+
+_NOT_STORAGE = ("loop", "ram", "zram")
+
+
+class Selection(NamedTuple):
+    names: list[str]  # disks or partitions
+    filesystems: list[Disk] | None  # with `mount`: the devices that are mounted
+
+
+def select(disks: Disks, section: Section, out: Collector) -> Selection:
+    """Each selector narrows the others."""
+    entries = section.entries
+    by_udev = entries.get("devices_udev_regex")
+    by_name = None if section.literal and by_udev else entries.get("devices")
+    mounted = _mounted(disks, entries["mount"], out) if "mount" in entries else None
+    if by_name:
+        names = _named(disks, by_name, out)
+    else:
+        everything = section.literal or by_udev or mounted is not None
+        names = [
+            name
+            for name, disk in disks.by_name.items()
+            if not disk.is_removable and (everything or not name.startswith(_NOT_STORAGE))
+        ]
+    stacks = {top: stack.with_all_below(disks, top.name) for top in mounted or ()}
+    if mounted is not None:
+        names = [
+            name for name in names if any(disks.holding(name) in each for each in stacks.values())
+        ]
+    try:
+        if entry := entries.get("kind"):
+            names = _of_kind(disks, names, entry.value)
+        if entry := by_udev:
+            names = _with_property(disks, names, entry.value)
+    except BadValueError as error:
+        if entry:
+            out.reject(entry, error)
+        names = []
+    names = list(out.claim(names, str))
+    if mounted is None:
+        return Selection(names, None)
+    matched = {disks.holding(name) for name in names}
+    return Selection(names, [top for top in mounted if not matched.isdisjoint(stacks[top])])
+
+
+def _named(disks: Disks, entry: Entry, out: Collector) -> list[str]:
+    words = entry.value.replace(",", " ").split()
+    if not words:
+        out.warn(entry, "this is empty, so the section matches no device")
+        return []
+    excluded = {name for word in words if word[0] == "!" for name in _resolve(disks, word[1:])}
+    names: list[str] = []
+    for word in [word for word in words if word[0] != "!"] or ["*"]:
+        found = _resolve(disks, word)
+        names += found
+        if not found and not is_glob(word):
+            hint = suggest(word, (disk.label for disk in disks.by_name.values()), 0.8)
+            out.missing(word, entry, Absent("there is no such disk" + (hint and f"; {hint}")))
+    return [name for name in dict.fromkeys(names) if name not in excluded]
+
+
+def _resolve(disks: Disks, word: str) -> list[str]:
+    host = disks.host
+    if word.startswith("/dev/") and word.count("/") > 2:
+        nodes = (host.resolve(path).rpartition("/")[2] for path in host.glob(word))
+        found = [name for name in nodes if disks.holding(name)]
+        # Without udev, /dev/mapper holds device nodes in place of links.
+        return found or (
+            _resolve(disks, word.split("/")[3]) if word.startswith("/dev/mapper/") else []
+        )
+    word = word.removeprefix("/dev/")
+    found = [
+        name
+        for name, disk in disks.by_name.items()
+        if (fnmatchcase(name, word) or (disk.label != name and fnmatchcase(disk.label, word)))
+        and not (is_glob(word) and disk.is_removable)
+    ]
+    return found or (
+        [word] if not is_glob(word) and "/" not in word and disks.holding(word) else []
+    )
+
+
+def _mounted(disks: Disks, entry: Entry, out: Collector) -> list[Disk]:
+    found: list[Disk] = []
+    for path in filter(None, (unquote(each.strip()) for each in re.split(r"[,\n]", entry.value))):
+        if not path.startswith("/"):
+            out.reject(entry, BadValueError(f"{quoted(path)} is not an absolute path"))
+        elif awaits_mount(disks.host, path):
+            out.missing(path, entry, Absent("its filesystem is in fstab, but is not mounted"))
+        elif (mount := mount_holding(disks.host, path)) is None:
+            out.missing(path, entry, Absent("there is no such folder"))
+        elif under := _under(disks, mount):
+            found += under
+        else:
+            out.missing(
+                path, entry, Unsupported(f"it is on {mount.filesystem}, with no block device")
+            )
+    return list(dict.fromkeys(found))
+
+
+def _under(disks: Disks, mount: Mount) -> list[Disk]:
+    host = disks.host
+    names = [host.resolve(f"/sys/dev/block/{mount.device_number}").rpartition("/")[2]]
+    if not disks.holding(names[0]) and mount.device.startswith("/dev/"):
+        names = _resolve(disks, mount.device)
+    if mount.filesystem == "btrfs":
+        pools = (host.names_in(folder) for folder in host.glob("/sys/fs/btrfs/*/devices"))
+        names = next((pool for pool in pools if set(names) & set(pool)), names)
+    return [disk for disk in map(disks.holding, names) if disk]
+
+
+def kind_of(disks: Disks, disk: Disk) -> str:
+    """Empty for a device that is built on others, or that is a path of a map."""
+    if disk.is_multipath:
+        return "multipath"
+    if disk.name.startswith("nvme") and not disks.map_of(disk):
+        return "nvme"
+    if disks.below.get(disk.name) or disks.map_of(disk) or disk.name.startswith(_NOT_STORAGE):
+        return ""
+    return "hdd" if disk.fact("queue/rotational") == "1" else "ssd"
+
+
+def _of_kind(disks: Disks, names: list[str], value: str) -> list[str]:
+    kinds = re.findall(r"[^\s,|]+", value)
+    for kind in kinds or [""]:
+        if kind not in KINDS:
+            raise BadValueError(
+                f"{quoted(kind)} is not a kind of disk", suggest_or_list(kind, KINDS)
+            )
+    return [
+        name for name in names if (disk := disks.holding(name)) and kind_of(disks, disk) in kinds
+    ]
+
+
+def _with_property(disks: Disks, names: list[str], regex: str) -> list[str]:
+    try:
+        pattern = re.compile(regex, re.MULTILINE)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise BadValueError(f"{quoted(regex)} is not a regular expression: {error}") from error
+    return [
+        name for name in names if pattern.search(_lines(disks.host.udev_properties("block", name)))
+    ]
+
+
+def _lines(properties: Mapping[str, str]) -> str:
+    return "".join(f"{key}={value}\n" for key, value in sorted(properties.items()))

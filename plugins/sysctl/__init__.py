@@ -1,0 +1,178 @@
+"""[sysctl]: any key under /proc/sys."""
+
+import contextlib
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from tuneprof.plugin import (
+    BadValueError,
+    Collector,
+    Copier,
+    Entry,
+    Findings,
+    Knob,
+    Plugin,
+    Section,
+    Unsupported,
+    Want,
+    is_glob,
+    suggest,
+    units,
+)
+from tuneprof.plugins.sysctl import catalogue, files
+from tuneprof.plugins.sysctl.keys import FOLDER, key_of, path_of
+from tuneprof.plugins.sysctl.knobs import Sysctl
+from tuneprof.plugins.sysctl.twins import TWINS, Twins
+
+# Linux 5.13 moved the scheduler's tunables here, and 6.6 renamed one.
+_DEBUGFS = "/sys/kernel/debug/sched"
+_SLICE_NAMES = ("base_slice_ns", "min_granularity_ns")
+_MOVED = (
+    *_SLICE_NAMES,
+    "latency_ns",
+    "wakeup_granularity_ns",
+    "migration_cost_ns",
+    "nr_migrate",
+    "tunable_scaling",
+)
+_SECRETS = ("/tcp_fastopen_key", "/stable_secret", "/stat_refresh")  # reading the last one acts
+
+
+class SysctlPlugin(Plugin):
+    name = "sysctl"
+    help = "Kernel parameters under /proc/sys."
+    free_keys = (
+        "A key is any sysctl, with dots or slashes, and may hold globs. "
+        "A `-` before it makes it optional."
+    )
+
+    def wants(self, section: Section, out: Collector) -> None:
+        for entry in section.entries.values():
+            try:
+                self._want(entry, out)
+            except BadValueError as error:
+                out.reject(entry, error)
+
+    def _want(self, entry: Entry, out: Collector) -> None:
+        path = path_of(entry.key.removeprefix("-"))
+        if is_glob(path):
+            matches = self._matching(path)
+            for knob in matches:
+                out.want(knob, entry, weak=True)
+            if not matches and not entry.key.startswith("-"):
+                out.warn(entry, "this matches no sysctl")
+            return
+        knob = self.registry.at_path(path)
+        key = key_of(path)
+        if isinstance(knob, Sysctl) and knob.mode is None:
+            if not (entry.key.startswith("-") or out.stored):
+                self._check_spelling(path)
+            if catalogue.lookup(key) is None:  # with no live value its type is unknown
+                out.missing(key, entry, Unsupported(f"this kernel has no {key}"))
+                return
+        elif self.host.is_folder(path):
+            raise BadValueError("this is a folder of sysctls", "add one of its keys")
+        if units.is_octal(entry.value) and knob.kind.ordered:
+            out.warn(entry, f"the kernel reads {entry.value} as octal, and so does tuneprof")
+        # A ratio of 0 beside an amount is how `sysctl -a` prints the amount.
+        out.want(knob, entry, weak=key in TWINS and entry.value in ("0", "0%"))
+
+    def _matching(self, pattern: str) -> list[Knob]:
+        # Only files that can be both read and written: a glob must not set off an action.
+        paths = (
+            p for p in self.host.glob(pattern) if (self.host.mode(p) or 0) & 0o170600 == 0o100600
+        )
+        return list({knob.id: knob for knob in map(self.registry.at_path, paths)}.values())
+
+    def _check_spelling(self, path: str) -> None:
+        """Raise unless there is an innocent reason for this host to lack the key."""
+        key = key_of(path)
+        if catalogue.lookup(key) or any(
+            fnmatchcase(key, each) for each in catalogue.KERNEL_DEPENDENT
+        ):
+            return
+        if "transparent_hugepage" in key:
+            raise BadValueError("this is not a sysctl", "put transparent_hugepages under [vm]")
+        folder = path.rpartition("/")[0]
+        if self.host.exists(folder):
+            siblings = [key_of(f"{folder}/{name}") for name in self.host.names_in(folder)]
+            hint = suggest(key, [*siblings, *catalogue.CATALOGUE], 0.75) or self._by_last_part(key)
+            raise BadValueError(
+                "this host has no such sysctl", hint or "a - before it makes it optional"
+            )
+        parts = path.split("/")[3:]
+        for depth in (1, 2):
+            top = "/".join(parts[:depth])
+            if not self.host.exists(f"{FOLDER}/{top}"):
+                if top in catalogue.OPTIONAL_FOLDERS:
+                    return
+                hint = suggest(key, (key_of(each) for each in self.host.walk(FOLDER)), 0.85)
+                if hint or depth == 1:
+                    raise BadValueError("this host has no such sysctl", hint)
+                return
+
+    def _by_last_part(self, key: str) -> str:
+        ending = "/" + key.rpartition(".")[2]
+        same = (path for path in self.host.walk(FOLDER) if path.endswith(ending))
+        return next((f"did you mean {key_of(path)}?" for path in same), "")
+
+    def at_path(self, path: str) -> Knob:
+        key = key_of(path)
+        if key in TWINS:
+            return Twins(self.host, key)
+        if key in catalogue.SAME_AS:
+            knob = self.registry.at_path(path_of(catalogue.SAME_AS[key]))
+            knob.name = key
+            return knob
+        if key.removeprefix("kernel.sched_") in _MOVED and not self.host.exists(path):
+            return self._moved(key)
+        return Sysctl(self.host, path, self.registry.at_path)
+
+    def _moved(self, key: str) -> Knob:
+        name = key.removeprefix("kernel.sched_")
+        if name in _SLICE_NAMES:
+            name = next((n for n in _SLICE_NAMES if self.host.exists(f"{_DEBUGFS}/{n}")), name)
+        knob = self.registry.at_path(f"{_DEBUGFS}/{name}")
+        known = catalogue.lookup(key) or catalogue.Known(catalogue.NUMBER, "")
+        knob.name, knob.kind, knob.help = key, known.kind, known.help
+        return knob
+
+    def knob(self, key: str) -> Knob:
+        return self.registry.at_path(path_of(key))
+
+    def knobs(self) -> Iterable[Knob]:
+        paths = (path for path in self.host.walk(FOLDER) if not path.endswith(_SECRETS))
+        return map(self.registry.at_path, paths)
+
+    def named(self, pattern: str) -> list[Knob]:
+        if ":" in pattern or pattern.startswith("/sys/") or not pattern.strip("/"):
+            return []
+        path = path_of(pattern)
+        if is_glob(path):
+            return self._matching(path)
+        knob = self.registry.at_path(path)
+        is_there = not isinstance(knob, Sysctl) or knob.mode is not None
+        return [knob] if is_there and not self.host.is_folder(path) else []
+
+    def rivals(self) -> list[Want]:
+        globbed: list[Want] = []
+        outright: list[Want] = []
+        for path in files.in_order(self.host):
+            out = Collector(self.host, Findings())
+            is_local = path.startswith(("/etc/", "/run/"))
+            for entry in files.read_entries(self.host, path):
+                with contextlib.suppress(BadValueError):
+                    self._want(entry._replace(key="-" + entry.key), out)
+            for want in out.wants:
+                (outright if want.rank[2] else globbed).append(want._replace(rank=(is_local,)))
+        return [*globbed, *outright]
+
+    def snapshot(self, copier: Copier) -> None:
+        for path in self.host.walk(FOLDER):
+            if "/binfmt_misc/" not in path:
+                copier.copy_one(path, withhold=path.endswith(_SECRETS))
+        copier.copy(files.MAIN_FILE, *(f"{folder}/*.conf" for folder in files.FOLDERS))
+        copier.copy(*(f"{_DEBUGFS}/{name}" for name in _MOVED))
+
+
+PLUGIN = SysctlPlugin

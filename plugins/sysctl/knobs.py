@@ -1,0 +1,115 @@
+"""The knob of one sysctl, with the kernel's ties between sysctls."""
+
+import errno
+import re
+from collections.abc import Callable, Iterable
+
+from tuneprof.plugin import TEXT, FileKnob, Host, Kind, Knob, Unsupported, Vector, is_integer, units
+from tuneprof.plugins.sysctl import catalogue
+from tuneprof.plugins.sysctl.keys import FOLDER, key_of
+
+# Below /proc/sys: a write to the first may change the second.
+_FAN_OUT = (
+    (r"net/ipv4/ip_forward", r"net/ipv4/conf/*/forwarding"),
+    (r"net/ipv4/ip_forward", r"net/ipv4/conf/all/accept_redirects"),
+    (r"net/ipv4/(conf|neigh)/default/(\w+)", r"net/ipv4/\1/*/\2"),
+    (r"net/ipv6/neigh/default/(\w+)", r"net/ipv6/neigh/*/\1"),
+    (
+        r"net/ipv6/conf/all/(forwarding|disable_ipv6|addr_gen_mode|ignore_routes_with_linkdown)",
+        r"net/ipv6/conf/*/\1",
+    ),
+    (r"(net/ipv./neigh/[^/]+/(?:base_reachable|retrans)_time)", r"\1_ms"),
+    (r"kernel/watchdog", r"kernel/*_watchdog"),
+)
+
+# (floor, ceiling): the kernel refuses any write that would put the floor above the ceiling.
+_ORDERED = (
+    ("kernel.sched_rt_runtime_us", "kernel.sched_rt_period_us"),
+    ("kernel.sched_deadline_period_min_us", "kernel.sched_deadline_period_max_us"),
+    ("net.ipv4.ip_unprivileged_port_start", "net.ipv4.ip_local_port_range"),
+    ("net.ipv4.ipfrag_low_thresh", "net.ipv4.ipfrag_high_thresh"),
+    ("net.ipv6.ip6frag_low_thresh", "net.ipv6.ip6frag_high_thresh"),
+)
+
+# These are accepted only if their module can be loaded: (the list on offer, the module's prefix).
+_MODULAR = {
+    "net.ipv4.tcp_congestion_control": ("net/ipv4/tcp_available_congestion_control", "tcp_")
+}
+
+
+def _kind_of(live: str) -> Kind:
+    fields = live.split()
+    if not fields or not all(map(is_integer, fields)):
+        return TEXT
+    return catalogue.NUMBER if len(fields) == 1 else Vector(len(fields), units.NUMBER)
+
+
+class Sysctl(FileKnob):
+    def __init__(self, host: Host, path: str, at_path: Callable[[str], Knob]) -> None:
+        self.key = key = key_of(path)
+        self.at_path = at_path
+        self.mode = host.mode(path)
+        self.action = self.mode is not None and self.mode & 0o644 == 0o200
+        known = catalogue.lookup(key) or catalogue.Known(_kind_of(host.read_or(path)), "")
+        self.limits = known.limits
+        super().__init__(host, f"sysctl:{key}", key, path, known.kind, known.help)
+
+    def is_private(self) -> bool:
+        return self.mode is not None and not self.action and not self.mode & 0o004
+
+    def read(self) -> str:
+        if self.mode is not None and not self.mode & 0o222 and self.mode & 0o444:
+            raise Unsupported(f"{self.key} is read-only on this host")
+        try:
+            return super().read()
+        except OSError as error:
+            if error.errno == errno.EIO:  # such as an IPv6 stable_secret that was never set
+                raise Unsupported("the kernel gives no value to go back to") from error
+            raise
+
+    def write(self, value: str) -> None:
+        try:
+            if self.host.root is not None and self.remark(value):
+                raise OSError(errno.EINVAL, "Invalid argument")
+            super().write(value)
+        except OSError as error:
+            if error.errno == 524:  # ENOTSUPP: the hardware lacks it, as with nmi_watchdog in a VM
+                raise Unsupported("this hardware does not support it") from error
+            if remark := self.remark(value):
+                raise OSError(error.errno, f"{error.strerror} ({remark})") from error
+            raise
+
+    def remark(self, after: str) -> str:
+        if self.limits and is_integer(after) and not self.limits[0] <= int(after) <= self.limits[1]:
+            return "the kernel takes {} to {}".format(*self.limits)
+        return ""
+
+    def lacks(self, value: str) -> str:
+        if self.key not in _MODULAR:
+            return ""
+        offered, prefix = _MODULAR[self.key]
+        if value in self.host.read_or(f"{FOLDER}/{offered}").split() or self.host.has_module(
+            prefix + value
+        ):
+            return ""
+        return f"this kernel has no {value}"
+
+    def is_final(self, value: str) -> bool:
+        return catalogue.FINAL_VALUES.get(self.key) == value
+
+    def disturbs(self, after: str) -> Iterable[Knob]:
+        relative = self.path.removeprefix(FOLDER + "/")
+        if not relative.startswith(("net/ipv", "kernel/watchdog")):
+            return ()
+        matches = ((re.fullmatch(cause, relative), effect) for cause, effect in _FAN_OUT)
+        patterns = [f"{FOLDER}/{match.expand(effect)}" for match, effect in matches if match]
+        paths = [path for pattern in patterns for path in self.host.glob(pattern)]
+        # `all` is set only by name: `default` does not reach it.
+        return [self.at_path(p) for p in paths if not ("/default/" in relative and "/all/" in p)]
+
+    def follows(self, before: str, after: str) -> Iterable[str]:
+        for floor, ceiling in _ORDERED:
+            if self.key in (floor, ceiling):
+                rises = int(after.split()[0]) > int(before.split()[0])
+                if rises == (self.key == floor):
+                    yield f"sysctl:{ceiling if rises else floor}"

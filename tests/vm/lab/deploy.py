@@ -1,0 +1,32 @@
+"""Puts this checkout into the guest, where `pip install` would put it."""
+
+import compileall
+import py_compile
+import shutil
+import tempfile
+from pathlib import Path
+
+from .image import GUEST_FILES
+
+CHECKOUT = Path(__file__).resolve().parents[3]
+SITE = "/usr/local/lib/python3.11/dist-packages"
+LAUNCHER = "#!/usr/bin/python3\nimport sys\nfrom tuneprof.cli import main\nsys.exit(main())\n"
+
+
+def deploy(machine):
+    with tempfile.TemporaryDirectory() as scratch:
+        package = Path(scratch + SITE) / "tuneprof"
+        shutil.copytree(CHECKOUT / "tuneprof", package, ignore=lambda *_: ["__pycache__"])
+        # Compiling here saves the emulator many seconds.
+        by_hash = py_compile.PycInvalidationMode.UNCHECKED_HASH
+        compileall.compile_dir(package, quiet=1, invalidation_mode=by_hash)
+        programs = Path(scratch) / "usr/local/bin"
+        programs.mkdir()
+        (programs / "tuneprof").write_text(LAUNCHER)
+        shutil.copy(GUEST_FILES / "state.py", programs / "lab-state")
+        for program in programs.iterdir():
+            program.chmod(0o755)
+        shutil.make_archive(str(machine.io / "deploy"), "tar", scratch, "usr")
+    code, output = machine.ask(f"rm -rf {SITE}/tuneprof && tar -xf /io/deploy.tar -C / && sync")
+    if code:
+        raise RuntimeError(output)

@@ -1,0 +1,140 @@
+"""Boots, talks to and stops the QEMU guest."""
+
+import contextlib
+import json
+import shutil
+import socket
+import subprocess
+import time
+import uuid
+
+from . import image
+
+PATIENCE = 300  # seconds for a boot or a shutdown
+
+
+def hardware():
+    """Four CPUs on two NUMA nodes; NVMe; a rotational disk; a LUN with two paths; a NIC."""
+    # One emulator thread: with several, the kernel can panic while it patches its own code.
+    words = "-machine q35 -accel tcg,thread=single -cpu qemu64,+pdpe1gb"
+    words += " -m 6G -smp 4,sockets=2,cores=2"
+    for node in (0, 1):
+        words += f" -object memory-backend-ram,id=m{node},size=3G"
+        words += f" -numa node,nodeid={node},cpus={2 * node}-{2 * node + 1},memdev=m{node}"
+        words += f" -device virtio-scsi-pci,id=hba{node}"
+    for name in ("nvme", "hdd", "path0", "path1"):
+        words += f" -blockdev null-co,node-name={name},size={2**30},read-zeroes=on"
+    for path in (0, 1):
+        words += f" -device scsi-hd,id=lun{path},bus=hba{path}.0,drive=path{path}"
+        words += ",serial=LUN1,wwn=0x5000c50000000001"
+    words += " -device scsi-hd,bus=hba0.0,drive=hdd,serial=HDD1,wwn=0x5000c50000000002"
+    words += ",rotation_rate=7200 -device nvme,drive=nvme,serial=NVME1"
+    words += " -netdev hubport,id=nic,hubid=0 -device virtio-net-pci,netdev=nic"
+    return words.split()
+
+
+class Machine:
+    """The guest has no network. `io` on this side is its /io."""
+
+    def __init__(self):
+        self.folder = image.HOME / "guest"
+        self.io = self.folder / "io"
+
+    def up(self, series):
+        built = image.ensure()
+        self.down()
+        self.io.mkdir(parents=True)
+        kernel = next((built / "boot").glob(f"vmlinuz-{series}.*"))
+        initrd = kernel.with_name(kernel.name.replace("vmlinuz", "initrd.img"))
+        disk = self.folder / "disk"
+        image.run("qemu-img", "create", "-qfqcow2", "-Fraw", "-b", built / "root.img", disk)
+        options = [
+            ("-display", "none"),
+            ("-kernel", kernel),
+            ("-initrd", initrd),
+            ("-drive", f"file={disk},if=virtio"),
+            ("-serial", f"file:{self.folder}/console.log"),
+            ("-qmp", f"unix:{self.folder}/qmp,server,nowait"),
+            ("-device", "virtio-serial-pci"),
+            ("-chardev", f"socket,id=lab,path={self.folder}/agent,server=on,wait=off"),
+            ("-device", "virtserialport,chardev=lab,name=lab"),
+            ("-virtfs", f"local,path={self.io},mount_tag=io,security_model=none"),
+        ]
+        argv = ["qemu-system-x86_64", *hardware(), "-nodefaults", "-daemonize", "-no-reboot"]
+        argv += [str(word) for option in options for word in option]
+        (self.folder / "argv.json").write_text(json.dumps(argv))
+        self.boot()
+
+    def boot(self, kernel_arguments=""):
+        """Always a new QEMU process: after a reset the same one boots several times slower."""
+        argv = json.loads((self.folder / "argv.json").read_text())
+        command_line = "root=LABEL=root rw console=ttyS0 quiet mitigations=off panic=-1"
+        subprocess.run([*argv, "-append", f"{command_line} {kernel_arguments}"], check=True)
+        deadline = time.monotonic() + PATIENCE
+        while time.monotonic() < deadline:
+            try:
+                self.ask("true", timeout=2)
+                return
+            except (ConnectionRefusedError, FileNotFoundError):  # QEMU has exited
+                break
+            except OSError:
+                time.sleep(1)
+        raise RuntimeError(f"the guest did not boot: see {self.folder}/console.log")
+
+    def ask(self, command, timeout=300):
+        """Run a shell command in the guest as root; return its exit code and its output."""
+        token = uuid.uuid4().hex
+        request = {"id": token, "command": command, "timeout": timeout}
+        with self._connect("agent", timeout + 5) as link:
+            link.sendall(json.dumps(request).encode() + b"\n")
+            for line in link.makefile():
+                if token in line:
+                    reply = json.loads(line)
+                    return reply["code"], reply["output"]
+        raise ConnectionError("the guest closed the connection")
+
+    def qmp(self, command, **arguments):
+        with self._connect("qmp", 30) as link:
+            request = json.dumps({"execute": command, "arguments": arguments})
+            link.sendall(b'{"execute":"qmp_capabilities"}\n' + request.encode() + b"\n")
+            replies = (line for line in link.makefile() if '"return"' in line or '"error"' in line)
+            next(replies, "")
+            return json.loads(next(replies, "{}"))
+
+    def reboot(self, kernel_arguments=""):
+        self.ask("systemd-run --on-active=1 --timer-property=AccuracySec=1 systemctl reboot")
+        self._wait_for_exit()
+        self.boot(kernel_arguments)
+
+    def powercut(self):
+        self._stop()
+        self.boot()
+
+    def down(self):
+        self._stop()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _connect(self, name, timeout):
+        link = socket.socket(socket.AF_UNIX)
+        link.settimeout(timeout)
+        try:
+            link.connect(str(self.folder / name))
+        except OSError:
+            link.close()
+            raise
+        return link
+
+    def _stop(self):
+        with contextlib.suppress(OSError):
+            self.qmp("quit")
+        self._wait_for_exit()
+
+    def _wait_for_exit(self):
+        deadline = time.monotonic() + PATIENCE
+        while time.monotonic() < deadline:
+            time.sleep(0.5)
+            try:
+                self._connect("qmp", 5).close()
+            except OSError:
+                return
+        raise RuntimeError(f"the guest did not stop: see {self.folder}/console.log")

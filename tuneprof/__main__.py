@@ -1,0 +1,5 @@
+import sys
+
+from tuneprof.cli import main
+
+sys.exit(main())

@@ -1,0 +1,134 @@
+"""tuneprof from Python. This module is the public interface; all others are internal.
+
+Every function takes `root`, a snapshot folder to act on in place of this machine.
+Read the results' fields by name, since later releases add more.
+"""
+
+import os
+from collections.abc import Sequence
+
+from tuneprof.engine import reports, tuning, undo
+from tuneprof.engine import verify as verifying
+from tuneprof.engine.context import Context
+from tuneprof.engine.results import History, Result, Setting, Verification
+from tuneprof.errors import (
+    BusyError,
+    JournalError,
+    NotPermittedError,
+    Problem,
+    ProfileError,
+    RefusedError,
+    TuneprofError,
+    UnavailableError,
+    UsageError,
+)
+from tuneprof.host import open_host
+from tuneprof.journal.history import Change, Transaction
+
+__all__ = [
+    "BusyError",
+    "Change",
+    "ChangeError",
+    "History",
+    "JournalError",
+    "NotPermittedError",
+    "Problem",
+    "ProfileError",
+    "RefusedError",
+    "Result",
+    "Setting",
+    "Transaction",
+    "TuneprofError",
+    "UnavailableError",
+    "UsageError",
+    "Verification",
+    "apply",
+    "history",
+    "off",
+    "plan",
+    "rollback",
+    "verify",
+]
+
+Path = str | os.PathLike[str]
+Profiles = Path | Sequence[Path]
+
+
+class ChangeError(TuneprofError):
+    """A change failed. `exit_code` is 3 if all was put back, and 4 if `result` is partly done."""
+
+    code = "failed"
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result.failure_text())
+        self.result = result
+        self.exit_code = result.exit_code
+
+
+def plan(
+    profiles: Profiles = (),
+    *,
+    root: Path | None = None,
+    allow_exec: bool = False,
+    force: bool = False,
+) -> Result:
+    """What `apply` would change. Writes nothing."""
+    return tuning.plan(_context(root), _names(profiles), allow_exec, force)
+
+
+def apply(
+    profiles: Profiles = (),
+    *,
+    root: Path | None = None,
+    keep_going: bool = False,
+    force: bool = False,
+) -> Result:
+    """Make these the active layers; with none, reread the active ones."""
+    return _checked(tuning.apply(_context(root), _names(profiles), keep_going, force))
+
+
+def verify(
+    profiles: Profiles = (),
+    *,
+    root: Path | None = None,
+    strict: bool = False,
+    allow_exec: bool = False,
+) -> Verification:
+    """Live state against these layers, or the active ones. Drift is a result, not an error."""
+    return verifying.verify(_context(root), _names(profiles), strict, allow_exec)
+
+
+def rollback(
+    target: int | str | None = None,
+    *,
+    root: Path | None = None,
+    transaction: bool = False,
+    force: bool = False,
+) -> Result:
+    """Undo a change, given by number or by setting; by default the newest that stands."""
+    return _checked(undo.rollback(_context(root), target, transaction, force))
+
+
+def off(*, root: Path | None = None, force: bool = False) -> Result:
+    """Restore every original, and drop the layers and overrides."""
+    return _checked(tuning.off(_context(root), force))
+
+
+def history(*, root: Path | None = None, limit: int | None = None) -> History:
+    """The newest `limit` transactions, or all of them, oldest first."""
+    return reports.history(_context(root), limit)
+
+
+def _context(root: Path | None) -> Context:
+    return Context(open_host(None if root is None else os.fspath(root)))
+
+
+def _names(profiles: Profiles) -> list[str]:
+    several = [profiles] if isinstance(profiles, str | os.PathLike) else profiles
+    return [each if isinstance(each, str) else os.path.abspath(each) for each in several]
+
+
+def _checked(result: Result) -> Result:
+    if result.exit_code:
+        raise ChangeError(result)
+    return result

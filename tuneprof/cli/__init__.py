@@ -1,0 +1,33 @@
+"""The `tuneprof` command: one error boundary around the commands."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from tuneprof.cli.arguments import parse
+from tuneprof.cli.terminal import Terminal
+from tuneprof.errors import EXIT_PARTIAL, EXIT_REFUSED, TuneprofError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    terminal = Terminal(as_json="--json" in words)
+    schema = "error"
+    try:
+        command, arguments = parse(words)
+        schema, terminal.as_json = command.name, arguments.json
+        from tuneprof.cli.run import run
+
+        return run(command, arguments, terminal)
+    except TuneprofError as error:
+        terminal.fail(schema, error)
+        return error.exit_code
+    except KeyboardInterrupt:  # while settings are being written, signals are held back
+        terminal.fail(schema, TuneprofError("interrupted"))
+        return EXIT_REFUSED
+    except Exception as error:
+        if os.environ.get("TUNEPROF_TRACEBACK"):
+            raise
+        hint = "check `tuneprof status`; TUNEPROF_TRACEBACK=1 shows where it happened"
+        terminal.fail(schema, TuneprofError(f"internal error: {error!r}", hint))
+        return EXIT_PARTIAL

@@ -1,0 +1,137 @@
+"""The commands and their arguments. The help and the manual both come from this table."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, NamedTuple, NoReturn
+
+from tuneprof import __version__
+from tuneprof.errors import UsageError, suggest
+
+
+class Argument(NamedTuple):
+    name: str
+    help: str
+    value: str = ""  # what to call its value; a flag has none
+    nargs: str = ""  # ? or * for a positional argument that may be left out or repeated
+
+
+class Command(NamedTuple):
+    name: str
+    help: str
+    arguments: tuple[Argument, ...] = ()
+
+
+COMMON = (
+    Argument("--json", "print one JSON object"),
+    Argument("--root", "act on a snapshot folder, not on this machine", "DIR"),
+)
+_NAMES = Argument("names", "profiles, lowest layer first (default: the active ones)", "NAME", "*")
+_SETTING = Argument(
+    "setting", "a name such as vm.swappiness or sdb:readahead, or a glob", "SETTING"
+)
+_ALLOW_EXEC = Argument("--allow-exec", "run the programs that ${f:exec} names")
+_OVERRULE = Argument("--force", "go ahead despite a safety check that allows it")
+_OVERWRITE = Argument("--force", "also overwrite values that someone else has set")
+
+COMMANDS = (
+    Command("list", "list the profiles"),
+    Command("show", "show the merged layers, with the source of each value", (_NAMES, _ALLOW_EXEC)),
+    Command("status", "say what is active, overridden, drifted or pending"),
+    Command(
+        "plan", "show what apply would change; writes nothing", (_NAMES, _ALLOW_EXEC, _OVERRULE)
+    ),
+    Command(
+        "apply",
+        "make these the active layers, or reread the active ones and repair drift",
+        (_NAMES, Argument("--keep-going", "keep what worked if a change fails"), _OVERRULE),
+    ),
+    Command(
+        "verify",
+        "compare the live settings with the layers",
+        (
+            _NAMES,
+            Argument("--strict", "also fail on settings that this host does not support"),
+            Argument("--all", "also list the settings that are ok"),
+            _ALLOW_EXEC,
+        ),
+    ),
+    Command("explain", "say what a setting does, and where its value comes from", (_SETTING,)),
+    Command(
+        "history",
+        "list transactions and their numbered changes",
+        (
+            Argument("--limit", "show only the newest N transactions", "N"),
+            Argument("--all", "give every device a line of its own"),
+        ),
+    ),
+    Command(
+        "rollback",
+        "undo one change; by default the newest that still stands",
+        (
+            Argument("target", "a change's number, or a setting", "ID|SETTING", "?"),
+            Argument("--transaction", "undo the newest transaction whole, with its layers"),
+            Argument("--force", "undo despite a later change or someone else's value"),
+        ),
+    ),
+    Command(
+        "set",
+        "override one setting, above every layer",
+        (Argument("assignment", "such as vm.swappiness=10", "SETTING=VALUE"), _OVERRULE),
+    ),
+    Command("unset", "drop an override, whether set or rollback made it", (_SETTING, _OVERWRITE)),
+    Command("off", "restore every original, and drop the layers and overrides", (_OVERWRITE,)),
+    Command(
+        "snapshot",
+        "copy this host's tunables and device facts, for --root",
+        (Argument("folder", "a new or empty folder", "DIR"),),
+    ),
+)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message, f"see `{self.prog} --help`")
+
+    def add(self, argument: Argument) -> None:
+        how: dict[str, Any] = (
+            {"metavar": argument.value} if argument.value else {"action": "store_true"}
+        )
+        if argument.nargs:
+            how["nargs"] = argument.nargs
+        self.add_argument(argument.name, help=argument.help, **how)
+
+
+def parse(words: Sequence[str]) -> tuple[Command, argparse.Namespace]:
+    """Only the chosen command's parser is built, which saves start-up time."""
+    at = next(
+        (i for i, w in enumerate(words) if w[:1] != "-" and "--root" not in words[i - 1 : i]), None
+    )
+    if at is None or words[at] == "help":
+        return _overview(words if at is None else [*words[at + 1 :], "--help"])
+    command = next((each for each in COMMANDS if each.name == words[at]), None)
+    if command is None:
+        hint = suggest(words[at], (each.name for each in COMMANDS)) or "see `tuneprof --help`"
+        raise UsageError(f"there is no command {words[at]!r}", hint)
+    parser = _Parser(f"tuneprof {command.name}", description=command.help, allow_abbrev=False)
+    for argument in (*command.arguments, *COMMON):
+        parser.add(argument)
+    return command, parser.parse_intermixed_args([*words[:at], *words[at + 1 :]])
+
+
+def _overview(words: Sequence[str]) -> NoReturn:
+    if words and not words[0].startswith("-"):
+        parse(words)
+    width = max(len(command.name) for command in COMMANDS)
+    parser = _Parser(
+        "tuneprof",
+        usage="tuneprof COMMAND [ARGUMENTS] [--json] [--root DIR]",
+        description="Preview, apply, verify and roll back Linux tuning profiles.\n\ncommands:\n"
+        + "\n".join(f"  {each.name:{width}}  {each.help}" for each in COMMANDS),
+        epilog="`tuneprof COMMAND --help` describes one command.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"tuneprof {__version__}")
+    for argument in COMMON:
+        parser.add(argument)
+    parser.parse_args(words or ["--help"])
+    parser.error("name a command")

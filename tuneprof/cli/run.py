@@ -1,0 +1,84 @@
+"""Connects each command to the engine, and its result to the terminal.
+
+The imports are inside the functions, so that a command loads only what it uses.
+"""
+
+from argparse import Namespace
+from collections.abc import Callable
+from typing import Any
+
+from tuneprof.cli import show_changes, show_reports
+from tuneprof.cli.arguments import Command
+from tuneprof.cli.terminal import Terminal, error_json, plain
+from tuneprof.engine.context import Context
+from tuneprof.engine.results import Result
+from tuneprof.errors import UsageError
+from tuneprof.host import open_host
+
+Printer = Callable[[Terminal, Any], None]
+
+
+def run(command: Command, arguments: Namespace, terminal: Terminal) -> int:
+    context = Context(open_host(arguments.root))
+    context.host.progress = terminal.progress
+    context.on_recovery = lambda recovered: show_changes.recovery(terminal, recovered)
+    if command.name in ("plan", "apply", "set", "unset", "off", "rollback"):
+        found: Any = _change(command.name, context, arguments)
+        show: Printer = lambda t, r: show_changes.result(t, command.name, r, arguments.root)  # noqa: E731
+    else:
+        found, show = _report(command.name, context, arguments)
+    exit_code: int = getattr(found, "exit_code", 0)
+    if terminal.as_json:
+        fields = {"exit_code": exit_code, **plain(found)}
+        if exit_code and isinstance(found, Result):
+            fields["error"] = error_json("failed", found.failure_text())
+        terminal.json(command.name, fields)
+    else:
+        show(terminal, found)
+    return exit_code
+
+
+def _change(name: str, context: Context, given: Namespace) -> Result:
+    if name == "rollback":
+        from tuneprof.engine import undo
+
+        return undo.rollback(context, given.target, given.transaction, given.force)
+    from tuneprof.engine import tuning
+
+    if name == "plan":
+        return tuning.plan(context, given.names, given.allow_exec, given.force)
+    if name == "apply":
+        return tuning.apply(context, given.names, given.keep_going, given.force)
+    if name == "set":
+        return tuning.set_override(context, given.assignment, given.force)
+    if name == "unset":
+        return tuning.unset_override(context, given.setting, given.force)
+    return tuning.off(context, given.force)
+
+
+def _report(name: str, context: Context, given: Namespace) -> tuple[Any, Printer]:
+    if name == "verify":
+        from tuneprof.engine.verify import verify
+
+        found = verify(context, given.names, given.strict, given.allow_exec)
+        return found, lambda t, r: show_reports.verification(t, r, given.all)
+    if name == "explain":
+        from tuneprof.engine.explain import explain
+
+        return explain(context, given.setting), show_reports.explanation
+    if name == "snapshot":
+        from tuneprof.engine.snapshot import snapshot
+
+        return snapshot(context, given.folder), show_reports.snapshot
+    from tuneprof.engine import reports
+
+    if name == "list":
+        return reports.listing(context), show_reports.listing
+    if name == "show":
+        return reports.show(context, given.names, given.allow_exec), show_reports.merged
+    if name == "status":
+        return reports.status(context), show_reports.status
+    if given.limit is not None and not (given.limit.isascii() and given.limit.isdigit()):
+        raise UsageError(f"--limit takes a number, not {given.limit!r}")
+    history = reports.history(context, given.limit and int(given.limit[:15]))
+    return history, lambda t, r: show_changes.history(t, r, not given.all)

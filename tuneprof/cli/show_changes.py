@@ -1,0 +1,165 @@
+"""How changes are printed: by plan, the writing commands and history."""
+
+import shlex
+from collections.abc import Sequence
+
+from tuneprof.cli.folding import count, fold, numbers, short
+from tuneprof.cli.terminal import Terminal
+from tuneprof.engine.results import ActiveOverride, History, Recovery, Result, Setting
+from tuneprof.errors import EXIT_PARTIAL, EXIT_PUT_BACK
+from tuneprof.journal.history import CHANGE, Change
+
+_COLOURS = {
+    "failed": "red",
+    "stuck": "red",
+    "skipped": "yellow",
+    "undone": "dim",
+    "reverted": "dim",
+}
+_SKIP_LABELS = {"foreign": "left alone", "final": "not restored", "dormant": "not restored"}
+
+
+def _remarks(change: Change, is_alone: bool) -> str:
+    words = [] if change.state in ("planned", "applied") else [change.state]
+    if change.undoes:
+        words.append(f"undoes change {change.undoes}" if is_alone else "undo")
+    elif change.kind not in (CHANGE, "action", "one-way"):
+        words.append(change.kind)
+    words.append(("! " if change.hard_to_undo else "") + change.note)
+    effects = change.side_effects
+    if effects and change.state == "planned":
+        names = list(dict.fromkeys(each.name.rpartition(":")[2] for each in effects))
+        more = f" and {len(names) - 2} more" if len(names) > 3 else ""
+        words.append("may also change " + ", ".join(names[:2] if more else names) + more)
+    elif effects := tuple(each for each in effects if None not in (each.before, each.after)):
+        moves = [
+            f"{each.name.rpartition(':')[2]} {each.before} -> {each.after}" for each in effects
+        ]
+        words.append(
+            "also " + ", ".join(moves[:2]) + (f" and {len(moves) - 2} more" if moves[2:] else "")
+        )
+    return "; ".join(filter(None, words))
+
+
+def change_table(
+    terminal: Terminal, changes: Sequence[Change], folded: bool = True, indent: str = ""
+) -> None:
+    groups = fold(changes, lambda c: (c.before, c.after, c.source, c.state, c.kind, c.note), folded)
+    rows, colours = [], []
+    for label, group in groups:
+        first = group[0]
+        before = "" if first.kind == "action" else first.before_text
+        remarks = _remarks(first, len(group) == 1)
+        ids = numbers([change.id for change in group])
+        rows.append(
+            (
+                ids,
+                label,
+                before,
+                "->",
+                first.after_text,
+                short(first.source),
+                remarks and f"({remarks})",
+            )
+        )
+        colours.append(_COLOURS.get(first.state, "yellow" if first.hard_to_undo else ""))
+    terminal.table(rows, colours, indent)
+
+
+def _skipped(terminal: Terminal, skipped: Sequence[Setting]) -> None:
+    for label, (first, *_) in fold(skipped, lambda s: (s.status, s.note, s.source, s.found)):
+        if first.status == "foreign":
+            text = (
+                f"{label} is {first.found_text}, which someone else set; it was {first.wanted_text}"
+            )
+        else:
+            text = f"{label}: {first.note} ({short(first.source)})"
+        terminal.message(_SKIP_LABELS.get(first.status, first.status), text)
+
+
+def override_lines(overrides: Sequence[ActiveOverride]) -> list[str]:
+    groups = fold(overrides, lambda each: each.value)
+    return [f"{label}: {group[0].value_text} ({group[0].origin})" for label, group in groups]
+
+
+def recovery(terminal: Terminal, recovered: Recovery) -> None:
+    put_back = sum(change.state == "reverted" for change in recovered.changes)
+    subject = f"transaction {recovered.transaction} ({recovered.command})"
+    terminal.message(
+        "recovered", f"{subject} was unfinished; put back {count(put_back, 'setting')}"
+    )
+    for change in recovered.changes:
+        if change.state != "reverted":
+            terminal.message("recovered", f"{change.name} was {change.before_text}: {change.note}")
+
+
+def result(terminal: Terminal, command: str, outcome: Result, root: str | None) -> None:
+    terminal.warn(outcome.warnings)
+    change_table(terminal, outcome.changes)
+    _skipped(terminal, outcome.skipped)
+    for label, (first, *_) in fold(outcome.failures, lambda each: (each.reason, each.source)):
+        terminal.message(
+            "error", ": ".join(filter(None, (first.source, label, first.reason))), "red"
+        )
+    if command in ("plan", "apply"):
+        for line in override_lines(outcome.overrides):
+            terminal.line(f"override in force: {line}")
+    program = "tuneprof" if root is None else f"tuneprof --root {shlex.quote(root)}"
+    terminal.line(_closing_line(command, outcome, program), "bold")
+
+
+def _closing_line(command: str, outcome: Result, program: str) -> str:
+    layers = " ".join(outcome.profiles) or "the overrides"
+    made = [change for change in outcome.changes if change.state in ("planned", "applied", "stuck")]
+    changes = count(len(made), "change")
+    tally = f"{changes}, {outcome.unchanged:,} already in place"
+    if command == "plan":
+        if not made:
+            return f"Nothing to change: {count(outcome.unchanged, 'setting')} already in place."
+        apply = shlex.join(["apply", *outcome.profiles])
+        return f"Plan: {tally}. Nothing was written. To apply: {program} {apply}"
+    if outcome.exit_code == EXIT_PUT_BACK:
+        return "Failed. Everything was put back and read back; the host is as it was."
+    if outcome.exit_code == EXIT_PARTIAL:
+        return f"Partly done: {changes} in force; the rest is above. See: {program} status"
+    if outcome.transaction is None:
+        return (
+            "Nothing is tuned."
+            if command == "off"
+            else f"Nothing to change: {layers} already in place."
+        )
+    whole = f"{program} rollback --transaction"
+    if command == "off":
+        return f"Off: {count(len(made), 'setting')} restored. To undo: {whole}"
+    if command == "apply":
+        if made and all(change.kind != CHANGE for change in made):
+            return f"Applied {layers}: {tally}. To restore the originals: {program} off"
+        return f"Applied {layers}: {tally}. To undo: {whole}"
+    if command in ("set", "unset"):
+        return f"Override {'set' if command == 'set' else 'dropped'}: {changes}. To undo: {whole}"
+    undone = [change for change in made if change.undoes]
+    if len(undone) == 1:
+        name = shlex.quote(undone[0].name)
+        return (
+            f"Rolled back change {undone[0].undoes}. To redo: {program} rollback {undone[0].id}"
+            + (
+                f" (or unset {name})"
+                if any(o.setting == undone[0].setting for o in outcome.overrides)
+                else ""
+            )
+        )
+    active = " ".join(outcome.profiles) or "none"
+    return (
+        f"Rolled back: {changes}. Active layers: {active}. Overrides: {len(outcome.overrides):,}."
+    )
+
+
+def history(terminal: Terminal, found: History, folded: bool) -> None:
+    for each in found.transactions:
+        state = "" if each.state == "done" else f"  [{each.state}]"
+        terminal.line(
+            f"Transaction {each.id}  {each.time}  {each.user}  {each.command}{state}", "bold"
+        )
+        change_table(terminal, each.changes, folded, indent="  ")
+    if not found.transactions:
+        terminal.line("The history is empty.")

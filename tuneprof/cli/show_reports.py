@@ -1,0 +1,126 @@
+"""How the read-only commands are printed."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from tuneprof.cli.folding import count, fold, short
+from tuneprof.cli.show_changes import override_lines
+from tuneprof.cli.terminal import Terminal
+from tuneprof.engine.results import Setting, Verification
+
+if TYPE_CHECKING:
+    from tuneprof.engine.explain import Explanation
+    from tuneprof.engine.reports import Line, Listing, Merged, Status
+    from tuneprof.engine.snapshot import Snapshot
+
+_COLOURS = {"ok": "green", "drift": "red", "error": "red", "held": "dim", "unsupported": "dim"}
+
+
+def _setting_table(terminal: Terminal, settings: Sequence[Setting]) -> None:
+    groups = fold(settings, lambda s: (s.status, s.wanted, s.found, s.source, s.note))
+    rows = [("STATUS", "SETTING", "WANTED", "FOUND", "SOURCE", "")]
+    for label, (first, *_) in groups:
+        note = first.note and f"({first.note})"
+        rows.append(
+            (first.status, label, first.wanted_text, first.found_text, short(first.source), note)
+        )
+    if groups:
+        terminal.table(rows, ["dim", *(_COLOURS.get(row[0], "yellow") for row in rows[1:])])
+
+
+def verification(terminal: Terminal, found: Verification, with_ok: bool) -> None:
+    terminal.warn(found.warnings)
+    _setting_table(
+        terminal, [each for each in found.settings if with_ok or each.status != "ok" or each.note]
+    )
+    statuses = Counter(each.status for each in found.settings)
+    tally = (
+        ", ".join(f"{number:,} {status}" for status, number in statuses.most_common())
+        or "no settings"
+    )
+    layers = " ".join(found.profiles) or "the overrides"
+    verdict = {0: "matches", 1: "differs from"}.get(
+        found.exit_code, "could not be fully checked against"
+    )
+    advice = " To repair: tuneprof apply " + " ".join(found.profiles) if statuses["drift"] else ""
+    terminal.line(f"The host {verdict} {layers}: {tally}.{advice}".rstrip(), "bold")
+
+
+def listing(terminal: Terminal, found: "Listing") -> None:
+    terminal.table(
+        [("*" if each.active else " ", each.name, each.summary) for each in found.profiles]
+    )
+
+
+def merged(terminal: Terminal, found: "Merged") -> None:
+    def block(title: str, lines: Sequence["Line"]) -> None:
+        terminal.line()
+        terminal.line(title, "bold")
+        rows = []
+        for line in lines:
+            lost = ", ".join(f"{old.value} at {short(old.source)}" for old in line.overrides)
+            value = "(unknown without --allow-exec)" if line.value is None else line.value
+            rows.append(
+                (line.key, f"= {value}", f"# {short(line.source)}" + (lost and f", over {lost}"))
+            )
+        terminal.table(rows)
+
+    terminal.warn(found.warnings)
+    for text in filter(None, (found.summary, *found.description.split("\n"))):
+        terminal.line(f"# {text}")
+    terminal.line("# Layers, lowest first: " + ", ".join(map(short, found.files)))
+    if found.variables:
+        block("[variables]", found.variables)
+    for section in found.sections:
+        if section.entries:
+            why = section.inactive and f"  # not applied: {section.inactive}"
+            block(f"[{section.name}]{why}", section.entries)
+
+
+def status(terminal: Terminal, found: "Status") -> None:
+    terminal.warn(found.warnings)
+    rows = [("Profiles:", " ".join(found.profiles) or "none"), ("Settings:", f"{found.managed:,}")]
+    rows += [("Variable:", f"{name} = {value}") for name, value in found.variables.items()]
+    rows += [("Override:", line) for line in override_lines(found.overrides)]
+    for label, (first, *_) in fold(found.failures, lambda each: each.reason):
+        rows.append(("Failed:", f"{label}: {first.reason} ({short(first.source)})"))
+    rows += [
+        ("Changed:", f"{path} (not live until the next apply)") for path in found.changed_files
+    ]
+    if found.unfinished:
+        rows.append(("Unfinished:", found.unfinished))
+    terminal.table(rows)
+    if found.attention:
+        terminal.line()
+        _setting_table(terminal, found.attention)
+
+
+def explanation(terminal: Terminal, found: "Explanation") -> None:
+    for label, (each, *_) in fold(
+        found.settings, lambda s: (s.found, s.original, s.wishes, s.status)
+    ):
+        terminal.line(label + (each.help and f": {each.help}"), "bold")
+        state = ", ".join(filter(None, (each.status or "not managed", each.note)))
+        rows = [("live", each.found_text, f"({state})", "")]
+        if each.original is not None:
+            rows.append(("original", each.original_text, "", ""))
+        rows += [("moved by", name, "", "") for name in each.side_effect_of]
+        for wish in each.wishes:
+            reason = wish.reason and f"# {wish.reason}"
+            rows.append(
+                ("wins" if wish.wins else "loses", wish.value_text, short(wish.source), reason)
+            )
+        rows += [
+            ("wins" if w.wins else "competes", w.value_text, w.source, "") for w in each.competing
+        ]
+        terminal.table(rows, indent="  ")
+        terminal.line(f"  type: {each.type}", "dim")
+
+
+def snapshot(terminal: Terminal, found: "Snapshot") -> None:
+    withheld = f" ({len(found.unreadable):,} without their contents)" if found.unreadable else ""
+    copied = f"Copied {count(found.files, 'file')}{withheld} to {found.folder}."
+    terminal.line(
+        f"{copied} Try: tuneprof --root {found.folder} plan throughput-performance", "bold"
+    )

@@ -1,0 +1,116 @@
+"""Data goes to stdout and messages to stderr. Colour and progress are for terminals only."""
+
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TextIO
+
+from tuneprof.errors import Problem, ProfileError, Source, TuneprofError
+
+_COLOURS = {"red": 31, "green": 32, "yellow": 33, "dim": 2, "bold": 1}
+
+
+def plain(value: Any) -> Any:
+    """A result as JSON's types."""
+    if isinstance(value, Source):
+        return str(value)
+    if hasattr(value, "_fields"):
+        return {name: plain(each) for name, each in zip(value._fields, value, strict=True)}
+    return [plain(each) for each in value] if isinstance(value, tuple | list) else value
+
+
+def _printable(text: str) -> str:
+    """A profile's text must not be able to steer the terminal."""
+    if text.isprintable():
+        return text
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+class Terminal:
+    def __init__(self, as_json: bool = False) -> None:
+        self.as_json = as_json
+        self._progress_shown = False
+        self._next_progress = time.monotonic() + 1
+
+    def _emit(self, stream: TextIO | None, text: str) -> None:
+        if stream is None:
+            return
+        if self._progress_shown:
+            self._progress_shown = False
+            self._emit(sys.stderr, "\r\x1b[K")
+        try:
+            encoding = stream.encoding or "utf-8"
+            stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+            stream.flush()
+        except OSError:  # a closed pipe: the work is done, and the exit code must still say so
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+    def _painted(self, text: str, colour: str, stream: TextIO | None) -> str:
+        wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        if colour and wanted and stream and stream.isatty():
+            return f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m"
+        return text
+
+    def line(self, text: str = "", colour: str = "") -> None:
+        self._emit(sys.stdout, self._painted(_printable(text), colour, sys.stdout) + "\n")
+
+    def table(
+        self, rows: Sequence[Sequence[str]], colours: Sequence[str] = (), indent: str = ""
+    ) -> None:
+        """Aligned columns, of which the empty ones are left out. `colours` has one for each row."""
+        cells = [[_printable(cell).replace("\n", " ") for cell in row] for row in rows]
+        # One very long value must not push every row off the screen.
+        widths = [
+            max(len(cell) if len(cell) <= 48 else 1 for cell in column)
+            for column in zip(*cells, strict=True)
+        ]
+        lines = (
+            indent
+            + "  ".join(
+                cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width
+            ).rstrip()
+            for row in cells
+        )
+        painted = zip(lines, colours or [""] * len(rows), strict=True)
+        self._emit(sys.stdout, "".join(self._painted(*each, sys.stdout) + "\n" for each in painted))
+
+    def message(self, label: str, text: str, colour: str = "yellow") -> None:
+        prefix = self._painted(f"{label}:", colour, sys.stderr)
+        self._emit(
+            sys.stderr, "".join(f"{prefix} {line}\n" for line in _printable(text).split("\n"))
+        )
+
+    def warn(self, problems: Iterable[Problem]) -> None:
+        for problem in problems:
+            self.message("warning", str(problem))
+
+    def progress(self, text: str) -> None:
+        """Shown only once the command has taken a while."""
+        if time.monotonic() >= self._next_progress and sys.stderr:
+            is_terminal = sys.stderr.isatty()
+            self._next_progress = time.monotonic() + (0.2 if is_terminal else 5)
+            self._emit(sys.stderr, text + ("" if is_terminal else "\n"))
+            self._progress_shown = is_terminal
+
+    def json(self, schema: str, fields: Mapping[str, Any]) -> None:
+        document = {"schema": f"tuneprof.{schema}/1", **fields}
+        self._emit(
+            sys.stdout, json.dumps(document, indent=2 if sys.stdout.isatty() else None) + "\n"
+        )
+
+    def fail(self, schema: str, error: TuneprofError) -> None:
+        if not self.as_json:
+            self.message("error", str(error), "red")
+            return
+        problems = error.problems if isinstance(error, ProfileError) else ()
+        self.json(
+            schema,
+            {"exit_code": error.exit_code, "error": error_json(error.code, str(error), problems)},
+        )
+
+
+def error_json(code: str, message: str, problems: Sequence[Problem] = ()) -> dict[str, Any]:
+    return {"code": code, "message": message, "problems": plain(problems)}

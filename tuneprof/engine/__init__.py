@@ -1,0 +1,1 @@
+"""Plans, executes, verifies and undoes. It knows no knob by name."""

@@ -1,0 +1,128 @@
+"""What one command works with: a host, its config and plugins, and the findings so far."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+
+from tuneprof.config import Config, load_config
+from tuneprof.engine import describe, planner, wants
+from tuneprof.engine.live import Readings
+from tuneprof.engine.results import ActiveOverride, Recovery
+from tuneprof.errors import NotPermittedError, Problem, ProfileError, Source
+from tuneprof.host import Host
+from tuneprof.journal.state import Override, State
+from tuneprof.plugin import Collector, Want
+from tuneprof.plugin.registry import Registry
+from tuneprof.profile.includes import absolute
+from tuneprof.profile.library import DiskLibrary, Layers, Library
+from tuneprof.profile.load import load
+from tuneprof.profile.model import Findings, Profile
+
+
+class Context:
+    def __init__(self, host: Host, user: str = "") -> None:
+        self.host = host
+        self.user = user  # who asked, if not the user of this process
+        self.registry = Registry(host)
+        self.findings = Findings()
+        self.live = Readings()
+        self.on_recovery: Callable[[Recovery], None] = lambda recovery: None
+
+    @cached_property
+    def config(self) -> Config:
+        return load_config(self.host)
+
+    @cached_property
+    def rivals(self) -> dict[str, Want]:
+        return wants.rivals(self.registry)
+
+    def disk(self, may_run: bool = False) -> DiskLibrary:
+        return DiskLibrary(self.host, self.config.profile_dirs, may_run)
+
+    def read_layers(
+        self, names: Sequence[str], variables: Mapping[str, str], may_run: bool
+    ) -> tuple[Profile, Layers]:
+        """Load from the disk. Faults stay in the findings until `wants_of`."""
+        library = self.disk(may_run)
+        names = [absolute(name, "/" if name[:1] == "/" else os.getcwd()) for name in names]
+        profile = load(names, variables, self.host, library, self.findings)
+        return profile, library.layers._replace(names=names, variables=dict(variables))
+
+    def stored_profile(self, layers: Layers) -> Profile:
+        return load(layers.names, layers.variables, self.host, Library(layers), self.findings)
+
+    def wants_of(
+        self, profile: Profile, stored: bool = False, with_shadowed: bool = False
+    ) -> list[Want]:
+        out = Collector(self.host, self.findings, stored)
+        out.with_shadowed = with_shadowed
+        found = wants.collect(profile, self.registry, out)
+        self.findings.raise_errors()
+        return found
+
+    def stored_wants(self, state: State) -> list[Want]:
+        require_whole(state)
+        return self.wants_of(self.stored_profile(state.layers), stored=True) if state.layers else []
+
+    def winning(
+        self, layered: Sequence[Want], overrides: Mapping[str, Override]
+    ) -> dict[str, Want]:
+        best = wants.winners(layered)
+        if self.config.sysctl_d == "wins":
+            best = wants.with_rivals_winning(best, self.rivals)
+        best |= wants.of_overrides(overrides, self.registry)
+        return wants.with_companions(best, self.registry)
+
+    def warn_of_rivals(self, winning: Mapping[str, Want], layered: Sequence[Want]) -> None:
+        for id, want in {**winning, **wants.winners(layered)}.items():
+            rival = self.rivals.get(id)
+            if rival and wants.competes(rival, want):
+                value = describe.shown_goal(want.knob, rival.goal)
+                winner = "that file wins" if winning[id] is rival else "tuneprof's value wins"
+                message = f"{want.knob.name} is also set to {value} by {rival.source}"
+                self.findings.warn(Problem(want.source, message, winner, "competing"))
+
+    def plan(self, winning: Mapping[str, Want], state: State, scope: planner.Scope) -> planner.Plan:
+        return planner.plan(winning, state.records, self.live, self.registry.knob, scope)
+
+    def listed(self, overrides: Mapping[str, Override]) -> tuple[ActiveOverride, ...]:
+        found = []
+        for id, each in overrides.items():
+            knob = self.registry.knob(id, each.name)
+            value = None if each.goal is None else str(each.goal)
+            found.append(
+                ActiveOverride(
+                    id, knob.name, value, describe.shown_goal(knob, each.goal), each.origin
+                )
+            )
+        return tuple(found)
+
+    def warnings(self) -> tuple[Problem, ...]:
+        return tuple(dict.fromkeys(self.findings.warnings))
+
+    def warn_if_unfinished(self, state: State) -> None:
+        if text := unfinished_text(state):
+            self.findings.warn(Problem(Source("journal"), text, code="unfinished"))
+
+    def require_programs_ran(self) -> None:
+        """A section or include that was left out is no basis for writing."""
+        if left_out := [each for each in self.findings.warnings if each.code == "not-run"]:
+            raise ProfileError(
+                *(each._replace(hint="no program is run under --root") for each in left_out)
+            )
+
+
+def unfinished_text(state: State) -> str:
+    if state.unfinished is None:
+        return ""
+    subject = f"transaction {state.unfinished.transaction} ({state.unfinished.command})"
+    if state.unfinished.is_running():
+        return f"{subject} is running now"
+    return f"{subject} was interrupted and is unfinished; the next writing command undoes it"
+
+
+def require_whole(state: State) -> None:
+    if state.withheld:
+        raise NotPermittedError(
+            "the active layers hold text that only root may read", "run this with sudo"
+        )

@@ -1,0 +1,132 @@
+"""The one place where settings are written."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from tuneprof.engine.live import read
+from tuneprof.engine.steps import Step, in_order
+from tuneprof.errors import reason_of
+from tuneprof.plugin import Absent, Dormant, Unsupported
+
+WRITTEN = "written"
+UNTOUCHED = "untouched"
+UNSUPPORTED = "unsupported"  # only the write revealed it
+GONE = "gone"
+FAILED = "failed"
+
+
+class Outcome(NamedTuple):
+    step: Step
+    state: str
+    found: str | None  # once its causes were written, and before its own write
+    now: str | None
+    why: str = ""
+
+
+def execute(
+    steps: Sequence[Step],
+    keep_going: bool,
+    should_stop: Callable[[], bool] = lambda: False,
+    reread: bool = False,
+) -> dict[str, Outcome]:
+    """Steps that were not reached have no outcome."""
+    outcomes: dict[str, Outcome] = {}
+    tried: set[str] = set()
+    for _, group in groupby(steps, key=lambda step: step.knob.batch or step.knob.id):
+        if should_stop():
+            break
+        due = []
+        for step in group:
+            found = step.before
+            if reread or not tried.isdisjoint(step.causes):
+                found = read(step.knob).value
+            outcomes[step.knob.id] = outcome = _without_writing(step, found, reread)
+            if outcome.state == WRITTEN:
+                due.append(outcome)
+        results = _write(due) if due else []
+        for outcome in results:
+            outcomes[outcome.step.knob.id] = outcome
+            tried.add(outcome.step.knob.id)
+        failed = [outcome for outcome in results if outcome.state == FAILED]
+        if failed and not keep_going:
+            break
+        if failed and not reread:  # a refused write may have changed part of the value
+            for id, back in put_back(
+                [outcome.step._replace(before=outcome.found) for outcome in failed]
+            ).items():
+                outcomes[id] = outcomes[id]._replace(now=back.now)
+    return outcomes
+
+
+def _without_writing(step: Step, found: str | None, reread: bool) -> Outcome:
+    """The step's outcome, in which WRITTEN means that a write is still due."""
+    if found is None and not step.knob.action:
+        return Outcome(step, GONE, None, None, "it does not exist now")
+    stands = (
+        step.yields
+        and found is not None
+        and found != step.before
+        and (step.goal is None or step.knob.kind.meets(step.goal, found))
+    )
+    # A file can hold the right word while something else is in force.
+    is_stale = not (reread or step.is_effect or step.knob.lag) and step.effective not in (
+        None,
+        found,
+    )
+    is_due = step.after is not None and not stands and (step.after != found or is_stale)
+    return Outcome(step, WRITTEN if is_due else UNTOUCHED, found, found)
+
+
+def _write(due: list[Outcome]) -> list[Outcome]:
+    try:
+        due[0].step.knob.write_batch({each.step.knob: each.step.after or "" for each in due})
+    except (Absent, Dormant) as why:
+        return [each._replace(state=GONE, why=str(why)) for each in due]
+    except Unsupported as why:
+        return [each._replace(state=UNSUPPORTED, why=str(why)) for each in due]
+    except Exception as error:  # even a plugin's bug must end in a put-back
+        why_not = reason_of(error) if isinstance(error, OSError) else repr(error)
+        return [_failed(each, read(each.step.knob).value, why_not) for each in due]
+    return [_read_back(each) for each in due]
+
+
+def _read_back(outcome: Outcome) -> Outcome:
+    step = outcome.step
+    if step.knob.action:
+        return outcome
+    reading = read(step.knob)
+    if reading.value is None:
+        if reading.status == "error":
+            return _failed(outcome, None, reading.why)
+        return outcome._replace(state=GONE, now=None, why=reading.why)
+    # The kernel may round a wanted value, but it once held the value that is being restored.
+    if reading.value == step.after or (
+        step.goal and step.knob.took(outcome.found, step.after or "", reading.value)
+    ):
+        return outcome._replace(now=reading.value)
+    why = f"the write was accepted, but it reads {step.knob.kind.show(reading.value)}"
+    return _failed(outcome, reading.value, why)
+
+
+def _failed(outcome: Outcome, now: str | None, why: str) -> Outcome:
+    return outcome._replace(state=UNTOUCHED if outcome.step.optional else FAILED, now=now, why=why)
+
+
+def touched_by(steps: Iterable[Step], written: Collection[str]) -> list[Step]:
+    """The steps that were written, and those that they, or writing them back, may disturb."""
+    reached = set(written)
+    for step in steps:  # causes come first
+        if not reached.isdisjoint(step.causes):
+            reached.add(step.knob.id)
+    return [step for step in steps if step.knob.id in reached]
+
+
+def put_back(steps: Sequence[Step]) -> dict[str, Outcome]:
+    """Return each knob to its value before the step, and read it back."""
+    reverse = [
+        Step(step.knob, step.after, step.before, causes=step.causes)
+        for step in reversed(steps)
+        if step.before is not None
+    ]
+    return execute(in_order(reverse), keep_going=True, reread=True)

@@ -1,0 +1,102 @@
+"""Why a setting has the value that it has."""
+
+from typing import NamedTuple
+
+from tuneprof.engine import describe, naming, verify
+from tuneprof.engine.context import Context, require_whole
+from tuneprof.journal import store
+from tuneprof.journal.state import State
+from tuneprof.plugin import Knob, Want
+
+
+class Wish(NamedTuple):
+    value: str | None  # None means "leave it alone"
+    value_text: str
+    source: str
+    reason: str
+    wins: bool
+
+
+class Explained(NamedTuple):
+    id: str
+    name: str
+    help: str
+    type: str
+    status: str | None  # None if nothing wants it
+    note: str
+    found: str | None
+    found_text: str
+    original: str | None
+    original_text: str
+    wishes: tuple[Wish, ...]  # lowest layer first
+    competing: tuple[Wish, ...]
+    side_effect_of: tuple[str, ...]
+
+
+class Explanation(NamedTuple):
+    settings: tuple[Explained, ...]
+
+
+def explain(context: Context, setting: str) -> Explanation:
+    state = store.read_state(context.host)
+    require_whole(state)
+    knobs = naming.knobs_named(setting, context.registry, state)
+    layered: list[Want] = []
+    if state.layers:
+        layered = context.wants_of(
+            context.stored_profile(state.layers), stored=True, with_shadowed=True
+        )
+    winning = context.winning(layered, state.overrides)
+    wishes: dict[str, list[Want]] = {}
+    for want in sorted(layered, key=lambda want: want.rank):
+        wishes.setdefault(want.knob.id, []).append(want)
+    return Explanation(
+        tuple(
+            _explained(context, state, knob, wishes.get(knob.id, []), winning.get(knob.id))
+            for knob in knobs
+        )
+    )
+
+
+def _explained(
+    context: Context, state: State, knob: Knob, wishes: list[Want], winner: Want | None
+) -> Explained:
+    def wish(want: Want) -> Wish:
+        value = None if want.goal is None else str(want.goal)
+        return Wish(
+            value,
+            describe.shown_goal(knob, want.goal),
+            str(want.source),
+            want.reason,
+            want is winner,
+        )
+
+    reading, record, rival = (
+        context.live(knob),
+        state.records.get(knob.id),
+        context.rivals.get(knob.id),
+    )
+    status, note = verify.judge(winner, reading, record) if winner else (None, reading.why)
+    if winner and winner is not rival and all(want is not winner for want in wishes):
+        wishes = [*wishes, winner]
+    found = reading.value if reading.effective is None else reading.effective
+    original = record.original if record else None
+    return Explained(
+        knob.id,
+        knob.name,
+        knob.help,
+        knob.kind.description,
+        status,
+        note,
+        found,
+        describe.shown(knob, found),
+        original,
+        describe.shown(knob, original),
+        tuple(map(wish, wishes)),
+        (wish(rival),) if rival else (),
+        tuple(
+            state.records[id].name
+            for id in (record.causes if record else ())
+            if id in state.records
+        ),
+    )

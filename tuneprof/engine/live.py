@@ -1,0 +1,41 @@
+"""Live values, each read once, so that planning sees one picture of the host."""
+
+from typing import NamedTuple
+
+from tuneprof.errors import reason_of
+from tuneprof.plugin import Absent, Dormant, Knob, Unsupported
+
+
+class Reading(NamedTuple):
+    """A value, or the reason why there is none."""
+
+    value: str | None
+    status: str = ""  # unsupported, absent, dormant or error
+    why: str = ""
+    effective: str | None = None
+
+
+def read(knob: Knob) -> Reading:
+    if knob.action:
+        return Reading(None)
+    try:
+        return Reading(knob.read(), effective=knob.effective() if knob.persistent else None)
+    except Absent as why:
+        return Reading(None, "absent", str(why))
+    except Dormant as why:
+        return Reading(None, "dormant", str(why))
+    except Unsupported as why:
+        return Reading(None, "unsupported", str(why))
+    except OSError as error:
+        return Reading(None, "error", f"cannot read it: {reason_of(error)}")
+
+
+class Readings:
+    def __init__(self) -> None:
+        self._known: dict[str, Reading] = {}
+
+    def __call__(self, knob: Knob) -> Reading:
+        reading = self._known.get(knob.id)
+        if reading is None:
+            reading = self._known[knob.id] = read(knob)
+        return reading

@@ -1,0 +1,47 @@
+"""From the SETTING that a user types to knobs."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+from tuneprof.errors import BadValueError, UsageError, quoted, suggest
+from tuneprof.journal.state import State
+from tuneprof.plugin import Knob
+from tuneprof.plugin.knob import MissingKnob
+from tuneprof.plugin.registry import Registry
+
+
+def live_knobs(setting: str, registry: Registry) -> list[Knob]:
+    """The knobs of this host with that id, name or path, or with names that match that glob."""
+    try:
+        for plugin in registry.all():
+            # Both pass a glob such as `*:governor`, so every plugin is asked about one.
+            if (found := plugin.named(setting)) and not setting.startswith("*"):
+                return found
+        if setting.startswith("*"):
+            return [knob for plugin in registry.all() for knob in plugin.named(setting)]
+    except BadValueError as error:
+        raise UsageError(f"{setting}: {error.message}", error.hint) from error
+    knob = registry.knob(setting)
+    return [] if isinstance(knob, MissingKnob) or knob.id != setting else [knob]
+
+
+def knobs_named(setting: str, registry: Registry, state: State) -> list[Knob]:
+    """Also those that the journal knows by that name, and whose device has gone."""
+    found = {part.id: part for knob in live_knobs(setting, registry) for part in knob.parts()}
+    remembered = {id: each.name for id, each in state.records.items()}
+    remembered |= {id: each.name for id, each in state.overrides.items()}
+    for id, name in remembered.items():
+        if id not in found and (id == setting or fnmatchcase(name, setting)):
+            knob = registry.knob(id, name)
+            # A device that is present under a new name must not answer to its old one.
+            if knob.name == name:
+                found[id] = knob
+    if not found:
+        raise no_such_setting(setting, registry, remembered)
+    return list(found.values())
+
+
+def no_such_setting(setting: str, registry: Registry, remembered: Mapping[str, str]) -> UsageError:
+    names = [knob.name for plugin in registry.all() for knob in plugin.knobs()]
+    hint = suggest(setting, [*remembered.values(), *names])
+    return UsageError(f"this host has no setting {quoted(setting)}", hint)

@@ -1,0 +1,256 @@
+"""Decides what to write, from the wants, the live values and the journal's records.
+
+Nothing here writes. Apply, switch, set, undo, off, boot and hotplug differ only in the wants
+that they pass and in their Scope.
+"""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import NamedTuple
+
+from tuneprof.engine.live import Reading
+from tuneprof.engine.steps import Step, in_order
+from tuneprof.journal.state import Record
+from tuneprof.plugin import Knob, Want
+from tuneprof.values import EXACTLY, Goal, Kind
+
+
+class Scope(NamedTuple):
+    only: Collection[str] | None = None  # the knobs to bring into line; None means all
+    restores_foreign: bool = False  # put an original back even over someone else's value
+    overrules: bool = False  # go ahead despite objections that allow it
+
+
+class Aside(NamedTuple):
+    """A knob that the plan does not bring into line, and why.
+
+    `status` is unsupported, unmatched, unknown, error, refused, foreign, final or dormant.
+    """
+
+    knob: Knob
+    status: str
+    why: str
+    wanted: Goal | None
+    found: str | None
+    source: str
+
+
+class Plan(NamedTuple):
+    steps: list[Step]
+    records: dict[str, Record]  # as they will be before any step has run
+    asides: list[Aside]
+    in_place: int  # wants that need no write
+
+
+def is_foreign(record: Record | None, live: str | None) -> bool:
+    return record is not None and live is not None and record.left not in (live, None)
+
+
+def is_rounded(kind: Kind, goal: Goal, record: Record | None, live: str) -> bool:
+    """Is `live` what the kernel made of a value that meets the goal?"""
+    if record is None or record.asked is None:
+        return False
+    return record.left == live and kind.meets(goal, record.asked)
+
+
+def target_for(kind: Kind, goal: Goal, record: Record | None, live: str | None) -> str:
+    """Someone else's value is the base for a bound; a value of tuneprof's own never is."""
+    if record is None or is_foreign(record, live):
+        return kind.fit(goal, live or "")
+    if record.resting is not None and kind.meets(goal, record.resting):
+        return record.resting
+    return kind.fit(goal, record.original or record.resting or "")
+
+
+def new_record(knob: Knob, value: str | None) -> Record:
+    return Record(
+        knob.name, value, value, value, persistent=knob.persistent, private=knob.is_private()
+    )
+
+
+def plan(
+    wants: Mapping[str, Want],
+    records: Mapping[str, Record],
+    live: Callable[[Knob], Reading],
+    rebuild: Callable[[str, str], Knob],
+    scope: Scope,
+) -> Plan:
+    return _Planner(wants, records, live, rebuild, scope).plan()
+
+
+class _Planner:
+    def __init__(
+        self,
+        wants: Mapping[str, Want],
+        records: Mapping[str, Record],
+        live: Callable[[Knob], Reading],
+        rebuild: Callable[[str, str], Knob],
+        scope: Scope,
+    ) -> None:
+        self.wants = wants
+        self.old = records
+        self.live = live
+        self.rebuild = rebuild
+        self.scope = scope
+        self.records = dict(records)
+        self.steps: dict[str, Step] = {}
+        self.asides: dict[str, Aside] = {}
+        self.in_place = 0
+
+    def plan(self) -> Plan:
+        # Originals go back first, newest first: the reverse of an order that the kernel took.
+        for id, record in reversed(list(self.old.items())):
+            want = self.wants.get(id)
+            if want is None or want.goal is None or want.status in ("unsupported", "unmatched"):
+                knob = self.rebuild(id, record.name)
+                if self._in_scope(knob):
+                    self._release(knob, record, want)
+        for want in self.wants.values():
+            if want.goal is not None and self._in_scope(want.knob):
+                self._pursue(want, want.goal)
+        self._drop_refused()
+        self._add_effects()
+        steps = in_order(list(self.steps.values()))
+        return Plan(steps, self.records, list(self.asides.values()), self.in_place)
+
+    def _in_scope(self, knob: Knob) -> bool:
+        return self.scope.only is None or knob.id in self.scope.only or knob.companion
+
+    def _set_aside(self, knob: Knob, status: str, why: str, goal: Goal | None, source: str) -> None:
+        self.asides[knob.id] = Aside(knob, status, why, goal, self.live(knob).value, source)
+
+    def _add_step(self, knob: Knob, after: str, goal: Goal | None, source: str) -> None:
+        reading = self.live(knob)
+        hard = "" if reading.value is None else knob.hard_to_undo(reading.value, after)
+        if knob.action:
+            hard = "an action: it cannot be read back or undone"
+        elif knob.is_final(after):
+            hard = "it cannot be undone until reboot"
+        self.steps[knob.id] = Step(
+            knob, reading.value, after, goal, source, effective=reading.effective, hard_to_undo=hard
+        )
+
+    def _pursue(self, want: Want, goal: Goal) -> None:
+        knob, source = want.knob, str(want.source)
+        if want.status:
+            self._set_aside(knob, want.status, want.why, goal, source)
+            return
+        reading, record = self.live(knob), self.old.get(knob.id)
+        if knob.action:
+            if record is None or record.goal != goal:
+                self._add_step(knob, goal.value, goal, source)
+            return
+        if reading.value is None:
+            status = {"absent": "unmatched", "dormant": "unsupported"}.get(
+                reading.status, reading.status
+            )
+            self._set_aside(knob, status, reading.why, goal, source)
+            return
+        if record and record.unsupported:
+            self._set_aside(knob, "unsupported", record.unsupported, goal, source)
+            return
+        target = target_for(knob.kind, goal, record, reading.value)
+        settled = target == reading.value or (
+            record is not None
+            and (record.goal == goal or record.asked == target)
+            and is_rounded(knob.kind, goal, record, reading.value)
+        )
+        if not settled or not (knob.lag or reading.effective in (None, reading.value)):
+            self._add_step(knob, target, goal, source)
+            return
+        self.in_place += 1
+        kept = record or new_record(knob, reading.value)
+        if goal == (EXACTLY, reading.value):  # whoever set it, it is now the layer's
+            kept = kept._replace(left=reading.value, asked=reading.value)
+        if (kept.goal, kept.source, kept.name) != (goal, source, knob.name):
+            kept = kept._replace(goal=goal, source=source, name=knob.name)
+        self.records[knob.id] = kept
+
+    def _release(self, knob: Knob, record: Record, want: Want | None) -> None:
+        if record.goal is None and record.causes:
+            return  # a side effect: it goes when its cause does
+        reading = self.live(knob)
+        source = str(want.source) if want else "original"
+        way_back = None if record.resting is None else Goal(EXACTLY, record.resting)
+        self.records[knob.id] = released = record._replace(goal=None, asked=None, source="")
+        if reading.status in ("dormant", "error") and record.left != record.resting:
+            self._set_aside(knob, "dormant", reading.why, way_back, source)
+        elif reading.value is None or record.resting in (None, reading.value):
+            self.records[knob.id] = released._replace(left=record.resting)
+        elif knob.is_final(reading.value) and reading.value == record.left:
+            self._set_aside(knob, "final", "it lasts until reboot", way_back, source)
+            del self.records[knob.id]
+        elif is_foreign(record, reading.value) and not self.scope.restores_foreign:
+            self._set_aside(knob, "foreign", "someone else set it", way_back, source)
+            del self.records[knob.id]
+        elif record.resting is not None:
+            self._add_step(knob, record.resting, None, source)
+
+    def _drop_refused(self) -> None:
+        planned = {id: step.after for id, step in self.steps.items() if step.after is not None}
+        for id, after in planned.items():
+            step = self.steps[id]
+            objection = step.knob.objection(step.before or "", after, planned)
+            if objection and not (objection.forceable and self.scope.overrules):
+                why = objection.reason + (" (--force overrides)" if objection.forceable else "")
+                self._set_aside(step.knob, "refused", why, Goal(EXACTLY, after), step.source)
+                del self.steps[id]
+
+    def _add_effects(self) -> None:
+        """Give every disturbed knob a step that runs after its causes."""
+        remembered: dict[str, list[str]] = {}
+        for id, record in self.records.items():
+            for cause_id in record.causes:
+                remembered.setdefault(cause_id, []).append(id)
+        writes = list(self.steps.values())
+        for cause in writes:  # grows, because an effect may be a write too
+            disturbed = {knob.id: knob for knob in cause.knob.disturbs(cause.after or "")}
+            for id in remembered.get(cause.knob.id, ()):
+                disturbed.setdefault(id, self.rebuild(id, self.records[id].name))
+            disturbed.pop(cause.knob.id, None)
+            for id, knob in disturbed.items():
+                known = self.steps.get(id)
+                step = self._disturbed(knob, (*(known.causes if known else ()), cause.knob.id))
+                if step is not None:
+                    self.steps[id] = step
+                    if step.after is not None and (known is None or known.after is None):
+                        writes.append(step)
+
+    def _disturbed(self, knob: Knob, causes: tuple[str, ...]) -> Step | None:
+        id = knob.id
+        reading, record, own = self.live(knob), self.records.get(id), self.steps.get(id)
+        live = reading.value
+        is_freed = record is not None and all(map(self._goes_home, {*record.causes, *causes}))
+        if record and is_freed:
+            record = record._replace(resting=record.original)
+
+        want, aside = self.wants.get(id), self.asides.get(id)
+        if want and aside and live is None and reading.status == "unsupported" and not want.status:
+            # It does not exist yet, but the cause may create it.
+            del self.asides[id]
+            own = Step(want.knob, None, None, want.goal, str(want.source))
+        if own and not own.is_effect:
+            if own.goal:
+                after = target_for(knob.kind, own.goal, record, live)
+                return own._replace(after=after, causes=causes, yields=own.goal.operator != EXACTLY)
+            resting = record.resting if record and record.resting is not None else own.after
+            return own._replace(after=resting, causes=causes, yields=not is_freed)
+
+        effect = Step(knob, live, None, is_effect=True, causes=causes)
+        if record is None:
+            if id in self.old and live is not None:  # just left to someone else
+                return effect._replace(after=live, optional=True)
+            return None if live is None else effect
+        if is_foreign(record, live):
+            return effect._replace(after=live, optional=True)
+        if record.goal is None:
+            return effect._replace(after=record.original if is_freed else None)
+        after = target_for(knob.kind, record.goal, record, live)
+        yields = record.goal.operator != EXACTLY and not is_freed
+        return effect._replace(after=after, goal=record.goal, source=record.source, yields=yields)
+
+    def _goes_home(self, id: str) -> bool:
+        """Will this cause end at the value that it would have without tuneprof?"""
+        step, record = self.steps.get(id), self.records.get(id)
+        if step is None or step.is_effect:
+            return record is None or record.goal is None or record.left == record.resting
+        return step.after == (record.resting if record else step.before)

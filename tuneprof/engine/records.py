@@ -1,0 +1,79 @@
+"""What the journal's records become, given what the executor did. Pure."""
+
+from collections.abc import Mapping
+
+from tuneprof.engine.executor import FAILED, GONE, UNSUPPORTED, WRITTEN, Outcome
+from tuneprof.engine.planner import is_foreign, new_record
+from tuneprof.journal.state import Record
+
+
+def after_execution(
+    records: Mapping[str, Record], outcomes: Mapping[str, Outcome]
+) -> dict[str, Record]:
+    updated = dict(records)
+    for id, outcome in outcomes.items():  # causes come first
+        step = outcome.step
+        if step.optional and id not in updated:
+            continue
+        record = updated.get(id) or new_record(step.knob, step.before)
+        written = [
+            c for c in step.causes if c in outcomes and outcomes[c].state in (WRITTEN, FAILED)
+        ]
+        if written:
+            causes = tuple(
+                c for c in dict.fromkeys([*record.causes, *written]) if _is_away(updated.get(c))
+            )
+            if not causes and id not in updated and outcome.state != WRITTEN:
+                continue  # it came after its cause was tuned, so it has no earlier value
+            moved = outcome.found if outcome.found != step.before else record.resting
+            record = record._replace(causes=causes, resting=moved if causes else record.original)
+        updated[id] = _after_step(record, outcome)
+    return _still_needed(updated, outcomes)
+
+
+def _after_step(record: Record, outcome: Outcome) -> Record:
+    step = outcome.step
+    if step.optional:
+        return record
+    if outcome.state == FAILED:
+        left = record.left if outcome.now == step.before else outcome.now
+        return record._replace(left=left, asked=None)
+    record = record._replace(name=step.knob.name, goal=step.goal, source=step.source)
+    if outcome.state == UNSUPPORTED:
+        return record._replace(unsupported=outcome.why)
+    if outcome.state == GONE:
+        return record._replace(left=None, asked=None)
+    return record._replace(
+        left=outcome.now, asked=step.after if outcome.state == WRITTEN else outcome.now
+    )
+
+
+def _is_away(record: Record | None) -> bool:
+    return record is not None and record.left not in (record.resting, None)
+
+
+def _still_needed(records: dict[str, Record], outcomes: Mapping[str, Outcome]) -> dict[str, Record]:
+    kept = {}
+    for id, record in records.items():
+        causes = tuple(cause for cause in record.causes if _is_away(records.get(cause)))
+        if causes != record.causes:
+            # Someone else has taken the cause over, and its side effects with it.
+            record = record._replace(causes=causes)
+        outcome = outcomes.get(id)
+        taken_over = outcome and outcome.step.optional and is_foreign(record, outcome.now)
+        if record.goal or record.causes or (_is_away(record) and not taken_over):
+            kept[id] = record
+    return kept
+
+
+def stuck(back: Mapping[str, Outcome]) -> dict[str, Outcome]:
+    return {id: outcome for id, outcome in back.items() if outcome.state in (FAILED, UNSUPPORTED)}
+
+
+def after_put_back(records: Mapping[str, Record], back: Mapping[str, Outcome]) -> dict[str, Record]:
+    """As before, except that a knob which would not go back keeps its original for `off`."""
+    updated = dict(records)
+    for id, outcome in stuck(back).items():
+        record = records.get(id) or new_record(outcome.step.knob, outcome.step.after)
+        updated[id] = record._replace(left=outcome.now, asked=None)
+    return updated

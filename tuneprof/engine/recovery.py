@@ -1,0 +1,93 @@
+"""The intent that is journaled before any write, and its undoing after a crash."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from tuneprof.engine import describe, records
+from tuneprof.engine.executor import put_back, touched_by
+from tuneprof.engine.live import read
+from tuneprof.engine.results import Recovery
+from tuneprof.engine.steps import Step
+from tuneprof.journal.database import Journal
+from tuneprof.journal.history import AUTOMATIC, Change
+from tuneprof.journal.state import State, Unfinished
+from tuneprof.plugin.registry import Registry
+
+
+def intent(steps: Sequence[Step], undoing: Collection[str] = ()) -> dict[str, Any]:
+    """`undoing` names the knobs that are known to have been written and are being put back.
+
+    Without it, a crash between restoring a cause and restoring its side effect would look like
+    someone else's change to the side effect.
+    """
+    rows = [
+        [
+            s.knob.id,
+            s.knob.name,
+            s.before,
+            s.after,
+            s.source,
+            s.is_effect,
+            s.causes,
+            s.knob.persistent,
+        ]
+        for s in steps
+    ]
+    return {"steps": rows, "undoing": list(undoing)}
+
+
+def intended_steps(
+    recorded: dict[str, Any], registry: Registry, files_only: bool = False
+) -> list[Step]:
+    return [
+        Step(registry.knob(id, name), before, after, None, source, is_effect, tuple(causes))
+        for id, name, before, after, source, is_effect, causes, persistent in recorded.get(
+            "steps", ()
+        )
+        if persistent or not files_only
+    ]
+
+
+def recover(
+    journal: Journal, state: State, crashed: Unfinished, registry: Registry
+) -> tuple[State, Recovery]:
+    """Put back each knob that holds what the transaction wrote, and report the others."""
+    recorded, boot_id = journal.intent(crashed.transaction)
+    steps = intended_steps(recorded, registry, files_only=boot_id != state.boot_id)
+    live = {step.knob.id: read(step.knob).value for step in steps}
+    ours = {step.knob.id for step in steps if _holds_our_write(step, live[step.knob.id])}
+    foreign = {
+        step.knob.id
+        for step in steps
+        if live[step.knob.id] not in (step.before, None) and step.knob.id not in ours
+    }
+    undoing = ours | set(recorded["undoing"])
+    disturbed = {step.knob.id for step in steps if not undoing.isdisjoint(step.causes)}
+    foreign -= disturbed
+    if ours:
+        journal.amend(crashed.transaction, {**recorded, "undoing": list(undoing)})
+    back = put_back([step for step in touched_by(steps, undoing) if step.knob.id not in foreign])
+    stuck = records.stuck(back)
+
+    def reported(change: Change) -> Change:
+        if change.setting in foreign:
+            note = f"left at {live[change.setting]}, which someone else set"
+            return change._replace(state="skipped", note=note)
+        if change.setting in stuck:
+            return change._replace(state="stuck", note=stuck[change.setting].why)
+        return change._replace(state="reverted", note="")
+
+    changes = [
+        (reported(change)._replace(side_effects=()), None)
+        for change in describe.planned(steps, {}, AUTOMATIC)
+        if change.setting in undoing | foreign or change.setting in stuck
+    ]
+    state = state._replace(records=records.after_put_back(state.records, back), unfinished=None)
+    numbered = journal.finish(crashed.transaction, "recovered", state, changes)
+    return state, Recovery(crashed.transaction, crashed.command, tuple(numbered))
+
+
+def _holds_our_write(step: Step, live: str | None) -> bool:
+    if live is None or step.before is None or step.after is None or live == step.before:
+        return False
+    return live == step.after or step.knob.is_part_way(step.before, step.after, live)

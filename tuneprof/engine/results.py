@@ -1,0 +1,78 @@
+"""What the commands return. Read fields by name: later releases add more."""
+
+from typing import NamedTuple
+
+from tuneprof.errors import Problem
+from tuneprof.journal.history import Change, Transaction
+from tuneprof.journal.state import Failure
+
+BLOCKING = ("refused", "error", "unknown")  # stop a command, unless it is to keep going
+INCOMPLETE = (*BLOCKING, "final", "dormant")  # leave it partly done
+
+
+class Setting(NamedTuple):
+    """One setting's status."""
+
+    id: str
+    name: str
+    status: str
+    wanted: str | None
+    found: str | None
+    source: str
+    wanted_text: str  # with units, for people
+    found_text: str
+    note: str = ""
+    competing: str | None = None  # FILE:LINE of a sysctl.d entry that disagrees
+
+
+class ActiveOverride(NamedTuple):
+    setting: str
+    name: str
+    value: str | None  # None means "leave it alone"
+    value_text: str
+    origin: str
+
+
+class Recovery(NamedTuple):
+    """The undoing of a transaction that a crash had left unfinished."""
+
+    transaction: int
+    command: str
+    changes: tuple[Change, ...]
+
+
+class Result(NamedTuple):
+    """Of plan, apply, set, unset, rollback and off."""
+
+    exit_code: int
+    profiles: tuple[str, ...]
+    changes: tuple[Change, ...] = ()
+    transaction: int | None = None
+    unchanged: int = 0  # settings that were already as wanted
+    skipped: tuple[Setting, ...] = ()
+    failures: tuple[Failure, ...] = ()
+    overrides: tuple[ActiveOverride, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    recovered: Recovery | None = None
+
+    def failure_text(self) -> str:
+        """What went wrong, a line for each setting."""
+        rows = [(each.source, each.name, each.reason) for each in self.failures]
+        rows += [
+            (each.source, each.name, each.note)
+            for each in self.skipped
+            if each.status in INCOMPLETE
+        ]
+        return "\n".join(": ".join(filter(None, row)) for row in rows)
+
+
+class Verification(NamedTuple):
+    exit_code: int
+    profiles: tuple[str, ...]
+    settings: tuple[Setting, ...]
+    warnings: tuple[Problem, ...] = ()
+
+
+class History(NamedTuple):
+    transactions: tuple[Transaction, ...]
+    changes: tuple[Change, ...]

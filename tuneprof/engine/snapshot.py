@@ -1,0 +1,62 @@
+"""Copies a host's tunables and device facts into a folder, for --root."""
+
+import os
+from typing import NamedTuple
+
+from tuneprof import config
+from tuneprof.engine.context import Context
+from tuneprof.errors import NotPermittedError, UnavailableError, UsageError, reason_of
+from tuneprof.host.copier import Copier
+from tuneprof.host.mounts import LISTED_FOLDERS, MOUNT_TABLES
+from tuneprof.profile.library import BUILT_IN
+
+_FACTS = (
+    "/proc/meminfo",
+    "/proc/cpuinfo",
+    "/proc/cmdline",
+    "/etc/fstab",
+    "/sys/class/dmi/id/sys_vendor",
+    "/sys/class/dmi/id/product_name",
+    "/sys/hypervisor/type",
+    "/sys/devices/cpu/caps/pmu_name",
+    "/sys/devices/system/cpu/online",
+    "/sys/devices/system/cpu/present",
+    "/sys/devices/system/cpu/possible",
+    "/sys/devices/system/cpu/cpu[0-9]*/topology/*",
+    "/sys/module/*",
+    MOUNT_TABLES[0],
+    config.PATH,
+)
+
+
+class Snapshot(NamedTuple):
+    folder: str
+    files: int
+    unreadable: tuple[str, ...]
+
+
+def snapshot(context: Context, folder: str) -> Snapshot:
+    host = context.host
+    try:
+        if os.path.lexists(folder) and (not os.path.isdir(folder) or os.listdir(folder)):
+            raise UsageError(f"{folder} exists and is not an empty folder")
+        os.makedirs(folder, exist_ok=True)
+        copier = Copier(host, os.path.realpath(folder))
+        copier.copy(*_FACTS)
+        if not host.read_or(MOUNT_TABLES[0]):
+            copier.copy(MOUNT_TABLES[1])
+        for listed in LISTED_FOLDERS:
+            for path in filter(host.is_folder, host.glob(f"{listed}/*")):
+                copier.copy_one(path)
+        copier.copy(*(f"/lib/modules/{host.uname[2]}/modules.{x}" for x in ("dep", "builtin")))
+        for profiles in context.config.profile_dirs:
+            if profiles != BUILT_IN:
+                copier.copy(f"{profiles}/*.conf", f"{profiles}/*/*.conf")
+        copier.keep_output(["lscpu"])
+        for plugin in context.registry.all():
+            plugin.snapshot(copier)
+        copier.finish()
+    except OSError as error:
+        kind = NotPermittedError if isinstance(error, PermissionError) else UnavailableError
+        raise kind(f"cannot write the snapshot in {folder}: {reason_of(error)}") from error
+    return Snapshot(copier.folder, copier.file_count, tuple(copier.unreadable))

@@ -1,0 +1,68 @@
+"""The steps of a plan, and the order in which they must run."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tuneprof.plugin import Knob
+from tuneprof.values import Goal
+
+
+class Step(NamedTuple):
+    """A write, or an effect: a knob to look at again once its causes have been written."""
+
+    knob: Knob
+    before: str | None
+    after: str | None  # None for an effect that is left to stand
+    goal: Goal | None = None  # None if no layer wants the knob
+    source: str = ""
+    is_effect: bool = False
+    causes: tuple[str, ...] = ()
+    yields: bool = False  # no write if a cause has already moved it somewhere acceptable
+    optional: bool = False  # keeps someone else's value, and may fail without harm
+    effective: str | None = None  # what was in force, where `before` is only the file's word
+    hard_to_undo: str = ""
+
+
+def in_order(steps: Sequence[Step]) -> list[Step]:
+    """Causes and prerequisites first, batches together, and what is hard to undo last."""
+    by_id = {step.knob.id: step for step in steps}
+    needs = {
+        id: [each for each in _prerequisites(step) if each in by_id] for id, step in by_id.items()
+    }
+    batches: dict[object, list[str]] = {}
+    followers: dict[str, list[str]] = {}
+    for id, step in by_id.items():
+        if step.knob.batch is not None:
+            batches.setdefault(step.knob.batch, []).append(id)
+        for needed in needs[id]:
+            followers.setdefault(needed, []).append(id)
+
+    late = set()
+    waiting = [id for id, step in by_id.items() if step.hard_to_undo]
+    while waiting:
+        if (id := waiting.pop()) not in late:
+            late.add(id)
+            waiting += followers.get(id, ())
+
+    ordered: list[Step] = []
+    placed = set()
+
+    def place(id: str) -> None:
+        if id in placed:
+            return
+        group = batches.get(by_id[id].knob.batch, [id])
+        placed.update(group)  # before the recursion, so that a cycle ends
+        for member in group:
+            for needed in needs[member]:
+                place(needed)
+        ordered.extend(by_id[member] for member in group)
+
+    for id in sorted(by_id, key=lambda id: id in late):
+        place(id)
+    return ordered
+
+
+def _prerequisites(step: Step) -> list[str]:
+    if step.before is None or step.after is None:
+        return list(step.causes)
+    return [*step.causes, *step.knob.follows(step.before, step.after)]

@@ -1,0 +1,137 @@
+"""plan, apply, set, unset and off."""
+
+from collections.abc import Mapping, Sequence
+
+from tuneprof.engine import describe, naming
+from tuneprof.engine.context import Context, require_whole
+from tuneprof.engine.live import read
+from tuneprof.engine.planner import Scope
+from tuneprof.engine.results import Result
+from tuneprof.engine.transaction import Request, refuse_if_blocked, writing
+from tuneprof.errors import EXIT_OK, EXIT_PARTIAL, BadValueError, RefusedError, UsageError, quoted
+from tuneprof.journal import store
+from tuneprof.journal.history import CHANGE
+from tuneprof.journal.state import Override, State
+from tuneprof.plugin import Knob, Want, is_glob
+from tuneprof.profile.library import Layers
+from tuneprof.profile.text import unquote
+from tuneprof.values import Goal
+
+
+def _from_disk(
+    context: Context, names: Sequence[str], state: State | None, may_run: bool
+) -> tuple[Layers | None, list[Want]]:
+    """The named layers, or with no names the active ones, as their files are now."""
+    variables: Mapping[str, str] = {}
+    if not names:
+        if state is None or not (state.layers or state.overrides):
+            raise UsageError("no profile is active", "name one; `tuneprof list` shows them")
+        if state.layers is None:
+            return None, []
+        require_whole(state)
+        names, variables = state.layers.names, state.layers.variables
+    profile, layers = context.read_layers(names, variables, may_run)
+    return layers, context.wants_of(profile)
+
+
+def plan(
+    context: Context, names: Sequence[str], allow_exec: bool = False, force: bool = False
+) -> Result:
+    state = store.read_state(context.host)
+    layers, layered = _from_disk(context, names, state, allow_exec)
+    winning = context.winning(layered, state.overrides)
+    context.warn_of_rivals(winning, layered)
+    context.warn_if_unfinished(state)
+    planned = context.plan(winning, state, Scope(overrules=force))
+    refuse_if_blocked(planned._replace(asides=[a for a in planned.asides if a.status == "refused"]))
+    return Result(
+        EXIT_PARTIAL if any(aside.status == "error" for aside in planned.asides) else EXIT_OK,
+        tuple(layers.names if layers else ()),
+        tuple(describe.planned(planned.steps, state.records, CHANGE)),
+        unchanged=planned.in_place,
+        skipped=tuple(map(describe.skipped, planned.asides)),
+        overrides=context.listed(state.overrides),
+        warnings=context.warnings(),
+    )
+
+
+def apply(
+    context: Context, names: Sequence[str], keep_going: bool = False, force: bool = False
+) -> Result:
+    store.require_permission(context.host)
+    # Before the journal is opened, so that a bad profile leaves no trace at all.
+    named = _from_disk(context, names, None, may_run=True) if names else None
+    with writing(context) as writer:
+        state = writer.state
+        layers, layered = named or _from_disk(context, (), state, may_run=True)
+        context.require_programs_ran()
+        winning = context.winning(layered, state.overrides)
+        context.warn_of_rivals(winning, layered)
+        request = Request(
+            " ".join(["apply", *names]), layers, state.overrides, keep_going=keep_going
+        )
+        return writer.carry_out(request, context.plan(winning, state, Scope(overrules=force)))
+
+
+def set_override(context: Context, assignment: str, force: bool = False) -> Result:
+    store.require_permission(context.host)
+    setting, has_value, text = (part.strip() for part in assignment.partition("="))
+    if not (setting and has_value):
+        raise UsageError(f"{quoted(assignment)} is not SETTING=VALUE", "try vm.swappiness=10")
+    knobs = naming.live_knobs(setting, context.registry)
+    if not knobs:
+        raise naming.no_such_setting(setting, context.registry, {})
+    goals = _goals(context, knobs, unquote(text), skip_lacking=is_glob(setting))
+    new = {knob.id: Override(knob.name, goal, "set", knob.is_private()) for knob, goal in goals}
+    with writing(context) as writer:
+        overrides = writer.state.overrides | new
+        winning = context.winning(context.stored_wants(writer.state), overrides)
+        context.warn_of_rivals({id: winning[id] for id in new}, ())
+        request = Request(f"set {setting}={text}", writer.state.layers, overrides)
+        return writer.carry_out(
+            request, context.plan(winning, writer.state, Scope(new, overrules=force))
+        )
+
+
+def _goals(
+    context: Context, knobs: Sequence[Knob], text: str, skip_lacking: bool
+) -> list[tuple[Knob, Goal]]:
+    found: list[tuple[Knob, Goal]] = []
+    lacking = ""
+    for knob in knobs:
+        if knob.action or knob.companion:
+            raise UsageError(f"{knob.name} holds no value of its own, so it cannot be overridden")
+        try:
+            goals = knob.kind.goals(text, context.host)
+            goal = next((each for each in goals if not knob.lacks(each.value)), None)
+            reading = read(knob)
+            if goal is None or reading.value is None:
+                lacking = f"{knob.name}: {reading.why or knob.lacks(goals[-1].value)}"
+                if not skip_lacking:
+                    raise RefusedError(lacking)
+            else:
+                found += knob.share_out(goal)
+        except BadValueError as error:
+            raise UsageError(f"{knob.name}: {error.message}", error.hint) from error
+    if not found:
+        raise RefusedError(lacking or f"{quoted(text)} sets nothing")
+    return found
+
+
+def unset_override(context: Context, setting: str, force: bool = False) -> Result:
+    with writing(context) as writer:
+        state = writer.state
+        named = naming.knobs_named(setting, context.registry, state)
+        dropped = {knob.id for knob in named if knob.id in state.overrides}
+        if not dropped:
+            raise RefusedError(f"{setting} has no override", "`tuneprof status` lists them")
+        overrides = {id: each for id, each in state.overrides.items() if id not in dropped}
+        winning = context.winning(context.stored_wants(state), overrides)
+        request = Request(f"unset {setting}", state.layers, overrides)
+        return writer.carry_out(request, context.plan(winning, state, Scope(dropped, force, force)))
+
+
+def off(context: Context, force: bool = False) -> Result:
+    with writing(context) as writer:
+        planned = context.plan({}, writer.state, Scope(None, force, force))
+        return writer.carry_out(Request("off", None, {}, keep_going=True), planned)

@@ -1,0 +1,79 @@
+"""Live state against the wants."""
+
+from collections.abc import Mapping, Sequence
+
+from tuneprof.engine import describe, wants
+from tuneprof.engine.context import Context, unfinished_text
+from tuneprof.engine.live import Reading
+from tuneprof.engine.planner import is_rounded
+from tuneprof.engine.results import Setting, Verification
+from tuneprof.errors import EXIT_DRIFT, EXIT_OK, EXIT_PARTIAL, UsageError
+from tuneprof.journal import store
+from tuneprof.journal.state import Record, State
+from tuneprof.plugin import Want
+
+FAILING = ("drift", "pending", "unmatched")
+_UNREADABLE = {"absent": "unmatched", "dormant": "unsupported"}
+
+
+def judge(want: Want, reading: Reading, record: Record | None) -> tuple[str, str]:
+    """A status, and a note on it. Pure."""
+    knob, goal = want.knob, want.goal
+    if goal is None:
+        return "held", ""
+    if want.status:
+        return "error" if want.status == "unknown" else want.status, want.why
+    if knob.action:
+        return "ok", "an action, with nothing to read"
+    if reading.value is None:
+        return _UNREADABLE.get(reading.status, reading.status), reading.why
+    in_force = reading.value if reading.effective is None else reading.effective
+    is_written = knob.kind.meets(goal, reading.value)
+    if knob.kind.meets(goal, in_force):
+        # Unless the file has lost it, in which case it would not last.
+        return ("ok", "") if is_written or record is None else ("drift", "its file has changed")
+    if is_written and knob.lag:
+        return "pending", knob.lag
+    if not is_written and is_rounded(knob.kind, goal, record, reading.value):
+        return "ok", "rounded by the kernel"
+    if record and record.unsupported:
+        return "unsupported", record.unsupported
+    return "drift", ""
+
+
+def check(context: Context, winning: Mapping[str, Want], state: State) -> list[Setting]:
+    settings = []
+    for id, want in winning.items():
+        reading = context.live(want.knob)
+        status, note = judge(want, reading, state.records.get(id))
+        found = reading.value if reading.effective is None else reading.effective
+        setting = describe.setting(want.knob, status, want.goal, found, str(want.source), note)
+        if wants.competes(context.rivals.get(id), want):
+            setting = setting._replace(competing=str(context.rivals[id].source))
+        settings.append(setting)
+    return settings
+
+
+def verify(
+    context: Context, names: Sequence[str], strict: bool = False, allow_exec: bool = False
+) -> Verification:
+    state = store.read_state(context.host)
+    if names:
+        profile, layers = context.read_layers(names, {}, allow_exec)
+        names, layered = layers.names, context.wants_of(profile)
+    elif state.layers or state.overrides or state.withheld:
+        names, layered = state.profiles, context.stored_wants(state)
+    else:
+        hint = unfinished_text(state) or "name a profile, or apply one"
+        raise UsageError("there is nothing to verify: no profile is active", hint)
+    winning = context.winning(layered, state.overrides)
+    context.warn_of_rivals(winning, layered)
+    context.warn_if_unfinished(state)
+    settings = check(context, winning, state)
+    statuses = {setting.status for setting in settings}
+    left_out = any(warning.code == "not-run" for warning in context.findings.warnings)
+    if statuses & {*FAILING, "unsupported" if strict else ""}:
+        exit_code = EXIT_DRIFT
+    else:
+        exit_code = EXIT_PARTIAL if "error" in statuses or state.unfinished or left_out else EXIT_OK
+    return Verification(exit_code, tuple(names), tuple(settings), context.warnings())

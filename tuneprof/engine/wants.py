@@ -1,0 +1,105 @@
+"""From a profile and the overrides to one winning want for each knob."""
+
+from collections.abc import Iterable, Mapping
+
+from tuneprof.errors import BadValueError, Problem, Source, suggest, suggest_or_list
+from tuneprof.journal.state import Override, Record
+from tuneprof.plugin import Collector, Plugin, Section, Want
+from tuneprof.plugin.registry import Registry
+from tuneprof.plugins import WITH_RIVALS
+from tuneprof.profile.load import SECTION_KEYS
+from tuneprof.profile.model import Profile
+
+
+def collect(profile: Profile, registry: Registry, out: Collector) -> list[Want]:
+    """Every want of the profile, the losers too."""
+    for section in profile.sections:
+        if section.type not in registry:
+            hint = suggest_or_list(section.type, [*registry.names(), "main", "variables"])
+            problem = Problem(
+                section.source, f"there is no section type [{section.type}]", hint, "unknown"
+            )
+            out.findings.add(problem, section.lenient or out.stored or bool(section.inactive))
+        elif not section.inactive:
+            plugin = registry[section.type]
+            out.section = section
+            if checked := _checked(section, plugin, out):
+                plugin.wants(checked, out)
+    return out.wants
+
+
+def _checked(section: Section, plugin: Plugin, out: Collector) -> Section | None:
+    """The section without the entries that its plugin's tables reject."""
+    if plugin.free_keys:
+        return section
+    selectors = {option.name: option for option in plugin.selectors}
+    entries = {}
+    can_select = True
+    for key, entry in section.entries.items():
+        option = selectors.get(key) or plugin.option(key)
+        try:
+            if option is None:
+                known = [*selectors, *(each.name for each in plugin.options), *SECTION_KEYS]
+                hint = suggest(key, known) or f"see [{plugin.name}] in the profile reference"
+                raise BadValueError(f"[{plugin.name}] has no such option", hint)
+            if not entry.unknown:
+                option.kind.goals(entry.value, out.host)
+            elif key in selectors:
+                message = f"{key} needs a program's output, so the section is left out"
+                out.findings.warn(Problem(entry.source, message, code="not-run"))
+                can_select = False
+            entries[key] = entry
+        except BadValueError as error:
+            out.reject(entry, error)
+            can_select &= key not in selectors  # without it the section would match too much
+    return section._replace(entries=entries) if can_select else None
+
+
+def winners(wants: Iterable[Want]) -> dict[str, Want]:
+    best: dict[str, Want] = {}
+    for want in wants:
+        known = best.get(want.knob.id)
+        if known is None or want.rank >= known.rank:
+            best[want.knob.id] = want
+    return best
+
+
+def rivals(registry: Registry) -> dict[str, Want]:
+    return {want.knob.id: want for name in WITH_RIVALS for want in registry[name].rivals()}
+
+
+def competes(rival: Want | None, want: Want) -> bool:
+    """Would the rival file set a value that the want does not accept?"""
+    if rival is None or rival.goal is None or want.goal is None or want.status:
+        return False
+    return not want.knob.kind.meets(want.goal, rival.goal.value)
+
+
+def with_rivals_winning(wants: Mapping[str, Want], rival: Mapping[str, Want]) -> dict[str, Want]:
+    """As in TuneD, an administrator's file beats the profile and a vendor's does not."""
+    return {
+        id: rival[id] if competes(rival.get(id), want) and rival[id].rank > (0,) else want
+        for id, want in wants.items()
+    }
+
+
+def of_overrides(overrides: Mapping[str, Override], registry: Registry) -> dict[str, Want]:
+    return {
+        id: Want(registry.knob(id, each.name), each.goal, Source(f"override ({each.origin})"))
+        for id, each in overrides.items()
+    }
+
+
+def of_records(records: Mapping[str, Record], registry: Registry) -> dict[str, Want]:
+    """The wants as they were last applied, so that an undo needs no profile."""
+    wants = (
+        Want(registry.knob(id, record.name), record.goal, Source(record.source))
+        for id, record in records.items()
+        if record.goal
+    )
+    return {want.knob.id: want for want in wants if not want.knob.companion}
+
+
+def with_companions(wants: Mapping[str, Want], registry: Registry) -> dict[str, Want]:
+    plugins = list(registry.loaded.values())
+    return {**{w.knob.id: w for plugin in plugins for w in plugin.companions(wants)}, **wants}

@@ -1,0 +1,16 @@
+"""The only door to /proc, /sys, udev and other programs."""
+
+from tuneprof.host.base import Host
+from tuneprof.host.live import LiveHost
+
+
+def open_host(root: str | None = None) -> Host:
+    """This machine, or the snapshot folder `root`."""
+    if root is None:
+        return LiveHost()
+    from tuneprof.host.snapshot import SnapshotHost
+
+    return SnapshotHost(root)
+
+
+__all__ = ["Host", "open_host"]

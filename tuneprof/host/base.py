@@ -1,0 +1,188 @@
+"""What the live machine and a snapshot of one have in common."""
+
+import errno
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any, TypeVar
+
+from tuneprof import cpulist
+from tuneprof.errors import BadValueError
+from tuneprof.host import files
+
+T = TypeVar("T")
+KERNEL_TREES = ("/proc/sys/", "/sys/", "/proc/irq/")
+
+
+class ProgramError(OSError):
+    """Another program failed, or took too long."""
+
+
+def is_glob(text: str) -> bool:
+    return "*" in text or "?" in text or "[" in text
+
+
+def natural_order(name: str) -> list[Any]:
+    """Sorts sd2 before sd10."""
+    return [
+        int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name))
+    ]
+
+
+class Host:
+    """Every path here is as the tuned machine spells it."""
+
+    root: str | None = None
+
+    def __init__(self) -> None:
+        self._remembered: dict[Any, Any] = {}
+        self.progress: Callable[[str], None] = lambda message: None
+
+    def real(self, path: str) -> str:
+        """Where `path` is on the machine that tuneprof runs on."""
+        raise NotImplementedError
+
+    def resolve(self, path: str) -> str:
+        """`path` with its symbolic links followed."""
+        raise NotImplementedError
+
+    def run(self, argv: Sequence[str], timeout: float = 30) -> str:
+        """Run a program, without a shell, and return its output."""
+        raise NotImplementedError
+
+    def query(self, argv: Sequence[str], timeout: float = 30) -> str:
+        """Like `run`, for a program that only reports. A snapshot replays its output."""
+        return self.run(argv, timeout)
+
+    def udev_properties(self, subsystem: str, name: str) -> Mapping[str, str]:
+        raise NotImplementedError
+
+    @property
+    def uname(self) -> Sequence[str]:
+        raise NotImplementedError
+
+    @property
+    def page_size(self) -> int:
+        raise NotImplementedError
+
+    def read(self, path: str) -> str:
+        return files.read_bytes(self.real(path)).decode(errors="surrogateescape")
+
+    def read_or(self, path: str, default: str = "") -> str:
+        """The file's trimmed text, for facts that a host may lack."""
+        try:
+            return self.read(path).strip()
+        except OSError:
+            return default
+
+    def write(self, path: str, text: str) -> None:
+        """Set a kernel tunable."""
+        if not path.startswith(KERNEL_TREES) or "/../" in path:
+            raise PermissionError(errno.EPERM, f"{path} is not a kernel tunable")
+        self._write(path, text)
+
+    def _write(self, path: str, text: str) -> None:
+        raise NotImplementedError
+
+    def mirror(self, path: str, text: str) -> None:
+        """Say what the kernel does by itself after a write, so that a snapshot does it too."""
+
+    def replace_file(self, path: str, text: str | None) -> None:
+        """Atomically write one of tuneprof's own files, or remove it if `text` is None."""
+        if text is None:
+            files.remove(self.real(path))
+        else:
+            files.replace(self.real(path), text)
+
+    def mode(self, path: str) -> int | None:
+        try:
+            return os.stat(self.real(path)).st_mode
+        except OSError:
+            return None
+
+    def exists(self, path: str) -> bool:
+        return self.mode(path) is not None
+
+    def is_folder(self, path: str) -> bool:
+        return (self.mode(path) or 0) & 0o170000 == 0o040000
+
+    def names_in(self, folder: str) -> list[str]:
+        try:
+            return sorted(os.listdir(self.real(folder)))
+        except OSError:
+            return []
+
+    def link_target(self, path: str) -> str | None:
+        folder, _, name = path.rpartition("/")
+        try:
+            return os.readlink(f"{self.real(folder or '/')}/{name}")
+        except OSError:
+            return None
+
+    def glob(self, pattern: str) -> list[str]:
+        found = [""]
+        parts = pattern.strip("/").split("/")
+        for part in parts:
+            if is_glob(part):
+                found = [
+                    f"{folder}/{name}"
+                    for folder in found
+                    for name in self.names_in(folder or "/")
+                    if fnmatchcase(name, part)
+                ]
+            else:
+                found = [f"{folder}/{part}" for folder in found]
+        return found if is_glob(parts[-1]) else list(filter(self.exists, found))
+
+    def walk(self, folder: str) -> list[str]:
+        """Every file below `folder`, not following links."""
+        real = self.real(folder)
+        return [
+            f"{folder}{parent[len(real) :]}/{name}"
+            for parent, _, names in os.walk(real)
+            for name in sorted(names)
+        ]
+
+    def once(self, survey: Callable[["Host"], T]) -> T:
+        """The result of `survey(host)`, worked out once for each command."""
+        if survey not in self._remembered:
+            self._remembered[survey] = survey(self)
+        result: T = self._remembered[survey]
+        return result
+
+    def forget(self, survey: Callable[["Host"], object]) -> None:
+        self._remembered.pop(survey, None)
+
+    @cached_property
+    def memory_bytes(self) -> int:
+        total = self.meminfo().get("MemTotal")
+        if not total:
+            raise BadValueError("the size of this host's memory is unknown: /proc/meminfo lacks it")
+        return total
+
+    def meminfo(self, path: str = "/proc/meminfo") -> dict[str, int]:
+        """Sizes in bytes, and counts as they are."""
+        rows = re.findall(r"(\S+): +([0-9]+)( kB)?", self.read_or(path))
+        return {name: int(number) * (1024 if kib else 1) for name, number, kib in rows}
+
+    @cached_property
+    def boot_id(self) -> str:
+        return self.read_or("/proc/sys/kernel/random/boot_id")
+
+    def cpus(self, which: str = "online") -> frozenset[int]:
+        return cpulist.parse(self.read_or(f"/sys/devices/system/cpu/{which}"))
+
+    def has_module(self, name: str) -> bool:
+        """Is the kernel module built in, loaded, or there to be loaded?"""
+        name = name.replace("-", "_")
+        return self.exists(f"/sys/module/{name}") or f"/{name}.ko" in self.once(_module_index)
+
+
+def _module_index(host: Host) -> str:
+    folder = f"/lib/modules/{host.uname[2]}"
+    lists = ["modules.builtin"]
+    if host.read_or("/proc/sys/kernel/modules_disabled") != "1":
+        lists.append("modules.dep")
+    return "\n".join(host.read_or(f"{folder}/{name}") for name in lists).replace("-", "_")

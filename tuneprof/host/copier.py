@@ -1,0 +1,100 @@
+"""Writes a snapshot folder."""
+
+import contextlib
+import json
+import os
+import stat
+from collections.abc import Sequence
+
+from tuneprof import __version__
+from tuneprof.errors import BadValueError
+from tuneprof.host.base import Host
+
+
+class Copier:
+    """Copies files from a host, with the links that lead to them. What is missing is skipped."""
+
+    def __init__(self, host: Host, folder: str) -> None:
+        self.host = host
+        self.folder = folder
+        self.file_count = 0
+        self.unreadable: list[str] = []
+        self._placed: dict[str, str] = {"": ""}
+        self._udev: dict[str, dict[str, str]] = {}
+        self._programs: dict[str, str] = {}
+
+    def copy(self, *patterns: str) -> None:
+        """Each file, link or (empty) folder that matches."""
+        for pattern in patterns:
+            for path in self.host.glob(pattern):
+                self.copy_one(path)
+
+    def copy_tree(self, *folders: str) -> None:
+        for folder in folders:
+            for path in self.host.walk(folder):
+                self.copy_one(path)
+
+    def copy_one(self, path: str, withhold: bool = False) -> None:
+        """`withhold` records that the file exists, but not what it holds."""
+        mode = self.host.mode(path)
+        if mode is None:
+            return
+        path = self._place(path)
+        copy = self.folder + path
+        if os.path.lexists(copy):
+            return
+        if stat.S_ISDIR(mode):
+            os.mkdir(copy)
+            return
+        text = ""  # all that a device node or a write-only file leaves
+        if stat.S_ISREG(mode) and mode & 0o444:
+            try:
+                if withhold:
+                    raise PermissionError
+                text = self.host.read(path)
+            except PermissionError:
+                self.unreadable.append(path)
+                mode = 0
+            except OSError:  # such as a queue setting that this device lacks
+                return
+        descriptor = os.open(copy, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode & 0o644)
+        with open(descriptor, "w", encoding="utf-8", errors="surrogateescape") as file:
+            file.write(text)
+        self.file_count += 1
+
+    def _place(self, path: str) -> str:
+        """Make the folders and links on the way to `path`; return where it really is."""
+        if path not in self._placed:
+            parent, _, name = path.rpartition("/")
+            parent = self._place(parent)
+            os.makedirs(self.folder + parent, exist_ok=True)
+            placed = f"{parent}/{name}"
+            if self.host.link_target(placed) is not None:
+                link, placed = placed, self._place(self.host.resolve(placed))
+                if not os.path.lexists(self.folder + link):
+                    # Relative, so that `cat` and `echo` in the snapshot stay inside it.
+                    os.symlink(os.path.relpath(placed, parent or "/"), self.folder + link)
+            self._placed[path] = placed
+        return self._placed[path]
+
+    def keep_udev(self, subsystem: str, name: str) -> None:
+        with contextlib.suppress(BadValueError):
+            self._udev[f"{subsystem}/{name}"] = dict(self.host.udev_properties(subsystem, name))
+
+    def keep_output(self, argv: Sequence[str]) -> None:
+        with contextlib.suppress(OSError):
+            self._programs[" ".join(argv)] = self.host.query(argv)
+
+    def finish(self) -> None:
+        from tuneprof.host.snapshot import FACTS_FILE, FORMAT
+
+        facts = {
+            "format": FORMAT,
+            "tuneprof": __version__,
+            "uname": list(self.host.uname),
+            "page_size": self.host.page_size,
+            "udev": self._udev,
+            "programs": self._programs,
+        }
+        with open(self.folder + FACTS_FILE, "w") as file:
+            json.dump(facts, file, indent=1)

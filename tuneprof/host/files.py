@@ -1,0 +1,98 @@
+"""Reading and writing of files on this machine, without Python's buffering."""
+
+import contextlib
+import os
+import stat
+
+
+def read_bytes(path: str, limit: int = 1 << 26) -> bytes:
+    """At most a little over `limit` bytes. Never waits on a pipe or a device."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        chunks = []
+        size = 0
+        while size <= limit and (chunk := os.read(descriptor, 16384)):
+            chunks.append(chunk)
+            size += len(chunk)
+        return b"".join(chunks)
+    finally:
+        os.close(descriptor)
+
+
+def write_once(path: str, text: str, flags: int = 0) -> None:
+    """One write call to a file that exists, because the kernel parses each call alone."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_NOFOLLOW | flags)
+    try:
+        os.write(descriptor, text.encode(errors="surrogateescape"))
+    finally:
+        os.close(descriptor)
+
+
+def make_folders(path: str) -> None:
+    """Readable by all, whatever the umask, and sure to survive a power cut."""
+    if not os.path.isdir(path):
+        parent = os.path.dirname(path)
+        make_folders(parent)
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(path)
+            os.chmod(path, 0o755)
+        sync_folder(parent)
+
+
+def replace(path: str, text: str, mode: int = 0o644) -> None:
+    """After a crash the file has its old text or its new text, whole."""
+    folder, name = os.path.split(path)
+    make_folders(folder)
+    scratch = f"{folder}/.{name}.tuneprof-new"
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(scratch)
+    try:
+        with open(scratch, "xb") as file:
+            os.fchmod(file.fileno(), mode)
+            file.write(text.encode(errors="surrogateescape"))
+            file.flush()
+            os.fsync(file.fileno())
+        os.rename(scratch, path)
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.unlink(scratch)
+        raise
+    sync_folder(folder)
+
+
+def remove(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+        sync_folder(os.path.dirname(path))
+
+
+def sync_folder(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _with_parents(path: str) -> list[str]:
+    found = [path]
+    while found[-1] != "/":
+        found.append(os.path.dirname(found[-1]))
+    return found
+
+
+def writable_by_others(path: str) -> str | None:
+    """The file, or a folder above it, that someone besides root could change."""
+    for each in _with_parents(os.path.abspath(path)) + _with_parents(os.path.realpath(path)):
+        status = os.stat(each)
+        group_may = status.st_mode & stat.S_IWGRP and status.st_gid != 0
+        if status.st_uid != 0 or status.st_mode & stat.S_IWOTH or group_may:
+            return each
+    return None
+
+
+def readable_by_all(path: str) -> bool:
+    try:
+        return bool(os.stat(path).st_mode & stat.S_IROTH)
+    except OSError:
+        return False

@@ -1,0 +1,91 @@
+"""The machine that tuneprof runs on."""
+
+import contextlib
+import errno
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tuneprof.errors import BadValueError
+from tuneprof.host import files
+from tuneprof.host.base import Host, ProgramError
+
+# Fixed, so that a caller's environment cannot choose what root runs.
+PROGRAM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+class LiveHost(Host):
+    def real(self, path: str) -> str:
+        return path
+
+    def resolve(self, path: str) -> str:
+        return os.path.realpath(path)
+
+    def _write(self, path: str, text: str) -> None:
+        # Without the newline an empty value is no write at all.
+        files.write_once(path, text + "\n")
+
+    @property
+    def uname(self) -> Sequence[str]:
+        return tuple(os.uname())
+
+    @property
+    def page_size(self) -> int:
+        return os.sysconf("SC_PAGE_SIZE")
+
+    def udev_properties(self, subsystem: str, name: str) -> Mapping[str, str]:
+        import pyudev
+
+        try:
+            return dict(pyudev.Devices.from_name(self.once(_udev), subsystem, name).properties)
+        except pyudev.DeviceNotFoundError:
+            return {}
+
+    def run(self, argv: Sequence[str], timeout: float = 30) -> str:
+        import signal
+        import subprocess
+
+        child = subprocess.Popen(
+            [find_program(argv[0]), *argv[1:]],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            cwd="/",
+            env={"PATH": PROGRAM_PATH, "LC_ALL": "C"},
+            errors="replace",
+            start_new_session=True,
+        )
+        try:
+            output, complaint = child.communicate(timeout=timeout)
+        except BaseException as error:
+            # The whole group: a grandchild would keep the pipes open.
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.communicate(timeout=1)
+            if isinstance(error, subprocess.TimeoutExpired):
+                raise ProgramError(f"{argv[0]} gave no answer in {timeout:g} s") from None
+            raise
+        if child.returncode:
+            last_words = (complaint.strip() or output.strip()).rpartition("\n")[2]
+            raise ProgramError(
+                f"{argv[0]} exited with {child.returncode}: {last_words}".rstrip(": ")
+            )
+        return output
+
+
+def find_program(name: str) -> str:
+    places = [name] if "/" in name else [f"{folder}/{name}" for folder in PROGRAM_PATH.split(":")]
+    for path in places:
+        if os.path.isabs(path) and os.access(path, os.X_OK) and os.path.isfile(path):
+            return path
+    raise FileNotFoundError(errno.ENOENT, f"there is no program {name}")
+
+
+def _udev(host: Host) -> Any:
+    import pyudev
+
+    try:
+        return pyudev.Context()
+    except ImportError as error:
+        raise BadValueError(f"udev properties need libudev: {error}") from error

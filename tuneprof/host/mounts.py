@@ -1,0 +1,65 @@
+"""The mount table."""
+
+import re
+from typing import NamedTuple
+
+from tuneprof.host.base import Host
+
+# The first process's view: a sandboxed service has mounts of its own.
+MOUNT_TABLES = ("/proc/1/mountinfo", "/proc/self/mountinfo")
+# A snapshot notes which folders these hold.
+LISTED_FOLDERS = ("", "/mnt", "/opt", "/srv", "/var", "/var/lib", "/var/opt")
+
+
+class Mount(NamedTuple):
+    point: str
+    device_number: str
+    filesystem: str
+    device: str
+    options: tuple[str, ...]
+
+
+def mounts(host: Host) -> list[Mount]:
+    found = []
+    for line in (host.read_or(MOUNT_TABLES[0]) or host.read_or(MOUNT_TABLES[1])).splitlines():
+        head, _, tail = (part.split(" ") for part in line.partition(" - "))
+        if len(head) >= 6 and len(tail) >= 2:
+            options = tuple(head[5].split(","))
+            found.append(Mount(_unescape(head[4]), head[2], tail[0], _unescape(tail[1]), options))
+    return found
+
+
+def mount_holding(host: Host, path: str) -> Mount | None:
+    """The mount that `path` is on, or None if there is no such path."""
+    inside = host.resolve(path).rstrip("/") + "/"
+    holding = [
+        mount for mount in host.once(mounts) if inside.startswith(mount.point.rstrip("/") + "/")
+    ]
+    mount = max(reversed(holding), key=lambda mount: len(mount.point), default=None)
+    return mount if mount and (host.exists(path) or _may_exist(host, inside, mount)) else None
+
+
+def _may_exist(host: Host, inside: str, mount: Mount) -> bool:
+    """A snapshot lists only a few folders, so it cannot rule out a path below them."""
+    if host.root is None:
+        return False
+    parts = inside.split("/")
+    ancestors = ("/".join(parts[:end]) for end in range(2, len(parts)))
+    missing = next(each for each in ancestors if not host.exists(each))
+    return mount.point != "/" or missing.rpartition("/")[0] not in LISTED_FOLDERS
+
+
+def awaits_mount(host: Host, path: str) -> bool:
+    """Does fstab put `path` on a filesystem that is not mounted yet?"""
+    mounted = {mount.point for mount in host.once(mounts) if mount.filesystem != "autofs"}
+    inside = host.resolve(path).rstrip("/") + "/"
+    rows = (line.split() for line in host.read_or("/etc/fstab").splitlines())
+    points = (_unescape(row[1]).rstrip("/") for row in rows if len(row) > 2 and row[0][0] != "#")
+    return any(
+        point and inside.startswith(point + "/") and host.resolve(point) not in mounted
+        for point in points
+    )
+
+
+def _unescape(field: str) -> str:
+    return re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field)

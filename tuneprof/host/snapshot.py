@@ -1,0 +1,131 @@
+"""A folder that stands in for a machine. No program is run, and no path leads out of it."""
+
+import errno
+import json
+import os
+import stat
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from tuneprof.errors import UsageError, reason_of
+from tuneprof.host import files
+from tuneprof.host.base import KERNEL_TREES, Host, ProgramError
+
+FACTS_FILE = "/tuneprof-snapshot.json"
+FORMAT = 1
+_MOST_LINKS = 40
+
+
+class SnapshotHost(Host):
+    root: str
+
+    def __init__(self, root: str) -> None:
+        super().__init__()
+        self.root = os.path.realpath(root)
+        if not root or not os.path.isdir(self.root):
+            raise UsageError(
+                f"--root {root} is not a folder", "make one with `tuneprof snapshot DIR`"
+            )
+        if self.root == "/" or any(
+            os.path.ismount(f"{self.root}/{top}") for top in ("proc", "sys")
+        ):
+            raise UsageError(f"--root {root} holds a live /proc or /sys", "give it a snapshot")
+        self._folders: dict[str, str] = {"": ""}
+
+    def real(self, path: str) -> str:
+        return self.root + self.resolve(path)
+
+    def resolve(self, path: str) -> str:
+        return self._follow(path.rstrip("/"), _MOST_LINKS) or "/"
+
+    def _follow(self, path: str, links_left: int) -> str:
+        """As in a chroot: an absolute link starts at the root, and `..` stops there."""
+        folder, _, name = path.rpartition("/")
+        if folder not in self._folders:
+            self._folders[folder] = self._follow(folder, links_left)
+        folder = self._folders[folder]
+        if name in ("", "."):
+            return folder
+        if name == "..":
+            return folder.rpartition("/")[0]
+        try:
+            target = os.readlink(f"{self.root}{folder}/{name}")
+        except OSError:
+            return f"{folder}/{name}"
+        if not links_left:
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path)
+        return self._follow(target if target[0] == "/" else f"{folder}/{target}", links_left - 1)
+
+    def read(self, path: str) -> str:
+        text = super().read(path)
+        # The kernel holds even root to a tunable's mode; an ordinary file does not.
+        if not text and not (self.mode(path) or 0) & stat.S_IRUSR:
+            raise PermissionError(errno.EACCES, "It was unreadable when the snapshot was taken")
+        return text
+
+    def _write(self, path: str, text: str) -> None:
+        if not self.resolve(path).startswith(KERNEL_TREES):
+            raise PermissionError(errno.EPERM, f"{path} leads out of /proc/sys and /sys")
+        mode = os.stat(self.real(path)).st_mode
+        if not mode & stat.S_IWUSR or not stat.S_ISREG(mode):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        if mode & stat.S_IRUSR:
+            self._store(path, _with_selection(self.read(path), text))
+
+    def mirror(self, path: str, text: str) -> None:
+        if self.exists(path) and self.resolve(path).startswith(KERNEL_TREES):
+            self._store(path, text)
+
+    def _store(self, path: str, text: str) -> None:
+        # By rename: a kill leaves no empty file, and a hard link's other name is untouched.
+        real = self.real(path)
+        scratch = real + ".tuneprof-new"
+        descriptor = os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW)
+        with open(descriptor, "w", encoding="utf-8", errors="surrogateescape") as file:
+            os.fchmod(descriptor, stat.S_IMODE(os.stat(real).st_mode))
+            file.write(text + "\n")
+        os.rename(scratch, real)
+
+    def run(self, argv: Sequence[str], timeout: float = 30) -> str:
+        raise ProgramError(f"{argv[0]} is not run under --root")
+
+    def query(self, argv: Sequence[str], timeout: float = 30) -> str:
+        output = self._facts.get("programs", {}).get(" ".join(argv))
+        if not isinstance(output, str):
+            raise ProgramError(f"the snapshot holds no answer from {argv[0]}")
+        return output
+
+    def udev_properties(self, subsystem: str, name: str) -> Mapping[str, str]:
+        return dict(self._facts.get("udev", {}).get(f"{subsystem}/{name}", {}))
+
+    @property
+    def uname(self) -> Sequence[str]:
+        names = ("ostype", "hostname", "osrelease", "version", "arch")
+        return self._facts.get("uname") or [self.read_or(f"/proc/sys/kernel/{n}") for n in names]
+
+    @property
+    def page_size(self) -> int:
+        return int(self._facts.get("page_size", 4096))
+
+    @cached_property
+    def _facts(self) -> dict[str, Any]:
+        path = self.real(FACTS_FILE)
+        try:
+            facts = dict(json.loads(files.read_bytes(path)))
+            is_newer = facts.get("format", FORMAT) > FORMAT
+        except FileNotFoundError:
+            return {}
+        except (OSError, ValueError, TypeError) as error:
+            raise UsageError(f"{path} is unreadable: {reason_of(error)}") from error
+        if is_newer:
+            raise UsageError(f"{self.root} was made by a newer tuneprof", "upgrade this one")
+        return facts
+
+
+def _with_selection(old: str, new: str) -> str:
+    """Keep the list in a file such as `always [madvise] never`, and move its brackets."""
+    if not any(word[0] + word[-1] == "[]" for word in old.split()):
+        return new
+    words = dict.fromkeys([*old.replace("[", "").replace("]", "").split(), new])
+    return " ".join(f"[{word}]" if word == new else word for word in words)

@@ -1,0 +1,1 @@
+"""What tuneprof remembers: the journal, and the copy of its state that any user may read."""

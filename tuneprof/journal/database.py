@@ -1,0 +1,211 @@
+"""The SQLite journal. One commit records a transaction's intent, and one its outcome."""
+
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from tuneprof.errors import BusyError, JournalError
+from tuneprof.journal import state as states
+from tuneprof.journal.history import CHANGE, Change, SideEffect, Transaction, Undoable
+from tuneprof.journal.state import FORMAT, State, Unfinished
+from tuneprof.values import Goal
+
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE state (only INTEGER PRIMARY KEY CHECK (only = 1), body TEXT NOT NULL);
+CREATE TABLE transactions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    time TEXT NOT NULL, user TEXT NOT NULL, command TEXT NOT NULL, state TEXT NOT NULL,
+    boot_id TEXT NOT NULL, process TEXT NOT NULL,
+    intent TEXT,    -- until the outcome is known: every value that may be overwritten
+    previous TEXT   -- the layers and overrides that it replaced, while it can be undone
+);
+CREATE INDEX unfinished ON transactions (id) WHERE intent IS NOT NULL;
+CREATE INDEX undoable ON transactions (id) WHERE previous IS NOT NULL;
+CREATE TABLE changes (
+    setting TEXT NOT NULL, name TEXT NOT NULL, before TEXT, after TEXT, source TEXT NOT NULL,
+    before_text TEXT NOT NULL, after_text TEXT NOT NULL, kind TEXT NOT NULL, state TEXT NOT NULL,
+    id INTEGER PRIMARY KEY AUTOINCREMENT, txn INTEGER NOT NULL REFERENCES transactions,
+    asked TEXT, note TEXT NOT NULL, hard_to_undo INTEGER NOT NULL, side_effects TEXT,
+    undoes INTEGER, previous TEXT
+);
+CREATE INDEX by_transaction ON changes (txn);
+CREATE INDEX by_setting ON changes (setting, id);
+CREATE INDEX standing ON changes (id) WHERE kind = '{CHANGE}' AND state = 'applied';
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+_CHANGES = "SELECT changes.*, boot_id FROM changes JOIN transactions ON transactions.id = txn"
+
+
+class Journal:
+    def __init__(self, path: str, create: bool = False) -> None:
+        self.path = path
+        with self._explained():
+            if create:
+                os.close(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600))
+            self._db = sqlite3.connect(path, timeout=10, isolation_level=None)
+            version = self._db.execute("PRAGMA user_version").fetchone()[0]
+            if version > FORMAT:
+                raise JournalError(f"{path} was written by a newer tuneprof", "upgrade this one")
+            if create:
+                # In the default mode a commit is an unlink, which a power cut can take back.
+                self._db.execute("PRAGMA journal_mode = TRUNCATE")
+                self._db.execute("PRAGMA synchronous = FULL")
+                if not version:
+                    self._db.executescript(_SCHEMA)
+        self._is_blank = not (version or create)
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            name = getattr(error, "sqlite_errorname", "")
+            if name.startswith("SQLITE_BUSY"):
+                raise BusyError(f"another program has {self.path} locked") from error
+            raise JournalError(f"the journal {self.path} is unusable: {error}") from error
+
+    @contextmanager
+    def _committing(self) -> Iterator[sqlite3.Connection]:
+        with self._explained(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield self._db
+
+    def _rows(self, query: str, *parameters: object) -> list[Any]:
+        with self._explained():
+            return [] if self._is_blank else self._db.execute(query, parameters).fetchall()
+
+    def state(self) -> State:
+        # One statement, so that the two parts are from the same moment.
+        rows = self._rows(
+            "SELECT (SELECT body FROM state), id, command, process FROM (SELECT 1)"
+            " LEFT JOIN (SELECT id, command, process FROM transactions WHERE intent IS NOT NULL)"
+        )
+        body, *unfinished = rows[0] if rows else (None, None)
+        state = states.from_json(body, self.path) if body else states.empty_state()
+        return state._replace(unfinished=Unfinished(*unfinished) if unfinished[0] else None)
+
+    def save(self, state: State) -> None:
+        with self._committing():
+            self._store(state)
+
+    def _store(self, state: State) -> None:
+        body = states.to_json(state._replace(unfinished=None))
+        self._db.execute("INSERT OR REPLACE INTO state VALUES (1, ?)", (body,))
+
+    def begin(self, command: str, user: str, boot_id: str, intent: object) -> Unfinished:
+        now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        process = states.own_process()
+        with self._committing() as db:
+            cursor = db.execute(
+                "INSERT INTO transactions VALUES (NULL, ?, ?, ?, 'unfinished', ?, ?, ?, NULL)",
+                (now, _storable(user), _storable(command), boot_id, process, json.dumps(intent)),
+            )
+        return Unfinished(cursor.lastrowid or 0, command, process)
+
+    def amend(self, transaction: int, intent: object) -> None:
+        with self._committing() as db:
+            query = "UPDATE transactions SET intent = ? WHERE id = ?"
+            db.execute(query, (json.dumps(intent), transaction))
+
+    def intent(self, transaction: int) -> tuple[Any, str]:
+        """What an unfinished transaction meant to do, and in which boot."""
+        rows = self._rows("SELECT intent, boot_id FROM transactions WHERE id = ?", transaction)
+        return json.loads(rows[0][0] or "{}"), rows[0][1]
+
+    def finish(
+        self,
+        transaction: int,
+        outcome: str,
+        state: State,
+        changes: Sequence[tuple[Change, Goal | None]],
+        previous: object = None,
+        restated: Mapping[int, str] | None = None,
+        undone_transaction: int | None = None,
+    ) -> list[Change]:
+        """Record the outcome, and return the changes with their numbers."""
+        with self._committing() as db:
+            last = db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'changes'").fetchone()
+            numbered = [
+                change._replace(id=number, transaction=transaction)
+                for number, (change, _) in enumerate(changes, last[0] + 1 if last else 1)
+            ]
+            rows = (_row(change, goal) for change, (_, goal) in zip(numbered, changes, strict=True))
+            db.executemany(f"INSERT INTO changes VALUES ({', '.join('?' * 17)})", rows)
+            db.execute(
+                "UPDATE transactions SET state = ?, intent = NULL, previous = ? WHERE id = ?",
+                (outcome, None if previous is None else json.dumps(previous), transaction),
+            )
+            db.executemany(
+                "UPDATE changes SET state = ? WHERE id = ?",
+                ((new, id) for id, new in (restated or {}).items()),
+            )
+            db.execute(
+                "UPDATE transactions SET state = 'undone', previous = NULL WHERE id = ?",
+                (undone_transaction,),
+            )
+            self._store(state)
+        return numbered
+
+    def _changes(self, condition: str, *parameters: object) -> list[Undoable]:
+        return [_undoable(row) for row in self._rows(f"{_CHANGES} WHERE {condition}", *parameters)]
+
+    def change(self, id: int) -> Undoable | None:
+        return next(iter(self._changes("changes.id = ?", id)), None)
+
+    def newest_standing(self) -> Undoable | None:
+        condition = f"kind = '{CHANGE}' AND changes.state = 'applied'"
+        return next(iter(self._changes(f"{condition} ORDER BY changes.id DESC LIMIT 1")), None)
+
+    def newest_of(self, setting: str, kind: str) -> Undoable | None:
+        """The newest change of that kind to the knob that has not been undone."""
+        condition = "setting = ? AND kind = ? AND changes.state = 'applied'"
+        found = self._changes(f"{condition} ORDER BY changes.id DESC LIMIT 1", setting, kind)
+        return next(iter(found), None)
+
+    def standing_after(self, setting: str, id: int) -> list[int]:
+        query = (
+            "SELECT id FROM changes WHERE setting = ? AND id > ? AND kind = ? AND state = 'applied'"
+        )
+        return [row[0] for row in self._rows(query, setting, id, CHANGE)]
+
+    def changes_of(self, transaction: int) -> list[Undoable]:
+        return self._changes("txn = ? ORDER BY changes.id", transaction)
+
+    def newest_undoable_transaction(self) -> tuple[int, Any] | None:
+        query = "SELECT id, previous FROM transactions WHERE previous IS NOT NULL"
+        rows = self._rows(f"{query} ORDER BY id DESC LIMIT 1")
+        return (rows[0][0], json.loads(rows[0][1])) if rows else None
+
+    def transactions(self, limit: int | None) -> Iterable[Transaction]:
+        """The newest `limit`, oldest first."""
+        query = "SELECT id, time, user, command, state FROM transactions ORDER BY id DESC LIMIT ?"
+        for row in reversed(self._rows(query, -1 if limit is None else limit)):
+            changes = tuple(each.change for each in self.changes_of(row[0]))
+            yield Transaction(*row)._replace(changes=changes)
+
+
+def _storable(text: str) -> str:
+    """SQLite takes only valid Unicode, and a file name need not be."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def _row(change: Change, previous: Goal | None) -> list[object]:
+    effects = json.dumps(change.side_effects) if change.side_effects else None
+    fields = [*change[:14], effects, change.undoes, previous and "".join(previous)]
+    return [_storable(field) if isinstance(field, str) else field for field in fields]
+
+
+def _undoable(row: Sequence[Any]) -> Undoable:
+    *fields, previous, boot_id = row
+    fields[13] = bool(fields[13])
+    fields[14] = tuple(SideEffect(*effect) for effect in json.loads(fields[14] or "[]"))
+    return Undoable(Change(*fields), previous and Goal(previous[0], previous[1:]), boot_id)

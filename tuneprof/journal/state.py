@@ -1,0 +1,151 @@
+"""The current state, and its JSON form. New fields go last, with defaults."""
+
+import json
+import os
+from typing import Any, NamedTuple
+
+from tuneprof.errors import JournalError
+from tuneprof.profile.library import Layers
+from tuneprof.values import Goal
+
+FORMAT = 1
+
+
+class Record(NamedTuple):
+    """What is known of one managed knob. A value of None means that the knob did not exist."""
+
+    name: str
+    original: str | None  # before tuneprof touched it
+    resting: str | None  # with no layer wanting it: the original, or a standing side effect
+    left: str | None  # as tuneprof last left it; any other value is someone else's
+    goal: Goal | None = None
+    source: str = ""
+    asked: str | None = None  # what was written to get `left`
+    causes: tuple[str, ...] = ()  # the knobs whose side effect `resting` is
+    persistent: bool = False
+    private: bool = False
+    unsupported: str = ""  # why, if only a write revealed it
+
+
+class Override(NamedTuple):
+    name: str
+    goal: Goal | None  # None means "leave it alone"
+    origin: str
+    private: bool = False
+
+
+class Failure(NamedTuple):
+    setting: str
+    name: str
+    reason: str
+    source: str
+
+
+class Unfinished(NamedTuple):
+    """A transaction whose outcome is not recorded: it is running, or it crashed."""
+
+    transaction: int
+    command: str
+    process: str
+
+    def is_running(self) -> bool:
+        return self.process == process_token(self.process.partition(" ")[0])
+
+
+class State(NamedTuple):
+    boot_id: str
+    layers: Layers | None
+    overrides: dict[str, Override]
+    records: dict[str, Record]
+    failures: dict[str, Failure]  # what a command that kept going could not do
+    unfinished: Unfinished | None = None
+    withheld: bool = False  # the layers or overrides are for root alone to read
+
+    def in_boot(self, boot_id: str) -> "State":
+        """Kernel originals end with their boot. Those of files do not."""
+        if boot_id == self.boot_id:
+            return self
+        records = {id: record for id, record in self.records.items() if record.persistent}
+        return self._replace(boot_id=boot_id, records=records, failures={})
+
+    @property
+    def profiles(self) -> list[str]:
+        return list(self.layers.names) if self.layers else []
+
+
+def empty_state() -> State:
+    return State("", None, {}, {}, {})
+
+
+def process_token(pid: str) -> str:
+    """Tells a process from any other that gets its number. Empty once it has ended."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+        with open("/proc/sys/kernel/random/boot_id") as file:
+            boot = file.read().strip()
+    except OSError:
+        return ""
+    return "" if fields[0] == b"Z" else f"{pid} {int(fields[19])} {boot}"
+
+
+def own_process() -> str:
+    return process_token(str(os.getpid())) or "unknown"
+
+
+def goal_from_json(pair: list[str] | None) -> Goal | None:
+    return Goal(*pair) if pair else None
+
+
+def override_from_json(row: list[Any]) -> Override:
+    return Override(row[0], goal_from_json(row[1]), *row[2:])
+
+
+def layers_from_json(row: list[Any] | None) -> Layers | None:
+    return Layers(*row) if row else None
+
+
+def to_json(state: State) -> str:
+    return json.dumps({"format": FORMAT, **state._asdict()}, separators=(",", ":"))
+
+
+def from_json(text: str | bytes, path: str) -> State:
+    try:
+        fields = json.loads(text)
+        if fields["format"] > FORMAT:
+            raise JournalError(f"{path} was written by a newer tuneprof", "upgrade this one")
+        return State(
+            fields["boot_id"],
+            layers_from_json(fields["layers"]),
+            {id: override_from_json(row) for id, row in fields["overrides"].items()},
+            {id: _record(row) for id, row in fields["records"].items()},
+            {id: Failure(*row) for id, row in fields["failures"].items()},
+            fields["unfinished"] and Unfinished(*fields["unfinished"]),
+            fields["withheld"],
+        )
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise JournalError(f"{path} is damaged: {error!r}") from error
+
+
+def _record(row: list[Any]) -> Record:
+    row[4], row[7] = goal_from_json(row[4]), tuple(row[7])
+    return Record(*row)
+
+
+def for_everyone(state: State) -> State:
+    """Without what an ordinary user could not read for themselves."""
+    layers = state.layers
+    if layers and layers.private:
+        layers = Layers(layers.names, {}, {}, {}, {}, private=True)
+    overrides = {id: each for id, each in state.overrides.items() if not each.private}
+    records = {id: record for id, record in state.records.items() if not record.private}
+    withheld = layers is not state.layers or len(overrides) < len(state.overrides)
+    failures = {
+        id: each._replace(reason="it failed") if withheld else each
+        for id, each in state.failures.items()
+    }
+    # A `set` command's text holds its value.
+    unfinished = state.unfinished and state.unfinished._replace(
+        command=state.unfinished.command.partition("=")[0]
+    )
+    return State(state.boot_id, layers, overrides, records, failures, unfinished, withheld)

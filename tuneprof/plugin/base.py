@@ -1,0 +1,89 @@
+"""The base class of plugins, and their option tables."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, NamedTuple
+
+from tuneprof.host import Host
+from tuneprof.host.copier import Copier
+from tuneprof.plugin.knob import FileKnob, Knob, Unsupported
+from tuneprof.plugin.wants import Collector, Want
+from tuneprof.profile.model import Entry, Section
+from tuneprof.values import Kind
+
+if TYPE_CHECKING:
+    from tuneprof.plugin.registry import Registry
+
+
+class Option(NamedTuple):
+    name: str  # may be a glob, for a family of options
+    kind: Kind
+    help: str
+    path: str = ""
+    aliases: tuple[str, ...] = ()
+
+
+def names_match(knob: Knob, pattern: str) -> bool:
+    names = (knob.name, *knob.aliases)
+    return pattern in names or any(fnmatchcase(name, pattern) for name in names)
+
+
+class Plugin:
+    """As it stands, this serves a table of options that are each one file."""
+
+    name: str
+    help: str
+    options: Sequence[Option] = ()  # what a section sets
+    selectors: Sequence[Option] = ()  # what says where, or how, to set it
+    free_keys: str = ""  # if keys are not from a table: what they are
+
+    def __init__(self, host: Host, registry: "Registry") -> None:
+        self.host = host
+        self.registry = registry
+
+    def option(self, key: str) -> Option | None:
+        for option in self.options:
+            if key == option.name or key in option.aliases:
+                return option
+        families = (option for option in self.options if "*" in option.name)
+        return next((option for option in families if fnmatchcase(key, option.name)), None)
+
+    def settings(self, section: Section) -> list[tuple[Option, Entry]]:
+        """The section's entries that set something, as against those that select."""
+        pairs = ((self.option(key), entry) for key, entry in section.entries.items())
+        return [(option, entry) for option, entry in pairs if option]
+
+    def wants(self, section: Section, out: Collector) -> None:
+        """State what the section asks for. Its keys and values have passed the tables."""
+        for option, entry in self.settings(section):
+            out.want(self.knob(option.name), entry)
+
+    def knob(self, key: str) -> Knob:
+        """Rebuild the knob whose id is `NAME:key`. Raises Absent if its device is not there."""
+        option = self.option(key)
+        if option is None:
+            raise Unsupported(f"[{self.name}] has no option {key}")
+        name = f"{self.name}:{option.name}"
+        return FileKnob(self.host, name, name, option.path, option.kind, option.help)
+
+    def knobs(self) -> Iterable[Knob]:
+        """Every knob that a user may name on the command line."""
+        return [self.knob(option.name) for option in self.options]
+
+    def named(self, pattern: str) -> list[Knob]:
+        return [knob for knob in self.knobs() if names_match(knob, pattern)]
+
+    def at_path(self, path: str) -> Knob | None:
+        """This plugin's knob for a kernel file that another plugin was asked to set."""
+        return None
+
+    def rivals(self) -> list[Want]:
+        """What the host's own files set at boot. Rank (1,) marks an administrator's file."""
+        return []
+
+    def companions(self, wants: Mapping[str, Want]) -> list[Want]:
+        """Further wants that the winning ones call for."""
+        return []
+
+    def snapshot(self, copier: Copier) -> None:
+        copier.copy(*(option.path for option in self.options if option.path.startswith("/")))

@@ -1,0 +1,173 @@
+"""A knob: one setting, with a stable id and a way to read and write it."""
+
+import errno
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from tuneprof.host import Host
+from tuneprof.values import TEXT, Goal, Integer, Kind, is_integer
+
+UNSET = "unset"  # what a knob kept in one of tuneprof's files reads while the file lacks it
+
+
+class Unsupported(Exception):
+    """This host lacks the setting, or the kernel manages it."""
+
+
+class Absent(Unsupported):
+    """The device is not there. If it comes back, it has the kernel's defaults."""
+
+
+class Dormant(Unsupported):
+    """The setting cannot be reached now, but keeps its value meanwhile."""
+
+
+class Objection(NamedTuple):
+    reason: str
+    forceable: bool = False
+
+
+class Knob:
+    """Subclasses give `read` and `write`. The rest have defaults that suit a plain setting."""
+
+    id: str  # "PLUGIN:KEY"; `Plugin.knob(KEY)` rebuilds the knob
+    name: str
+    kind: Kind = TEXT
+    help: str = ""
+    aliases: Sequence[str] = ()
+    device: str = ""  # the kernel's name for the device, as udev events give it
+    action: bool = False  # writing does something, and there is nothing to read or undo
+    persistent: bool = False  # kept in a file, so its original outlives the boot
+    companion: bool = False  # follows from other wants, and is never rolled back alone
+    lag: str = ""  # what must happen before a written value takes effect
+    batch: Hashable | None = None  # knobs that share this are given to `write_batch` together
+
+    def read(self) -> str:
+        """The canonical value. Raises Unsupported, or OSError."""
+        raise NotImplementedError
+
+    def write(self, value: str) -> None:
+        """Raises OSError if the value is refused, and Unsupported if no value would do."""
+        raise NotImplementedError
+
+    def write_batch(self, values: Mapping["Knob", str]) -> None:
+        for knob, value in values.items():
+            knob.write(value)
+
+    def effective(self) -> str | None:
+        """For a persistent knob, the value in force, whatever the file says."""
+        return None
+
+    def is_private(self) -> bool:
+        """Is the value for root alone to see?"""
+        return False
+
+    def disturbs(self, after: str) -> Iterable["Knob"]:
+        """The knobs that writing `after` may change, create or remove."""
+        return ()
+
+    def follows(self, before: str, after: str) -> Iterable[str]:
+        """The ids of knobs that must be written first, or the kernel refuses this write."""
+        return ()
+
+    def hard_to_undo(self, before: str, after: str) -> str:
+        """Why, if it is. Such a write is flagged in the plan and made last."""
+        return ""
+
+    def is_final(self, value: str) -> bool:
+        """Does `value` last until reboot?"""
+        return False
+
+    def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
+        """A reason not to write at all. `planned` has every value that the command will write."""
+        return None
+
+    def remark(self, after: str) -> str:
+        """Something that a reader of the plan should know."""
+        return ""
+
+    def lacks(self, value: str) -> str:
+        """Why this host does not offer `value`, if it does not."""
+        return ""
+
+    def took(self, before: str | None, asked: str, found: str) -> bool:
+        """Was the write a success, although the knob reads `found`, not `asked`?"""
+        clamped = found != before and isinstance(self.kind, Integer)
+        return clamped or self.kind.is_near(asked, found)
+
+    def is_part_way(self, before: str, after: str, found: str) -> bool:
+        """After a crash: could the write of `after` have left `found`?"""
+        return self.kind.is_part_way(before, after, found)
+
+    def parts(self) -> Sequence["Knob"]:
+        """The real knobs, if this one only stands for several."""
+        return (self,)
+
+    def share_out(self, goal: Goal) -> Sequence[tuple["Knob", Goal]]:
+        """What a goal for this knob means for its parts."""
+        return [(part, goal) for part in self.parts()]
+
+
+class FileKnob(Knob):
+    """One file of /proc or /sys."""
+
+    lowest: int | None = None  # the kernel raises smaller values to this
+    highest: int | None = None
+
+    def __init__(
+        self, host: Host, id: str, name: str, path: str, kind: Kind, help: str = ""
+    ) -> None:
+        self.host = host
+        self.id = id
+        self.name = name
+        self.path = path
+        self.kind = kind
+        self.help = help
+
+    def read(self) -> str:
+        try:
+            return self.kind.from_kernel(self.host.read(self.path))
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENODEV, errno.ENXIO):
+                raise Unsupported(f"this host has no {self.path}") from error
+            if error.errno in (errno.EINVAL, errno.EOPNOTSUPP):
+                raise Unsupported(f"the kernel has no value for {self.path}") from error
+            raise
+
+    def write(self, value: str) -> None:
+        try:
+            self.host.write(self.path, self.kind.to_kernel(value))
+        except OSError as error:
+            mode = self.host.mode(self.path)
+            if mode is None:
+                raise Absent(f"{self.path} has gone") from error
+            if not mode & 0o222:
+                raise Unsupported(f"{self.path} is read-only here") from error
+            raise
+
+    def clamped(self, value: str) -> str:
+        if not is_integer(value):
+            return value
+        number = int(value) if self.lowest is None else max(int(value), self.lowest)
+        return str(number if self.highest is None else min(number, self.highest))
+
+    def took(self, before: str | None, asked: str, found: str) -> bool:
+        return super().took(before, self.clamped(asked), found)
+
+    def is_part_way(self, before: str, after: str, found: str) -> bool:
+        return super().is_part_way(before, self.clamped(after), found)
+
+
+class MissingKnob(Knob):
+    """Stands in for a knob that cannot be built, so that it can still be reported."""
+
+    def __init__(self, id: str, name: str, why: Unsupported) -> None:
+        self.id = id
+        self.name = name
+        self.why = why
+
+    def read(self) -> str:
+        raise self.why
+
+    def write(self, value: str) -> None:
+        raise self.why

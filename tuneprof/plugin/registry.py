@@ -1,0 +1,70 @@
+"""Finds plugins, and imports each only when it is needed."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from importlib import import_module
+from typing import Any
+
+from tuneprof.errors import BadValueError, UsageError
+from tuneprof.host import Host
+from tuneprof.plugin.base import Plugin
+from tuneprof.plugin.knob import Dormant, Knob, MissingKnob, Unsupported
+from tuneprof.plugins import BUILT_IN, PATH_OWNERS
+
+ENTRY_POINT_GROUP = "tuneprof.plugins"
+
+
+class Registry:
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.loaded: dict[str, Plugin] = {}
+
+    def __getitem__(self, name: str) -> Plugin:
+        if name not in self.loaded:
+            self.loaded[name] = self._plugin_class(name)(self.host, self)
+        return self.loaded[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in BUILT_IN or name in self._third_party
+
+    def names(self) -> list[str]:
+        return [*BUILT_IN, *(name for name in self._third_party if name not in BUILT_IN)]
+
+    def all(self) -> Iterable[Plugin]:
+        return (self[name] for name in self.names())
+
+    def _plugin_class(self, name: str) -> Any:
+        if name in BUILT_IN:
+            return import_module(f"tuneprof.plugins.{name}").PLUGIN
+        try:
+            return self._third_party[name].load()
+        except Exception as error:
+            raise UsageError(f"the plugin {name} cannot be loaded: {error!r}") from error
+
+    @cached_property
+    def _third_party(self) -> dict[str, Any]:
+        from importlib.metadata import entry_points
+
+        return {point.name: point for point in entry_points(group=ENTRY_POINT_GROUP)}
+
+    def knob(self, id: str, name: str = "") -> Knob:
+        """Rebuild a knob from its id. `name` is what it was last called."""
+        plugin, _, key = id.partition(":")
+        try:
+            if plugin not in self:
+                raise Dormant(f"the plugin {plugin} is not installed")
+            knob = self[plugin].knob(key)
+        except Unsupported as why:
+            return MissingKnob(id, name or id, why)
+        except (UsageError, BadValueError) as error:
+            return MissingKnob(id, name or id, Dormant(error.message))
+        if name and not knob.device:  # the user's spelling stays; a device's name may be stale
+            knob.name = name
+        return knob
+
+    def at_path(self, path: str) -> Knob:
+        """The one knob for a kernel file, whichever plugin owns it."""
+        for prefix, part, owner in PATH_OWNERS:
+            if path.startswith(prefix) and part in path and (knob := self[owner].at_path(path)):
+                return knob
+        raise BadValueError(f"{path} is not under /proc/sys or /sys")

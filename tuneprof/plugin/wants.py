@@ -1,0 +1,115 @@
+"""Wants, and the collector through which plugins state them."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+from tuneprof.errors import BadValueError, Problem, Source
+from tuneprof.host import Host
+from tuneprof.plugin.knob import Absent, Knob, MissingKnob, Unsupported
+from tuneprof.profile.model import Entry, Findings, Section
+from tuneprof.values import EXACTLY, Goal, Kind
+
+T = TypeVar("T")
+
+
+class Want(NamedTuple):
+    knob: Knob
+    goal: Goal | None  # None means "leave it alone"
+    source: Source
+    rank: tuple[int, ...] = ()  # among wants for one knob, the highest wins
+    reason: str = ""
+    status: str = ""  # set if it cannot be tried: unsupported, unmatched, unknown or error
+    why: str = ""
+
+
+class Collector:
+    """Parses values, keeps their sources, and turns faults into findings."""
+
+    def __init__(self, host: Host, findings: Findings, stored: bool = False) -> None:
+        self.host = host
+        self.findings = findings
+        self.stored = stored  # the profile was accepted earlier, so a fault must not stop the rest
+        self.with_shadowed = False
+        self.wants: list[Want] = []
+        self.section: Section | None = None
+        self._goals: dict[tuple[Kind, str], list[Goal]] = {}
+        self._owners: dict[tuple[str, str], Section] = {}
+
+    def want(self, knob: Knob, entry: Entry, weak: bool = False) -> None:
+        """A weak want loses to any other in the same file."""
+        for old in entry.shadowed if self.with_shadowed else ():
+            try:
+                self._add(knob, old, weak)
+            except BadValueError:
+                self._obstructed(knob, old, "error", "it is not a valid value")
+        if entry.unknown:
+            self._obstructed(knob, entry, "unknown", "it needs a program's output")
+            return
+        try:
+            self._add(knob, entry, weak)
+        except BadValueError as error:
+            self.reject(entry, error, knob)
+
+    def _add(self, knob: Knob, entry: Entry, weak: bool) -> None:
+        key = (knob.kind, entry.value)
+        if key not in self._goals:
+            self._goals[key] = knob.kind.goals(entry.value, self.host)
+        rank = self._rank(entry, weak)
+        for goal in self._goals[key]:
+            if not (why := knob.lacks(goal.value)):
+                for part, share in knob.share_out(goal):
+                    self.wants.append(Want(part, share, entry.source, rank, entry.comment))
+                return
+        self._obstructed(knob, entry, "unsupported", why)
+
+    def _rank(self, entry: Entry, weak: bool = False) -> tuple[int, ...]:
+        priority = self.section.priority if self.section else 0
+        return (priority, entry.layer, not weak, entry.source.line)
+
+    def _obstructed(self, knob: Knob, entry: Entry, status: str, why: str) -> None:
+        goal = Goal(EXACTLY, entry.value)
+        for part in knob.parts():
+            want = Want(part, goal, entry.source, self._rank(entry), entry.comment, status, why)
+            self.wants.append(want)
+
+    def missing(self, name: str, entry: Entry, why: Unsupported) -> None:
+        """There is no knob to want: Absent gives `unmatched`, and the others `unsupported`."""
+        status = "unmatched" if isinstance(why, Absent) else "unsupported"
+        self._obstructed(MissingKnob(f"missing:{name}", name, why), entry, status, str(why))
+
+    def reject(self, entry: Entry, error: BadValueError, knob: Knob | None = None) -> None:
+        if self.stored and not entry.lenient:
+            knob = knob or MissingKnob(
+                f"missing:{entry.key}", entry.key, Unsupported(error.message)
+            )
+            self._obstructed(knob, entry, "error", error.message)
+        else:
+            self.findings.add(error.at(entry.source, entry.key), entry.lenient)
+
+    def warn(self, entry: Entry, message: str, hint: str = "") -> None:
+        self.findings.warn(Problem(entry.source, f"{entry.key}: {message}", hint))
+
+    def parsed(self, entry: Entry, kind: Kind) -> str | None:
+        """The value of an option that is not itself a knob; None if it has been rejected."""
+        try:
+            return kind.parse(entry.value, self.host)
+        except BadValueError as error:
+            self.reject(entry, error)
+            return None
+
+    def claim(self, devices: Sequence[T], name_of: Callable[[T], str]) -> Sequence[T]:
+        """The devices that the current section may tune, of those that it matches."""
+        section = self.section
+        if section is None or not section.exclusive:
+            return devices
+        kept = []
+        for device in devices:
+            owner = self._owners.setdefault((section.type, name_of(device)), section)
+            if owner is section:
+                kept.append(device)
+            else:
+                message = (
+                    f"[{section.name}] skips devices that [{owner.name}] matched first, as in TuneD"
+                )
+                self.findings.warn(Problem(section.source, message))
+        return kept

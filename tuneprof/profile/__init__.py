@@ -1,0 +1,1 @@
+"""The profile language: from files to merged sections. It knows no plugin and no knob."""

@@ -1,0 +1,167 @@
+"""Replaces `${name}`, `${f:function:argument}` and `${i:PROFILE_DIR}`."""
+
+import os
+import re
+
+from tuneprof.errors import BadValueError, Problem, ProfileError, quoted, suggest
+from tuneprof.host import Host
+from tuneprof.profile.library import Library, NotRunError
+from tuneprof.profile.model import Entry, Findings
+from tuneprof.profile.text import unquote
+
+LONGEST_VALUE = 64 << 10
+_ALL_VALUES = 16 << 20
+_DEEPEST = 64
+_TOKEN = r"(\\\$\{|\\:|\$\{|[}:])"
+
+
+class Expander:
+    def __init__(self, host: Host, library: Library, findings: Findings) -> None:
+        self.host = host
+        self.library = library
+        self.findings = findings
+        self.variables: dict[str, Entry] = {}
+        self._values: dict[str, str | Exception] = {}
+        self._resolving: list[str] = []
+        self._produced = 0
+        self._positions: dict[str, int] = {}
+
+    def define(self, variables: dict[str, Entry]) -> None:
+        self.variables = variables
+        self._positions = {name: position for position, name in enumerate(variables)}
+
+    def expand(self, entry: Entry) -> Entry | None:
+        """The entry with its final value; None if it has none, which is then in the findings."""
+        try:
+            is_variable = self.variables.get(entry.key) is entry
+            value = self._variable(entry.key) if is_variable else self._text(entry)
+            return entry._replace(value=value.strip())
+        except NotRunError:
+            return entry._replace(unknown=True)
+        except ProfileError as error:
+            self.findings.errors += error.problems
+            return None
+
+    def _text(self, entry: Entry) -> str:
+        text = entry.value
+        try:
+            if "${" in text:
+                if entry.lenient:
+                    text = self._substitute_like_tuned(entry)
+                text = self._evaluate(entry, text)
+            return self._measured(text)
+        except BadValueError as error:
+            raise ProfileError(error.at(entry.source, entry.key)) from error
+
+    def _measured(self, text: str) -> str:
+        self._produced += len(text)
+        if len(text) > LONGEST_VALUE:
+            raise BadValueError("the value is over the limit of 64 KiB")
+        if self._produced > _ALL_VALUES:
+            raise BadValueError("the values together are over the limit of 16 MiB")
+        return text
+
+    def _variable(self, name: str) -> str:
+        if name in self._resolving:
+            loop = [*self._resolving[self._resolving.index(name) :], name]
+            raise BadValueError("these variables need each other: " + " -> ".join(loop))
+        if name not in self._values:
+            if len(self._resolving) > _DEEPEST:
+                raise BadValueError(f"variables depend on each other more than {_DEEPEST} deep")
+            entry = self.variables[name]
+            self._resolving.append(name)
+            try:
+                if not entry.lenient:
+                    entry = entry._replace(value=unquote(entry.value))
+                self._values[name] = self._text(entry)
+            except (ProfileError, NotRunError) as error:
+                self._values[name] = error
+            finally:
+                self._resolving.pop()
+        value = self._values[name]
+        if isinstance(value, Exception):
+            raise value.with_traceback(None)
+        return value
+
+    def _substitute_like_tuned(self, entry: Entry) -> str:
+        """TuneD pastes in the variables defined so far, and only then looks for functions."""
+        horizon = self._positions[self._resolving[-1]] if self._resolving else len(self._positions)
+
+        def paste(match: re.Match[str]) -> str:
+            if self._positions.get(match[1], horizon) < horizon:
+                return self._measured(self._variable(match[1]))
+            message = (
+                f"{entry.key}: {match[0]} is not defined here, so as in TuneD it stays literal"
+            )
+            self.findings.warn(Problem(entry.source, message, code="undefined"))
+            return match[0]
+
+        pasted = re.sub(r"(?<!\\)\$\{(\w+)\}", paste, entry.value)
+        return re.sub(r"\\(\$\{\w+\})", r"\1", pasted)
+
+    def _evaluate(self, entry: Entry, text: str) -> str:
+        # Each open `${` has a list of arguments; each argument is a list of pieces.
+        stack: list[list[list[str]]] = [[[]]]
+        escaped = 0
+        for token in re.split(_TOKEN, text):
+            inside = len(stack) > 1
+            if token == "${":
+                stack.append([[]])
+            elif token == ":" and inside:
+                stack[-1].append([])
+            elif token == "}" and inside and not escaped:
+                words = [self._measured("".join(pieces)) for pieces in stack.pop()]
+                stack[-1][-1].append(self._measured(self._reference(entry, words)))
+            elif token == "\\${":
+                escaped += 1
+                stack[-1][-1].append(token if entry.lenient else "${")
+            else:
+                escaped -= token == "}" and escaped > 0
+                stack[-1][-1].append(":" if token == "\\:" and inside else token)
+        if len(stack) == 1:
+            return "".join(stack[0][0])
+        if not entry.lenient:
+            raise BadValueError("a ${ is not closed", "write \\${ to keep it as text")
+        self.findings.warn(Problem(entry.source, f"{entry.key}: a ${{ is not closed"))
+        return text
+
+    def _reference(self, entry: Entry, words: list[str]) -> str:
+        if words == ["i", "PROFILE_DIR"]:
+            return os.path.dirname(entry.source.file)
+        if words[0] == "f" and len(words) > 1:
+            return self._call(entry, words)
+        name = ":".join(words)
+        if entry.lenient:
+            return "${" + name + "}"
+        if name not in self.variables:
+            hint = suggest(name, self.variables) or "define it under [variables]"
+            raise BadValueError(f"the variable {quoted(name)} is not defined", hint)
+        return self._variable(name)
+
+    def _call(self, entry: Entry, words: list[str]) -> str:
+        from tuneprof.profile.functions import FUNCTIONS, AssertionFailedError
+
+        name, arguments = words[1], words[2:]
+        try:
+            if name == "exec" and arguments:
+                return self.library.output(arguments)
+            if name not in FUNCTIONS:
+                hint = suggest(name, [*FUNCTIONS, "exec"])
+                raise BadValueError(f"there is no function {quoted(name)}", hint)
+            function = FUNCTIONS[name]
+            most = function.__code__.co_argcount - 1
+            fewest = most - len(function.__defaults__ or ())
+            takes_any_number = function.__code__.co_flags & 0x04
+            if len(arguments) < fewest or (len(arguments) > most and not takes_any_number):
+                message = f"{name} takes {most} arguments, not {len(arguments)}"
+                raise BadValueError(message, "write \\: for a colon inside one")
+            return function(self.host, *arguments)
+        except BadValueError as error:
+            if not entry.lenient or isinstance(error, AssertionFailedError):
+                raise
+            # TuneD reads a malformed CPU list as an empty one, and leaves other failures as text.
+            is_cpu_list = name in FUNCTIONS and name.startswith("cpulist")
+            outcome = "counts as empty" if is_cpu_list else "stays literal"
+            hint = f"as in TuneD, it {outcome}"
+            self.findings.warn(Problem(entry.source, f"{entry.key}: {error.message}", hint))
+            return FUNCTIONS[name](self.host) if is_cpu_list else "${" + ":".join(words) + "}"

@@ -1,0 +1,162 @@
+"""Names in, one merged and expanded Profile out."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+
+from tuneprof.errors import BadValueError, Problem, Source, quoted, suggest, suggest_or_list
+from tuneprof.host import Host
+from tuneprof.profile import syntax
+from tuneprof.profile.expand import Expander
+from tuneprof.profile.includes import File, IncludeWalker
+from tuneprof.profile.library import BUILT_IN_FOLDER, Library
+from tuneprof.profile.merge import is_true, merge, overlay
+from tuneprof.profile.model import Entry, Findings, Profile, Section
+from tuneprof.profile.text import unquote
+
+_MAIN_KEYS = ("summary", "description", "include")
+SECTION_KEYS = ("type", "enabled", "priority", "cpuinfo_regex", "uname_regex", "replace", "drop")
+
+
+def load(
+    names: Sequence[str],
+    given: Mapping[str, str],
+    host: Host,
+    library: Library,
+    findings: Findings,
+) -> Profile:
+    """`given` holds variables from the command line. Faults are left in `findings`."""
+    expander = Expander(host, library, findings)
+    files = IncludeWalker(library, expander, findings).walk(names)
+    merged = merge(files, findings)
+    if main := merged.pop("main", None):
+        for entry in main.entries.values():
+            if entry.key not in _MAIN_KEYS:
+                hint = suggest_or_list(entry.key, _MAIN_KEYS)
+                problem = Problem(
+                    entry.source, f"[main] has no option {entry.key}", hint, "unknown"
+                )
+                findings.add(problem, entry.lenient)
+    declared = merged.pop("variables", None)
+    variables = _variables(declared.entries if declared else {}, host, library, findings)
+    for name, value in given.items():
+        if name not in variables:
+            hint = suggest(name, variables) or "it must be declared under [variables]"
+            findings.add(Problem(Source("--var"), f"these layers have no variable {name}", hint))
+        overlay(variables, [Entry(name, value.replace("${", "\\${"), Source("--var"))])
+    expander.define(variables)
+    values = {name: e for name, entry in variables.items() if (e := expander.expand(entry))}
+    sections = [_finish(section, expander, host, findings) for section in merged.values()]
+    named = [file for file in files if file.named]
+    return Profile(
+        tuple(names),
+        summary=" + ".join(filter(None, (main_text(file, "summary") for file in named))),
+        description="\n".join(filter(None, (main_text(file, "description") for file in named))),
+        files=tuple(file.path for file in files),
+        variables=values,
+        sections=tuple(sorted(sections, key=lambda section: section.priority)),
+    )
+
+
+def main_text(file: File, key: str) -> str:
+    values = [e.value for s in file.sections if s.name == "main" for e in s.entries if e.key == key]
+    return unquote(values[-1]) if values else ""
+
+
+def _variables(
+    entries: Mapping[str, Entry], host: Host, library: Library, findings: Findings
+) -> dict[str, Entry]:
+    variables: dict[str, Entry] = {}
+    for entry in entries.values():
+        is_file = entry.key == "include"
+        for each in _variables_file(entry, host, library, findings) if is_file else [entry]:
+            if not re.fullmatch(r"\w+", each.key):
+                hint = "use letters, digits and underscores"
+                problem = Problem(each.source, f"{quoted(each.key)} cannot name a variable", hint)
+                findings.add(problem, each.lenient)
+            elif each.key in variables:
+                overlay(variables, [each])
+            else:
+                variables[each.key] = each
+    return variables
+
+
+def _variables_file(entry: Entry, host: Host, library: Library, findings: Findings) -> list[Entry]:
+    expanded = Expander(host, library, findings).expand(entry)
+    if expanded is None:
+        return []
+    folder = os.path.dirname(entry.source.file)
+    path = os.path.normpath(os.path.join(folder, unquote(expanded.value)))
+    if entry.value.lstrip("\"'").startswith("/") and not path.startswith(BUILT_IN_FOLDER):
+        path = host.real(path)
+    text = library.text(path)
+    if text is None:
+        findings.add(Problem(entry.source, f"there is no variables file {path}"), entry.lenient)
+        return []
+    return [e for raw in syntax.parse(text, path, findings, entry.lenient) for e in raw.entries]
+
+
+def _finish(section: Section, expander: Expander, host: Host, findings: Findings) -> Section:
+    """Take out the keys that every section has, and expand the others if it applies here."""
+    entries = dict(section.entries)
+    own = {key: entries.pop(key) for key in SECTION_KEYS if key in entries}
+    own = {key: e for key, entry in own.items() if (e := _expanded(entry, expander))}
+    plugin = own["type"].value if "type" in own else section.name.partition(".")[0]
+    priority = 0
+    if entry := own.get("priority"):
+        if re.fullmatch(r"[-+]?[0-9]{1,9}", entry.value):
+            priority = int(entry.value)
+        else:
+            findings.add(Problem(entry.source, f"priority: {quoted(entry.value)} is not a number"))
+    inactive = _why_inactive(own, host, findings)
+    if not inactive:
+        entries = {key: e for key, entry in entries.items() if (e := _expanded(entry, expander))}
+    if plugin == "vm":
+        _yield_to_boot_argument(entries, host, findings)
+    return section._replace(
+        type=plugin,
+        entries=entries,
+        priority=priority,
+        exclusive=section.lenient,
+        literal=section.lenient,
+        inactive=inactive,
+    )
+
+
+def _yield_to_boot_argument(entries: dict[str, Entry], host: Host, findings: Findings) -> None:
+    for key in ("transparent_hugepages", "transparent_hugepage"):
+        is_tuned = key in entries and entries[key].lenient
+        if is_tuned and "transparent_hugepage=" in host.read_or("/proc/cmdline"):
+            message = f"{key} is skipped, as in TuneD, because a boot argument sets it"
+            findings.warn(Problem(entries.pop(key).source, message))
+
+
+def _expanded(entry: Entry, expander: Expander) -> Entry | None:
+    if not entry.lenient:
+        return expander.expand(entry._replace(value=unquote(entry.value)))
+    # In a tuned.conf the quotes may have come out of a variable.
+    result = expander.expand(entry)
+    return result and result._replace(value=unquote(result.value))
+
+
+def _why_inactive(own: Mapping[str, Entry], host: Host, findings: Findings) -> str:
+    for entry in own.values():
+        if entry.unknown:
+            message = f"{entry.key} needs a program's output, so the section is left out"
+            findings.warn(Problem(entry.source, message, code="not-run"))
+            return f"{entry.key} is unknown"
+    if "enabled" in own and not is_true(own["enabled"], findings):
+        return "it is not enabled"
+    for key in ("cpuinfo_regex", "uname_regex"):
+        if key in own:
+            from tuneprof.profile.functions import search
+
+            subject = (
+                " ".join(host.uname) if key == "uname_regex" else host.read_or("/proc/cpuinfo")
+            )
+            try:
+                if not search(own[key].value, subject):
+                    return f"{key} does not match this host"
+            except BadValueError as error:
+                findings.add(error.at(own[key].source, key))
+    return ""

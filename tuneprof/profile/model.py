@@ -1,0 +1,61 @@
+"""A loaded profile."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tuneprof.errors import Problem, ProfileError, Source
+
+
+class Entry(NamedTuple):
+    """One `key = value` line."""
+
+    key: str
+    value: str
+    source: Source
+    comment: str = ""
+    layer: int = 0  # the file's place in load order; a later one wins
+    lenient: bool = False  # from a tuned.conf: what cannot be used is skipped with a warning
+    unknown: bool = False  # the value needs a program that was not run
+    shadowed: tuple["Entry", ...] = ()  # the same key in earlier layers, oldest first
+
+
+class Section(NamedTuple):
+    name: str
+    type: str
+    source: Source
+    entries: Mapping[str, Entry]
+    priority: int = 0
+    lenient: bool = False  # declared only in tuned.conf files
+    exclusive: bool = False  # gives up any device that an earlier exclusive section matched
+    literal: bool = False  # tunes the devices that it names, not those above or below them
+    inactive: str = ""  # why it does not apply on this host
+
+
+class Profile(NamedTuple):
+    names: tuple[str, ...]
+    summary: str
+    description: str
+    files: tuple[str, ...]
+    variables: Mapping[str, Entry]
+    sections: tuple[Section, ...]
+
+
+class Findings:
+    """Collects every fault, so that a user sees them all at once."""
+
+    def __init__(self) -> None:
+        self.errors: list[Problem] = []
+        self.warnings: list[Problem] = []
+
+    def add(self, problem: Problem, lenient: bool = False) -> None:
+        if lenient:
+            self.warn(problem._replace(message=f"{problem.message} (skipped)"))
+        else:
+            self.errors.append(problem)
+
+    def warn(self, problem: Problem) -> None:
+        self.warnings.append(problem)
+
+    def raise_errors(self) -> None:
+        if self.errors:
+            raise ProfileError(*sorted(self.errors, key=lambda problem: problem.source))

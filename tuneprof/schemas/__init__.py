@@ -1,0 +1,1 @@
+"""JSON Schemas of the `--json` output, one for each command."""
