@@ -1,0 +1,28 @@
+PYTHON ?= python3
+KERNEL ?= 6.12
+BIN := .venv/bin
+
+.PHONY: demo test test-vm generate
+
+demo: .venv/run-ready
+	sh scripts/demo.sh $(BIN)/python -m tuneprof
+
+test: .venv/dev-ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict tuneprof scripts
+	$(BIN)/pytest -q $(TESTS)
+
+test-vm: .venv/dev-ready
+	$(BIN)/pytest -q tests/vm --kernel $(KERNEL) $(TESTS)
+
+generate: .venv/dev-ready
+	$(BIN)/python -m scripts.generate
+
+.venv/run-ready: setup.cfg
+	sh scripts/venv.sh $(PYTHON) .
+	touch $@
+
+.venv/dev-ready: setup.cfg
+	sh scripts/venv.sh $(PYTHON) '.[dev]'
+	touch $@

@@ -1,0 +1,151 @@
+"""Writes the reference pages and the JSON Schemas from the tables and types in the code."""
+
+import inspect
+import json
+import types
+import typing
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from tuneprof.cli.arguments import COMMANDS, COMMON, Argument
+from tuneprof.engine import explain, reports, results, snapshot
+from tuneprof.errors import Problem, Source
+from tuneprof.host import open_host
+from tuneprof.plugin import Option
+from tuneprof.plugin.registry import Registry
+from tuneprof.plugins import BUILT_IN
+from tuneprof.plugins.sysctl.catalogue import CATALOGUE
+from tuneprof.profile.functions import FUNCTIONS
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+MARKER = "<!-- `make generate` writes the rest of this page. -->\n"
+RESULT_TYPES: dict[str, type] = {
+    "list": reports.Listing,
+    "show": reports.Merged,
+    "status": reports.Status,
+    "verify": results.Verification,
+    "explain": explain.Explanation,
+    "history": results.History,
+    "snapshot": snapshot.Snapshot,
+    **dict.fromkeys(("plan", "apply", "rollback", "set", "unset", "off"), results.Result),
+}
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join(
+        "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |\n" for row in lines
+    )
+
+
+def option_row(option: Option) -> list[str]:
+    names = ", ".join(f"`{name}`" for name in (option.name, *option.aliases))
+    return [names, option.kind.description, option.help]
+
+
+def reference() -> str:
+    registry = Registry(open_host())
+    parts = []
+    for plugin in (registry[name] for name in BUILT_IN):
+        parts.append(f"## [{plugin.name}]\n\n{plugin.help} {plugin.free_keys}".rstrip() + "\n")
+        for title, options in (("Selector", plugin.selectors), ("Option", plugin.options)):
+            if options:
+                parts.append(table([title, "Value", "Meaning"], map(option_row, options)))
+    parts.append("## Functions\n")
+    calls = [["`${f:exec:PROGRAM:ARGUMENT...}`", "The program's output. No shell is used."]]
+    for name, function in FUNCTIONS.items():
+        parameters = list(inspect.signature(function).parameters.values())[1:]
+        words = [p.name.upper() + "..." * (p.kind is p.VAR_POSITIONAL) for p in parameters]
+        calls.append(["`${f:" + ":".join([name, *words]) + "}`", function.__doc__ or ""])
+    parts.append(table(["Call", "Result"], calls))
+    parts.append("## Catalogued sysctls\n\nOther keys work too, but take no units.\n")
+    rows = ([f"`{key}`", known.kind.description, known.help] for key, known in CATALOGUE.items())
+    parts.append(table(["Key", "Value", "Meaning"], rows))
+    return "\n".join(parts)
+
+
+def spelled(argument: Argument) -> str:
+    if argument.name.startswith("-"):
+        return f"{argument.name} {argument.value}".strip()
+    return {"?": "[{}]", "*": "[{}...]"}.get(argument.nargs, "{}").format(argument.value)
+
+
+def commands() -> str:
+    def listed(arguments: Iterable[Argument]) -> str:
+        return "".join(f"- `{spelled(each)}`: {each.help}\n" for each in arguments)
+
+    parts = ["## Commands\n\nEvery command takes:\n\n" + listed(COMMON)]
+    for command in COMMANDS:
+        help = command.help[0].upper() + command.help[1:]
+        parts.append(
+            f"### {command.name}\n\n{help}.\n\n{listed(command.arguments)}".rstrip() + "\n"
+        )
+    return "\n".join(parts)
+
+
+def schema_of(kind: Any, definitions: dict[str, Any]) -> dict[str, Any]:
+    simple = {str: "string", Source: "string", int: "integer", bool: "boolean", type(None): "null"}
+    origin, inner = typing.get_origin(kind), typing.get_args(kind)
+    if kind in simple:
+        return {"type": simple[kind]}
+    if origin is types.UnionType:
+        members = [schema_of(each, definitions) for each in inner]
+        is_simple = all(each in simple for each in inner)
+        return {"type": [each["type"] for each in members]} if is_simple else {"anyOf": members}
+    if origin is tuple:
+        return {"type": "array", "items": schema_of(inner[0], definitions)}
+    if origin is dict:
+        return {"type": "object", "additionalProperties": schema_of(inner[1], definitions)}
+    if kind.__name__ not in definitions:
+        definitions[kind.__name__] = {}  # first, because a type may hold itself
+        definitions[kind.__name__] = object_of(kind, definitions)
+    return {"$ref": f"#/$defs/{kind.__name__}"}
+
+
+def object_of(kind: type, definitions: dict[str, Any]) -> dict[str, Any]:
+    fields = {
+        name: schema_of(each, definitions) for name, each in typing.get_type_hints(kind).items()
+    }
+    return {"type": "object", "properties": fields, "required": list(fields)}
+
+
+def schema(name: str, kind: type | None) -> str:
+    definitions: dict[str, Any] = {}
+    problems = schema_of(tuple[Problem, ...], definitions)
+    error = {"code": {"type": "string"}, "message": {"type": "string"}, "problems": problems}
+    no_result: dict[str, Any] = {"properties": {}, "required": ["error"]}
+    result = object_of(kind, definitions) if kind else no_result
+    document = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": f"tuneprof.{name}/1",
+        "type": "object",
+        "properties": {
+            "schema": {"const": f"tuneprof.{name}/1"},
+            "exit_code": {"type": "integer"},
+            "error": {"type": "object", "properties": error, "required": list(error)},
+            **result["properties"],
+        },
+        "required": ["schema", "exit_code"],
+        "anyOf": [{"required": result["required"]}, {"required": ["error"]}],
+        "$defs": definitions,
+    }
+    return json.dumps(document, indent=1) + "\n"
+
+
+def page(name: str, generated: str) -> str:
+    return (CHECKOUT / name).read_text().partition(MARKER)[0] + MARKER + "\n" + generated
+
+
+def files() -> dict[str, str]:
+    kinds = {**RESULT_TYPES, "error": None}
+    return {
+        "docs/reference.md": page("docs/reference.md", reference()),
+        "docs/commands.md": page("docs/commands.md", commands()),
+        **{f"tuneprof/schemas/{name}.json": schema(name, kind) for name, kind in kinds.items()},
+    }
+
+
+if __name__ == "__main__":
+    for name, text in files().items():
+        (CHECKOUT / name).write_text(text)

@@ -1,0 +1,27 @@
+import pytest
+from hypothesis import settings
+
+from tests import guard
+from tests.command import Tuneprof
+from tests.fakehost import FakeHost
+from tests.fakekernel import FakeKernel
+
+guard.install()
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def host(tmp_path):
+    return FakeHost(tmp_path / "host")
+
+
+@pytest.fixture
+def tuneprof(host, capsys, monkeypatch):
+    monkeypatch.setenv("TUNEPROF_TRACEBACK", "1")
+    return Tuneprof(host, capsys)
+
+
+@pytest.fixture
+def kernel(host, monkeypatch):
+    return FakeKernel(host, monkeypatch)

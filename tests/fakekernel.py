@@ -1,0 +1,52 @@
+"""Gives a snapshot a few of the kernel's habits, and lets a test watch or break its writes."""
+
+import errno
+
+from tests.fakehost import THP
+from tuneprof.host.snapshot import SnapshotHost
+
+
+class Killed(BaseException):
+    """Stands for SIGKILL: nothing in the product catches it."""
+
+
+class FakeKernel:
+    def __init__(self, host, monkeypatch):
+        self.host = host
+        self.writes = []
+        self.refused = set()  # (the end of a path, a value)
+        self.ignored = set()
+        self.before_write = lambda: None
+        plain_write = SnapshotHost._write
+
+        def write(snapshot, path, text):
+            self.before_write()
+            self.writes.append((path.rpartition("/")[2], text))
+            if self.writes[-1] in self.refused:
+                raise OSError(errno.EINVAL, "Invalid argument")
+            if self.writes[-1] not in self.ignored:
+                plain_write(snapshot, path, self.rounded(path, text))
+                self.side_effects(path, text)
+
+        monkeypatch.setattr(SnapshotHost, "_write", write)
+
+    def rounded(self, path, text):
+        return str(int(text) // 4 * 4) if path.endswith("read_ahead_kb") else text
+
+    def side_effects(self, path, text):
+        if path == f"{THP}/enabled":
+            current = int(self.host["vm.min_free_kbytes"])
+            self.host["vm.min_free_kbytes"] = 9757 if text == "never" else max(current, 90112)
+        elif path.endswith("/scheduler"):
+            self.host[path.replace("scheduler", "nr_requests")] = 256 if text == "none" else 64
+
+    def kill_before_write(self, number):
+        """Counted from now, starting at 0."""
+        last = len(self.writes) + number
+
+        def kill():
+            if len(self.writes) == last:
+                self.before_write = lambda: None
+                raise Killed
+
+        self.before_write = kill

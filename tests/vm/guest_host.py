@@ -1,0 +1,104 @@
+"""What a test does in the guest. Nothing here asks tuneprof what the kernel holds."""
+
+import re
+import shlex
+import textwrap
+
+from tests.command import checked_json
+from tests.fakehost import sysctl_path
+
+LUN_WWID = "35000c50000000001"
+
+
+def path_of(name):
+    return name if name.startswith("/") else sysctl_path(name)
+
+
+class Guest:
+    def __init__(self, machine):
+        self.machine = machine
+        self.baseline = None
+        self.cleanups = []
+        self.find_devices()
+        self.kernel = ".".join(self.sh("uname -r").split(".")[:2])
+
+    def find_devices(self):
+        """Names change between boots."""
+        self.sh(f"udevadm settle; udevadm wait -t 60 /dev/mapper/{LUN_WWID}")
+        resolved = self.sh(
+            f"realpath /dev/disk/by-id/wwn-0x5000c50000000002 /dev/mapper/{LUN_WWID}"
+        )
+        self.hdd, self.map = re.findall(r"/dev/(\S+)", resolved)
+        self.paths = self.sh(f"ls /sys/block/{self.map}/slaves").split()
+        self.nic = self.sh("ls /sys/class/net | grep ^e")
+
+    def sh(self, command, exits=0):
+        code, output = self.machine.ask(command)
+        assert exits is None or code == exits, f"{command}\n{output}"
+        return output.strip()
+
+    def __getitem__(self, name):
+        """A sysctl's or a file's value; for a list of choices, the chosen one."""
+        text = " ".join(self.sh(f"cat {path_of(name)}").split())
+        chosen = re.search(r"\[(\S+)\]", text)
+        return chosen[1] if chosen else text
+
+    def __setitem__(self, name, value):
+        self.sh(f"echo {shlex.quote(str(value))} > {path_of(name)}")
+
+    def queue(self, disk, file):
+        return self[f"/sys/block/{disk}/queue/{file}"]
+
+    def preset(self, name, value):
+        """Change a value by hand for the length of the test."""
+        self.afterwards(f"echo {shlex.quote(self[name])} > {path_of(name)}")
+        self[name] = value
+
+    def put(self, path, text):
+        self.afterwards(f"rm -f {path}")
+        text = shlex.quote(textwrap.dedent(text).strip("\n") + "\n")
+        self.sh(f"mkdir -p $(dirname {path}) && printf %s {text} > {path}")
+
+    def profile(self, name, text):
+        self.put(f"/etc/tuneprof/profiles/{name}.conf", text)
+        return name
+
+    def afterwards(self, command):
+        self.cleanups.append(command)
+
+    def tuneprof(self, *words, exits=0, prefix=""):
+        output = self.sh(f"{prefix} tuneprof --json {shlex.join(words)} 2>/tmp/stderr", exits)
+        return checked_json(output)
+
+    def apply(self, text, *flags, exits=0):
+        return self.tuneprof("apply", self.profile("p", text), *flags, exits=exits)
+
+    def kernel_writes(self, *words):
+        """The kernel files that the command writes, by strace."""
+        self.tuneprof(*words, prefix="strace -f -qq -y --seccomp-bpf -e trace=write -o /tmp/trace")
+        return re.findall(r"write\(\d+<(/(?:proc|sys)/[^>]+)>", self.sh("cat /tmp/trace"))
+
+    def state(self):
+        return dict(re.findall(r"^(\S+) = ?(.*)", self.sh("lab-state"), re.MULTILINE))
+
+    def begin(self):
+        self.baseline = self.baseline or self.state()
+
+    def end(self):
+        cleanups, self.cleanups = self.cleanups, []
+        commands = ["tuneprof off", *reversed(cleanups), "rm -rf /var/lib/tuneprof"]
+        output = self.sh("\n".join(commands))
+        before, self.baseline = self.baseline, self.state()
+        assert before is None or differences(before, self.baseline) == {}, output
+
+    def restart(self, how):
+        """`how` reboots the machine. Device names differ afterwards, and so does the baseline."""
+        how()
+        self.find_devices()
+        self.baseline = None
+
+
+def differences(old, new):
+    return {
+        name: (old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)
+    }

@@ -1,0 +1,153 @@
+"""The promises, on a real kernel."""
+
+from tests.command import moves, statuses
+from tests.fakehost import THP
+from tests.vm.guest_host import differences
+
+NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
+SHARED = """
+    [sysctl]
+    vm.swappiness = {}
+    vm.vfs_cache_pressure = 50
+    kernel.sem = 250 32000 100 128
+    [vm]
+    transparent_hugepages = never
+    dirty_bytes = 512M
+    [disk]
+    devices = /dev/disk/by-id/wwn-0x5000c50000000002
+    elevator = mq-deadline
+    readahead = {}
+"""
+
+
+def test_built_in_profiles_come_off_whole(guest):
+    guest.tuneprof("apply", "postgresql")
+    assert (guest["vm.swappiness"], guest[f"{THP}/enabled"]) == ("1", "never")
+    assert guest.queue(guest.hdd, "scheduler") == "mq-deadline"
+    guest.tuneprof("verify")
+    guest.tuneprof("apply", "jvm")
+    assert (guest[f"{THP}/enabled"], guest.queue(guest.hdd, "scheduler")) == ("madvise", "none")
+    guest.tuneprof("off")
+    assert differences(guest.baseline, guest.state()) == {}
+
+
+def test_a_switch_writes_only_the_difference(guest):
+    guest.profile("other", SHARED.format(10, 512))
+    guest.apply(SHARED.format(1, 256))
+    written = guest.kernel_writes("apply", "other")
+    names = [path.rpartition("/")[2] for path in written]
+    assert names == ["swappiness", "read_ahead_kb"]
+    assert guest.kernel_writes("apply", "other") == []
+
+
+def test_verify_names_each_drift_even_without_root(guest):
+    guest.apply(SHARED.format(1, 256))
+    guest["vm.swappiness"] = 33
+    guest[f"{THP}/enabled"] = "madvise"
+    guest[f"/sys/block/{guest.hdd}/queue/read_ahead_kb"] = 64
+    report = guest.tuneprof("verify", exits=1, prefix=NOBODY)
+    drifted = [each for each in report["settings"] if each["status"] == "drift"]
+    source = "/etc/tuneprof/profiles/p.conf"
+    assert [(s["name"], s["wanted"], s["found"], s["source"]) for s in drifted] == [
+        ("vm.swappiness", "1", "33", f"{source}:2"),
+        ("transparent_hugepages", "never", "madvise", f"{source}:6"),
+        (f"{guest.hdd}:readahead", "256", "64", f"{source}:11"),
+    ]
+    assert len(guest.tuneprof("plan", prefix=NOBODY)["changes"]) == 3
+    assert guest.tuneprof("status", prefix=NOBODY)["profiles"] == ["p"]
+    guest.tuneprof("apply", exits=5, prefix=NOBODY)
+    guest.tuneprof("history", exits=5, prefix=NOBODY)
+    guest.tuneprof("apply")
+
+
+def test_rollback_walks_back_to_the_first_state(guest):
+    changes = guest.apply(SHARED.format(1, 256))["changes"]
+    for change in reversed(changes):
+        assert moves(guest.tuneprof("rollback")) == {
+            change["name"]: (change["after"], change["before"])
+        }
+    assert differences(guest.baseline, guest.state()) == {}
+
+
+def test_rollback_by_setting_leaves_the_others_and_lasts(guest):
+    guest.apply(SHARED.format(1, 256))
+    tuned = guest.state()
+    guest.tuneprof("rollback", "vm.swappiness")
+    assert statuses(guest.tuneprof("verify"))["vm.swappiness"] == "held"
+    guest.tuneprof("apply", "p")
+    assert differences(tuned, guest.state()) == {"/proc/sys/vm/swappiness": ("1", "60")}
+
+
+def test_a_refused_value_changes_nothing(guest):
+    failed = guest.apply(
+        SHARED.format(1, 256) + "    [sysctl.late]\n    vm.swappiness = 999", exits=3
+    )
+    assert "p.conf:13: vm.swappiness" in failed["error"]["message"]
+    late = "    [sysctl.late]\n    vm.overcommit_memory = 7"
+    failed = guest.apply(SHARED.format(1, 256) + late, exits=3)
+    assert [each["state"] for each in failed["changes"]].count("reverted") == 7
+    assert differences(guest.baseline, guest.state()) == {}
+
+
+def test_mistakes_get_suggestions(guest):
+    failed = guest.apply("[sysclt]\n[vm]\ndirty_byte = 1\n[sysctl]\nnet.core.somaxcon = 1", exits=2)
+    assert [each["hint"] for each in failed["error"]["problems"]] == [
+        f"did you mean {word}?" for word in ("sysctl", "dirty_bytes", "net.core.somaxconn")
+    ]
+
+
+def test_sigkill_in_the_middle_of_an_apply(guest):
+    guest.profile("p", SHARED.format(1, 256))
+    last = f"/sys/block/{guest.hdd}/queue/read_ahead_kb"
+    kill = (
+        f"strace -qq -o /dev/null -P $(realpath {last}) -e trace=write -e inject=write:signal=KILL"
+    )
+    guest.sh(f"{kill} tuneprof apply p", exits=137)
+    assert (guest["vm.swappiness"], guest.queue(guest.hdd, "scheduler")) == ("1", "mq-deadline")
+    assert "interrupted" in guest.tuneprof("status", prefix=NOBODY)["unfinished"]
+    assert guest.tuneprof("off")["recovered"]["transaction"] == 1
+    assert differences(guest.baseline, guest.state()) == {}
+
+
+def test_exec_runs_only_from_trusted_files_and_is_stored(guest):
+    text = "[sysctl]\nvm.swappiness = ${f:exec:cat:/etc/swappiness}"
+    guest.put("/etc/swappiness", "7")
+    guest.put("/tmp/p.conf", text)
+    assert (
+        "others can write /tmp"
+        in guest.tuneprof("apply", "/tmp/p.conf", exits=2)["error"]["message"]
+    )
+    guest.apply(text)
+    assert guest["vm.swappiness"] == "7"
+    guest.put("/etc/swappiness", "8")
+    guest.tuneprof("verify")
+    assert moves(guest.tuneprof("plan")) == {}
+    assert moves(guest.tuneprof("plan", "--allow-exec")) == {"vm.swappiness": ("7", "8")}
+
+
+def test_a_snapshot_plans_as_its_host_does(guest):
+    guest.afterwards("rm -rf /tmp/copy")
+    guest.profile("p", """
+        [main]
+        include = postgresql
+        [disk.a]
+        devices_udev_regex = ID_SERIAL_SHORT=NVME1
+        nomerges = 1
+        [disk.b]
+        mount = /var/lib
+        elevator = bfq
+        [disk.c]
+        devices = /dev/disk/by-id/dm-uuid-mpath-*
+        readahead = 16
+        queue_depth = 8
+    """)  # fmt: skip
+    guest.tuneprof("snapshot", "/tmp/copy")
+    live, copy = (
+        [(each["setting"], each["before"], each["after"]) for each in plan["changes"]]
+        for plan in (
+            guest.tuneprof("plan", "p"),
+            guest.tuneprof("plan", "p", "--root", "/tmp/copy"),
+        )
+    )
+    assert live == copy
+    assert len([each for each in live if each[0].startswith("disk:")]) == 6
