@@ -1,10 +1,13 @@
 """The built-in plugins. Each module has a PLUGIN, and is imported only when it is needed."""
 
-BUILT_IN = ("sysctl", "vm", "disk", "sysfs")
+BUILT_IN = ("sysctl", "vm", "hugepages", "disk", "multipath", "cpu", "irq", "sysfs")
 
 # Who is asked for the knob of a kernel file, in order: (prefix, a part of the path, plugin).
 PATH_OWNERS = (
     ("/sys/kernel/mm/transparent_hugepage/", "", "vm"),
+    ("/proc/sys/vm/nr_", "hugepages", "hugepages"),
+    ("/sys/", "/hugepages/", "hugepages"),
+    ("/sys/devices/system/cpu/", "", "cpu"),
     ("/sys/", "/queue", "disk"),
     ("/sys/", "/read_ahead_kb", "disk"),
     ("/sys/", "/timeout", "disk"),

@@ -148,6 +148,21 @@ class FakeHost:
             escaped = point.replace(" ", "\\040")
             file.write(f"1 1 {number} / {escaped} rw - {filesystem} /dev/{device} rw\n")
 
+    def numa(self):
+        """Two nodes of 4 GiB, with 2M and 1G pages."""
+        self["/proc/meminfo"] = self.path("/proc/meminfo").read_text() + "Hugepagesize: 2048 kB"
+        self["vm.nr_hugepages"] = 0
+        for node in (0, 1):
+            folder = f"/sys/devices/system/node/node{node}"
+            self[f"{folder}/cpulist"] = f"{4 * node}-{4 * node + 3}"
+            self[f"{folder}/meminfo"] = (
+                f"Node {node} MemTotal: 4194304 kB\nNode {node} MemFree: 3670016 kB"
+            )
+            for size in ("hugepages-2048kB", "hugepages-1048576kB"):
+                for counter in ("nr", "free", "surplus"):
+                    self[f"{folder}/hugepages/{size}/{counter}_hugepages"] = 0
+                self[f"/sys/kernel/mm/hugepages/{size}/nr_overcommit_hugepages"] = 0
+
     def reboot(self, state):
         boot = self["kernel.random.boot_id"] + "+"
         for name, value in state.items():

@@ -1,7 +1,6 @@
 """Which devices a [disk] section means."""
 
 import re
-from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -14,12 +13,13 @@ from tuneprof.plugin import (
     Section,
     Unsupported,
     awaits_mount,
+    by_patterns,
     is_glob,
     mount_holding,
     quoted,
-    suggest,
     suggest_or_list,
     unquote,
+    with_udev_property,
 )
 from tuneprof.plugins.disk import stack
 from tuneprof.plugins.disk.devices import Disk, Disks
@@ -40,7 +40,7 @@ def select(disks: Disks, section: Section, out: Collector) -> Selection:
     by_name = None if section.literal and by_udev else entries.get("devices")
     mounted = _mounted(disks, entries["mount"], out) if "mount" in entries else None
     if by_name:
-        names = _named(disks, by_name, out)
+        names = by_patterns(by_name, lambda word: resolve_disks(disks, word), out, "disk")
     else:
         everything = section.literal or by_udev or mounted is not None
         names = [
@@ -57,7 +57,7 @@ def select(disks: Disks, section: Section, out: Collector) -> Selection:
         if entry := entries.get("kind"):
             names = _of_kind(disks, names, entry.value)
         if entry := by_udev:
-            names = _with_property(disks, names, entry.value)
+            names = with_udev_property(disks.host, "block", names, entry.value)
     except BadValueError as error:
         if entry:
             out.reject(entry, error)
@@ -69,30 +69,14 @@ def select(disks: Disks, section: Section, out: Collector) -> Selection:
     return Selection(names, [top for top in mounted if not matched.isdisjoint(stacks[top])])
 
 
-def _named(disks: Disks, entry: Entry, out: Collector) -> list[str]:
-    words = entry.value.replace(",", " ").split()
-    if not words:
-        out.warn(entry, "this is empty, so the section matches no device")
-        return []
-    excluded = {name for word in words if word[0] == "!" for name in _resolve(disks, word[1:])}
-    names: list[str] = []
-    for word in [word for word in words if word[0] != "!"] or ["*"]:
-        found = _resolve(disks, word)
-        names += found
-        if not found and not is_glob(word):
-            hint = suggest(word, (disk.label for disk in disks.by_name.values()), 0.8)
-            out.missing(word, entry, Absent("there is no such disk" + (hint and f"; {hint}")))
-    return [name for name in dict.fromkeys(names) if name not in excluded]
-
-
-def _resolve(disks: Disks, word: str) -> list[str]:
+def resolve_disks(disks: Disks, word: str) -> list[str]:
     host = disks.host
     if word.startswith("/dev/") and word.count("/") > 2:
         nodes = (host.resolve(path).rpartition("/")[2] for path in host.glob(word))
         found = [name for name in nodes if disks.holding(name)]
         # Without udev, /dev/mapper holds device nodes in place of links.
         return found or (
-            _resolve(disks, word.split("/")[3]) if word.startswith("/dev/mapper/") else []
+            resolve_disks(disks, word.split("/")[3]) if word.startswith("/dev/mapper/") else []
         )
     word = word.removeprefix("/dev/")
     found = [
@@ -128,7 +112,7 @@ def _under(disks: Disks, mount: Mount) -> list[Disk]:
     host = disks.host
     names = [host.resolve(f"/sys/dev/block/{mount.device_number}").rpartition("/")[2]]
     if not disks.holding(names[0]) and mount.device.startswith("/dev/"):
-        names = _resolve(disks, mount.device)
+        names = resolve_disks(disks, mount.device)
     if mount.filesystem == "btrfs":
         pools = (host.names_in(folder) for folder in host.glob("/sys/fs/btrfs/*/devices"))
         names = next((pool for pool in pools if set(names) & set(pool)), names)
@@ -156,17 +140,3 @@ def _of_kind(disks: Disks, names: list[str], value: str) -> list[str]:
     return [
         name for name in names if (disk := disks.holding(name)) and kind_of(disks, disk) in kinds
     ]
-
-
-def _with_property(disks: Disks, names: list[str], regex: str) -> list[str]:
-    try:
-        pattern = re.compile(regex, re.MULTILINE)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise BadValueError(f"{quoted(regex)} is not a regular expression: {error}") from error
-    return [
-        name for name in names if pattern.search(_lines(disks.host.udev_properties("block", name)))
-    ]
-
-
-def _lines(properties: Mapping[str, str]) -> str:
-    return "".join(f"{key}={value}\n" for key, value in sorted(properties.items()))

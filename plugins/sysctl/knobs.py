@@ -4,7 +4,18 @@ import errno
 import re
 from collections.abc import Callable, Iterable
 
-from tuneprof.plugin import TEXT, FileKnob, Host, Kind, Knob, Unsupported, Vector, is_integer, units
+from tuneprof.plugin import (
+    TEXT,
+    FileKnob,
+    Host,
+    Kind,
+    Knob,
+    Unsupported,
+    Vector,
+    follows_in_pair,
+    is_integer,
+    units,
+)
 from tuneprof.plugins.sysctl import catalogue
 from tuneprof.plugins.sysctl.keys import FOLDER, key_of
 
@@ -111,5 +122,4 @@ class Sysctl(FileKnob):
         for floor, ceiling in _ORDERED:
             if self.key in (floor, ceiling):
                 rises = int(after.split()[0]) > int(before.split()[0])
-                if rises == (self.key == floor):
-                    yield f"sysctl:{ceiling if rises else floor}"
+                yield from follows_in_pair(self.id, f"sysctl:{floor}", f"sysctl:{ceiling}", rises)

@@ -3,10 +3,12 @@
 import re
 import shlex
 import textwrap
+import time
 
 from tests.command import checked_json
 from tests.fakehost import sysctl_path
 
+NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 LUN_WWID = "35000c50000000001"
 
 
@@ -48,6 +50,18 @@ class Guest:
 
     def queue(self, disk, file):
         return self[f"/sys/block/{disk}/queue/{file}"]
+
+    def nic_affinities(self):
+        """{IRQ number: CPU list}."""
+        irqs = f"$(ls /sys/class/net/{self.nic}/device/../msi_irqs | sort -n)"
+        rows = self.sh(f"for n in {irqs}; do echo $n $(< /proc/irq/$n/smp_affinity_list); done")
+        return dict(row.split() for row in rows.splitlines())
+
+    def wait_for(self, condition, seconds=120):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, "it never happened"
+            time.sleep(1)
 
     def preset(self, name, value):
         """Change a value by hand for the length of the test."""

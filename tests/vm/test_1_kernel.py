@@ -146,8 +146,12 @@ def test_fan_out(guest):
 
 
 def test_a_floor_and_its_ceiling_move_in_the_order_that_works(guest):
-    guest.apply("[sysctl]\nkernel.sched_rt_period_us = 1000\nkernel.sched_rt_runtime_us = 950")
-    assert guest["kernel.sched_rt_period_us"] == "1000"
+    guest.apply("""
+        [sysctl]
+        net.ipv4.ip_local_port_range = 500 60000
+        net.ipv4.ip_unprivileged_port_start = 400
+    """)
+    assert guest["net.ipv4.ip_local_port_range"] == "500 60000"
 
 
 def test_triggers_are_actions(guest):

@@ -2,9 +2,8 @@
 
 from tests.command import moves, statuses
 from tests.fakehost import THP
-from tests.vm.guest_host import differences
+from tests.vm.guest_host import NOBODY, differences
 
-NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 SHARED = """
     [sysctl]
     vm.swappiness = {}
@@ -102,7 +101,7 @@ def test_sigkill_in_the_middle_of_an_apply(guest):
     kill = (
         f"strace -qq -o /dev/null -P $(realpath {last}) -e trace=write -e inject=write:signal=KILL"
     )
-    guest.sh(f"{kill} tuneprof apply p", exits=137)
+    guest.sh(f"{kill} tuneprof apply p; exit $?", exits=137)
     assert (guest["vm.swappiness"], guest.queue(guest.hdd, "scheduler")) == ("1", "mq-deadline")
     assert "interrupted" in guest.tuneprof("status", prefix=NOBODY)["unfinished"]
     assert guest.tuneprof("off")["recovered"]["transaction"] == 1

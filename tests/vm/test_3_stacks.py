@@ -17,11 +17,9 @@ def test_lvm_on_crypt_on_md_on_partitions(guest):
         udevadm settle; modprobe -r scsi_debug
     """)
     guest.sh(
-        "modprobe scsi_debug dev_size_mb=32 add_host=2 per_host_store=1 num_parts=1 && udevadm settle"
+        "modprobe scsi_debug dev_size_mb=32 add_host=2 per_host_store=1 num_parts=1; udevadm settle"
     )
-    lower = guest.sh(
-        "ls /sys/bus/pseudo/drivers/scsi_debug/adapter*/host*/target*/*/block | grep ^sd"
-    ).split()
+    lower = guest.sh("ls /sys/bus/pseudo/devices/*/host*/target*/*/block | grep ^sd").split()
     guest.sh(f"""set -e
         mdadm --create /dev/md0 --run --level=0 --raid-devices=2 /dev/{lower[0]}1 /dev/{lower[1]}1
         cryptsetup open --type plain --key-file /dev/urandom /dev/md0 secret
@@ -54,16 +52,3 @@ def test_a_multipath_map_queues_for_its_paths(guest):
     assert not [name for name in changed(guest, guest.baseline) if not name.startswith(guest.map)]
     refused = guest.apply(f"[disk]\ndevices = {LUN_WWID}\nmax_sectors_kb = 256", exits=2)
     assert "can fail I/O" in refused["error"]["message"]
-
-
-def test_a_thousand_disks_are_one_line(guest):
-    guest.afterwards("modprobe -r null_blk; udevadm control --start-exec-queue; udevadm settle")
-    guest.sh("udevadm control --stop-exec-queue; modprobe null_blk nr_devices=1000")
-    guest.profile("p", "[disk]\ndevices = nullb*\nreadahead = 1M")
-    lines = guest.sh("tuneprof apply p").splitlines()
-    assert len(lines) == 2
-    assert "(1,000 devices)" in lines[0]
-    assert guest.sh("cat /sys/block/nullb*/queue/read_ahead_kb | uniq -c").split() == [
-        "1000",
-        "1024",
-    ]

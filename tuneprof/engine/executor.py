@@ -87,8 +87,23 @@ def _write(due: list[Outcome]) -> list[Outcome]:
         return [each._replace(state=UNSUPPORTED, why=str(why)) for each in due]
     except Exception as error:  # even a plugin's bug must end in a put-back
         why_not = reason_of(error) if isinstance(error, OSError) else repr(error)
-        return [_failed(each, read(each.step.knob).value, why_not) for each in due]
+        results = [_after_error(each, why_not) for each in due]
+        if len(due) > 1 and any(each.state != WRITTEN for each in results):
+            return results
+        return [_failed(each, each.now, why_not) for each in results]
     return [_read_back(each) for each in due]
+
+
+def _after_error(outcome: Outcome, why: str) -> Outcome:
+    """A batch can fail for some of its knobs only."""
+    reading = read(outcome.step.knob)
+    if (
+        not reading.status
+        and reading.value == outcome.step.after
+        and reading.effective in (None, reading.value)
+    ):
+        return outcome._replace(now=reading.value)
+    return _failed(outcome, reading.value, why)
 
 
 def _read_back(outcome: Outcome) -> Outcome:

@@ -7,7 +7,7 @@ from tuneprof.plugin import Absent, Dormant, Knob, Unsupported
 
 
 class Reading(NamedTuple):
-    """A value, or the reason why there is none."""
+    """A value, or the reason why there is none. A file's value can come with such a reason too."""
 
     value: str | None
     status: str = ""  # unsupported, absent, dormant or error
@@ -16,18 +16,19 @@ class Reading(NamedTuple):
 
 
 def read(knob: Knob) -> Reading:
-    if knob.action:
-        return Reading(None)
+    value = None
     try:
-        return Reading(knob.read(), effective=knob.effective() if knob.persistent else None)
+        if not knob.action:
+            value = knob.read()
+        return Reading(value, effective=knob.effective() if knob.persistent else None)
     except Absent as why:
-        return Reading(None, "absent", str(why))
+        return Reading(value, "absent", str(why))
     except Dormant as why:
-        return Reading(None, "dormant", str(why))
+        return Reading(value, "dormant", str(why))
     except Unsupported as why:
-        return Reading(None, "unsupported", str(why))
+        return Reading(value, "unsupported", str(why))
     except OSError as error:
-        return Reading(None, "error", f"cannot read it: {reason_of(error)}")
+        return Reading(value, "error", f"cannot read it: {reason_of(error)}")
 
 
 class Readings:

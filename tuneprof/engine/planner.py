@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tuneprof.engine.live import Reading
 from tuneprof.engine.steps import Step, in_order
 from tuneprof.journal.state import Record
-from tuneprof.plugin import Knob, Want
+from tuneprof.plugin import UNSET, Knob, Want
 from tuneprof.values import EXACTLY, Goal, Kind
 
 
@@ -62,8 +62,9 @@ def target_for(kind: Kind, goal: Goal, record: Record | None, live: str | None) 
 
 
 def new_record(knob: Knob, value: str | None) -> Record:
+    original = UNSET if knob.persistent else value  # what tuneprof's own file holds is no original
     return Record(
-        knob.name, value, value, value, persistent=knob.persistent, private=knob.is_private()
+        knob.name, original, original, value, persistent=knob.persistent, private=knob.is_private()
     )
 
 
@@ -139,7 +140,7 @@ class _Planner:
             if record is None or record.goal != goal:
                 self._add_step(knob, goal.value, goal, source)
             return
-        if reading.value is None:
+        if reading.value is None or reading.status:
             status = {"absent": "unmatched", "dormant": "unsupported"}.get(
                 reading.status, reading.status
             )
@@ -172,7 +173,8 @@ class _Planner:
         source = str(want.source) if want else "original"
         way_back = None if record.resting is None else Goal(EXACTLY, record.resting)
         self.records[knob.id] = released = record._replace(goal=None, asked=None, source="")
-        if reading.status in ("dormant", "error") and record.left != record.resting:
+        is_out_of_reach = reading.value is None and reading.status in ("dormant", "error")
+        if is_out_of_reach and record.left != record.resting:
             self._set_aside(knob, "dormant", reading.why, way_back, source)
         elif reading.value is None or record.resting in (None, reading.value):
             self.records[knob.id] = released._replace(left=record.resting)
@@ -187,9 +189,11 @@ class _Planner:
 
     def _drop_refused(self) -> None:
         planned = {id: step.after for id, step in self.steps.items() if step.after is not None}
+        kept = {id: r.left for id, r in self.records.items() if r.goal and r.left is not None}
+        ending = kept | planned
         for id, after in planned.items():
             step = self.steps[id]
-            objection = step.knob.objection(step.before or "", after, planned)
+            objection = step.knob.objection(step.before or "", after, ending)
             if objection and not (objection.forceable and self.scope.overrules):
                 why = objection.reason + (" (--force overrides)" if objection.forceable else "")
                 self._set_aside(step.knob, "refused", why, Goal(EXACTLY, after), step.source)
@@ -237,7 +241,11 @@ class _Planner:
 
         effect = Step(knob, live, None, is_effect=True, causes=causes)
         if record is None:
-            if id in self.old and live is not None:  # just left to someone else
+            # Either just left to someone else, or set since a file of an earlier boot was written.
+            is_theirs = id in self.old or any(
+                self.steps[c].knob.persistent and self._goes_home(c) for c in causes
+            )
+            if is_theirs and live is not None:
                 return effect._replace(after=live, optional=True)
             return None if live is None else effect
         if is_foreign(record, live):

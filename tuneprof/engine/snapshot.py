@@ -23,6 +23,7 @@ _FACTS = (
     "/sys/devices/system/cpu/present",
     "/sys/devices/system/cpu/possible",
     "/sys/devices/system/cpu/cpu[0-9]*/topology/*",
+    "/sys/devices/system/node/node[0-9]*/cpu[0-9l]*",
     "/sys/module/*",
     MOUNT_TABLES[0],
     config.PATH,

@@ -42,7 +42,7 @@ def in_order(steps: Sequence[Step]) -> list[Step]:
     while waiting:
         if (id := waiting.pop()) not in late:
             late.add(id)
-            waiting += followers.get(id, ())
+            waiting += [*followers.get(id, ()), *batches.get(by_id[id].knob.batch, ())]
 
     ordered: list[Step] = []
     placed = set()

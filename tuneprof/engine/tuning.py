@@ -105,7 +105,7 @@ def _goals(
             goals = knob.kind.goals(text, context.host)
             goal = next((each for each in goals if not knob.lacks(each.value)), None)
             reading = read(knob)
-            if goal is None or reading.value is None:
+            if goal is None or reading.status:
                 lacking = f"{knob.name}: {reading.why or knob.lacks(goals[-1].value)}"
                 if not skip_lacking:
                     raise RefusedError(lacking)

@@ -25,7 +25,7 @@ def judge(want: Want, reading: Reading, record: Record | None) -> tuple[str, str
         return "error" if want.status == "unknown" else want.status, want.why
     if knob.action:
         return "ok", "an action, with nothing to read"
-    if reading.value is None:
+    if reading.value is None or reading.status:
         return _UNREADABLE.get(reading.status, reading.status), reading.why
     in_force = reading.value if reading.effective is None else reading.effective
     is_written = knob.kind.meets(goal, reading.value)

@@ -56,6 +56,10 @@ class Host:
         """Like `run`, for a program that only reports. A snapshot replays its output."""
         return self.run(argv, timeout)
 
+    def send(self, path: str, message: bytes) -> None:
+        """Give a message, with this process's credentials, to a daemon's Unix socket."""
+        raise NotImplementedError
+
     def udev_properties(self, subsystem: str, name: str) -> Mapping[str, str]:
         raise NotImplementedError
 
@@ -66,6 +70,10 @@ class Host:
     @property
     def page_size(self) -> int:
         raise NotImplementedError
+
+    @property
+    def is_privileged(self) -> bool:
+        return self.root is not None or os.geteuid() == 0
 
     def read(self, path: str) -> str:
         return files.read_bytes(self.real(path)).decode(errors="surrogateescape")

@@ -41,6 +41,17 @@ class LiveHost(Host):
         except pyudev.DeviceNotFoundError:
             return {}
 
+    def send(self, path: str, message: bytes) -> None:
+        import socket
+        import struct
+
+        credentials = struct.pack("iII", os.getpid(), os.geteuid(), os.getegid())
+        with socket.socket(socket.AF_UNIX) as link:
+            link.settimeout(30)
+            link.connect(path)
+            link.sendmsg([message], [(socket.SOL_SOCKET, socket.SCM_CREDENTIALS, credentials)])
+            link.recv(1)  # it hangs up once it has acted
+
     def run(self, argv: Sequence[str], timeout: float = 30) -> str:
         import signal
         import subprocess

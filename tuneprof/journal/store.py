@@ -56,7 +56,7 @@ def reading(host: Host) -> Iterator["Journal | None"]:
 
 
 def require_permission(host: Host) -> None:
-    if host.root is None and os.geteuid() != 0:
+    if not host.is_privileged:
         raise NotPermittedError("only root may change this host", "run this with sudo")
 
 

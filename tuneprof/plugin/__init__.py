@@ -10,6 +10,7 @@ from tuneprof.errors import (
     suggest,
     suggest_or_list,
 )
+from tuneprof.host import topology
 from tuneprof.host.base import Host, is_glob, natural_order
 from tuneprof.host.copier import Copier
 from tuneprof.host.mounts import Mount, awaits_mount, mount_holding
@@ -22,7 +23,9 @@ from tuneprof.plugin.knob import (
     Knob,
     Objection,
     Unsupported,
+    follows_in_pair,
 )
+from tuneprof.plugin.selecting import by_patterns, with_udev_property
 from tuneprof.plugin.wants import Collector, Want
 from tuneprof.profile.model import Entry, Findings, Section
 from tuneprof.profile.text import decode, unquote
@@ -77,8 +80,10 @@ __all__ = [
     "Vector",
     "Want",
     "awaits_mount",
+    "by_patterns",
     "cpulist",
     "decode",
+    "follows_in_pair",
     "is_glob",
     "is_integer",
     "mount_holding",
@@ -89,6 +94,8 @@ __all__ = [
     "selected",
     "suggest",
     "suggest_or_list",
+    "topology",
     "units",
     "unquote",
+    "with_udev_property",
 ]

@@ -36,6 +36,7 @@ class Knob:
     help: str = ""
     aliases: Sequence[str] = ()
     device: str = ""  # the kernel's name for the device, as udev events give it
+    devices: Sequence[str] = ()  # further devices whose arrival may have reset it
     action: bool = False  # writing does something, and there is nothing to read or undo
     persistent: bool = False  # kept in a file, so its original outlives the boot
     companion: bool = False  # follows from other wants, and is never rolled back alone
@@ -55,7 +56,7 @@ class Knob:
             knob.write(value)
 
     def effective(self) -> str | None:
-        """For a persistent knob, the value in force, whatever the file says."""
+        """For a persistent knob, the value in force. Raises as `read` does."""
         return None
 
     def is_private(self) -> bool:
@@ -79,7 +80,7 @@ class Knob:
         return False
 
     def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
-        """A reason not to write at all. `planned` has every value that the command will write."""
+        """A reason not to write at all. `planned` has every value written or wanted, by id."""
         return None
 
     def remark(self, after: str) -> str:
@@ -106,6 +107,13 @@ class Knob:
     def share_out(self, goal: Goal) -> Sequence[tuple["Knob", Goal]]:
         """What a goal for this knob means for its parts."""
         return [(part, goal) for part in self.parts()]
+
+
+def follows_in_pair(id: str, floor: str, ceiling: str, rises: bool) -> list[str]:
+    """For `Knob.follows`, where the kernel keeps the floor from passing the ceiling."""
+    if id == floor:
+        return [ceiling] if rises else []
+    return [] if rises else [floor]
 
 
 class FileKnob(Knob):

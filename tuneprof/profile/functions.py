@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from tuneprof import cpulist
 from tuneprof.errors import BadValueError, quoted, reason_of
 from tuneprof.host import Host
+from tuneprof.host.topology import CPU
 
-CPU = "/sys/devices/system/cpu"
 FUNCTIONS: dict[str, Callable[..., str]] = {}
 
 

@@ -1,0 +1,133 @@
+"""[cpu]: frequency and idle settings."""
+
+from collections.abc import Iterable, Sequence
+from fnmatch import filter as matching
+from functools import partial
+
+from tuneprof.plugin import (
+    BadValueError,
+    Collector,
+    Copier,
+    Knob,
+    Option,
+    Plugin,
+    Section,
+    Unsupported,
+    by_patterns,
+    topology,
+    with_udev_property,
+)
+from tuneprof.plugins.cpu import options
+from tuneprof.plugins.cpu.knobs import (
+    CPU,
+    SHARED,
+    Turbo,
+    knob_at,
+    knob_of,
+    policies,
+    tunables_folder,
+)
+
+
+class CpuPlugin(Plugin):
+    name = "cpu"
+    help = (
+        "Frequency and idle settings; with no selector, of every CPU. CPUs that share a cpufreq "
+        "policy share its settings, and intel_pstate's options are for the whole host."
+    )
+    selectors = options.SELECTORS
+    options = options.OPTIONS
+
+    def wants(self, section: Section, out: Collector) -> None:
+        cpus = self._selected(section, out)
+        governor = section.entries.get("governor")
+        for option, entry in self.settings(section) if cpus else ():
+            knobs = self._knobs_of(
+                option, cpus, governor.value.split("|")[0].strip() if governor else ""
+            )
+            for knob in knobs:
+                out.want(knob, entry)
+            if not knobs:
+                why = (
+                    "this host has no cpufreq"
+                    if not self.host.once(policies)
+                    else f"there is no {option.name} to set"
+                )
+                out.missing(f"cpu:{option.name}", entry, Unsupported(why))
+
+    def _selected(self, section: Section, out: Collector) -> list[int]:
+        names = [f"cpu{cpu}" for cpu in sorted(self.host.cpus("present"))]
+        for key in ("devices", "cpus", "devices_udev_regex"):
+            if (entry := section.entries.get(key)) is None:
+                continue
+            try:
+                if key == "devices":
+                    names = by_patterns(entry, partial(matching, names), out, "CPU")
+                elif key == "cpus":
+                    chosen = topology.parse_cpus(self.host, entry.value)
+                    names = [name for name in names if int(name[3:]) in chosen]
+                else:
+                    names = with_udev_property(self.host, "cpu", names, entry.value)
+            except BadValueError as error:
+                out.reject(entry, error)
+                return []
+        return [int(name[3:]) for name in out.claim(names, str)]
+
+    def _knobs_of(self, option: Option, cpus: Sequence[int], governor: str = "") -> Sequence[Knob]:
+        host = self.host
+        of_cpu = host.once(policies)
+        folders = list(dict.fromkeys(of_cpu[cpu] for cpu in cpus if cpu in of_cpu))
+        if option is options.BOOST:
+            return self._boost(folders)
+        if option is options.DOWN_FACTOR:
+            live = (host.read_or(f"{CPU}/{folder}/scaling_governor") for folder in folders)
+            tunable = self.option(f"{governor or next(live, '')}.{option.name}")
+            return self._knobs_of(tunable, cpus) if tunable else []
+        if option.path.startswith("{cpu}"):
+            folders = [f"cpu{cpu}" for cpu in cpus]
+        elif "{policy}" not in option.path:
+            folders = [""]
+        elif "." in option.name:
+            folders = list(dict.fromkeys(tunables_folder(host, folder) for folder in folders))
+        return [knob_of(host, option, folder) for folder in folders]
+
+    def _boost(self, folders: Sequence[str]) -> list[Knob]:
+        if self.host.exists(f"{CPU}/{options.NO_TURBO.path}"):
+            return [Turbo(self.host)]
+        own = [folder for folder in folders if self.host.exists(f"{CPU}/{folder}/boost")]
+        is_all = set(folders) == set(self.host.once(policies).values())
+        shared = (
+            [SHARED] if (is_all or not own) and self.host.exists(f"{CPU}/{SHARED}/boost") else []
+        )
+        return [knob_of(self.host, options.BOOST, folder) for folder in shared + own]
+
+    def knob(self, key: str) -> Knob:
+        if (knob := knob_at(self.host, key)) is None:
+            raise Unsupported(f"[cpu] has no {key}")
+        return knob
+
+    def knobs(self) -> Iterable[Knob]:
+        cpus = sorted(self.host.cpus("present"))
+        return [
+            k for o in self.options if o is not options.DOWN_FACTOR for k in self._knobs_of(o, cpus)
+        ]
+
+    def named(self, pattern: str) -> list[Knob]:
+        return super().named(pattern) if ":" in pattern else []
+
+    def at_path(self, path: str) -> Knob | None:
+        return knob_at(self.host, path.removeprefix(CPU + "/"))
+
+    def snapshot(self, copier: Copier) -> None:
+        each = f"{CPU}/cpu[0-9]*"
+        copier.copy(
+            f"{CPU}/cpufreq/*", f"{CPU}/cpufreq/*/*", f"{CPU}/intel_pstate/*", f"{each}/cpufreq"
+        )
+        copier.copy(*(f"{CPU}/cpufreq/policy*/{governor}/*" for governor in options.TUNABLES))
+        copier.copy(f"{each}/power/energy_perf_bias", f"{each}/power/pm_qos_resume_latency_us")
+        copier.copy(f"{each}/cpuidle/state*/name", f"{each}/cpuidle/state*/latency")
+        for cpu in self.host.cpus("present"):
+            copier.keep_udev("cpu", f"cpu{cpu}")
+
+
+PLUGIN = CpuPlugin

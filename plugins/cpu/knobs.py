@@ -1,0 +1,259 @@
+"""The knobs of CPUs and cpufreq policies. A knob's key is its path below the CPU folder."""
+
+import errno
+import re
+import time
+from collections.abc import Iterable, Mapping, Sequence
+
+from tuneprof.plugin import (
+    Dormant,
+    FileKnob,
+    Goal,
+    Host,
+    Knob,
+    Objection,
+    Option,
+    Unsupported,
+    follows_in_pair,
+    topology,
+)
+from tuneprof.plugins.cpu import options
+from tuneprof.plugins.cpu.options import OPTIONS, TUNABLES
+
+CPU = topology.CPU
+SHARED = "cpufreq"  # the folder of what all policies have in common
+# Drivers that give each policy its own copy of a governor's tunables.
+_PER_POLICY_DRIVERS = ("scmi", "scpi", "qcom", "mtk", "apple", "tegra")
+_BY_PATH = {option.path: option for option in OPTIONS}
+
+
+def policies(host: Host) -> dict[int, str]:
+    """Each CPU's policy folder, by its link: `related_cpus` is unreadable while offline."""
+    links = (
+        (cpu, host.link_target(f"{CPU}/cpu{cpu}/cpufreq")) for cpu in sorted(host.cpus("present"))
+    )
+    return {cpu: f"{SHARED}/{link.rpartition('/')[2]}" for cpu, link in links if link}
+
+
+def tunables_folder(host: Host, policy: str) -> str:
+    if any(host.exists(f"{CPU}/{SHARED}/{governor}") for governor in TUNABLES):
+        return SHARED
+    is_own = any(host.exists(f"{CPU}/{policy}/{governor}") for governor in TUNABLES)
+    return (
+        policy
+        if is_own or host.read_or(f"{CPU}/{policy}/scaling_driver").startswith(_PER_POLICY_DRIVERS)
+        else SHARED
+    )
+
+
+def knob_of(host: Host, option: Option, folder: str = "") -> "CpuKnob":
+    return _CLASSES.get(option.name, CpuKnob)(host, option, folder)
+
+
+def knob_at(host: Host, key: str) -> "CpuKnob | None":
+    found = re.fullmatch(r"(?:(cpufreq(?:/policy[0-9]+)?)|(cpu[0-9]+))(/.+)", key)
+    pattern = key if found is None else ("{policy}" if found[1] else "{cpu}") + found[3]
+    option = _BY_PATH.get(pattern) if key else None
+    return option and knob_of(host, option, (found[1] or found[2]) if found else "")
+
+
+class CpuKnob(FileKnob):
+    def __init__(self, host: Host, option: Option, folder: str) -> None:
+        key = option.path.format(policy=folder, cpu=folder)
+        self.folder = folder
+        self.device = "" if folder == SHARED else folder.rpartition("/")[2]
+        name = f"{self.device or 'cpu'}:{option.name}"
+        super().__init__(host, f"cpu:{key}", name, f"{CPU}/{key}", option.kind, option.help)
+        members = [f"cpu{cpu}" for cpu, policy in host.once(policies).items() if policy == folder]
+        self.aliases = [f"{member}:{option.name}" for member in members]
+        self.devices = members
+
+    def sibling(self, option: Option) -> "CpuKnob":
+        return knob_of(self.host, option, self.folder)
+
+    def read(self) -> str:
+        try:
+            return super().read()
+        except Unsupported:
+            raise Unsupported("this CPU or its driver does not offer it") from None
+        except OSError as error:
+            if error.errno == errno.EBUSY:
+                raise Dormant("all the CPUs of its policy are offline") from error
+            raise
+
+
+class _Governor(CpuKnob):
+    def lacks(self, value: str) -> str:
+        offered = self.host.read_or(f"{CPU}/{self.folder}/scaling_available_governors").split()
+        # A driver that picks frequencies itself offers two governors and takes no others.
+        takes_modules = (
+            self.host.read_or(f"{CPU}/{self.folder}/scaling_driver") not in _SELF_GOVERNING
+        )
+        # A governor is not listed until a write has loaded its module.
+        if (
+            not offered
+            or value in offered
+            or (takes_modules and self.host.has_module(f"cpufreq_{value}"))
+        ):
+            return ""
+        return f"this driver offers only {', '.join(offered)}"
+
+    def disturbs(self, after: str) -> Iterable[Knob]:
+        folder = tunables_folder(self.host, self.folder)
+        prefixes = tuple(f"{governor}." for governor in (after, self.host.read_or(self.path)))
+        tunables = [
+            knob_of(self.host, each, folder) for each in OPTIONS if each.name.startswith(prefixes)
+        ]
+        return [*tunables, self.sibling(options.PREFERENCE)]
+
+    def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
+        return _preference_conflict(self, after, planned.get(self.sibling(options.PREFERENCE).id))
+
+
+_SELF_GOVERNING = ("intel_pstate", "amd-pstate-epp")
+
+
+def _preference_conflict(knob: CpuKnob, governor: str, preference: str | None) -> Objection | None:
+    driver = knob.host.read_or(f"{CPU}/{knob.folder}/scaling_driver")
+    if (
+        governor == "performance"
+        and preference not in (None, "performance", "0")
+        and driver in _SELF_GOVERNING
+    ):
+        return Objection(
+            f"under the performance governor, {driver} refuses the energy preference {preference}"
+        )
+    return None
+
+
+class _Preference(CpuKnob):
+    def lacks(self, value: str) -> str:
+        offered = self.host.read_or(
+            f"{CPU}/{self.folder}/energy_performance_available_preferences"
+        ).split()
+        return (
+            ""
+            if not offered or value in offered or value.isdigit()
+            else f"this driver offers only {', '.join(offered)}"
+        )
+
+    def took(self, before: str | None, asked: str, found: str) -> bool:
+        return asked == "default" or asked.isdigit()  # these read back under another name
+
+    def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
+        governor = self.sibling(options.GOVERNOR)
+        return _preference_conflict(
+            self, planned.get(governor.id) or self.host.read_or(governor.path), after
+        )
+
+
+class _Frequency(CpuKnob):
+    def write(self, value: str) -> None:
+        before = self.read()
+        super().write(value)
+        # The kernel files a request, and a worker then moves the limit.
+        deadline = time.monotonic() + 0.2
+        while self.host.root is None and self.read() == before and time.monotonic() < deadline:
+            time.sleep(0.002)
+
+    def took(self, before: str | None, asked: str, found: str) -> bool:
+        return True  # it goes to a step that the hardware has, within the other limits
+
+    def disturbs(self, after: str) -> Iterable[Knob]:
+        return [self.sibling(options.MIN_FREQ)]  # which reads as clamped by the maximum
+
+    def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
+        low, high = (
+            planned.get(self.sibling(each).id) for each in (options.MIN_FREQ, options.MAX_FREQ)
+        )
+        if low and high and int(low) > int(high):
+            return Objection(
+                f"min_freq {self.kind.show(low)} is above max_freq {self.kind.show(high)}"
+            )
+        return None
+
+
+class _Boost(CpuKnob):
+    def write(self, value: str) -> None:
+        try:
+            super().write(value)
+        except PermissionError as error:
+            if error.errno == errno.EPERM:
+                raise Unsupported("the firmware has turned turbo off") from error
+            raise
+        if self.host.root is None:
+            time.sleep(0.01)  # for the worker that moves the frequency limits
+
+    def disturbs(self, after: str) -> Iterable[Knob]:
+        folders = [self.folder] if self.device else dict.fromkeys(self.host.once(policies).values())
+        moved = (options.BOOST, options.MAX_FREQ, options.MIN_FREQ)
+        return [knob_of(self.host, option, folder) for folder in folders for option in moved]
+
+
+class Turbo(Knob):
+    """`boost` on a host where that is the opposite of intel_pstate's no_turbo."""
+
+    kind = options.BOOST.kind
+
+    def __init__(self, host: Host) -> None:
+        self.no_turbo = knob_of(host, options.NO_TURBO)
+        self.id, self.name = self.no_turbo.id, "cpu:boost"
+
+    def read(self) -> str:
+        return str(1 - int(self.no_turbo.read()))
+
+    def parts(self) -> Sequence[Knob]:
+        return [self.no_turbo]
+
+    def share_out(self, goal: Goal) -> Sequence[tuple[Knob, Goal]]:
+        return [(self.no_turbo, goal._replace(value=str(1 - int(goal.value))))]
+
+
+class _PerformanceLevel(CpuKnob):
+    def follows(self, before: str, after: str) -> Iterable[str]:
+        floor, ceiling = self.sibling(options.MIN_PERF), self.sibling(options.MAX_PERF)
+        return follows_in_pair(self.id, floor.id, ceiling.id, int(after) > int(before))
+
+    def disturbs(self, after: str) -> Iterable[Knob]:
+        limit = options.MIN_FREQ if self.path.endswith("min_perf_pct") else options.MAX_FREQ
+        return [
+            knob_of(self.host, limit, each)
+            for each in dict.fromkeys(self.host.once(policies).values())
+        ]
+
+
+def idle_latency(host: Host, cpu: str, value: str) -> str | None:
+    """The exit latency of `cstate.id:N` or `cstate.name:X`, if the CPU has that state."""
+    how, _, which = value.removeprefix("cstate.").partition(":")
+    for state in host.glob(f"{CPU}/{cpu}/cpuidle/state*"):
+        if which == (
+            state.rpartition("state")[2] if how.startswith("id") else host.read_or(f"{state}/name")
+        ):
+            latency = host.read_or(f"{state}/latency")
+            return None if latency == "0" and how.endswith("_no_zero") else latency
+    return None
+
+
+class _ResumeLatency(CpuKnob):
+    def lacks(self, value: str) -> str:
+        is_known = not value.startswith("cstate") or idle_latency(self.host, self.folder, value)
+        return "" if is_known else f"this CPU has no idle state {value}"
+
+    def share_out(self, goal: Goal) -> Sequence[tuple[Knob, Goal]]:
+        if goal.value.startswith("cstate"):
+            latency = idle_latency(self.host, self.folder, goal.value) or "0"
+            goal = goal._replace(value="n/a" if latency == "0" else latency)  # here 0 is no limit
+        return [(self, goal)]
+
+
+_CLASSES: dict[str, type[CpuKnob]] = {
+    options.GOVERNOR.name: _Governor,
+    options.PREFERENCE.name: _Preference,
+    options.MIN_FREQ.name: _Frequency,
+    options.MAX_FREQ.name: _Frequency,
+    options.BOOST.name: _Boost,
+    options.NO_TURBO.name: _Boost,
+    options.MIN_PERF.name: _PerformanceLevel,
+    options.MAX_PERF.name: _PerformanceLevel,
+    options.RESUME_LATENCY.name: _ResumeLatency,
+}

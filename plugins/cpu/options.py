@@ -1,0 +1,150 @@
+"""The options of [cpu]. In a path, {policy} and {cpu} stand for the device's folder."""
+
+import re
+
+from tuneprof.plugin import (
+    BOOLEAN,
+    TEXT,
+    BadValueError,
+    Choice,
+    Integer,
+    Kind,
+    Option,
+    quoted,
+    units,
+)
+
+_BIASES = {
+    "performance": "0",
+    "balance-performance": "4",
+    "normal": "6",
+    "balance-power": "8",
+    "power": "15",
+    "powersave": "15",
+}
+
+
+class _Bias(Choice):
+    def __init__(self) -> None:
+        super().__init__(*map(str, range(16)), aliases=_BIASES)
+        self.description = "0 to 15, or " + ", ".join(_BIASES)
+
+
+class Latency(Kind):
+    """Microseconds, or the exit latency of an idle state."""
+
+    alternatives = True
+    description = "us, n/a, cstate.id:N or cstate.name:NAME"
+    _number = Integer(units.MICROSECONDS)
+
+    def parse(self, text: str, memory: units.Memory) -> str:
+        text = text.strip()
+        if text == "n/a" or re.fullmatch(r"cstate\.(id|name)(_no_zero)?:\S+", text):
+            return text
+        if not 0 <= int(number := self._number.parse(text, memory)) < 2**31:
+            raise BadValueError(f"{quoted(text)} is out of range for a latency")
+        return number
+
+    def show(self, value: str) -> str:
+        return self._number.show(value)
+
+
+_NUMBER, _PERCENT = Integer(units.NUMBER), Integer(units.PERCENT)
+_MICRO, _KHZ = Integer(units.MICROSECONDS), Integer(units.KILOHERTZ)
+_SAMPLING = (
+    ("sampling_rate", _MICRO, "time between samples"),
+    ("sampling_down_factor", _NUMBER, "samples to wait before slowing down"),
+    ("up_threshold", _PERCENT, "load above which to speed up"),
+    ("ignore_nice_load", BOOLEAN, "count niced work as idle"),
+)
+TUNABLES = {
+    "ondemand": (
+        *_SAMPLING,
+        ("io_is_busy", BOOLEAN, "count waiting for I/O as load"),
+        ("powersave_bias", _NUMBER, "run this many thousandths below the chosen frequency"),
+    ),
+    "conservative": (
+        *_SAMPLING,
+        ("down_threshold", _PERCENT, "load below which to slow down"),
+        ("freq_step", _PERCENT, "size of one step"),
+    ),
+    "schedutil": (("rate_limit_us", _MICRO, "least time between two changes"),),
+}
+GOVERNORS = ("performance", "powersave", "userspace", *TUNABLES)
+
+GOVERNOR = Option(
+    "governor",
+    Choice(*GOVERNORS),
+    "The cpufreq governor",
+    "{policy}/scaling_governor",
+    ("scaling_governor",),
+)
+MIN_FREQ = Option(
+    "min_freq", _KHZ, "Lowest frequency", "{policy}/scaling_min_freq", ("scaling_min_freq",)
+)
+MAX_FREQ = Option(
+    "max_freq", _KHZ, "Highest frequency", "{policy}/scaling_max_freq", ("scaling_max_freq",)
+)
+BOOST = Option("boost", BOOLEAN, "Allow turbo frequencies", "{policy}/boost")
+PREFERENCE = Option(
+    "energy_performance_preference",
+    Choice(),
+    "The hardware's own trade of speed for energy: a word that it offers, or 0 to 255",
+    "{policy}/energy_performance_preference",
+)
+RESUME_LATENCY = Option(
+    "pm_qos_resume_latency_us",
+    Latency(),
+    "Longest wake-up that a CPU may risk; 0 is no limit, and n/a allows no idle state",
+    "{cpu}/power/pm_qos_resume_latency_us",
+)
+NO_TURBO = Option(
+    "no_turbo", BOOLEAN, "intel_pstate: forbid turbo frequencies", "intel_pstate/no_turbo"
+)
+MIN_PERF = Option(
+    "min_perf_pct", _PERCENT, "intel_pstate: lowest performance level", "intel_pstate/min_perf_pct"
+)
+MAX_PERF = Option(
+    "max_perf_pct", _PERCENT, "intel_pstate: highest performance level", "intel_pstate/max_perf_pct"
+)
+DOWN_FACTOR = Option(
+    "sampling_down_factor",
+    _NUMBER,
+    "That tunable of the section's governor, or else of the live one",
+)
+
+OPTIONS = (
+    GOVERNOR,
+    MIN_FREQ,
+    MAX_FREQ,
+    BOOST,
+    PREFERENCE,
+    Option("energy_perf_bias", _Bias(), "Intel's energy bias", "{cpu}/power/energy_perf_bias"),
+    RESUME_LATENCY,
+    MIN_PERF,
+    MAX_PERF,
+    NO_TURBO,
+    Option(
+        "hwp_dynamic_boost",
+        BOOLEAN,
+        "intel_pstate: speed up on waking from I/O",
+        "intel_pstate/hwp_dynamic_boost",
+    ),
+    Option(
+        "energy_efficiency",
+        BOOLEAN,
+        "intel_pstate: the processor's own energy optimisation",
+        "intel_pstate/energy_efficiency",
+    ),
+    DOWN_FACTOR,
+    *(
+        Option(f"{governor}.{name}", kind, f"{governor}: {help}", f"{{policy}}/{governor}/{name}")
+        for governor, rows in TUNABLES.items()
+        for name, kind, help in rows
+    ),
+)
+SELECTORS = (
+    Option("cpus", TEXT, "A CPU list, in which nodeN stands for a node's CPUs"),
+    Option("devices", TEXT, "Names or globs such as cpu1*; `!glob` excludes"),
+    Option("devices_udev_regex", TEXT, "A regex to find in the CPU's udev properties"),
+)

@@ -1,0 +1,154 @@
+"""[hugepages]: the pools of explicit huge pages, for each size and NUMA node."""
+
+import re
+from collections.abc import Iterable
+
+from tuneprof.plugin import (
+    BOOLEAN,
+    TEXT,
+    Absent,
+    BadValueError,
+    Collector,
+    Copier,
+    FileKnob,
+    Integer,
+    Knob,
+    Option,
+    Plugin,
+    Section,
+    Unsupported,
+    cpulist,
+    topology,
+    units,
+)
+from tuneprof.plugins.hugepages.pools import (
+    GLOBAL,
+    Pages,
+    Pool,
+    Total,
+    default_kib,
+    nodes,
+    size_label,
+    sizes,
+)
+
+
+class HugepagesPlugin(Plugin):
+    name = "hugepages"
+    help = "Pools of explicit huge pages. Give each size a section of its own."
+    selectors = (
+        Option("size", Integer(units.KIB), "Page size, such as 2M or 1G; by default the host's"),
+        Option(
+            "nodes", TEXT, "The nodes that share `total`, such as 0-1; by default all with memory"
+        ),
+        Option("drop_caches", BOOLEAN, "On a shortfall, drop the page cache before trying again"),
+    )
+    options = (
+        Option(
+            "node*",
+            Pages(),
+            "The pool of one node, such as node0; a share is of that node's memory",
+        ),
+        Option("total", Pages(), "A pool split evenly over `nodes`"),
+        Option("overcommit", Pages(), "Pages that the kernel may add on demand, beyond the pool"),
+    )
+
+    def option(self, key: str) -> Option | None:
+        return (
+            super().option(key)
+            if not key.startswith("node") or re.fullmatch(r"node[0-9]{1,5}", key)
+            else None
+        )
+
+    def wants(self, section: Section, out: Collector) -> None:
+        entries = section.entries
+        kib = (
+            int(out.parsed(entries["size"], Integer(units.KIB)) or 0)
+            if "size" in entries
+            else default_kib(self.host)
+        )
+        if kib <= 0 or kib & (kib - 1) or kib < 16:
+            out.reject(entries["size"], BadValueError("this is not a page size", "write 2M or 1G"))
+            return
+        drops_caches = (
+            "drop_caches" in entries and out.parsed(entries["drop_caches"], BOOLEAN) == "1"
+        )
+
+        def pools(chosen: Iterable[int]) -> list[Pool]:
+            found = [Pool(self.host, kib, node) for node in chosen]
+            for pool in found:
+                pool.drops_caches = drops_caches
+            return found
+
+        for option, entry in self.settings(section):
+            chosen = [int(entry.key[4:])] if option.name == "node*" else self._chosen(section, out)
+            if kib not in sizes(self.host):
+                offered = ", ".join(map(size_label, sizes(self.host))) or "none"
+                why = Unsupported(f"this host's huge page sizes are {offered}")
+                out.missing(f"{entry.key}:hugepages-{size_label(kib)}", entry, why)
+            elif absent := sorted(set(chosen) - set(nodes(self.host))):
+                out.missing(f"node{absent[0]}", entry, Absent("there is no such node with memory"))
+            elif option.name == "overcommit":
+                out.want(self._overcommit(kib), entry)
+            else:
+                is_total = option.name == "total"
+                out.want(
+                    Total(self.host, kib, pools(chosen)) if is_total else pools(chosen)[0], entry
+                )
+
+    def _chosen(self, section: Section, out: Collector) -> list[int]:
+        if "nodes" not in section.entries:
+            return nodes(self.host)
+        entry = section.entries["nodes"]
+        try:
+            if chosen := sorted(cpulist.parse(entry.value.replace("node", ""), "node")):
+                return chosen
+            raise BadValueError("this names no node")
+        except BadValueError as error:
+            out.reject(entry, error)
+            return []
+
+    def _overcommit(self, kib: int) -> Knob:
+        id, name = f"hugepages:{kib}:overcommit", f"hugepages-{size_label(kib)}:overcommit"
+        path = f"{GLOBAL}/hugepages-{kib}kB/nr_overcommit_hugepages"
+        return FileKnob(self.host, id, name, path, Pages(kib), self.options[2].help)
+
+    def knob(self, key: str) -> Knob:
+        parsed = re.fullmatch(r"([0-9]+):(?:node([0-9]+)|overcommit)", key)
+        if parsed is None:
+            raise Unsupported(f"there is no pool {key}")
+        return (
+            Pool(self.host, int(parsed[1]), int(parsed[2]))
+            if parsed[2]
+            else self._overcommit(int(parsed[1]))
+        )
+
+    def knobs(self) -> Iterable[Knob]:
+        for kib in sizes(self.host):
+            total = Total(self.host, kib)
+            yield from (*total.pools, total, self._overcommit(kib))
+
+    def at_path(self, path: str) -> Knob | None:
+        parsed = re.search(
+            r"(?:/node([0-9]+)/hugepages)?(?:/hugepages-([0-9]+)kB)?/nr_(overcommit_)?hugepages(_mempolicy)?$",
+            path,
+        )
+        kib = int(parsed[2]) if parsed and parsed[2] else default_kib(self.host)
+        if parsed is None or kib not in sizes(self.host):
+            return None
+        if parsed[3]:
+            return self._overcommit(kib)
+        return Pool(self.host, kib, int(parsed[1])) if parsed[1] else Total(self.host, kib)
+
+    def snapshot(self, copier: Copier) -> None:
+        node = f"{topology.NODE}/node[0-9]*"
+        copier.copy(
+            f"{GLOBAL}/*/*_hugepages",
+            f"{topology.NODE}/has_memory",
+            f"{node}/meminfo",
+            f"{node}/compact",
+        )
+        copier.copy(f"{node}/hugepages/*/*_hugepages")
+
+
+PLUGIN = HugepagesPlugin

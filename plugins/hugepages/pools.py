@@ -1,0 +1,250 @@
+"""The knobs of huge page pools."""
+
+import contextlib
+import errno
+from collections.abc import Iterable, Mapping, Sequence
+
+from tuneprof.plugin import (
+    AT_LEAST,
+    AT_MOST,
+    BadValueError,
+    Goal,
+    Host,
+    Integer,
+    Knob,
+    Objection,
+    Unsupported,
+    cpulist,
+    is_integer,
+    topology,
+    units,
+)
+
+GLOBAL = "/sys/kernel/mm/hugepages"
+RETRIES = 3
+_CHUNK_KIB = 2 << 20  # allocated between two progress reports
+_LEAST_FREE, _LEAST_FREE_PERCENT = 256 << 20, 4
+
+
+def size_label(kib: int) -> str:
+    return units.show_size(kib << 10).replace(" ", "").removesuffix("iB")
+
+
+class Pages(Integer):
+    """A count of pages, an amount (rounded up), or a share of memory (rounded down)."""
+
+    def __init__(self, kib: int = 2048, whole_bytes: int = 0) -> None:
+        super().__init__()
+        self.size = kib << 10
+        self.whole_bytes = whole_bytes
+        self.description = "pages, an amount or a share of memory"
+
+    def parse(self, text: str, memory: units.Memory) -> str:
+        number = units.parse(text, units.BYTES, memory)
+        if number < 0:
+            raise BadValueError("a pool cannot be negative")
+        if text.rstrip().endswith("%"):
+            return str(
+                number
+                * (self.whole_bytes or memory.memory_bytes)
+                // memory.memory_bytes
+                // self.size
+            )
+        is_count = text.strip()[-1].isdigit() or text.strip().lower().startswith("0x")
+        return str(number if is_count else -(-number // self.size))
+
+    def show(self, value: str) -> str:
+        if not is_integer(value) or value == "0":
+            return value
+        return f"{value} ({units.show_size(int(value) * self.size)})"
+
+
+class Pool(Knob):
+    help = "Huge pages kept on one NUMA node"
+
+    def __init__(self, host: Host, kib: int, node: int) -> None:
+        self.host, self.kib, self.node = host, kib, node
+        self.id = f"hugepages:{kib}:node{node}"
+        self.name = f"node{node}:hugepages-{size_label(kib)}"
+        self.device = f"node{node}"
+        self.batch = ("hugepages", kib)  # so that a shortfall can say what every node gave
+        self.drops_caches = False
+        self._node = f"{topology.NODE}/node{node}"
+        is_numa = host.exists(topology.NODE) or node > 0
+        self.folder = f"{self._node + '/hugepages' if is_numa else GLOBAL}/hugepages-{kib}kB"
+        self.memory = host.meminfo(f"{self._node}/meminfo" if is_numa else "/proc/meminfo")
+        self.kind = Pages(kib, self.memory.get("MemTotal", 0))
+
+    def counter(self, name: str) -> int:
+        return int(self.host.read_or(f"{self.folder}/{name}_hugepages", "0"))
+
+    def read(self) -> str:
+        if not self.host.exists(self.folder):
+            raise Unsupported(f"node{self.node} has no {size_label(self.kib)} pages")
+        # Pages that were in use when the pool shrank still count, until they are freed.
+        return str(self.counter("nr") - self.counter("surplus"))
+
+    def write_batch(self, values: Mapping[Knob, str]) -> None:
+        pools = {knob: int(value) for knob, value in values.items() if isinstance(knob, Pool)}
+        growing = [pool for pool, pages in pools.items() if pages > int(pool.read())]
+        for pool in growing:
+            pool.grow(pools[pool])
+        if any(int(pool.read()) < pools[pool] for pool in growing):
+            gave = ", ".join(
+                f"node{pool.node} gave {pool.read()} of {pools[pool]}" for pool in growing
+            )
+            raise OSError(errno.ENOMEM, f"{gave}, after compacting memory {RETRIES} times")
+        for pool in pools.keys() - growing:
+            pool.write(str(pools[pool]))
+
+    def grow(self, pages: int) -> None:
+        retries = 0
+        while (held := int(self.read())) < pages:
+            self.host.progress(f"{self.name}: {held:,} of {pages:,} pages")
+            step = min(pages, held + max(1, _CHUNK_KIB // self.kib))
+            self.write(str(step))
+            if int(self.read()) < step:
+                if (retries := retries + 1) > RETRIES:
+                    return
+                if self.drops_caches:
+                    self.host.write("/proc/sys/vm/drop_caches", "3")
+                with contextlib.suppress(FileNotFoundError):  # a kernel without compaction
+                    is_numa = self.host.exists(self._node)
+                    self.host.write(
+                        f"{self._node}/compact" if is_numa else "/proc/sys/vm/compact_memory", "1"
+                    )
+
+    def write(self, value: str) -> None:
+        used = self.counter("nr") - self.counter("free")
+        self.host.write(f"{self.folder}/nr_hugepages", value)
+        if self.host.root is not None:
+            self.host.mirror(f"{self.folder}/free_hugepages", str(max(0, int(value) - used)))
+            self.host.mirror(f"{self.folder}/surplus_hugepages", "0")
+            total = Total(self.host, self.kib).read()
+            self.host.mirror(f"{GLOBAL}/hugepages-{self.kib}kB/nr_hugepages", total)
+            if self.kib == default_kib(self.host):
+                self.host.mirror("/proc/sys/vm/nr_hugepages", total)
+
+    def took(self, before: str | None, asked: str, found: str) -> bool:
+        return False  # a shortfall is not rounding
+
+    def is_part_way(self, before: str, after: str, found: str) -> bool:
+        return min(int(before), int(after)) <= int(found) <= max(int(before), int(after))
+
+    def hard_to_undo(self, before: str, after: str) -> str:
+        return "freed huge pages may be hard to get back" if int(after) < int(before) else ""
+
+    def follows(self, before: str, after: str) -> Iterable[str]:
+        """A pool that fits only once the node's other pools have shrunk waits for them."""
+        growth = (int(after) - int(before)) * self.kib << 10
+        if growth > 0 and _starves(growth, _free_on_node(self.memory), self.memory):
+            return [
+                Pool(self.host, kib, self.node).id for kib in sizes(self.host) if kib != self.kib
+            ]
+        return ()
+
+    def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
+        pools = [
+            Pool(self.host, kib, node) for kib in sizes(self.host) for node in nodes(self.host)
+        ]
+        moves = {
+            pool: int(planned[pool.id]) - int(pool.read()) for pool in pools if pool.id in planned
+        }
+        if int(after) < int(before):
+            return self._in_use(int(after), [pool for pool in pools if pool.kib == self.kib], moves)
+        host = self.host.meminfo()
+        for where, memory, free, counted in (
+            ("the host", host, host.get("MemAvailable"), pools),
+            (
+                self.device,
+                self.memory,
+                _free_on_node(self.memory),
+                [p for p in pools if p.node == self.node],
+            ),
+        ):
+            growth = sum(moves.get(pool, 0) * pool.kib << 10 for pool in counted)
+            if _starves(growth, free, memory):
+                sizes_shown = units.show_roughly(growth), units.show_roughly(free or 0)
+                return Objection(
+                    "{} more in huge pages would starve {where}, which has {} available".format(
+                        *sizes_shown, where=where
+                    ),
+                    forceable=True,
+                )
+        return None
+
+    def _in_use(
+        self, pages: int, same_size: Sequence["Pool"], moves: Mapping["Pool", int]
+    ) -> Objection | None:
+        used = self.counter("nr") - self.counter("free")
+        if pages < used:
+            return Objection(f"{used} of its pages are in use", forceable=True)
+        # A mapping reserves its pages on the host as a whole, before it touches them.
+        reserved = int(self.host.read_or(f"{GLOBAL}/hugepages-{self.kib}kB/resv_hugepages", "0"))
+        spare = sum(pool.counter("free") + moves.get(pool, 0) for pool in same_size)
+        if reserved and spare < reserved:
+            return Objection(f"{reserved} pages are reserved for running programs", forceable=True)
+        return None
+
+
+def _free_on_node(memory: Mapping[str, int]) -> int | None:
+    names = ("MemFree", "Active(file)", "Inactive(file)", "SReclaimable")
+    return sum(memory.get(name, 0) for name in names) if "MemFree" in memory else None
+
+
+def _starves(growth: int, free: int | None, memory: Mapping[str, int]) -> bool:
+    least = max(_LEAST_FREE, memory.get("MemTotal", 0) * _LEAST_FREE_PERCENT // 100)
+    return growth > 0 and free is not None and free - growth < least
+
+
+class Total(Knob):
+    """Stands for the pools of several nodes, because the kernel spreads a total unevenly."""
+
+    help = "Huge pages of one size, split evenly over nodes"
+
+    def __init__(self, host: Host, kib: int, pools: Sequence[Pool] | None = None) -> None:
+        self.id = f"hugepages:{kib}:total"
+        self.name = f"hugepages-{size_label(kib)}:total"
+        self.kind = Pages(kib)
+        self.pools = [Pool(host, kib, node) for node in nodes(host)] if pools is None else pools
+
+    def read(self) -> str:
+        return str(sum(int(pool.read()) for pool in self.pools))
+
+    def parts(self) -> Sequence[Knob]:
+        return self.pools
+
+    def share_out(self, goal: Goal) -> list[tuple[Knob, Goal]]:
+        each, odd = divmod(int(goal.value), len(self.pools) or 1)
+        shares = [each + (index < odd) for index in range(len(self.pools))]
+        with contextlib.suppress(Unsupported):
+            # An uneven spread that already meets a bound is left as it is.
+            if goal.operator in (AT_LEAST, AT_MOST) and self.kind.meets(goal, self.read()):
+                loosest = min if goal.operator == AT_LEAST else max
+                shares = [
+                    loosest(share, int(pool.read()))
+                    for share, pool in zip(shares, self.pools, strict=True)
+                ]
+        return [
+            (pool, Goal(goal.operator, str(share)))
+            for pool, share in zip(self.pools, shares, strict=True)
+        ]
+
+
+def sizes(host: Host) -> list[int]:
+    return sorted(
+        int(name[10:-2]) for name in host.names_in(GLOBAL) if name.startswith("hugepages-")
+    )
+
+
+def default_kib(host: Host) -> int:
+    return host.meminfo().get("Hugepagesize", 2 << 20) >> 10
+
+
+def nodes(host: Host) -> list[int]:
+    """Those with memory."""
+    return (
+        sorted(cpulist.parse(host.read_or(f"{topology.NODE}/has_memory")))
+        or topology.node_numbers(host)
+        or [0]
+    )

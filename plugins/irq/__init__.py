@@ -1,0 +1,166 @@
+"""[irq]: which CPUs handle which interrupts."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from tuneprof.plugin import (
+    EXACTLY,
+    TEXT,
+    Absent,
+    BadValueError,
+    Choice,
+    Collector,
+    Copier,
+    Entry,
+    Goal,
+    Knob,
+    Option,
+    Plugin,
+    Section,
+    Want,
+    by_patterns,
+    cpulist,
+    names_match,
+    topology,
+)
+from tuneprof.plugins.irq import balancer
+from tuneprof.plugins.irq.interrupts import PCI, Interrupts
+from tuneprof.plugins.irq.knobs import AFFINITY, DEFAULT_PATH, WITHIN, DefaultKnob, IrqKnob
+
+_DEFAULT = "DEFAULT"
+
+
+class IrqPlugin(Plugin):
+    name = "irq"
+    help = (
+        "Interrupt affinity; with no selector, of every interrupt and the default. "
+        "Interrupts that the kernel places itself, such as NVMe queues, are `unsupported`."
+    )
+    selectors = (
+        Option("of", TEXT, "Any of net:NIC, block:DISK, pci:ADDRESS and name:HANDLER, with globs"),
+        Option(
+            "devices",
+            TEXT,
+            "Interrupts by number, such as irq46, and DEFAULT; numbers change between boots",
+        ),
+        Option(
+            "mode",
+            Choice("set", "intersect", "spread"),
+            "All the CPUs; those of them that it has already; or one each, cores before siblings",
+        ),
+    )
+    options = (
+        Option("affinity", AFFINITY, "The CPUs; local means the device's own node"),
+        Option("default_affinity", AFFINITY, "The CPUs that a new interrupt starts with"),
+    )
+
+    @property
+    def interrupts(self) -> Interrupts:
+        return self.host.once(Interrupts)
+
+    def wants(self, section: Section, out: Collector) -> None:
+        entries = section.entries
+        if "default_affinity" in entries:
+            out.want(DefaultKnob(self.host), entries["default_affinity"])
+        if (entry := entries.get("affinity")) is None:
+            return
+        names = out.claim(self._selected(section, out), str)
+        knobs = [
+            IrqKnob(self.host, self.interrupts.by_identity[name])
+            for name in names
+            if name != _DEFAULT
+        ]
+        mode = "set" if "mode" not in entries or entry.unknown else entries["mode"].value
+        if mode == "intersect":
+            entry = entry._replace(value=WITHIN + entry.value.removeprefix(WITHIN))
+        if _DEFAULT in names and "default_affinity" not in entries:
+            out.want(DefaultKnob(self.host), entry, weak=True)
+        spread = self._spread(knobs, entry) if mode == "spread" else {}
+        is_general = "of" not in entries and "devices" not in entries
+        for knob in knobs:
+            out.want(knob, entry._replace(value=spread.get(knob.id, entry.value)), weak=is_general)
+
+    def _selected(self, section: Section, out: Collector) -> list[str]:
+        def resolve(word: str) -> list[str]:
+            found = [] if word == _DEFAULT else [irq.identity for irq in self.interrupts.of(word)]
+            return [*found, _DEFAULT] if word in (_DEFAULT, "*") else found
+
+        names = None
+        for entry in filter(None, map(section.entries.get, ("of", "devices"))):
+            try:
+                found = by_patterns(entry, resolve, out, "device with interrupts")
+            except BadValueError as error:
+                out.reject(entry, error)
+                return []
+            names = found if names is None else [name for name in names if name in found]
+        return resolve("*") if names is None else names
+
+    def _spread(self, knobs: Sequence[IrqKnob], entry: Entry) -> dict[str, str]:
+        turns: dict[str, int] = {}
+        orders: dict[str, list[int]] = {}
+        chosen = {}
+        goal = AFFINITY.goals(entry.value, self.host)[0]
+        for knob in filter(lambda knob: knob.is_movable, knobs):
+            cpus = knob.share_out(goal)[0][1].value
+            if cpus not in orders:
+                orders[cpus] = topology.cores_first(
+                    self.host, cpulist.parse(cpus) & self.host.cpus()
+                )
+            if order := orders[cpus]:
+                turns[cpus] = turns.get(cpus, -1) + 1
+                chosen[knob.id] = str(order[turns[cpus] % len(order)])
+        return chosen
+
+    def companions(self, wants: Mapping[str, Want]) -> list[Want]:
+        pinned = {
+            want.knob.irq.number: want
+            for want in wants.values()
+            if isinstance(want.knob, IrqKnob)
+            and want.goal
+            and not want.status
+            and want.knob.is_movable
+        }
+        if not pinned or not balancer.is_in_use(self.host):
+            return []
+        source = next(iter(pinned.values())).source
+        return [Want(balancer.Ban(self.host), Goal(EXACTLY, cpulist.pack(pinned)), source)]
+
+    def knob(self, key: str) -> Knob:
+        if key in ("default", "irqbalance"):
+            return DefaultKnob(self.host) if key == "default" else balancer.Ban(self.host)
+        if key not in self.interrupts.by_identity:
+            raise Absent("the interrupt is not there")
+        return IrqKnob(self.host, self.interrupts.by_identity[key])
+
+    def knobs(self) -> Iterable[Knob]:
+        each = (IrqKnob(self.host, irq) for irq in self.interrupts.by_number.values())
+        return [*each, DefaultKnob(self.host), balancer.Ban(self.host)]
+
+    def named(self, pattern: str) -> list[Knob]:
+        device, _, option = pattern.rpartition(":")
+        if not device:
+            return []
+        found = [knob for knob in self.knobs() if names_match(knob, pattern)]
+        if found or option != "affinity":
+            return found
+        words = [device] if ":" in device else [f"net:{device}", f"block:{device}"]
+        return [IrqKnob(self.host, irq) for word in words for irq in self.interrupts.of(word)]
+
+    def snapshot(self, copier: Copier) -> None:
+        copier.copy(
+            DEFAULT_PATH,
+            "/proc/irq/*/smp_affinity",
+            "/proc/irq/*/smp_affinity_list",
+            "/proc/irq/*/node",
+        )
+        copier.copy(*(f"/sys/kernel/irq/*/{fact}" for fact in ("actions", "chip_name", "hwirq")))
+        copier.copy(*(f"{PCI}/*/{fact}" for fact in ("irq", "numa_node", "msi_irqs/*")))
+        copier.copy(
+            "/sys/class/net/*/lower_*",
+            balancer.ENVIRONMENT,
+            balancer.ENABLED,
+            *balancer.OWN_ENVIRONMENTS,
+        )
+        copier.copy(*(f"{process}/comm" for process in balancer.processes(self.host)))
+
+
+PLUGIN = IrqPlugin

@@ -1,0 +1,118 @@
+"""The host's interrupts, found through their devices, with identities that survive a reboot."""
+
+import re
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from tuneprof.plugin import BadValueError, Host, quoted, suggest_or_list
+from tuneprof.plugins.disk import stack
+from tuneprof.plugins.disk.devices import Disks
+from tuneprof.plugins.disk.select import resolve_disks
+
+PCI = "/sys/bus/pci/devices"
+_ADDRESS = r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"
+_WAYS = ("net", "block", "pci", "name")
+
+
+class Irq(NamedTuple):
+    number: int
+    identity: str
+    handlers: tuple[str, ...]
+    pci: str  # the address of its device, if it is a message-signalled interrupt
+
+
+class Interrupts:
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        owners = {
+            int(path.split("/")[-1]): path.split("/")[-3]
+            for path in host.glob(f"{PCI}/*/msi_irqs/*")
+        }
+        numbers = sorted(int(name) for name in host.names_in("/proc/irq") if name.isdigit())
+        self.by_number = {number: self._describe(number, owners) for number in numbers}
+        self.by_identity: dict[str, Irq] = {}
+        for number, irq in self.by_number.items():
+            if irq.identity in self.by_identity:
+                irq = self.by_number[number] = irq._replace(identity=f"{irq.identity}@{number}")
+            self.by_identity[irq.identity] = irq
+
+    def _describe(self, number: int, owners: dict[int, str]) -> Irq:
+        def fact(name: str) -> str:
+            return self.host.read_or(f"/sys/kernel/irq/{number}/{name}")
+
+        handlers = tuple(name for name in fact("actions").split(",") if name not in ("", "(null)"))
+        line, pci = fact("hwirq"), owners.get(number, "")
+        if pci:
+            # Not the queue's name: that holds numbers such as virtio2, which move too.
+            # Before Linux 6.2 the bits above the eleventh hold the PCI address.
+            vector = (
+                int(line) & 0x7FF
+                if line
+                else sorted(n for n in owners if owners[n] == pci).index(number)
+            )
+            return Irq(number, f"{pci}#{vector}", handlers, pci)
+        chip = fact("chip_name").removeprefix("IR-")
+        return Irq(
+            number,
+            f"{chip}#{line}" if chip and line else ",".join(handlers) or str(number),
+            handlers,
+            "",
+        )
+
+    def of(self, word: str) -> list[Irq]:
+        """The interrupts for `net:NAME`, `block:NAME`, `pci:ADDRESS`, `name:GLOB` or a number."""
+        way, _, pattern = word.partition(":")
+        if not pattern and (word == "*" or re.fullmatch(r"irq[0-9*?\[].*|[0-9]+", word)):
+            glob = word if word[0] in "i*" else f"irq{word}"
+            return [irq for irq in self.by_number.values() if fnmatchcase(f"irq{irq.number}", glob)]
+        if way not in _WAYS or not pattern:
+            hint = suggest_or_list(way + ":", [f"{each}:" for each in _WAYS])
+            raise BadValueError(f"{quoted(word)} does not say how to find interrupts", hint)
+        if way == "name":
+            return [
+                irq
+                for irq in self.by_number.values()
+                if any(fnmatchcase(h, pattern) for h in irq.handlers)
+            ]
+        return [
+            irq
+            for folder in dict.fromkeys(self._folders(way, pattern))
+            for irq in self._raised_by(folder)
+        ]
+
+    def _folders(self, way: str, pattern: str) -> list[str]:
+        host = self.host
+        if way == "pci":
+            return [
+                f"{PCI}/{name}"
+                for name in host.names_in(PCI)
+                if any(fnmatchcase(name, start + pattern.lower()) for start in ("", "0000:"))
+            ]
+        if way == "block":
+            disks = host.once(Disks)
+            return [
+                disk.folder
+                for name in resolve_disks(disks, pattern)
+                for disk in stack.bottoms(disks, name)
+            ]
+        folders = [] if "/" in pattern else host.glob(f"/sys/class/net/{pattern}")
+        for folder in folders:  # grows: a bond, bridge or VLAN has the NICs below it
+            folders += [
+                f"/sys/class/net/{path.rpartition('/lower_')[2]}"
+                for path in host.glob(f"{folder}/lower_*")
+            ]
+        return folders
+
+    def _raised_by(self, folder: str) -> list[Irq]:
+        """A virtio or NVMe device's interrupts belong to the PCI function above it."""
+        path = self.host.resolve(folder)
+        addresses = re.findall(rf"/({_ADDRESS})(?=/|$)", path)
+        if not addresses:
+            return []
+        signalled = [irq for irq in self.by_number.values() if irq.pci == addresses[-1]]
+        line = self.host.read_or(f"{PCI}/{addresses[-1]}/irq", "0")
+        wired = [self.by_number[int(line)]] if line != "0" and int(line) in self.by_number else []
+        return (
+            sorted(signalled, key=lambda irq: int(irq.identity.partition("#")[2].partition("@")[0]))
+            or wired
+        )

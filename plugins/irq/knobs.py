@@ -1,0 +1,141 @@
+"""The affinity of one interrupt, and the default for new ones."""
+
+import errno
+from collections.abc import Iterable, Sequence
+
+from tuneprof.plugin import (
+    EXACTLY,
+    BadValueError,
+    FileKnob,
+    Goal,
+    Host,
+    Kind,
+    Knob,
+    Unsupported,
+    cpulist,
+    topology,
+    units,
+)
+from tuneprof.plugins.irq.balancer import BAN_ID
+from tuneprof.plugins.irq.interrupts import PCI, Irq
+
+WITHIN = "&"
+LOCAL = "local"
+DEFAULT_PATH = "/proc/irq/default_smp_affinity"
+
+
+class Affinity(Kind):
+    """A CPU set. `&2-3` means the CPUs that it already has among 2-3, or all of 2-3 if none."""
+
+    description = "CPU list, nodeN or local"
+
+    def __init__(self, is_mask: bool = False) -> None:
+        self.is_mask = is_mask
+
+    def parse(self, text: str, memory: units.Memory) -> str:
+        if text.strip() == LOCAL:
+            return LOCAL
+        assert isinstance(memory, Host)
+        if not (cpus := topology.parse_cpus(memory, text)):
+            raise BadValueError("this names no CPU")
+        return cpulist.pack(cpus)
+
+    def goals(self, text: str, memory: units.Memory) -> list[Goal]:
+        operator = WITHIN if text.startswith(WITHIN) else EXACTLY
+        return [Goal(operator, self.parse(text.removeprefix(WITHIN), memory))]
+
+    def from_kernel(self, raw: str) -> str:
+        return cpulist.pack(cpulist.parse_mask(raw) if self.is_mask else cpulist.parse(raw))
+
+    def to_kernel(self, value: str) -> str:
+        return cpulist.to_mask(cpulist.parse(value)) if self.is_mask else value
+
+    def fit(self, goal: Goal, base: str) -> str:
+        if goal.operator == EXACTLY:
+            return goal.value
+        return cpulist.pack(cpulist.parse(goal.value) & cpulist.parse(base)) or goal.value
+
+    def show(self, value: str) -> str:
+        return f"CPU {value}" if value[:1].isdigit() else value
+
+    def show_goal(self, goal: Goal) -> str:
+        return ("within " if goal.operator == WITHIN else "") + self.show(goal.value)
+
+
+AFFINITY = Affinity()
+
+
+class _AffinityKnob(FileKnob):
+    def local_cpus(self) -> frozenset[int]:
+        return self.host.cpus("present")
+
+    def lacks(self, value: str) -> str:
+        return (
+            ""
+            if value == LOCAL or cpulist.parse(value) & self.host.cpus()
+            else f"CPU {value} is offline"
+        )
+
+    def share_out(self, goal: Goal) -> Sequence[tuple[Knob, Goal]]:
+        return [
+            (
+                self,
+                goal._replace(value=cpulist.pack(self.local_cpus()))
+                if goal.value == LOCAL
+                else goal,
+            )
+        ]
+
+
+class DefaultKnob(_AffinityKnob):
+    def __init__(self, host: Host) -> None:
+        help = "The CPUs that a new interrupt starts with"
+        super().__init__(
+            host, "irq:default", "irq:default_affinity", DEFAULT_PATH, Affinity(is_mask=True), help
+        )
+
+
+class IrqKnob(_AffinityKnob):
+    def __init__(self, host: Host, irq: Irq) -> None:
+        self.irq = irq
+        self.device = f"irq{irq.number}"
+        self.aliases = [f"{handler}:affinity" for handler in irq.handlers]
+        path = f"/proc/irq/{irq.number}/smp_affinity_list"
+        help = "The CPUs that may handle " + (", ".join(irq.handlers) or "this interrupt")
+        super().__init__(
+            host, f"irq:{irq.identity}", f"{self.device}:affinity", path, AFFINITY, help
+        )
+
+    @property
+    def is_movable(self) -> bool:
+        return bool((self.host.mode(self.path) or 0) & 0o200)
+
+    def local_cpus(self) -> frozenset[int]:
+        node = self.host.read_or(
+            f"{PCI}/{self.irq.pci}/numa_node"
+            if self.irq.pci
+            else f"/proc/irq/{self.irq.number}/node"
+        )
+        return (node.isdigit() and topology.node_cpus(self.host, int(node))) or super().local_cpus()
+
+    def read(self) -> str:
+        value = super().read()
+        if not self.is_movable:
+            raise Unsupported("the kernel places this interrupt itself")
+        return value
+
+    def write(self, value: str) -> None:
+        try:
+            super().write(value)
+        except OSError as error:
+            # On Linux 6.1 such a file looks writable, and only the write tells.
+            if error.errno in (errno.EIO, errno.EPERM):
+                raise Unsupported("the kernel places this interrupt itself") from error
+            raise
+        self.host.mirror(self.path.removesuffix("_list"), cpulist.to_mask(cpulist.parse(value)))
+
+    def follows(self, before: str, after: str) -> Iterable[str]:
+        return [BAN_ID]
+
+    def remark(self, after: str) -> str:
+        return ", ".join(self.irq.handlers)

@@ -1,0 +1,143 @@
+"""One keyword of one map, kept in tuneprof's drop-in."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+
+from tuneprof.plugin import UNSET, Absent, Host, Knob, Option
+from tuneprof.plugins.disk.devices import Disk, Disks
+from tuneprof.plugins.disk.knobs import DiskKnob
+from tuneprof.plugins.disk.options import READ_AHEAD
+from tuneprof.plugins.multipath.formats import (
+    Keywords,
+    entries_by_wwid,
+    parse_config,
+    render_drop_in,
+)
+from tuneprof.plugins.multipath.live import LivePolicy, canonical, why_no_daemon
+
+DROP_IN = "/etc/multipath/conf.d/zz-tuneprof.conf"  # the last file wins among entries for one WWID
+PATIENCE = 30
+
+
+def maps(host: Host) -> dict[str, Disk]:
+    disks = host.once(Disks).by_name.values()
+    return {disk.dm_uuid.removeprefix("mpath-"): disk for disk in disks if disk.is_multipath}
+
+
+def _drop_in(host: Host) -> dict[str, Keywords]:
+    try:
+        return entries_by_wwid(parse_config(host.read(DROP_IN)))
+    except FileNotFoundError:
+        return {}
+    except PermissionError:  # /etc/multipath is often root's alone, but anyone may ask the daemon
+        if host.is_privileged:
+            raise
+        return host.once(LivePolicy).entries
+
+
+class PolicyKnob(Knob):
+    persistent = True
+    batch = "multipath"  # one reconfigure for all maps
+
+    def __init__(self, host: Host, wwid: str, option: Option) -> None:
+        self.host, self.wwid, self.keyword = host, wwid, option.name
+        self.map = host.once(maps).get(wwid)
+        self.id = f"multipath:{wwid}:{option.name}"
+        self.name = f"{self.map.label if self.map else wwid}:{option.name}"
+        self.device = self.map.name if self.map else ""
+        self.aliases = [f"{each}:{option.name}" for each in (wwid, self.device) if each]
+        self.kind, self.help = option.kind, option.help
+
+    def read(self) -> str:
+        return canonical(
+            self.keyword, self.host.once(_drop_in).get(self.wwid, {}).get(self.keyword, UNSET)
+        )
+
+    def effective(self) -> str:
+        if self.map is None:
+            raise Absent("there is no such map")
+        in_force = self.host.once(LivePolicy).in_force(self.wwid, self.keyword)
+        # In a snapshot no daemon acts on the drop-in.
+        return self.read() if self.host.root is not None and self.read() != UNSET else in_force
+
+    def lacks(self, value: str) -> str:
+        if self.keyword == "path_selector" and not self.host.has_module(f"dm-{value}"):
+            return f"this kernel has no {value} selector"
+        return ""
+
+    def disturbs(self, after: str) -> Iterable[Knob]:
+        return [DiskKnob(self.host.once(Disks), self.map, READ_AHEAD)] if self.map else []
+
+    def write(self, value: str) -> None:
+        self.write_batch({self: value})
+
+    def write_batch(self, values: Mapping[Knob, str]) -> None:
+        host = self.host
+        wanted = {knob: value for knob, value in values.items() if isinstance(knob, PolicyKnob)}
+        entries = _drop_in(host)
+        for knob, value in wanted.items():
+            keywords = entries.setdefault(knob.wwid, {})
+            if value == UNSET:
+                keywords.pop(knob.keyword, None)
+            elif knob.keyword == "path_selector":
+                # multipathd would answer "ok" to a selector that does not load, and remove the map.
+                if host.root is None and not host.exists(
+                    f"/sys/module/dm_{value.replace('-', '_')}"
+                ):
+                    host.run(["modprobe", f"dm-{value}"])
+                keywords[knob.keyword] = f"{value} 0"
+            else:
+                keywords[knob.keyword] = value
+        try:
+            host.replace_file(DROP_IN, render_drop_in(entries))
+            if host.root is None and not why_no_daemon(host):
+                host.run(["multipathd", "reconfigure"])
+                _wait_for({knob: value for knob, value in wanted.items() if knob.map}, host)
+        finally:
+            host.forget(_drop_in)
+            host.forget(LivePolicy)
+
+
+def _wait_for(wanted: Mapping[PolicyKnob, str], host: Host) -> None:
+    """`reconfigure` only schedules the work."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        host.progress("waiting for multipathd to reload its maps")
+        try:
+            status = host.run(["multipathd", "show", "daemon"])
+            waiting = (
+                ["multipathd is still busy"]
+                if "configure" in status
+                else _unsettled(wanted, LivePolicy(host))
+            )
+        except OSError as error:  # it may not answer while it reconfigures
+            waiting = [str(error)]
+        if not waiting:
+            return
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"after {PATIENCE} s, {waiting[0]}")
+        time.sleep(0.2)
+
+
+def _unsettled(wanted: Mapping[PolicyKnob, str], live: LivePolicy) -> Sequence[str]:
+    waiting = []
+    for knob, value in wanted.items():
+        try:
+            found = live.in_force(knob.wwid, knob.keyword)
+        except Absent:
+            waiting.append(f"the map {knob.wwid} has gone")
+            continue
+        expected = live.configured(knob.wwid, knob.keyword) if value == UNSET else value
+        if (
+            expected is None
+            and found != "fail"
+            and "queue_if_no_path" not in (live.configured(knob.wwid, "features") or "")
+        ):
+            # With no_path_retry unset, multipathd leaves queueing as it finds it.
+            knob.host.run(["dmsetup", "message", live.name(knob.wwid), "0", "fail_if_no_path"])
+            waiting.append(f"{knob.name} is still {found}")
+        elif expected not in (found, None):
+            is_grouping = knob.keyword == "path_grouping_policy"
+            hint = " (detect_pgpolicy in multipath.conf can overrule it)" if is_grouping else ""
+            waiting.append(f"{knob.name} is still {found}{hint}")
+    return waiting

@@ -1,0 +1,171 @@
+"""The policy that is in force: from the kernel's tables, and from multipathd for what they lack."""
+
+import json
+import re
+from functools import cached_property
+from typing import Any
+
+from tuneprof.plugin import Absent, Dormant, Host
+from tuneprof.plugins.multipath.formats import (
+    Group,
+    Keywords,
+    Table,
+    entries_by_wwid,
+    parse_config,
+    parse_table,
+)
+
+PID_FILE = "/run/multipathd.pid"
+SHOW_MAPS = ("multipathd", "show", "maps", "json")
+SHOW_CONFIG = ("multipathd", "show", "config", "local")
+SHOW_TABLES = ("dmsetup", "table", "--target", "multipath")
+DEFAULTS = {
+    "path_grouping_policy": "failover",
+    "path_selector": "service-time",
+    "failback": "manual",
+}
+
+
+def why_no_daemon(host: Host) -> str:
+    """Found without asking it, because a question would start it through its socket."""
+    pid = host.read_or(PID_FILE)
+    if pid.isdigit() and host.read_or(f"/proc/{pid}/comm") == "multipathd":
+        return ""
+    is_installed = any(
+        host.exists(f"{folder}/multipathd") for folder in ("/usr/sbin", "/sbin", "/usr/bin")
+    )
+    return "multipathd is not running" if is_installed else "multipathd is not installed"
+
+
+def canonical(keyword: str, value: str) -> str:
+    return value.partition(" ")[0] if keyword == "path_selector" else value
+
+
+class LivePolicy:
+    """One look at all the maps."""
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+
+    @cached_property
+    def _answers(self) -> tuple[str, str, str] | Exception:
+        """A failure is kept too, so that a hung daemon costs one wait and not one for each map."""
+        if why := why_no_daemon(self.host):
+            return Dormant(why)
+        try:
+            tables = self.host.query(SHOW_TABLES) if self.host.is_privileged else ""
+            return self.host.query(SHOW_MAPS), self.host.query(SHOW_CONFIG), tables
+        except OSError as error:
+            return error
+
+    def _answer(self, index: int) -> str:
+        if isinstance(self._answers, Exception):
+            raise self._answers
+        return self._answers[index]
+
+    @cached_property
+    def _maps(self) -> dict[str, Any]:
+        try:
+            document = "".join(self._answer(0).partition("{")[1:])  # it may warn first
+            return {each["uuid"]: each for each in json.loads(document, strict=False)["maps"]}
+        except (ValueError, LookupError, TypeError) as error:
+            raise OSError(f"multipathd's list of maps is unreadable: {error}") from error
+
+    @cached_property
+    def _config(self) -> list[tuple[str, Keywords]]:
+        return parse_config(self._answer(1))
+
+    @cached_property
+    def entries(self) -> dict[str, Keywords]:
+        return entries_by_wwid(self._config)
+
+    @cached_property
+    def _tables(self) -> dict[str, str]:
+        return {
+            name: line
+            for name, _, line in (row.partition(": ") for row in self._answer(2).splitlines())
+        }
+
+    def name(self, wwid: str) -> str:
+        if wwid not in self._maps:
+            raise Absent("multipathd has no such map")
+        return str(self._maps[wwid]["name"])
+
+    def table(self, wwid: str) -> Table:
+        name, facts = self.name(wwid), self._maps[wwid]
+        if name in self._tables:
+            return parse_table(self._tables[name])
+        if self._tables or (self.host.is_privileged and self.host.root is None):
+            raise Absent("the kernel has no such map")
+        # Only root can read the table, so other users get the daemon's view of it.
+        groups = (
+            Group(
+                canonical("path_selector", group["selector"]),
+                tuple(path["dev_t"] for path in group["paths"]),
+            )
+            for group in facts.get("path_groups", ())
+        )
+        return Table(tuple(facts.get("features", "").split()[1:]), tuple(groups))
+
+    def configured(self, wwid: str, keyword: str) -> str | None:
+        """What the daemon's loaded configuration gives this map, by multipath.conf's precedence."""
+        facts = self._maps.get(wwid, {})
+
+        def is_its_device(keywords: Keywords) -> bool:
+            try:
+                return all(
+                    re.search(keywords.get(key, ""), str(facts.get(fact, "")))
+                    for key, fact in (("vendor", "vend"), ("product", "prod"))
+                )
+            except re.error:
+                return False
+
+        ranked = [keywords for name, keywords in self._config if name == "defaults"]
+        ranked += [
+            keywords
+            for name, keywords in self._config
+            if name == "device" and is_its_device(keywords)
+        ]
+        ranked += [keywords for name, keywords in self._config if name == "overrides"]
+        ranked.append(self.entries.get(wwid, {}))
+        value = next(
+            (keywords[keyword] for keywords in reversed(ranked) if keyword in keywords), None
+        )
+        return DEFAULTS.get(keyword) if value is None else canonical(keyword, value)
+
+    def in_force(self, wwid: str, keyword: str) -> str:
+        table, facts = self.table(wwid), self._maps[wwid]
+        configured = self.configured(wwid, keyword) or ""
+        if keyword == "path_selector":
+            return table.groups[0].selector if table.groups else configured
+        if keyword == "path_grouping_policy":
+            return grouping(table, configured)
+        if keyword == "failback":
+            return failback(str(facts.get("failback")), configured)
+        return no_path_retry(table, str(facts.get("queueing")), configured)
+
+
+def grouping(table: Table, configured: str) -> str:
+    """Nothing names the policy, so the configured one counts if the groups do not contradict it."""
+    shapes = {
+        "failover": all(len(group.paths) == 1 for group in table.groups),
+        "multibus": len(table.groups) <= 1,
+    }
+    if shapes.get(configured, True):
+        return configured
+    return next((policy for policy, fits in shapes.items() if fits), "group_by_prio")
+
+
+def failback(shown: str, configured: str) -> str:
+    if shown in ("immediate", "followover", "manual") or shown.startswith("deferred:"):
+        return shown.removeprefix("deferred:")
+    return configured if configured.isdigit() else "manual"  # older daemons print `-` for both
+
+
+def no_path_retry(table: Table, shown: str, configured: str) -> str:
+    if "queue_if_no_path" not in table.features:
+        has_run_out = shown == "off" and configured.isdigit()
+        return configured if has_run_out else "fail"
+    if shown.endswith(" chk"):
+        return shown.removesuffix(" chk")
+    return configured if shown.endswith(" sec") else "queue"

@@ -1,0 +1,55 @@
+"""CPUs, cores and NUMA nodes."""
+
+import re
+from collections.abc import Iterable
+
+from tuneprof import cpulist
+from tuneprof.errors import BadValueError
+from tuneprof.host.base import Host
+
+CPU = "/sys/devices/system/cpu"
+NODE = "/sys/devices/system/node"
+
+
+def node_numbers(host: Host) -> list[int]:
+    return sorted(
+        int(name[4:]) for name in host.names_in(NODE) if re.fullmatch(r"node[0-9]+", name)
+    )
+
+
+def node_cpus(host: Host, node: int) -> frozenset[int]:
+    """With those that are offline, so that the answer does not change with hotplug."""
+    if not host.exists(f"{NODE}/node{node}"):
+        if node == 0 and not host.exists(NODE):  # a kernel without NUMA
+            return host.cpus("present")
+        known = ", ".join(f"node{each}" for each in node_numbers(host)) or "node0"
+        raise BadValueError(f"this host has no node{node}", f"it has {known}")
+    links = (name[3:] for name in host.names_in(f"{NODE}/node{node}") if name.startswith("cpu"))
+    linked = {int(number) for number in links if number.isdigit()}
+    return cpulist.parse(host.read_or(f"{NODE}/node{node}/cpulist")) | linked
+
+
+def parse_cpus(host: Host, text: str) -> frozenset[int]:
+    """A CPU list in which `nodeN` stands for that node's CPUs."""
+    spelled = re.sub(
+        r"\bnode([0-9]{1,5})\b", lambda node: cpulist.pack(node_cpus(host, int(node[1]))), text
+    )
+    cpus = cpulist.parse(spelled)
+    present = host.cpus("possible") or host.cpus("present")
+    if present and cpus - present:
+        raise BadValueError(
+            f"this host has no CPU {cpulist.pack(cpus - present)}",
+            f"it has {cpulist.pack(present)}",
+        )
+    return cpus
+
+
+def cores_first(host: Host, cpus: Iterable[int]) -> list[int]:
+    """One thread of each core, then the second of each, and so on."""
+    chosen = frozenset(cpus)
+
+    def thread_of(cpu: int) -> int:
+        siblings = cpulist.parse(host.read_or(f"{CPU}/cpu{cpu}/topology/thread_siblings_list"))
+        return sum(sibling < cpu for sibling in siblings & chosen)
+
+    return sorted(chosen, key=lambda cpu: (thread_of(cpu), cpu))

@@ -1,0 +1,46 @@
+"""What the plugins that select devices share."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from tuneprof.errors import BadValueError, quoted
+from tuneprof.host.base import Host, is_glob
+from tuneprof.plugin.knob import Absent
+from tuneprof.plugin.wants import Collector
+from tuneprof.profile.model import Entry
+
+
+def by_patterns(
+    entry: Entry, resolve: Callable[[str], Sequence[str]], out: Collector, noun: str
+) -> list[str]:
+    """The devices for a list of names and globs, in which `!glob` excludes.
+
+    A name that matches nothing is `unmatched`. A glob that matches nothing is fine.
+    """
+    words = entry.value.replace(",", " ").split()
+    if not words:
+        out.warn(entry, "this is empty, so the section matches nothing")
+        return []
+    excluded = {name for word in words if word[0] == "!" for name in resolve(word[1:])}
+    names: list[str] = []
+    for word in [word for word in words if word[0] != "!"] or ["*"]:
+        found = resolve(word)
+        names += found
+        if not found and not is_glob(word):
+            out.missing(word, entry, Absent(f"there is no such {noun}"))
+    return [name for name in dict.fromkeys(names) if name not in excluded]
+
+
+def with_udev_property(host: Host, subsystem: str, names: Sequence[str], regex: str) -> list[str]:
+    try:
+        pattern = re.compile(regex, re.MULTILINE)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise BadValueError(f"{quoted(regex)} is not a regular expression: {error}") from error
+
+    def lines(name: str) -> str:
+        return "".join(
+            f"{key}={value}\n"
+            for key, value in sorted(host.udev_properties(subsystem, name).items())
+        )
+
+    return [name for name in names if pattern.search(lines(name))]
