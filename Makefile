@@ -1,8 +1,9 @@
 PYTHON ?= python3
 KERNEL ?= 6.12
 BIN := .venv/bin
+PREFIX ?= /opt/tuneprof
 
-.PHONY: demo test test-vm generate
+.PHONY: demo test test-vm generate install uninstall
 
 demo: .venv/run-ready
 	sh scripts/demo.sh $(BIN)/python -m tuneprof
@@ -15,6 +16,13 @@ test: .venv/dev-ready
 
 test-vm: .venv/dev-ready
 	$(BIN)/pytest -q tests/vm --kernel $(KERNEL) $(TESTS)
+
+install:
+	sh scripts/install.sh $(PREFIX)
+
+uninstall:
+	$(PREFIX)/bin/tuneprof uninstall
+	rm -rf $(PREFIX)/lib/python*/site-packages/tuneprof* $(PREFIX)/bin/tuneprof /usr/local/bin/tuneprof
 
 generate: .venv/dev-ready
 	$(BIN)/python -m scripts.generate

@@ -77,6 +77,7 @@ def _kind_of(path: str, live: str) -> Kind:
 class SysfsKnob(FileKnob):
     def __init__(self, host: Host, id: str, name: str, path: str) -> None:
         self.mode = host.mode(path)
+        self.devices = path.split("/")[3:-1]
         self.action = self.mode is not None and self.mode & 0o644 == 0o200
         super().__init__(host, id, name, path, _kind_of(path, host.read_or(path)))
 
@@ -157,6 +158,9 @@ class SysfsPlugin(Plugin):
 
     def named(self, pattern: str) -> list[Knob]:
         return self._matching(pattern) if pattern.startswith("/sys/") else []
+
+    def watches(self, keys: Iterable[str]) -> Iterable[str]:
+        return ("block", "net", "cpu", "pci", "memory", "module", "scsi_host", "usb")
 
     def snapshot(self, copier: Copier) -> None:
         copier.copy(

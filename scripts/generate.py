@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tuneprof.cli.arguments import COMMANDS, COMMON, Argument
+from tuneprof.daemon.install import Installation
 from tuneprof.engine import explain, reports, results, snapshot
 from tuneprof.errors import Problem, Source
 from tuneprof.host import open_host
@@ -29,6 +30,8 @@ RESULT_TYPES: dict[str, type] = {
     "history": results.History,
     "snapshot": snapshot.Snapshot,
     **dict.fromkeys(("plan", "apply", "rollback", "set", "unset", "off"), results.Result),
+    **dict.fromkeys(("confirm", "boot"), results.Result),
+    **dict.fromkeys(("install", "uninstall"), Installation),
 }
 
 

@@ -12,6 +12,7 @@ import pytest
 from tests.command import checked_json
 from tuneprof import api
 from tuneprof.cli import main
+from tuneprof.host.daemon_link import PUBLISHED
 from tuneprof.journal import store
 
 
@@ -105,11 +106,10 @@ def test_the_journal_is_private_and_the_state_is_public(tuneprof, host):
     host.path("/etc/tuneprof/profiles/secret.conf").chmod(0o600)
     tuneprof("apply", "jvm", "secret")
     modes = [
-        host.path(path).stat().st_mode & 0o777
-        for path in (store.JOURNAL, store.LOCK, store.PUBLISHED)
+        host.path(path).stat().st_mode & 0o777 for path in (store.JOURNAL, store.LOCK, PUBLISHED)
     ]
     assert modes == [0o600, 0o600, 0o644]
-    published = host.path(store.PUBLISHED).read_text()
+    published = host.path(PUBLISHED).read_text()
     assert "hunter2" not in published
     assert json.loads(published)["withheld"]
 

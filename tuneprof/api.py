@@ -7,7 +7,7 @@ Read the results' fields by name, since later releases add more.
 import os
 from collections.abc import Sequence
 
-from tuneprof.engine import reports, tuning, undo
+from tuneprof.engine import reports, tuning
 from tuneprof.engine import verify as verifying
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import History, Result, Setting, Verification
@@ -43,6 +43,7 @@ __all__ = [
     "UsageError",
     "Verification",
     "apply",
+    "confirm",
     "history",
     "off",
     "plan",
@@ -82,9 +83,20 @@ def apply(
     root: Path | None = None,
     keep_going: bool = False,
     force: bool = False,
+    confirm_within: int | None = None,
 ) -> Result:
-    """Make these the active layers; with none, reread the active ones."""
-    return _checked(tuning.apply(_context(root), _names(profiles), keep_going, force))
+    """Make these the active layers; with none, reread the active ones.
+
+    With `confirm_within`, the daemon reverts them unless `confirm` follows in that many seconds.
+    """
+    return _checked(
+        tuning.apply(_context(root), _names(profiles), keep_going, force, confirm_within)
+    )
+
+
+def confirm(*, root: Path | None = None) -> Result:
+    """Keep an apply that is waiting to be confirmed."""
+    return tuning.confirm(_context(root))
 
 
 def verify(
@@ -106,7 +118,7 @@ def rollback(
     force: bool = False,
 ) -> Result:
     """Undo a change, given by number or by setting; by default the newest that stands."""
-    return _checked(undo.rollback(_context(root), target, transaction, force))
+    return _checked(tuning.rollback(_context(root), target, transaction, force))
 
 
 def off(*, root: Path | None = None, force: bool = False) -> Result:

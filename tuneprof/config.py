@@ -2,12 +2,13 @@
 
 from typing import Any, NamedTuple
 
+from tuneprof import units
 from tuneprof.errors import BadValueError, Problem, quoted, suggest_or_list
 from tuneprof.host import Host
 from tuneprof.profile import syntax, text
 from tuneprof.profile.library import BUILT_IN, DEFAULT_FOLDERS
 from tuneprof.profile.model import Findings
-from tuneprof.values import Choice
+from tuneprof.values import Choice, parse_boolean
 
 PATH = "/etc/tuneprof/tuneprof.conf"
 
@@ -15,6 +16,22 @@ PATH = "/etc/tuneprof/tuneprof.conf"
 class Config(NamedTuple):
     profile_dirs: tuple[str, ...] = DEFAULT_FOLDERS
     sysctl_d: str = "loses"
+    profiles: tuple[str, ...] = ()
+    drift_interval: int = 300
+    repair: bool = False
+    metrics_file: str = ""
+
+
+def _interval(value: str, host: Host) -> int:
+    if (seconds := units.parse(value, units.SECONDS, host)) < 0:
+        raise BadValueError("a time cannot be negative", "0 turns the drift watch off")
+    return seconds
+
+
+def _metrics_file(value: str, host: Host) -> str:
+    if value and not (value.startswith("/") and value.endswith(".prom")):
+        raise BadValueError("node_exporter needs an absolute path that ends in .prom")
+    return value
 
 
 def _folders(value: str, host: Host) -> tuple[str, ...]:
@@ -27,6 +44,10 @@ def _folders(value: str, host: Host) -> tuple[str, ...]:
 
 _READERS: dict[str, Any] = {
     "profile_dirs": _folders,
+    "profiles": lambda value, host: tuple(" ".join(text.split_list(value)).split()),
+    "drift_interval": _interval,
+    "repair": lambda value, host: parse_boolean(value),
+    "metrics_file": _metrics_file,
     "sysctl_d": Choice("loses", "wins").parse,
 }
 

@@ -43,7 +43,7 @@ _SUFFIXES = {
     "size": {letter + end: size for letter, size in _POWERS.items() for end in ("", "b", "ib")}
     | {"b": 1, "bytes": 1, "s": 512, "sectors": 512},
     "time": {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9, "sec": 10**9}
-    | {"min": 60 * 10**9, "h": 3600 * 10**9},
+    | {"m": 60 * 10**9, "min": 60 * 10**9, "h": 3600 * 10**9},
     "frequency": {"hz": 1, "khz": 10**3, "mhz": 10**6, "ghz": 10**9},
 }
 _EXAMPLES = {"size": "512M or 2G", "time": "500ms or 30s", "frequency": "2.4GHz"}

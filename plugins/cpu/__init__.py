@@ -27,6 +27,7 @@ from tuneprof.plugins.cpu.knobs import (
     policies,
     tunables_folder,
 )
+from tuneprof.plugins.cpu.latency import ForcedLatency
 
 
 class CpuPlugin(Plugin):
@@ -77,6 +78,8 @@ class CpuPlugin(Plugin):
         host = self.host
         of_cpu = host.once(policies)
         folders = list(dict.fromkeys(of_cpu[cpu] for cpu in cpus if cpu in of_cpu))
+        if option is options.FORCE_LATENCY:
+            return [ForcedLatency(host)]
         if option is options.BOOST:
             return self._boost(folders)
         if option is options.DOWN_FACTOR:
@@ -102,6 +105,8 @@ class CpuPlugin(Plugin):
         return [knob_of(self.host, options.BOOST, folder) for folder in shared + own]
 
     def knob(self, key: str) -> Knob:
+        if key == options.FORCE_LATENCY.name:
+            return ForcedLatency(self.host)
         if (knob := knob_at(self.host, key)) is None:
             raise Unsupported(f"[cpu] has no {key}")
         return knob
@@ -117,6 +122,9 @@ class CpuPlugin(Plugin):
 
     def at_path(self, path: str) -> Knob | None:
         return knob_at(self.host, path.removeprefix(CPU + "/"))
+
+    def watches(self, keys: Iterable[str]) -> Iterable[str]:
+        return ("cpu", "module")
 
     def snapshot(self, copier: Copier) -> None:
         each = f"{CPU}/cpu[0-9]*"

@@ -34,12 +34,15 @@ class Latency(Kind):
     """Microseconds, or the exit latency of an idle state."""
 
     alternatives = True
-    description = "us, n/a, cstate.id:N or cstate.name:NAME"
     _number = Integer(units.MICROSECONDS)
+
+    def __init__(self, word: str) -> None:
+        self.word = word
+        self.description = f"us, {word}, cstate.id:N or cstate.name:NAME"
 
     def parse(self, text: str, memory: units.Memory) -> str:
         text = text.strip()
-        if text == "n/a" or re.fullmatch(r"cstate\.(id|name)(_no_zero)?:\S+", text):
+        if text == self.word or re.fullmatch(r"cstate\.(id|name)(_no_zero)?:\S+", text):
             return text
         if not 0 <= int(number := self._number.parse(text, memory)) < 2**31:
             raise BadValueError(f"{quoted(text)} is out of range for a latency")
@@ -94,9 +97,12 @@ PREFERENCE = Option(
 )
 RESUME_LATENCY = Option(
     "pm_qos_resume_latency_us",
-    Latency(),
+    Latency("n/a"),
     "Longest wake-up that a CPU may risk; 0 is no limit, and n/a allows no idle state",
     "{cpu}/power/pm_qos_resume_latency_us",
+)
+FORCE_LATENCY = Option(
+    "force_latency", Latency("None"), "Longest wake-up that any CPU may risk; the daemon holds it"
 )
 NO_TURBO = Option(
     "no_turbo", BOOLEAN, "intel_pstate: forbid turbo frequencies", "intel_pstate/no_turbo"
@@ -121,6 +127,7 @@ OPTIONS = (
     PREFERENCE,
     Option("energy_perf_bias", _Bias(), "Intel's energy bias", "{cpu}/power/energy_perf_bias"),
     RESUME_LATENCY,
+    FORCE_LATENCY,
     MIN_PERF,
     MAX_PERF,
     NO_TURBO,

@@ -87,6 +87,9 @@ class DiskPlugin(Plugin):
         disk = self.disks.by_name.get(name)
         return DiskKnob(self.disks, disk, file) if disk else None
 
+    def watches(self, keys: Iterable[str]) -> Iterable[str]:
+        return ("block", "mount") if "mount" in keys else ("block",)
+
     def snapshot(self, copier: Copier) -> None:
         for name in self.disks.by_name:
             copier.copy(*(f"{BLOCK}/{name}/{fact}" for fact in _FACTS))

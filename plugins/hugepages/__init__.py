@@ -140,6 +140,9 @@ class HugepagesPlugin(Plugin):
             return self._overcommit(kib)
         return Pool(self.host, kib, int(parsed[1])) if parsed[1] else Total(self.host, kib)
 
+    def watches(self, keys: Iterable[str]) -> Iterable[str]:
+        return ("memory",)
+
     def snapshot(self, copier: Copier) -> None:
         node = f"{topology.NODE}/node[0-9]*"
         copier.copy(

@@ -116,7 +116,7 @@ class IrqPlugin(Plugin):
             for want in wants.values()
             if isinstance(want.knob, IrqKnob)
             and want.goal
-            and not want.status
+            and want.status in ("", "dormant")
             and want.knob.is_movable
         }
         if not pinned or not balancer.is_in_use(self.host):
@@ -144,6 +144,9 @@ class IrqPlugin(Plugin):
             return found
         words = [device] if ":" in device else [f"net:{device}", f"block:{device}"]
         return [IrqKnob(self.host, irq) for word in words for irq in self.interrupts.of(word)]
+
+    def watches(self, keys: Iterable[str]) -> Iterable[str]:
+        return ("block", "net", "link", "pci", "cpu")
 
     def snapshot(self, copier: Copier) -> None:
         copier.copy(

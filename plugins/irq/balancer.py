@@ -11,7 +11,7 @@ from tuneprof.plugin import UNSET, Host, Knob, RangeList, cpulist, unquote
 
 BAN_ID = "irq:irqbalance"
 ENVIRONMENT = "/run/tuneprof/irqbalance.env"
-DROP_IN = "systemd/system/irqbalance.service.d/50-tuneprof.conf"
+DROP_IN = "irqbalance.service.d/50-tuneprof.conf"
 DROP_IN_TEXT = f"# Written by tuneprof.\n[Service]\nEnvironmentFile=-{ENVIRONMENT}\n"
 OWN_ENVIRONMENTS = (
     "/usr/lib/irqbalance/defaults.env",
@@ -64,9 +64,14 @@ class Ban(Knob):
         escaped = re.sub(r'(["\\$`])', r"\\\1", words)
         text = f'# Written by tuneprof.\n# IRQs: {value}\nIRQBALANCE_ARGS="{escaped}"\n'
         host.replace_file(ENVIRONMENT, text if numbers else None)
-        needs_drop_in = bool(numbers) and not host.exists(f"/etc/{DROP_IN}")
-        if needs_drop_in != host.exists(f"/run/{DROP_IN}"):
-            host.replace_file(f"/run/{DROP_IN}", DROP_IN_TEXT if needs_drop_in else None)
+        is_installed = any(
+            host.exists(f"{top}/systemd/system/{DROP_IN}") for top in ("/etc", "/usr/lib")
+        )
+        needs_drop_in = bool(numbers) and not is_installed
+        if needs_drop_in != host.exists(f"/run/systemd/system/{DROP_IN}"):
+            host.replace_file(
+                f"/run/systemd/system/{DROP_IN}", DROP_IN_TEXT if needs_drop_in else None
+            )
             if host.root is None and host.exists("/run/systemd/system"):
                 host.run(["systemctl", "daemon-reload"], timeout=90)
         for process in processes(host) if host.root is None else ():

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from tuneprof.plugin import (
     EXACTLY,
     BadValueError,
+    Dormant,
     FileKnob,
     Goal,
     Host,
@@ -70,11 +71,9 @@ class _AffinityKnob(FileKnob):
         return self.host.cpus("present")
 
     def lacks(self, value: str) -> str:
-        return (
-            ""
-            if value == LOCAL or cpulist.parse(value) & self.host.cpus()
-            else f"CPU {value} is offline"
-        )
+        if value != LOCAL and not cpulist.parse(value) & self.host.cpus():
+            raise Dormant(f"CPU {value} is offline")
+        return ""
 
     def share_out(self, goal: Goal) -> Sequence[tuple[Knob, Goal]]:
         return [
@@ -99,6 +98,8 @@ class IrqKnob(_AffinityKnob):
     def __init__(self, host: Host, irq: Irq) -> None:
         self.irq = irq
         self.device = f"irq{irq.number}"
+        # The kernel moves an interrupt off CPUs that go offline, and does not move it back.
+        self.devices = [irq.pci, "subsystem:cpu"]
         self.aliases = [f"{handler}:affinity" for handler in irq.handlers]
         path = f"/proc/irq/{irq.number}/smp_affinity_list"
         help = "The CPUs that may handle " + (", ".join(irq.handlers) or "this interrupt")

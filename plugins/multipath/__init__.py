@@ -120,6 +120,9 @@ class MultipathPlugin(Plugin):
             for option in _POLICIES
         ]
 
+    def watches(self, keys: Iterable[str]) -> Iterable[str]:
+        return ("block",)
+
     def snapshot(self, copier: Copier) -> None:
         copier.copy("/etc/multipath.conf", "/etc/multipath/conf.d/*.conf", live.PID_FILE)
         for folder in ("/usr/sbin", "/sbin"):

@@ -167,6 +167,9 @@ class SysctlPlugin(Plugin):
                 (outright if want.rank[2] else globbed).append(want._replace(rank=(is_local,)))
         return [*globbed, *outright]
 
+    def watches(self, keys: Iterable[str]) -> Iterable[str]:
+        return ("module", "net") if any("net" in key for key in keys) else ("module",)
+
     def snapshot(self, copier: Copier) -> None:
         for path in self.host.walk(FOLDER):
             if "/binfmt_misc/" not in path:

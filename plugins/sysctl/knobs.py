@@ -59,6 +59,10 @@ class Sysctl(FileKnob):
     def __init__(self, host: Host, path: str, at_path: Callable[[str], Knob]) -> None:
         self.key = key = key_of(path)
         self.at_path = at_path
+        if key.startswith(
+            ("net.ipv4.conf.", "net.ipv4.neigh.", "net.ipv6.conf.", "net.ipv6.neigh.")
+        ):
+            self.devices = [path.split("/")[6]]
         self.mode = host.mode(path)
         self.action = self.mode is not None and self.mode & 0o644 == 0o200
         known = catalogue.lookup(key) or catalogue.Known(_kind_of(host.read_or(path)), "")

@@ -100,7 +100,11 @@ class Guest:
 
     def end(self):
         cleanups, self.cleanups = self.cleanups, []
-        commands = ["tuneprof off", *reversed(cleanups), "rm -rf /var/lib/tuneprof"]
+        commands = [
+            "tuneprof off",
+            *reversed(cleanups),
+            "test -e /run/tuneprof/daemon || rm -rf /var/lib/tuneprof",
+        ]
         output = self.sh("\n".join(commands))
         before, self.baseline = self.baseline, self.state()
         assert before is None or differences(before, self.baseline) == {}, output

@@ -190,8 +190,9 @@ def test_the_elevator_resets_its_neighbours(guest):
     before = guest.state()
     section = f"[disk]\ndevices = {disk}\n"
     guest.apply(section + "iosched.low_latency = 0\nelevator = cfq")
-    files = ("scheduler", "iosched/low_latency", "nr_requests", "wbt_lat_usec")
-    assert [guest.queue(disk, file) for file in files] == ["bfq", "0", "256", "0"]
+    files = ("scheduler", "iosched/low_latency", "nr_requests")
+    assert [guest.queue(disk, file) for file in files] == ["bfq", "0", "256"]
+    assert guest.queue(disk, "wbt_lat_usec") == ("75000" if guest.kernel == "6.1" else "0")
     guest.apply(section + "nr_requests = 64\nelevator = kyber")
     assert list(moves(guest.apply(section + "nr_requests = 64\nelevator = noop"))) == [
         f"{disk}:elevator"

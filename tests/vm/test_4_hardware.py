@@ -173,12 +173,12 @@ def test_an_offline_policy_keeps_its_way_back(guest):
 
 def test_managed_interrupts_are_unsupported(guest):
     guest.apply(
-        "[irq]\nof = block:nvme0n1\naffinity = 1\n[irq.timer]\ndevices = irq0\naffinity = 1"
+        "[irq]\nof = block:nvme0n1\naffinity = 1-2\n[irq.timer]\ndevices = irq0\naffinity = 1"
     )
     admin, *queues = guest.sh("ls /sys/class/nvme/nvme0/device/msi_irqs | sort -n").split()
     expected = {f"irq{irq}:affinity": "unsupported" for irq in ("0", *queues)}
     assert statuses(guest.tuneprof("verify")) == expected | {f"irq{admin}:affinity": "ok"}
-    assert guest[f"/proc/irq/{admin}/smp_affinity_list"] == "1"
+    assert guest[f"/proc/irq/{admin}/smp_affinity_list"] == "1-2"
     assert guest.kernel_writes("apply") == []
 
 

@@ -33,6 +33,10 @@ _ALLOW_EXEC = Argument("--allow-exec", "run the programs that ${f:exec} names")
 _OVERRULE = Argument("--force", "go ahead despite a safety check that allows it")
 _OVERWRITE = Argument("--force", "also overwrite values that someone else has set")
 
+_DESTDIR = Argument(
+    "--destdir", "only place or remove the files, below DIR, as for a package", "DIR"
+)
+
 COMMANDS = (
     Command("list", "list the profiles"),
     Command("show", "show the merged layers, with the source of each value", (_NAMES, _ALLOW_EXEC)),
@@ -43,8 +47,16 @@ COMMANDS = (
     Command(
         "apply",
         "make these the active layers, or reread the active ones and repair drift",
-        (_NAMES, Argument("--keep-going", "keep what worked if a change fails"), _OVERRULE),
+        (
+            _NAMES,
+            Argument("--keep-going", "keep what worked if a change fails"),
+            Argument(
+                "--confirm-within", "revert unless `confirm` follows in time, such as 60s", "TIME"
+            ),
+            _OVERRULE,
+        ),
     ),
+    Command("confirm", "keep an apply that is waiting to be confirmed"),
     Command(
         "verify",
         "compare the live settings with the layers",
@@ -85,6 +97,9 @@ COMMANDS = (
         "copy this host's tunables and device facts, for --root",
         (Argument("folder", "a new or empty folder", "DIR"),),
     ),
+    Command("install", "install, enable and start the systemd service", (_DESTDIR,)),
+    Command("uninstall", "stop and remove the systemd service; the tuning stays", (_DESTDIR,)),
+    Command("boot", "apply the stored layers, keeping what works; the boot unit runs this"),
 )
 
 

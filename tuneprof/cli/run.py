@@ -7,11 +7,12 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
+from tuneprof import units
 from tuneprof.cli import show_changes, show_reports
 from tuneprof.cli.arguments import Command
-from tuneprof.cli.terminal import Terminal, error_json, plain
+from tuneprof.cli.terminal import Terminal, error_json
 from tuneprof.engine.context import Context
-from tuneprof.engine.results import Result
+from tuneprof.engine.results import Result, plain
 from tuneprof.errors import UsageError
 from tuneprof.host import open_host
 
@@ -22,9 +23,10 @@ def run(command: Command, arguments: Namespace, terminal: Terminal) -> int:
     context = Context(open_host(arguments.root))
     context.host.progress = terminal.progress
     context.on_recovery = lambda recovered: show_changes.recovery(terminal, recovered)
-    if command.name in ("plan", "apply", "set", "unset", "off", "rollback"):
+    context.on_revert = lambda _: terminal.message("reverted", "an apply was not confirmed in time")
+    if command.name in ("plan", "apply", "set", "unset", "off", "rollback", "confirm", "boot"):
         found: Any = _change(command.name, context, arguments)
-        show: Printer = lambda t, r: show_changes.result(t, command.name, r, arguments.root)  # noqa: E731
+        show: Printer = lambda t, r: show_changes.result(t, command.name, r, arguments)  # noqa: E731
     else:
         found, show = _report(command.name, context, arguments)
     exit_code: int = getattr(found, "exit_code", 0)
@@ -39,16 +41,25 @@ def run(command: Command, arguments: Namespace, terminal: Terminal) -> int:
 
 
 def _change(name: str, context: Context, given: Namespace) -> Result:
-    if name == "rollback":
-        from tuneprof.engine import undo
+    if name == "boot":
+        from tuneprof.engine.automatic import boot
 
-        return undo.rollback(context, given.target, given.transaction, given.force)
+        return boot(context)
     from tuneprof.engine import tuning
 
+    if name == "rollback":
+        return tuning.rollback(context, given.target, given.transaction, given.force)
+    if name == "confirm":
+        return tuning.confirm(context)
     if name == "plan":
         return tuning.plan(context, given.names, given.allow_exec, given.force)
     if name == "apply":
-        return tuning.apply(context, given.names, given.keep_going, given.force)
+        seconds = (
+            None
+            if given.confirm_within is None
+            else units.parse(given.confirm_within, units.SECONDS, context.host)
+        )
+        return tuning.apply(context, given.names, given.keep_going, given.force, seconds)
     if name == "set":
         return tuning.set_override(context, given.assignment, given.force)
     if name == "unset":
@@ -66,6 +77,15 @@ def _report(name: str, context: Context, given: Namespace) -> tuple[Any, Printer
         from tuneprof.engine.explain import explain
 
         return explain(context, given.setting), show_reports.explanation
+    if name in ("install", "uninstall"):
+        from tuneprof.daemon import install
+
+        destdir = given.root if given.destdir is None else given.destdir
+        if name == "install":
+            closing = "Installed and enabled. To undo: tuneprof uninstall"
+            return install.install(destdir), lambda t, r: show_reports.installation(t, r, closing)
+        closing = "Uninstalled. Any tuning stays until `tuneprof off` or a reboot."
+        return install.uninstall(destdir), lambda t, r: show_reports.installation(t, r, closing)
     if name == "snapshot":
         from tuneprof.engine.snapshot import snapshot
 

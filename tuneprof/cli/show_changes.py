@@ -1,6 +1,7 @@
 """How changes are printed: by plan, the writing commands and history."""
 
 import shlex
+from argparse import Namespace
 from collections.abc import Sequence
 
 from tuneprof.cli.folding import count, fold, numbers, short
@@ -93,7 +94,7 @@ def recovery(terminal: Terminal, recovered: Recovery) -> None:
             terminal.message("recovered", f"{change.name} was {change.before_text}: {change.note}")
 
 
-def result(terminal: Terminal, command: str, outcome: Result, root: str | None) -> None:
+def result(terminal: Terminal, command: str, outcome: Result, given: Namespace) -> None:
     terminal.warn(outcome.warnings)
     change_table(terminal, outcome.changes)
     _skipped(terminal, outcome.skipped)
@@ -104,8 +105,12 @@ def result(terminal: Terminal, command: str, outcome: Result, root: str | None) 
     if command in ("plan", "apply"):
         for line in override_lines(outcome.overrides):
             terminal.line(f"override in force: {line}")
-    program = "tuneprof" if root is None else f"tuneprof --root {shlex.quote(root)}"
+    program = "tuneprof" if given.root is None else f"tuneprof --root {shlex.quote(given.root)}"
     terminal.line(_closing_line(command, outcome, program), "bold")
+    if command == "apply" and given.confirm_within and outcome.exit_code != EXIT_PUT_BACK:
+        terminal.line(
+            f"This reverts in {given.confirm_within} unless you run: {program} confirm", "yellow"
+        )
 
 
 def _closing_line(command: str, outcome: Result, program: str) -> str:
@@ -122,7 +127,14 @@ def _closing_line(command: str, outcome: Result, program: str) -> str:
         return "Failed. Everything was put back and read back; the host is as it was."
     if outcome.exit_code == EXIT_PARTIAL:
         return f"Partly done: {changes} in force; the rest is above. See: {program} status"
-    if outcome.transaction is None:
+    if command in ("confirm", "boot"):
+        active = " ".join(outcome.profiles) or "none"
+        return (
+            f"Confirmed. Active layers: {active}."
+            if command == "confirm"
+            else f"Boot: {tally}. Active layers: {active}."
+        )
+    if outcome.transaction is None and command != "rollback":
         return (
             "Nothing is tuned."
             if command == "off"

@@ -10,6 +10,7 @@ from tuneprof.cli.terminal import Terminal
 from tuneprof.engine.results import Setting, Verification
 
 if TYPE_CHECKING:
+    from tuneprof.daemon.install import Installation
     from tuneprof.engine.explain import Explanation
     from tuneprof.engine.reports import Line, Listing, Merged, Status
     from tuneprof.engine.snapshot import Snapshot
@@ -88,6 +89,10 @@ def status(terminal: Terminal, found: "Status") -> None:
     rows += [
         ("Changed:", f"{path} (not live until the next apply)") for path in found.changed_files
     ]
+    if found.confirm_within is not None:
+        rows.append(
+            ("On trial:", f"reverts in {found.confirm_within} s without `tuneprof confirm`")
+        )
     if found.unfinished:
         rows.append(("Unfinished:", found.unfinished))
     terminal.table(rows)
@@ -116,6 +121,13 @@ def explanation(terminal: Terminal, found: "Explanation") -> None:
         ]
         terminal.table(rows, indent="  ")
         terminal.line(f"  type: {each.type}", "dim")
+
+
+def installation(terminal: Terminal, found: "Installation", closing: str) -> None:
+    terminal.warn(found.warnings)
+    for path in found.files:
+        terminal.line(path)
+    terminal.line(closing, "bold")
 
 
 def snapshot(terminal: Terminal, found: "Snapshot") -> None:

@@ -8,18 +8,10 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TextIO
 
-from tuneprof.errors import Problem, ProfileError, Source, TuneprofError
+from tuneprof.engine.results import plain
+from tuneprof.errors import Problem, ProfileError, TuneprofError
 
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "dim": 2, "bold": 1}
-
-
-def plain(value: Any) -> Any:
-    """A result as JSON's types."""
-    if isinstance(value, Source):
-        return str(value)
-    if hasattr(value, "_fields"):
-        return {name: plain(each) for name, each in zip(value._fields, value, strict=True)}
-    return [plain(each) for each in value] if isinstance(value, tuple | list) else value
 
 
 def _printable(text: str) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 from tuneprof.config import Config, load_config
 from tuneprof.engine import describe, planner, wants
 from tuneprof.engine.live import Readings
-from tuneprof.engine.results import ActiveOverride, Recovery
+from tuneprof.engine.results import ActiveOverride, Recovery, Result
 from tuneprof.errors import NotPermittedError, Problem, ProfileError, Source
 from tuneprof.host import Host
 from tuneprof.journal.state import Override, State
@@ -20,13 +20,15 @@ from tuneprof.profile.model import Findings, Profile
 
 
 class Context:
-    def __init__(self, host: Host, user: str = "") -> None:
+    def __init__(self, host: Host, user: str = "", for_root: bool = True) -> None:
         self.host = host
         self.user = user  # who asked, if not the user of this process
+        self.for_root = for_root  # if not, profiles that only root can read stay closed
         self.registry = Registry(host)
         self.findings = Findings()
         self.live = Readings()
         self.on_recovery: Callable[[Recovery], None] = lambda recovery: None
+        self.on_revert: Callable[[Result], None] = lambda result: None
 
     @cached_property
     def config(self) -> Config:
@@ -37,7 +39,7 @@ class Context:
         return wants.rivals(self.registry)
 
     def disk(self, may_run: bool = False) -> DiskLibrary:
-        return DiskLibrary(self.host, self.config.profile_dirs, may_run)
+        return DiskLibrary(self.host, self.config.profile_dirs, may_run, self.for_root)
 
     def read_layers(
         self, names: Sequence[str], variables: Mapping[str, str], may_run: bool
@@ -61,7 +63,10 @@ class Context:
         return found
 
     def stored_wants(self, state: State) -> list[Want]:
-        require_whole(state)
+        if state.withheld:
+            message = "only root can read all the layers, so these are the values as last applied"
+            self.findings.warn(Problem(Source("journal"), message))
+            return list(wants.of_records(state.records, self.registry).values())
         return self.wants_of(self.stored_profile(state.layers), stored=True) if state.layers else []
 
     def winning(

@@ -15,12 +15,17 @@ class Reading(NamedTuple):
     effective: str | None = None
 
 
+def reported(status: str) -> str:
+    """As users are told it."""
+    return {"absent": "unmatched", "dormant": "unsupported"}.get(status, status)
+
+
 def read(knob: Knob) -> Reading:
     value = None
     try:
         if not knob.action:
             value = knob.read()
-        return Reading(value, effective=knob.effective() if knob.persistent else None)
+        return Reading(value, effective=knob.effective())
     except Absent as why:
         return Reading(value, "absent", str(why))
     except Dormant as why:
@@ -34,6 +39,9 @@ def read(knob: Knob) -> Reading:
 class Readings:
     def __init__(self) -> None:
         self._known: dict[str, Reading] = {}
+
+    def clear(self) -> None:
+        self._known.clear()
 
     def __call__(self, knob: Knob) -> Reading:
         reading = self._known.get(knob.id)

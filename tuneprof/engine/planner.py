@@ -7,7 +7,7 @@ that they pass and in their Scope.
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
-from tuneprof.engine.live import Reading
+from tuneprof.engine.live import Reading, reported
 from tuneprof.engine.steps import Step, in_order
 from tuneprof.journal.state import Record
 from tuneprof.plugin import UNSET, Knob, Want
@@ -39,6 +39,7 @@ class Plan(NamedTuple):
     records: dict[str, Record]  # as they will be before any step has run
     asides: list[Aside]
     in_place: int  # wants that need no write
+    scope: Scope
 
 
 def is_foreign(record: Record | None, live: str | None) -> bool:
@@ -111,7 +112,7 @@ class _Planner:
         self._drop_refused()
         self._add_effects()
         steps = in_order(list(self.steps.values()))
-        return Plan(steps, self.records, list(self.asides.values()), self.in_place)
+        return Plan(steps, self.records, list(self.asides.values()), self.in_place, self.scope)
 
     def _in_scope(self, knob: Knob) -> bool:
         return self.scope.only is None or knob.id in self.scope.only or knob.companion
@@ -133,7 +134,7 @@ class _Planner:
     def _pursue(self, want: Want, goal: Goal) -> None:
         knob, source = want.knob, str(want.source)
         if want.status:
-            self._set_aside(knob, want.status, want.why, goal, source)
+            self._set_aside(knob, reported(want.status), want.why, goal, source)
             return
         reading, record = self.live(knob), self.old.get(knob.id)
         if knob.action:
@@ -141,10 +142,7 @@ class _Planner:
                 self._add_step(knob, goal.value, goal, source)
             return
         if reading.value is None or reading.status:
-            status = {"absent": "unmatched", "dormant": "unsupported"}.get(
-                reading.status, reading.status
-            )
-            self._set_aside(knob, status, reading.why, goal, source)
+            self._set_aside(knob, reported(reading.status), reading.why, goal, source)
             return
         if record and record.unsupported:
             self._set_aside(knob, "unsupported", record.unsupported, goal, source)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tuneprof.engine import describe, verify
-from tuneprof.engine.context import Context, unfinished_text
+from tuneprof.engine.context import Context, require_whole, unfinished_text
 from tuneprof.engine.results import ActiveOverride, History, Setting
-from tuneprof.errors import Problem, ProfileError, Source, UsageError
+from tuneprof.errors import Problem, ProfileError, UsageError
 from tuneprof.journal import store
 from tuneprof.journal.history import CHANGE
 from tuneprof.journal.state import Failure
@@ -61,6 +61,7 @@ class Status(NamedTuple):
     failures: tuple[Failure, ...]
     changed_files: tuple[str, ...]
     unfinished: str | None
+    confirm_within: int | None  # seconds left before the last apply is reverted
     warnings: tuple[Problem, ...]
 
 
@@ -92,6 +93,7 @@ def show(context: Context, names: Sequence[str], allow_exec: bool = False) -> Me
         state = store.read_state(context.host)
         if state.layers is None:
             raise UsageError("no profile is active", "name one; `tuneprof list` shows them")
+        require_whole(state)
         context.stored_wants(state)
         profile = context.stored_profile(state.layers)
     return Merged(
@@ -112,16 +114,13 @@ def status(context: Context) -> Status:
     state = store.read_state(context.host)
     settings: list[Setting] = []
     changed: list[str] = []
-    warnings: tuple[Problem, ...] = ()
-    if state.withheld:
-        warnings = (Problem(Source("status"), "only root can see the active settings"),)
-    else:
-        try:
-            winning = context.winning(context.stored_wants(state), state.overrides)
-            settings = verify.check(context, winning, state)
-            changed = changed_files(state.layers, context.disk()) if state.layers else []
-        except ProfileError as error:
-            warnings = error.problems
+    try:
+        winning = context.winning(context.stored_wants(state), state.overrides)
+        settings = verify.check(context, winning, state)
+        changed = changed_files(state.layers, context.disk()) if state.layers else []
+        warnings = context.warnings() if state.withheld else ()
+    except ProfileError as error:
+        warnings = error.problems
     return Status(
         tuple(state.profiles),
         state.layers.variables if state.layers else {},
@@ -131,6 +130,7 @@ def status(context: Context) -> Status:
         tuple(state.failures.values()),
         tuple(changed),
         unfinished_text(state) or None,
+        int(state.unconfirmed.seconds_left(context.host.boot_id)) if state.unconfirmed else None,
         warnings,
     )
 

@@ -1,8 +1,8 @@
 """What the commands return. Read fields by name: later releases add more."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tuneprof.errors import Problem
+from tuneprof.errors import Problem, Source
 from tuneprof.journal.history import Change, Transaction
 from tuneprof.journal.state import Failure
 
@@ -76,3 +76,12 @@ class Verification(NamedTuple):
 class History(NamedTuple):
     transactions: tuple[Transaction, ...]
     changes: tuple[Change, ...]
+
+
+def plain(value: Any) -> Any:
+    """A result as JSON's types."""
+    if isinstance(value, Source):
+        return str(value)
+    if hasattr(value, "_fields"):
+        return {name: plain(each) for name, each in zip(value._fields, value, strict=True)}
+    return [plain(each) for each in value] if isinstance(value, tuple | list) else value

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from tuneprof.engine import describe, interrupts, records, recovery
@@ -14,17 +14,17 @@ from tuneprof.errors import (
     EXIT_OK,
     EXIT_PARTIAL,
     EXIT_PUT_BACK,
-    JournalError,
     Problem,
     RefusedError,
     Source,
     UnavailableError,
     reason_of,
 )
+from tuneprof.host.daemon_link import PUBLISHED
 from tuneprof.journal import store
 from tuneprof.journal.database import Journal
-from tuneprof.journal.history import CHANGE, Change
-from tuneprof.journal.state import Failure, Override, State
+from tuneprof.journal.history import AUTOMATIC, CHANGE, Change
+from tuneprof.journal.state import Failure, Override, State, Unconfirmed, boot_clock
 from tuneprof.profile.library import Layers
 
 
@@ -37,6 +37,8 @@ class Request(NamedTuple):
     undoes: Mapping[str, int] | None = None  # by knob, the change that this takes back
     restated: Mapping[int, str] | None = None  # earlier changes, and their new states
     undone_transaction: int | None = None
+    unconfirmed: Unconfirmed | None = None  # an earlier apply that stays on trial
+    confirm_within: int | None = None  # puts this one on trial
 
 
 class Writer:
@@ -63,12 +65,7 @@ class Writer:
             changes = [each._replace(undoes=request.undoes.get(each.setting)) for each in changes]
         is_same = (request.layers, request.overrides) == (self.state.layers, self.state.overrides)
         if is_same and not plan.steps and not request.restated and not request.undone_transaction:
-            state = self._state_after(request, plan, {})
-            if state != self.state:
-                self.journal.save(state)
-            if state != self.state or not self.context.host.exists(store.PUBLISHED):
-                self._publish(state)
-            self.state = state
+            self.save(self._state_after(request, plan, {}))
             return self._result(plan, None, [], [])
         with interrupts.deferred(self.context.host) as was_interrupted:
             begun = self.journal.begin(
@@ -81,24 +78,43 @@ class Writer:
             outcomes = execute(plan.steps, request.keep_going, was_interrupted)
             changes = describe.executed(changes, outcomes)
             failures = describe.failures(outcomes)
-            if was_interrupted():
-                failures = [Failure("", request.command, "interrupted by a signal", "")]
-            elif request.keep_going or not failures:
+            stopped = (
+                [Failure("", request.command, "interrupted by a signal", "")]
+                if was_interrupted()
+                else []
+            )
+            failures = failures + stopped if request.kind == AUTOMATIC else stopped or failures
+            # A boot that runs out of time keeps what worked. A person's Ctrl-C takes it all back.
+            if request.kind == AUTOMATIC or not failures or (request.keep_going and not stopped):
                 try:
-                    return self._keep(begun.transaction, request, plan, outcomes, changes)
+                    return self._keep(begun.transaction, request, plan, outcomes, changes, failures)
                 except UnavailableError as error:
                     failures = [Failure("", "journal", error.message, "")]
             return self._take_back(begun.transaction, plan, outcomes, changes, failures)
 
+    def save(self, state: State) -> None:
+        """For a change of state that writes no setting."""
+        if state != self.state:
+            self.journal.save(state)
+        if state != self.state or not self.context.host.exists(PUBLISHED):
+            self._publish(state)
+        self.state = state
+
     def _state_after(self, request: Request, plan: Plan, outcomes: Mapping[str, Outcome]) -> State:
         after = records.after_execution(plan.records, outcomes)
+        only = plan.scope.only
         failures = {
-            id: failure
-            for id, failure in self.state.failures.items()
-            if id in after and id not in outcomes and after[id] == self.state.records.get(id)
+            id: each
+            for id, each in self.state.failures.items()
+            if only is not None and id not in only
         }
         failures |= {each.setting: each for each in _blocked(plan) + describe.failures(outcomes)}
-        return State(self.state.boot_id, request.layers, request.overrides, after, failures)
+        boot_id, unconfirmed = self.state.boot_id, request.unconfirmed
+        if request.confirm_within is not None:
+            unconfirmed = Unconfirmed(None, boot_clock() + request.confirm_within, boot_id)
+        return State(
+            boot_id, request.layers, request.overrides, after, failures, unconfirmed=unconfirmed
+        )
 
     def _keep(
         self,
@@ -107,9 +123,9 @@ class Writer:
         plan: Plan,
         outcomes: Mapping[str, Outcome],
         changes: list[Change],
+        failures: list[Failure],
     ) -> Result:
         old, state = self.state, self._state_after(request, plan, outcomes)
-        failures = describe.failures(outcomes)
         previous = None
         if request.kind == CHANGE and (state.layers, state.overrides) != (
             old.layers,
@@ -125,6 +141,10 @@ class Writer:
                 "layers": old.layers,
                 "overrides": {id: old.overrides.get(id) for id in ids},
             }
+            if state.unconfirmed:
+                state = state._replace(
+                    unconfirmed=state.unconfirmed._replace(transaction=transaction)
+                )
         goals = [
             record.goal if (record := old.records.get(each.setting)) else None for each in changes
         ]
@@ -176,7 +196,7 @@ class Writer:
             store.publish(self.context.host, state)
         except OSError as error:
             message = f"other users will see an old status: {reason_of(error)}"
-            self.context.findings.warn(Problem(Source(store.PUBLISHED), message))
+            self.context.findings.warn(Problem(Source(PUBLISHED), message))
 
     def _result(
         self, plan: Plan, transaction: int | None, changes: list[Change], failures: list[Failure]
@@ -194,16 +214,6 @@ class Writer:
             self.context.warnings(),
             self.recovered,
         )
-
-
-@contextlib.contextmanager
-def writing(context: Context) -> Iterator[Writer]:
-    with store.writing(context.host) as journal:
-        try:
-            writer = Writer(context, journal)
-        except (LookupError, ValueError, TypeError) as error:
-            raise JournalError(f"the journal {journal.path} is damaged: {error!r}") from error
-        yield writer
 
 
 def _blocked(plan: Plan) -> list[Failure]:

@@ -1,18 +1,19 @@
-"""plan, apply, set, unset and off."""
+"""The commands that change a host, and plan."""
 
 from collections.abc import Mapping, Sequence
 
-from tuneprof.engine import describe, naming
+from tuneprof.engine import describe, naming, undo
 from tuneprof.engine.context import Context, require_whole
 from tuneprof.engine.live import read
 from tuneprof.engine.planner import Scope
 from tuneprof.engine.results import Result
-from tuneprof.engine.transaction import Request, refuse_if_blocked, writing
+from tuneprof.engine.session import require_confirmed, require_no_tuned, writing
+from tuneprof.engine.transaction import Request, refuse_if_blocked
 from tuneprof.errors import EXIT_OK, EXIT_PARTIAL, BadValueError, RefusedError, UsageError, quoted
 from tuneprof.journal import store
 from tuneprof.journal.history import CHANGE
 from tuneprof.journal.state import Override, State
-from tuneprof.plugin import Knob, Want, is_glob
+from tuneprof.plugin import Dormant, Knob, Want, is_glob
 from tuneprof.profile.library import Layers
 from tuneprof.profile.text import unquote
 from tuneprof.values import Goal
@@ -56,19 +57,34 @@ def plan(
 
 
 def apply(
-    context: Context, names: Sequence[str], keep_going: bool = False, force: bool = False
+    context: Context,
+    names: Sequence[str],
+    keep_going: bool = False,
+    force: bool = False,
+    confirm_within: int | None = None,
 ) -> Result:
     store.require_permission(context.host)
+    if confirm_within is not None and confirm_within < 1:
+        raise UsageError("the time to confirm must be a second or more")
+    if confirm_within and not context.host.wake_daemon():
+        raise RefusedError("no daemon is running to keep the deadline", "start tuneprof.service")
+    if not force:
+        require_no_tuned(context.host)
     # Before the journal is opened, so that a bad profile leaves no trace at all.
     named = _from_disk(context, names, None, may_run=True) if names else None
     with writing(context) as writer:
+        require_confirmed(writer)
         state = writer.state
         layers, layered = named or _from_disk(context, (), state, may_run=True)
         context.require_programs_ran()
         winning = context.winning(layered, state.overrides)
         context.warn_of_rivals(winning, layered)
         request = Request(
-            " ".join(["apply", *names]), layers, state.overrides, keep_going=keep_going
+            " ".join(["apply", *names]),
+            layers,
+            state.overrides,
+            keep_going=keep_going,
+            confirm_within=confirm_within,
         )
         return writer.carry_out(request, context.plan(winning, state, Scope(overrules=force)))
 
@@ -84,6 +100,7 @@ def set_override(context: Context, assignment: str, force: bool = False) -> Resu
     goals = _goals(context, knobs, unquote(text), skip_lacking=is_glob(setting))
     new = {knob.id: Override(knob.name, goal, "set", knob.is_private()) for knob, goal in goals}
     with writing(context) as writer:
+        require_confirmed(writer)
         overrides = writer.state.overrides | new
         winning = context.winning(context.stored_wants(writer.state), overrides)
         context.warn_of_rivals({id: winning[id] for id in new}, ())
@@ -111,6 +128,8 @@ def _goals(
                     raise RefusedError(lacking)
             else:
                 found += knob.share_out(goal)
+        except Dormant as why:
+            raise RefusedError(f"{knob.name}: {why}") from why
         except BadValueError as error:
             raise UsageError(f"{knob.name}: {error.message}", error.hint) from error
     if not found:
@@ -120,6 +139,7 @@ def _goals(
 
 def unset_override(context: Context, setting: str, force: bool = False) -> Result:
     with writing(context) as writer:
+        require_confirmed(writer)
         state = writer.state
         named = naming.knobs_named(setting, context.registry, state)
         dropped = {knob.id for knob in named if knob.id in state.overrides}
@@ -131,7 +151,38 @@ def unset_override(context: Context, setting: str, force: bool = False) -> Resul
         return writer.carry_out(request, context.plan(winning, state, Scope(dropped, force, force)))
 
 
-def off(context: Context, force: bool = False) -> Result:
+def rollback(
+    context: Context,
+    target: int | str | None = None,
+    transaction: bool = False,
+    force: bool = False,
+) -> Result:
+    if transaction and target is not None:
+        raise UsageError(
+            "--transaction undoes the newest transaction, so it takes no ID or setting"
+        )
     with writing(context) as writer:
+        if not transaction:
+            require_confirmed(writer)
+            return undo.changes(writer, target, force)
+        unconfirmed = writer.state.unconfirmed
+        if unconfirmed and unconfirmed.transaction is None:
+            return undo.revert_unconfirmed(writer)
+        return undo.transaction(writer, force)
+
+
+def confirm(context: Context) -> Result:
+    with writing(context) as writer:
+        state = writer.state
+        if state.unconfirmed is None:
+            raise RefusedError(
+                "nothing is waiting to be confirmed", "`tuneprof history` shows any revert"
+            )
+        writer.save(state._replace(unconfirmed=None))
+        return Result(EXIT_OK, tuple(state.profiles), transaction=state.unconfirmed.transaction)
+
+
+def off(context: Context, force: bool = False) -> Result:
+    with writing(context, reverts=False) as writer:
         planned = context.plan({}, writer.state, Scope(None, force, force))
         return writer.carry_out(Request("off", None, {}, keep_going=True), planned)

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from tuneprof.engine import describe, naming, wants
-from tuneprof.engine.context import Context
-from tuneprof.engine.planner import Scope
+from tuneprof.engine.planner import Scope, is_foreign
 from tuneprof.engine.results import Result
-from tuneprof.engine.transaction import Request, Writer, writing
-from tuneprof.errors import RefusedError, UsageError
+from tuneprof.engine.transaction import Request, Writer
+from tuneprof.errors import EXIT_OK, RefusedError
 from tuneprof.journal.history import ACTION, AUTOMATIC, CHANGE, ONE_WAY, REPAIR, UNDO, Undoable
 from tuneprof.journal.state import Override, layers_from_json, override_from_json
 from tuneprof.plugin import Knob
@@ -20,56 +19,41 @@ _NO_UNDO = {
 }
 
 
-def rollback(
-    context: Context,
-    target: int | str | None = None,
-    transaction: bool = False,
-    force: bool = False,
-) -> Result:
-    if not transaction:
-        return _rollback_changes(context, target, force)
-    if target is not None:
-        raise UsageError(
-            "--transaction undoes the newest transaction, so it takes no ID or setting"
-        )
-    return _rollback_transaction(context, force)
-
-
-def _rollback_changes(context: Context, target: int | str | None, force: bool) -> Result:
-    with writing(context) as writer:
-        state = writer.state
-        overrides = dict(state.overrides)
-        restated: dict[int, str] = {}
-        undoes = {}
-        chosen = _choose(writer, target)
-        is_redo = any(each.change.kind == UNDO for each in chosen)
-        # Only a redo needs the profiles: it may give a knob back to its layer.
-        layered = context.winning(context.stored_wants(state), {}) if is_redo else {}
-        for each in chosen:
-            change, id = each.change, each.change.id or 0
-            knob = context.registry.knob(change.setting, change.name)
-            later = writer.journal.standing_after(knob.id, id)
-            if later and not force:
-                message = f"change {max(later)} has set {knob.name} since change {id}"
-                raise RefusedError(message, "roll that back first, or use --force")
-            if not force:
-                _refuse_foreign(writer, knob, each, each.previous)
-            restated |= dict.fromkeys(later, "undone") | _toggled(writer, each)
-            undoes[knob.id] = id
-            layer = layered.get(knob.id)
-            if change.kind == UNDO and (layer.goal if layer else None) == each.previous:
-                overrides.pop(knob.id, None)
-            else:
-                origin = f"rollback of change {id}"
-                overrides[knob.id] = Override(knob.name, each.previous, origin, knob.is_private())
-        winning = wants.of_records(state.records, context.registry)
-        winning = {id: want for id, want in winning.items() if id not in undoes}
-        winning |= {id: layered[id] for id in undoes if id in layered}
-        winning |= wants.of_overrides(overrides, context.registry)
-        winning = wants.with_companions(winning, context.registry)
-        command = "rollback" if target is None else f"rollback {target}"
-        request = Request(command, state.layers, overrides, UNDO, undoes=undoes, restated=restated)
-        return writer.carry_out(request, context.plan(winning, state, Scope(undoes, True, force)))
+def changes(writer: Writer, target: int | str | None, force: bool) -> Result:
+    context = writer.context
+    state = writer.state
+    overrides = dict(state.overrides)
+    restated: dict[int, str] = {}
+    undoes = {}
+    chosen = _choose(writer, target)
+    is_redo = any(each.change.kind == UNDO for each in chosen)
+    # Only a redo needs the profiles: it may give a knob back to its layer.
+    layered = context.winning(context.stored_wants(state), {}) if is_redo else {}
+    for each in chosen:
+        change, id = each.change, each.change.id or 0
+        knob = context.registry.knob(change.setting, change.name)
+        later = writer.journal.standing_after(knob.id, id)
+        if later and not force:
+            message = f"change {max(later)} has set {knob.name} since change {id}"
+            raise RefusedError(message, "roll that back first, or use --force")
+        if not force:
+            _refuse_foreign(writer, knob, each, each.previous)
+        restated |= dict.fromkeys(later, "undone") | _toggled(writer, each)
+        undoes[knob.id] = id
+        layer = layered.get(knob.id)
+        if change.kind == UNDO and (layer.goal if layer else None) == each.previous:
+            overrides.pop(knob.id, None)
+        else:
+            origin = f"rollback of change {id}"
+            overrides[knob.id] = Override(knob.name, each.previous, origin, knob.is_private())
+    winning = wants.of_records(state.records, context.registry)
+    winning = {id: want for id, want in winning.items() if id not in undoes}
+    winning |= {id: layered[id] for id in undoes if id in layered}
+    winning |= wants.of_overrides(overrides, context.registry)
+    winning = wants.with_companions(winning, context.registry)
+    command = "rollback" if target is None else f"rollback {target}"
+    request = Request(command, state.layers, overrides, UNDO, undoes=undoes, restated=restated)
+    return writer.carry_out(request, context.plan(winning, state, Scope(undoes, True, force)))
 
 
 def _choose(writer: Writer, target: int | str | None) -> Sequence[Undoable]:
@@ -133,42 +117,59 @@ def _refuse_foreign(writer: Writer, knob: Knob, undone: Undoable | None, goal: G
         raise RefusedError(message, "use --force to overwrite their value")
 
 
-def _rollback_transaction(context: Context, force: bool) -> Result:
-    with writing(context) as writer:
-        state = writer.state
-        newest = writer.journal.newest_undoable_transaction()
-        if newest is None:
-            raise RefusedError("there is no transaction left to roll back")
-        number, previous = newest
-        changes = {each.change.setting: each for each in writer.journal.changes_of(number)}
-        # Overrides made since, of other knobs, are not this transaction's to drop.
-        rows = dict.fromkeys(changes) | previous["overrides"]
-        overrides = {id: each for id, each in state.overrides.items() if id not in rows}
-        overrides |= {id: override_from_json(row) for id, row in rows.items() if row}
-        layers = layers_from_json(previous["layers"])
-        winning = context.winning(context.stored_wants(state._replace(layers=layers)), overrides)
-        goals = {id: want.goal for id, want in winning.items()}
-        current = {id: record.goal for id, record in state.records.items()}
-        affected = [id for id in current | goals if goals.get(id) != current.get(id)]
-        for id in affected:
-            if id in changes and not force:
-                knob = context.registry.knob(id, changes[id].change.name)
-                _refuse_foreign(writer, knob, changes[id], goals.get(id))
-            elif goals.get(id) and not force:
-                _refuse_foreign(writer, winning[id].knob, None, goals[id])
-        restated = {
-            each.change.id or 0: "undone"
-            for each in changes.values()
-            if each.change.state == "applied" and each.change.kind not in _NO_UNDO
-        }
-        request = Request(
-            "rollback --transaction",
-            layers,
-            overrides,
-            UNDO,
-            restated=restated,
-            undone_transaction=number,
-        )
-        return writer.carry_out(
-            request, context.plan(winning, state, Scope(set(affected), force, force))
-        )
+def transaction(writer: Writer, force: bool, unattended: bool = False) -> Result:
+    context = writer.context
+    state = writer.state
+    newest = writer.journal.newest_undoable_transaction()
+    if newest is None:
+        raise RefusedError("there is no transaction left to roll back")
+    number, previous = newest
+    changes = {each.change.setting: each for each in writer.journal.changes_of(number)}
+    # Overrides made since, of other knobs, are not this transaction's to drop.
+    rows = dict.fromkeys(changes) | previous["overrides"]
+    overrides = {id: each for id, each in state.overrides.items() if id not in rows}
+    overrides |= {id: override_from_json(row) for id, row in rows.items() if row}
+    layers = layers_from_json(previous["layers"])
+    winning = context.winning(context.stored_wants(state._replace(layers=layers)), overrides)
+    goals = {id: want.goal for id, want in winning.items()}
+    current = {id: record.goal for id, record in state.records.items()}
+    affected = [id for id in current | goals if goals.get(id) != current.get(id)]
+    for id in () if force or unattended else affected:
+        if id in changes:
+            knob = context.registry.knob(id, changes[id].change.name)
+            _refuse_foreign(writer, knob, changes[id], goals.get(id))
+        elif goals.get(id):
+            _refuse_foreign(writer, winning[id].knob, None, goals[id])
+    restated = {
+        each.change.id or 0: "undone"
+        for each in changes.values()
+        if each.change.state == "applied" and each.change.kind not in _NO_UNDO
+    }
+    request = Request(
+        "revert (not confirmed)" if unattended else "rollback --transaction",
+        layers,
+        overrides,
+        UNDO,
+        keep_going=unattended,
+        restated=restated,
+        undone_transaction=number,
+    )
+    if unattended:  # nobody is there to be asked, so other people's values stay
+        affected = [
+            id
+            for id in affected
+            if not (
+                goals.get(id)
+                and is_foreign(state.records.get(id), context.live(winning[id].knob).value)
+            )
+        ]
+    return writer.carry_out(
+        request, context.plan(winning, state, Scope(set(affected), force, force))
+    )
+
+
+def revert_unconfirmed(writer: Writer) -> Result:
+    if writer.state.unconfirmed and writer.state.unconfirmed.transaction is not None:
+        return transaction(writer, force=False, unattended=True)
+    writer.save(writer.state._replace(unconfirmed=None))
+    return Result(EXIT_OK, tuple(writer.state.profiles))

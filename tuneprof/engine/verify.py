@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from tuneprof.engine import describe, wants
 from tuneprof.engine.context import Context, unfinished_text
-from tuneprof.engine.live import Reading
+from tuneprof.engine.live import Reading, reported
 from tuneprof.engine.planner import is_rounded
 from tuneprof.engine.results import Setting, Verification
 from tuneprof.errors import EXIT_DRIFT, EXIT_OK, EXIT_PARTIAL, UsageError
@@ -13,7 +13,6 @@ from tuneprof.journal.state import Record, State
 from tuneprof.plugin import Want
 
 FAILING = ("drift", "pending", "unmatched")
-_UNREADABLE = {"absent": "unmatched", "dormant": "unsupported"}
 
 
 def judge(want: Want, reading: Reading, record: Record | None) -> tuple[str, str]:
@@ -22,11 +21,11 @@ def judge(want: Want, reading: Reading, record: Record | None) -> tuple[str, str
     if goal is None:
         return "held", ""
     if want.status:
-        return "error" if want.status == "unknown" else want.status, want.why
+        return "error" if want.status == "unknown" else reported(want.status), want.why
     if knob.action:
         return "ok", "an action, with nothing to read"
     if reading.value is None or reading.status:
-        return _UNREADABLE.get(reading.status, reading.status), reading.why
+        return reported(reading.status), reading.why
     in_force = reading.value if reading.effective is None else reading.effective
     is_written = knob.kind.meets(goal, reading.value)
     if knob.kind.meets(goal, in_force):

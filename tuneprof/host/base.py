@@ -60,6 +60,14 @@ class Host:
         """Give a message, with this process's credentials, to a daemon's Unix socket."""
         raise NotImplementedError
 
+    def wake_daemon(self) -> bool:
+        """Tell the daemon that something has changed. False if there is none."""
+        return False
+
+    def read_int32(self, path: str) -> int | None:
+        """The binary number that a device gives, if it can be read."""
+        return None
+
     def udev_properties(self, subsystem: str, name: str) -> Mapping[str, str]:
         raise NotImplementedError
 

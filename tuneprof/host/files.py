@@ -93,6 +93,7 @@ def writable_by_others(path: str) -> str | None:
 
 def readable_by_all(path: str) -> bool:
     try:
-        return bool(os.stat(path).st_mode & stat.S_IROTH)
+        file, *folders = (os.stat(each).st_mode for each in _with_parents(os.path.realpath(path)))
+        return bool(file & stat.S_IROTH) and all(mode & stat.S_IXOTH for mode in folders)
     except OSError:
         return False

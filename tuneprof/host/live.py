@@ -3,11 +3,12 @@
 import contextlib
 import errno
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tuneprof.errors import BadValueError
-from tuneprof.host import files
+from tuneprof.host import daemon_link, files
 from tuneprof.host.base import Host, ProgramError
 
 # Fixed, so that a caller's environment cannot choose what root runs.
@@ -40,6 +41,15 @@ class LiveHost(Host):
             return dict(pyudev.Devices.from_name(self.once(_udev), subsystem, name).properties)
         except pyudev.DeviceNotFoundError:
             return {}
+
+    def wake_daemon(self) -> bool:
+        return daemon_link.wake(daemon_link.WAKE)
+
+    def read_int32(self, path: str) -> int | None:
+        try:
+            return int.from_bytes(files.read_bytes(path, 3)[:4], sys.byteorder, signed=True)
+        except OSError:
+            return None
 
     def send(self, path: str, message: bytes) -> None:
         import socket

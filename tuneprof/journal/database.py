@@ -188,7 +188,21 @@ class Journal:
     def transactions(self, limit: int | None) -> Iterable[Transaction]:
         """The newest `limit`, oldest first."""
         query = "SELECT id, time, user, command, state FROM transactions ORDER BY id DESC LIMIT ?"
-        for row in reversed(self._rows(query, -1 if limit is None else limit)):
+        return self._with_changes(reversed(self._rows(query, -1 if limit is None else limit)))
+
+    def finished_after(self, id: int, boot_id: str) -> list[Transaction]:
+        if not self._rows("SELECT 1 FROM transactions WHERE id >= ? LIMIT 1", id):
+            id = 0  # this is a new journal
+        query = "SELECT id, time, user, command, state FROM transactions WHERE id > ?"
+        rows = self._rows(f"{query} AND boot_id = ? AND intent IS NULL ORDER BY id", id, boot_id)
+        return list(self._with_changes(rows))
+
+    def newest_outcome(self) -> str | None:
+        rows = self._rows("SELECT state FROM transactions ORDER BY id DESC LIMIT 1")
+        return rows[0][0] if rows else None
+
+    def _with_changes(self, rows: Iterable[Any]) -> Iterator[Transaction]:
+        for row in rows:
             changes = tuple(each.change for each in self.changes_of(row[0]))
             yield Transaction(*row)._replace(changes=changes)
 

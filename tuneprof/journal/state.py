@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from typing import Any, NamedTuple
 
 from tuneprof.errors import JournalError
@@ -52,6 +53,21 @@ class Unfinished(NamedTuple):
         return self.process == process_token(self.process.partition(" ")[0])
 
 
+class Unconfirmed(NamedTuple):
+    """An apply that is reverted unless it is confirmed in time."""
+
+    transaction: int | None  # None if it changed no layer, and so has nothing to revert
+    deadline: float  # on the boot clock, which nobody can set
+    boot_id: str
+
+    def seconds_left(self, boot_id: str) -> float:
+        return max(0.0, self.deadline - boot_clock()) if boot_id == self.boot_id else 0.0
+
+
+def boot_clock() -> float:
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
 class State(NamedTuple):
     boot_id: str
     layers: Layers | None
@@ -60,6 +76,7 @@ class State(NamedTuple):
     failures: dict[str, Failure]  # what a command that kept going could not do
     unfinished: Unfinished | None = None
     withheld: bool = False  # the layers or overrides are for root alone to read
+    unconfirmed: Unconfirmed | None = None
 
     def in_boot(self, boot_id: str) -> "State":
         """Kernel originals end with their boot. Those of files do not."""
@@ -122,6 +139,7 @@ def from_json(text: str | bytes, path: str) -> State:
             {id: Failure(*row) for id, row in fields["failures"].items()},
             fields["unfinished"] and Unfinished(*fields["unfinished"]),
             fields["withheld"],
+            fields["unconfirmed"] and Unconfirmed(*fields["unconfirmed"]),
         )
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise JournalError(f"{path} is damaged: {error!r}") from error
@@ -148,4 +166,6 @@ def for_everyone(state: State) -> State:
     unfinished = state.unfinished and state.unfinished._replace(
         command=state.unfinished.command.partition("=")[0]
     )
-    return State(state.boot_id, layers, overrides, records, failures, unfinished, withheld)
+    return State(
+        state.boot_id, layers, overrides, records, failures, unfinished, withheld, state.unconfirmed
+    )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from tuneprof.errors import BusyError, JournalError, NotPermittedError, reason_of
 from tuneprof.host import Host, files
+from tuneprof.host.daemon_link import PUBLISHED
 from tuneprof.journal import state as states
 from tuneprof.journal.state import State
 
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 FOLDER = "/var/lib/tuneprof"
 JOURNAL = f"{FOLDER}/journal.db"
-PUBLISHED = f"{FOLDER}/state.json"
 LOCK = f"{FOLDER}/lock"
 LOCK_WAIT = 30.0
 
@@ -40,6 +40,8 @@ def read_state(host: Host) -> State:
 
 def publish(host: Host, state: State) -> None:
     host.replace_file(PUBLISHED, states.to_json(states.for_everyone(state)))
+    if state.unfinished is None:
+        host.wake_daemon()
 
 
 @contextlib.contextmanager

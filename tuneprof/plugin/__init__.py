@@ -10,7 +10,7 @@ from tuneprof.errors import (
     suggest,
     suggest_or_list,
 )
-from tuneprof.host import topology
+from tuneprof.host import daemon_link, topology
 from tuneprof.host.base import Host, is_glob, natural_order
 from tuneprof.host.copier import Copier
 from tuneprof.host.mounts import Mount, awaits_mount, mount_holding
@@ -82,6 +82,7 @@ __all__ = [
     "awaits_mount",
     "by_patterns",
     "cpulist",
+    "daemon_link",
     "decode",
     "follows_in_pair",
     "is_glob",

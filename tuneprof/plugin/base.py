@@ -85,5 +85,9 @@ class Plugin:
         """Further wants that the winning ones call for."""
         return []
 
+    def watches(self, keys: Iterable[str]) -> Iterable[str]:
+        """The udev subsystems, "link" and "mount", whose events can bring knobs for these keys."""
+        return ()
+
     def snapshot(self, copier: Copier) -> None:
         copier.copy(*(option.path for option in self.options if option.path.startswith("/")))

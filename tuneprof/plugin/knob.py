@@ -56,7 +56,7 @@ class Knob:
             knob.write(value)
 
     def effective(self) -> str | None:
-        """For a persistent knob, the value in force. Raises as `read` does."""
+        """For a knob kept in a file, the value in force. Raises as `read` does."""
         return None
 
     def is_private(self) -> bool:
@@ -88,7 +88,7 @@ class Knob:
         return ""
 
     def lacks(self, value: str) -> str:
-        """Why this host does not offer `value`, if it does not."""
+        """Why this host does not offer `value`, if it does not. Raises Dormant if only for now."""
         return ""
 
     def took(self, before: str | None, asked: str, found: str) -> bool:

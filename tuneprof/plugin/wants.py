@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 from tuneprof.errors import BadValueError, Problem, Source
 from tuneprof.host import Host
-from tuneprof.plugin.knob import Absent, Knob, MissingKnob, Unsupported
+from tuneprof.plugin.knob import Absent, Dormant, Knob, MissingKnob, Unsupported
 from tuneprof.profile.model import Entry, Findings, Section
 from tuneprof.values import EXACTLY, Goal, Kind
 
@@ -18,7 +18,7 @@ class Want(NamedTuple):
     source: Source
     rank: tuple[int, ...] = ()  # among wants for one knob, the highest wins
     reason: str = ""
-    status: str = ""  # set if it cannot be tried: unsupported, unmatched, unknown or error
+    status: str = ""  # set if it cannot be tried: unsupported, unmatched, dormant, unknown, error
     why: str = ""
 
 
@@ -40,13 +40,15 @@ class Collector:
         for old in entry.shadowed if self.with_shadowed else ():
             try:
                 self._add(knob, old, weak)
-            except BadValueError:
-                self._obstructed(knob, old, "error", "it is not a valid value")
+            except (BadValueError, Dormant) as error:
+                self._obstructed(knob, old, "error", str(error))
         if entry.unknown:
             self._obstructed(knob, entry, "unknown", "it needs a program's output")
             return
         try:
             self._add(knob, entry, weak)
+        except Dormant as why:
+            self._obstructed(knob, entry, "dormant", str(why))
         except BadValueError as error:
             self.reject(entry, error, knob)
 

@@ -70,11 +70,14 @@ class Library:
 class DiskLibrary(Library):
     """Reads the disk, and notes in `layers` all that it was asked for."""
 
-    def __init__(self, host: Host, folders: Sequence[str], may_run: bool = False) -> None:
+    def __init__(
+        self, host: Host, folders: Sequence[str], may_run: bool = False, opens_private: bool = True
+    ) -> None:
         super().__init__(Layers([], {}, {}, {}, {}))
         self.host = host
         self.folders = folders
         self.may_run = may_run
+        self.opens_private = opens_private
 
     def find(self, name: str) -> list[str]:
         if name not in self.layers.lookups:
@@ -109,9 +112,12 @@ class DiskLibrary(Library):
 
     def text(self, path: str) -> str | None:
         if path not in self.layers.texts:
-            self.layers.texts[path] = text.read(path) if _is_there(path) else None
-            if os.path.exists(path) and not files.readable_by_all(path):
+            is_built_in = os.path.dirname(path) == BUILT_IN_FOLDER
+            if os.path.exists(path) and not (is_built_in or files.readable_by_all(path)):
+                if not self.opens_private:
+                    raise ProfileError(Problem(Source(path), "only root may read this"))
                 self.layers = self.layers._replace(private=True)
+            self.layers.texts[path] = text.read(path) if _is_there(path) else None
         return self.layers.texts[path]
 
     def output(self, argv: Sequence[str]) -> str:

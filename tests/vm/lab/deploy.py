@@ -1,4 +1,4 @@
-"""Puts this checkout into the guest, where `pip install` would put it."""
+"""Puts this checkout into the guest, installed, and as a clone in /usr/src/tuneprof."""
 
 import compileall
 import py_compile
@@ -26,7 +26,11 @@ def deploy(machine):
         shutil.copy(GUEST_FILES / "state.py", programs / "lab-state")
         for program in programs.iterdir():
             program.chmod(0o755)
+        clone = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "tests")
+        shutil.copytree(CHECKOUT, Path(scratch) / "usr/src/tuneprof", symlinks=True, ignore=clone)
         shutil.make_archive(str(machine.io / "deploy"), "tar", scratch, "usr")
-    code, output = machine.ask(f"rm -rf {SITE}/tuneprof && tar -xf /io/deploy.tar -C / && sync")
+    code, output = machine.ask(
+        f"rm -rf {SITE}/tuneprof /usr/src/tuneprof && tar -xf /io/deploy.tar -C / && sync"
+    )
     if code:
         raise RuntimeError(output)

@@ -16,6 +16,7 @@ GUEST_PACKAGES = """
     python3 python3-configobj python3-pyudev python3-dbus python3-gi python3-systemd
     python3-pip python3-venv python3-setuptools python3-wheel git make
     multipath-tools lvm2 mdadm cryptsetup-bin irqbalance tuned ethtool
+    postgresql default-jre-headless grub2-common
 """.split()
 AGENT_UNIT = """[Unit]
 After=multi-user.target
@@ -59,6 +60,7 @@ def ensure():
     bootstrap(root)
     for modules in (root / "lib/modules").iterdir():
         add_cpufreq_driver(root, modules.name, image / "labfreq")
+    add_promtool(root, image / "prometheus")
     configure(root)
     shutil.copytree(root / "boot", image / "boot")
     run("mke2fs", "-q", "-t", "ext4", "-L", "root", "-d", root, image / "partial.img", "6G")
@@ -92,6 +94,15 @@ def add_cpufreq_driver(root, release, work):
     shutil.rmtree(work)
 
 
+def add_promtool(root, work):
+    """Without the server that Debian packages with it."""
+    work.mkdir()
+    subprocess.run(["apt-get", "download", "-q", "prometheus"], check=True, cwd=work)
+    run("dpkg-deb", "-x", next(work.glob("*.deb")), work)
+    shutil.copy(work / "usr/bin/promtool", root / "usr/bin")
+    shutil.rmtree(work)
+
+
 def configure(root):
     shutil.copy(GUEST_FILES / "agent.py", root / "usr/local/lib/lab-agent.py")
     files = {
@@ -106,5 +117,5 @@ def configure(root):
     for name, text in files.items():
         (root / name).write_text(text)
     run("chroot", root, "systemctl", "enable", "lab-agent")
-    run("chroot", root, "systemctl", "disable", "tuned", "irqbalance")
+    run("chroot", root, "systemctl", "disable", "tuned", "irqbalance", "postgresql")
     run("chroot", root, "systemctl", "mask", *MASKED_UNITS)

@@ -1,0 +1,159 @@
+"""Places and removes the units, the bus policy and the polkit actions."""
+
+import os
+import re
+import sys
+from typing import NamedTuple
+
+from tuneprof.errors import (
+    NotPermittedError,
+    Problem,
+    RefusedError,
+    Source,
+    UnavailableError,
+    reason_of,
+)
+from tuneprof.host import Host, files, open_host
+from tuneprof.plugins.irq import balancer
+
+PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+UNITS = {"tuneprof-boot.service": "basic.target", "tuneprof.service": "multi-user.target"}
+_DAEMON_MODULES = {"dbus": "python3-dbus", "gi": "python3-gi", "systemd.daemon": "python3-systemd"}
+
+
+class Installation(NamedTuple):
+    files: tuple[str, ...]
+    warnings: tuple[Problem, ...] = ()
+
+
+def _places(is_packaged: bool) -> dict[str, str]:
+    """Where each file goes. A distribution's package owns /usr, and an administrator /etc."""
+    units = "/usr/lib/systemd/system" if is_packaged else "/etc/systemd/system"
+    bus = "/usr/share/dbus-1/system.d" if is_packaged else "/etc/dbus-1/system.d"
+    return {
+        **{unit: f"{units}/{unit}" for unit in UNITS},
+        "org.tuneprof.Manager1.conf": f"{bus}/org.tuneprof.Manager1.conf",
+        # Before version 126, polkit reads actions from here only.
+        "org.tuneprof.policy": "/usr/share/polkit-1/actions/org.tuneprof.policy",
+        # Installed for good, so that pinning interrupts at boot needs no daemon-reload.
+        "irqbalance.conf": f"{units}/{balancer.DROP_IN}",
+    }
+
+
+def _link(unit: str) -> str:
+    return f"/etc/systemd/system/{UNITS[unit]}.wants/{unit}"
+
+
+def unit_word(text: str) -> str:
+    """One word of a unit file, with no character left that systemd would interpret."""
+    if re.search(r"[\x00-\x1f$\\\"']", text):
+        raise RefusedError(
+            f"systemd cannot run a program from {text!r}", "install tuneprof elsewhere"
+        )
+    return '"{}"'.format(text.replace("%", "%%")) if re.search(r"[\s%]", text) else text
+
+
+def _blanks(systemd_version: int) -> dict[str, str]:
+    parent = os.path.dirname(PACKAGE)
+    is_installed = os.path.basename(parent) in (
+        "site-packages",
+        "dist-packages",
+    ) and parent.startswith(sys.prefix)
+    return {
+        "PYTHON": unit_word(sys.executable),
+        "PACKAGE": unit_word(PACKAGE),
+        "ENVIRONMENT": "" if is_installed else "Environment=" + unit_word(f"PYTHONPATH={parent}"),
+        # From version 254 the descriptor store can outlive a stop too.
+        "PRESERVE": "FileDescriptorStorePreserve=yes\nRuntimeDirectoryPreserve=yes"
+        if systemd_version >= 254
+        else "RuntimeDirectoryPreserve=restart",
+    }
+
+
+def _template(name: str) -> str:
+    if name == "irqbalance.conf":
+        return balancer.DROP_IN_TEXT
+    return files.read_bytes(f"{PACKAGE}/systemd/{name}").decode()
+
+
+def install(destdir: str | None) -> Installation:
+    host = open_host()
+    base = "" if destdir is None else os.path.abspath(destdir).rstrip("/")
+    places = _places(is_packaged=destdir is not None)
+    warnings = []
+    try:
+        blanks = _blanks(0 if destdir is not None else _check_host(host))
+        for name, path in places.items():
+            text = re.sub(r"@([A-Z]+)@", lambda blank: blanks[blank[1]], _template(name))
+            files.replace(base + path, text)
+        for unit in UNITS:
+            files.make_folders(os.path.dirname(base + _link(unit)))
+            files.remove(base + _link(unit))
+            os.symlink(places[unit], base + _link(unit))
+            files.sync_folder(os.path.dirname(base + _link(unit)))
+        if destdir is None:
+            if weak := files.writable_by_others(PACKAGE):
+                warnings.append(
+                    Problem(Source(weak), "others can write here, and root will run the code in it")
+                )
+            _reload(host)
+            host.run(["systemctl", "restart", "tuneprof.service"], timeout=180)
+    except OSError as error:
+        raise _explained(error) from error
+    return Installation(
+        tuple(base + path for path in (*places.values(), *map(_link, UNITS))), tuple(warnings)
+    )
+
+
+def uninstall(destdir: str | None) -> Installation:
+    host = open_host()
+    base = "" if destdir is None else os.path.abspath(destdir).rstrip("/")
+    paths = [base + path for path in (*map(_link, UNITS), *_places(destdir is not None).values())]
+    present = [path for path in paths if os.path.lexists(path)]
+    is_live = destdir is None and bool(present) and host.exists("/run/systemd/system")
+    try:
+        if is_live:
+            loaded = [
+                unit for unit in UNITS if any(path.endswith(f"system/{unit}") for path in present)
+            ]
+            for unit in loaded:
+                host.run(["systemctl", "stop", "--no-ask-password", unit], timeout=180)
+        for path in present:
+            files.remove(path)
+        if is_live:
+            _reload(host)
+    except OSError as error:
+        raise _explained(error) from error
+    return Installation(tuple(present))
+
+
+def _check_host(host: Host) -> int:
+    """Raise unless the daemon can run here. Returns systemd's version."""
+    from importlib.util import find_spec
+
+    if not host.is_privileged:
+        raise NotPermittedError("only root may install the service", "run this with sudo")
+    if not host.exists("/run/systemd/system"):
+        raise RefusedError("systemd is not running here", "to stage the files, use --destdir")
+    for module, package in _DAEMON_MODULES.items():
+        if find_spec(module.partition(".")[0]) is None or find_spec(module) is None:
+            hint = f"install {package} for {sys.executable}, or use `make install`"
+            raise RefusedError(f"the daemon needs the Python module {module}", hint)
+    tuned = host.run(
+        ["systemctl", "show", "-p", "ActiveState,UnitFileState", "tuned.service"]
+    ).split()
+    if {"ActiveState=active", "ActiveState=activating", "UnitFileState=enabled"} & set(tuned):
+        hint = "run `systemctl disable --now tuned`, which also takes its settings back"
+        raise RefusedError("TuneD is running or enabled, and the two would fight", hint)
+    version = re.search(r"[0-9]+", host.run(["systemctl", "--version"]))
+    return int(version[0]) if version else 0
+
+
+def _reload(host: Host) -> None:
+    host.run(["systemctl", "daemon-reload"], timeout=180)
+    host.run(["systemctl", "reload", "dbus.service"], timeout=60)
+
+
+def _explained(error: OSError) -> UnavailableError:
+    kind = NotPermittedError if isinstance(error, PermissionError) else UnavailableError
+    return kind(": ".join(filter(None, (error.filename, reason_of(error)))))

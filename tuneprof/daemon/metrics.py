@@ -1,0 +1,62 @@
+"""The Prometheus text format, for node_exporter's textfile collector. Pure."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from tuneprof.engine.results import Setting
+from tuneprof.journal.state import State
+
+STATUSES = ("ok", "drift", "held", "unsupported", "pending", "unmatched", "error")
+_MOST_NAMED = 100  # a thousand drifted disks must not become a thousand series
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
+
+
+def _gauge(name: str, help: str, values: int | Mapping[str, int], label: str = "") -> str:
+    lines = [f"# HELP tuneprof_{name} {help}", f"# TYPE tuneprof_{name} gauge"]
+    if isinstance(values, int):
+        lines.append(f"tuneprof_{name} {values}")
+    else:
+        for text, value in values.items():
+            escaped = text.encode(errors="replace").decode().translate(_ESCAPES)
+            lines.append(f'tuneprof_{name}{{{label}="{escaped}"}} {value}')
+    return "\n".join(lines) + "\n"
+
+
+def render(state: State, settings: Sequence[Setting], last_outcome: str | None, now: int) -> str:
+    counts = Counter(each.status for each in settings)
+    drifted = [each.name for each in settings if each.status == "drift"][:_MOST_NAMED]
+    return "".join(
+        (
+            _gauge(
+                "settings",
+                "Managed settings, by status.",
+                {s: counts[s] for s in STATUSES},
+                "status",
+            ),
+            _gauge(
+                "setting_drifted",
+                "1 for each setting that has drifted.",
+                dict.fromkeys(drifted, 1),
+                "setting",
+            ),
+            _gauge(
+                "profile_active",
+                "1 for each active profile.",
+                dict.fromkeys(state.profiles, 1),
+                "profile",
+            ),
+            _gauge("overrides", "Local overrides.", len(state.overrides)),
+            _gauge("failed_settings", "Settings that could not be written.", len(state.failures)),
+            _gauge(
+                "last_transaction_failed",
+                "1 if the newest transaction failed, wholly or in part.",
+                int(last_outcome in ("failed", "partial", "recovered")),
+            ),
+            _gauge(
+                "unconfirmed",
+                "1 while an apply waits to be confirmed.",
+                int(bool(state.unconfirmed)),
+            ),
+            _gauge("last_check_timestamp_seconds", "When these figures were taken.", now),
+        )
+    )

@@ -1,0 +1,281 @@
+"""The event loop, and what it does when."""
+
+import contextlib
+import json
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import dbus
+from dbus.mainloop.glib import DBusGMainLoop
+from gi.repository import GLib
+from systemd.daemon import notify
+
+from tuneprof import __version__
+from tuneprof.daemon import log
+from tuneprof.daemon.bus import Manager, setting_rows, typed
+from tuneprof.daemon.drift import DriftMemory
+from tuneprof.daemon.events import Events
+from tuneprof.daemon.latency import LatencyHolder
+from tuneprof.daemon.workers import Answer, Job, Lane
+from tuneprof.host import files
+from tuneprof.host.daemon_link import PUBLISHED, RUNTIME, WAKE
+
+LOGGED = (
+    f"{RUNTIME}/logged"  # the last transaction sent to journald; absent at a boot's first start
+)
+_RETRY_SECONDS = 30
+
+
+class Timer:
+    def __init__(self, action: Callable[[], None]) -> None:
+        self._action = action
+        self._source = 0
+
+    def set(self, seconds: float | None) -> None:
+        if self._source:
+            GLib.source_remove(self._source)
+        milliseconds = None if seconds is None else min(int(max(seconds, 0) * 1000) + 1, 2**31)
+        self._source = GLib.timeout_add(milliseconds, self._fire) if milliseconds else 0
+
+    def _fire(self) -> bool:
+        self._source = 0
+        self._action()
+        return False
+
+
+class Chore:
+    """One of the daemon's own jobs. Asked for while under way, it runs once more afterwards."""
+
+    def __init__(
+        self,
+        name: str,
+        lane: Lane,
+        arguments: Callable[[], dict[str, Any]],
+        done: Callable[[Answer, dict[str, Any]], None],
+    ) -> None:
+        self.name, self._lane, self._arguments, self._done = name, lane, arguments, done
+        self._is_under_way = self._is_due = False
+        self._last_error = ""
+
+    def request(self) -> None:
+        self._is_due = self._is_under_way
+        if not self._is_under_way:
+            self._is_under_way = True
+            arguments = self._arguments()
+            self._lane.submit(
+                Job(self.name, arguments, lambda answer: self._finish(answer, arguments))
+            )
+
+    def _finish(self, answer: Answer, arguments: dict[str, Any]) -> None:
+        self._is_under_way = False
+        error = answer.get("error", {}).get("message", "")
+        if error and error != self._last_error:
+            log.send(f"{self.name}: {error}", log.ERROR)
+        self._last_error = error
+        self._done(answer, arguments)
+        if self._is_due:
+            self.request()
+
+
+class Service:
+    def __init__(self) -> None:
+        self.loop = GLib.MainLoop()
+        self.is_ready = self.is_stopping = False
+        self.drift_interval: int | None = None
+        self.drift = DriftMemory()
+        self.drifted: list[str] = []
+        self.announced: dict[str, Any] = {}
+        self.warned: list[Any] = []
+        self.latency = LatencyHolder()
+        self.logged: int | None = None
+        with contextlib.suppress(OSError, ValueError):
+            self.logged = int(files.read_bytes(LOGGED))
+
+        # Callers who only read cannot hold up the daemon's own work, nor it theirs.
+        self.writers, self.readers, own = (Lane(width, self._on_idle) for width in (1, 2, 1))
+        self.events = Events(lambda: self.hotplug.request())
+        self.hotplug: Chore = Chore("hotplug", self.writers, self.events.take, self._on_hotplug)
+        self.check = Chore(
+            "check", self.writers, lambda: {"spare": self.drift.spared()}, self._on_check
+        )
+        self.expire = Chore("expire", self.writers, dict, self._on_expire)
+        self.survey = Chore("survey", own, lambda: {"after": self.logged}, self._on_survey)
+        self.hotplug_timer = Timer(self.hotplug.request)
+        self.check_timer = Timer(self.check.request)
+        self.expire_timer = Timer(self.expire.request)
+        self.manager = Manager(
+            dbus.SystemBus(mainloop=DBusGMainLoop()), self._submit, self._properties
+        )
+
+    def run(self) -> None:
+        files.make_folders(os.path.dirname(WAKE))
+        files.remove(WAKE)
+        os.mkfifo(WAKE, 0o600)
+        wake = os.open(WAKE, os.O_RDWR | os.O_NONBLOCK)
+        GLib.io_add_watch(wake, GLib.PRIORITY_DEFAULT, GLib.IO_IN, self._on_wake)
+        for number, handler in (
+            (signal.SIGTERM, self._stop),
+            (signal.SIGINT, self._stop),
+            (signal.SIGHUP, self._reload),
+        ):
+            GLib.unix_signal_add(GLib.PRIORITY_HIGH, number, handler)
+        if microseconds := int(os.environ.get("WATCHDOG_USEC", 0)):
+            GLib.timeout_add(microseconds // 2000, lambda: notify("WATCHDOG=1") or True)
+        if self.logged is None:  # devices may have been reset since the boot unit ran
+            self.events.suspect_missed()
+        self._refresh()
+        self.hotplug.request()
+        self.loop.run()
+
+    def _submit(self, job: Job, writes: bool) -> None:
+        (self.writers if writes else self.readers).submit(job, may_refuse=True)
+
+    def _on_wake(self, descriptor: int, condition: int) -> bool:
+        os.read(descriptor, 1 << 16)
+        self.events.watches = None
+        self._refresh()
+        self.survey.request()
+        return True
+
+    def _refresh(self) -> None:
+        """Catch up with what a command has changed."""
+        try:
+            self.latency.follow()
+        except OSError as error:
+            log.send(f"cannot hold the CPU latency: {error}", log.ERROR)
+        unconfirmed = _published().get("unconfirmed")
+        self.expire_timer.set(
+            unconfirmed and unconfirmed[1] - time.clock_gettime(time.CLOCK_BOOTTIME)
+        )
+        self._announce()
+
+    def _properties(self) -> dict[str, Any]:
+        state = _published()
+        overrides = state.get("overrides", {}).values()
+        return {
+            "Version": __version__,
+            "Profiles": (state.get("layers") or [[]])[0],
+            "Overrides": {
+                name: "".join(goal or ()).removeprefix("=") for name, goal, *_ in overrides
+            },
+            "DriftedSettings": self.drifted,
+            "AwaitingConfirmation": bool(state.get("unconfirmed")),
+        }
+
+    def _announce(self) -> None:
+        now = self._properties()
+        changed = {name: value for name, value in now.items() if self.announced.get(name) != value}
+        if changed and self.announced:
+            self.manager.PropertiesChanged("org.tuneprof.Manager1", typed(changed), [])
+        self.announced = now
+        words = ["Active: " + (" ".join(now["Profiles"]) or "none")]
+        words += [
+            f"{len(now[name])} {label}"
+            for name, label in (("Overrides", "overridden"), ("DriftedSettings", "drifted"))
+            if now[name]
+        ]
+        words += ["waiting to be confirmed"] if now["AwaitingConfirmation"] else []
+        notify("STATUS=" + ascii("; ".join(words))[1:-1])
+
+    def _on_hotplug(self, answer: Answer, taken: dict[str, Any]) -> None:
+        if answer.get("error", {}).get("code") == "busy":
+            self.events.give_back(taken)
+            self.hotplug_timer.set(1)
+        if not self.is_ready:
+            self.survey.request()
+
+    def _on_expire(self, answer: Answer, arguments: dict[str, Any]) -> None:
+        if answer.get("transaction"):
+            log.send("the last apply was not confirmed in time, and has been reverted", log.WARNING)
+        if "error" in answer and _published().get("unconfirmed"):
+            self.expire_timer.set(_RETRY_SECONDS)
+        else:
+            self._refresh()
+
+    def _on_survey(self, answer: Answer, arguments: dict[str, Any]) -> None:
+        if "error" not in answer:
+            self.events.watches = set(answer["watches"])
+            if answer["drift_interval"] != self.drift_interval:
+                self.drift_interval = answer["drift_interval"]
+                self.check_timer.set(self.drift_interval or None)
+            for each in answer["transactions"]:
+                log.transaction(each)
+                self.manager.TransactionFinished(each["id"], each["command"], each["state"])
+                written = {
+                    change["name"] for change in each["changes"] if change["state"] == "applied"
+                }
+                self.drifted = [name for name in self.drifted if name not in written]
+            self.logged = max(
+                (each["id"] for each in answer["transactions"]), default=self.logged or 0
+            )
+            with contextlib.suppress(OSError):
+                files.replace(LOGGED, f"{self.logged}\n")
+            self._warn(answer["warnings"])
+            self._announce()
+        self.is_ready = True
+        notify("READY=1")
+
+    def _warn(self, warnings: list[Any]) -> None:
+        for each in warnings:
+            if each not in self.warned:
+                log.send(
+                    "; ".join(filter(None, (f"{each['source']}: {each['message']}", each["hint"]))),
+                    log.WARNING,
+                )
+        self.warned = warnings
+
+    def _on_check(self, answer: Answer, arguments: dict[str, Any]) -> None:
+        self.check_timer.set(self.drift_interval or None)
+        if "error" in answer:
+            return
+        repaired = set(answer["repaired"])
+        new, fought = self.drift.record(answer["drifted"], repaired)
+        for setting in new:
+            log.drift(setting)
+        if new:
+            self.manager.DriftDetected(setting_rows(new))
+        for setting in fought:
+            log.send(
+                f"another program keeps writing {setting['name']}, so repair backs off", log.WARNING
+            )
+        self.drifted = [each["name"] for each in answer["drifted"] if each["id"] not in repaired]
+        self._warn(answer["warnings"] or self.warned)
+        self._announce()
+
+    def _reload(self) -> bool:
+        notify("RELOADING=1")
+        self.warned = []
+        self.survey.request()
+        return True
+
+    def _stop(self) -> bool:
+        notify("STOPPING=1")
+        self.is_stopping = True
+        self.writers.close()
+        self._on_idle()
+        return True
+
+    def _on_idle(self) -> None:
+        if self.is_stopping and not self.writers.running:
+            self.loop.quit()
+
+
+def _published() -> dict[str, Any]:
+    try:
+        return dict(json.loads(files.read_bytes(PUBLISHED)))
+    except (OSError, ValueError):
+        return {}
+
+
+def main() -> int:
+    if os.geteuid() != 0:
+        sys.exit("only root can run the daemon")
+    try:
+        Service().run()
+    except (dbus.DBusException, OSError) as error:
+        sys.exit(f"the daemon cannot run: {error}")
+    return 0

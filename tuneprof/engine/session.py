@@ -1,0 +1,45 @@
+"""Opens the journal for a writing command, and first settles what is left over from others."""
+
+import contextlib
+from collections.abc import Iterator
+
+from tuneprof.engine import undo
+from tuneprof.engine.context import Context
+from tuneprof.engine.transaction import Writer
+from tuneprof.errors import JournalError, RefusedError
+from tuneprof.host import Host
+from tuneprof.journal import store
+
+
+@contextlib.contextmanager
+def writing(context: Context, reverts: bool = True) -> Iterator[Writer]:
+    """Undoes a crashed transaction and, if `reverts`, one whose time to be confirmed has passed."""
+    with store.writing(context.host) as journal:
+        try:
+            writer = Writer(context, journal)
+        except (LookupError, ValueError, TypeError) as error:
+            raise JournalError(f"the journal {journal.path} is damaged: {error!r}") from error
+        unconfirmed = writer.state.unconfirmed
+        if reverts and unconfirmed and not unconfirmed.seconds_left(context.host.boot_id):
+            context.on_revert(undo.revert_unconfirmed(writer))
+            context.live.clear()
+        yield writer
+
+
+def require_confirmed(writer: Writer) -> None:
+    """One change on trial at a time, so that there is no doubt what a revert takes back."""
+    if writer.state.unconfirmed:
+        hint = "run `tuneprof confirm` or `tuneprof rollback --transaction` first"
+        raise RefusedError("the last apply is waiting to be confirmed", hint)
+
+
+def tuned_is_tuning(host: Host) -> bool:
+    pid = host.read_or("/run/tuned/tuned.pid")
+    is_running = pid.isdigit() and host.read_or(f"/proc/{pid}/comm") == "tuned"
+    return is_running and host.read_or("/etc/tuned/active_profile") != ""
+
+
+def require_no_tuned(host: Host) -> None:
+    if tuned_is_tuning(host):
+        hint = "stop it with `systemctl disable --now tuned`, which also takes its settings back"
+        raise RefusedError("TuneD is tuning this host, and the two would fight", hint)

@@ -1,0 +1,23 @@
+"""The files through which commands and the daemon meet."""
+
+import contextlib
+import os
+
+PUBLISHED = "/var/lib/tuneprof/state.json"
+RUNTIME = "/run/tuneprof"
+WAKE = f"{RUNTIME}/daemon/wake"  # a FIFO that the daemon holds open
+LATENCY_WANTED = f"{RUNTIME}/latency"
+LATENCY_HELD = f"{RUNTIME}/daemon/latency"
+LATENCY_DEVICE = "/dev/cpu_dma_latency"
+
+
+def wake(path: str) -> bool:
+    """Tell the daemon to look at the state. False if no daemon is listening."""
+    try:
+        descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
+    except OSError:
+        return False
+    with contextlib.suppress(OSError):  # full: it has been told already
+        os.write(descriptor, b"!")
+    os.close(descriptor)
+    return True
