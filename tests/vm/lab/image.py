@@ -16,7 +16,7 @@ GUEST_PACKAGES = """
     python3 python3-configobj python3-pyudev python3-dbus python3-gi python3-systemd
     python3-pip python3-venv python3-setuptools python3-wheel git make
     multipath-tools lvm2 mdadm cryptsetup-bin irqbalance tuned ethtool
-    postgresql default-jre-headless grub2-common
+    postgresql default-jre-headless grub2-common sysstat ansible-core
 """.split()
 AGENT_UNIT = """[Unit]
 After=multi-user.target
