@@ -1,6 +1,8 @@
 """The built-in plugins. Each module has a PLUGIN, and is imported only when it is needed."""
 
-BUILT_IN = ("sysctl", "vm", "hugepages", "disk", "multipath", "cpu", "irq", "sysfs")
+BUILT_IN = tuple(
+    """sysctl vm hugepages disk multipath cpu irq sysfs unit bootloader modules mounts""".split()
+)
 
 # Who is asked for the knob of a kernel file, in order: (prefix, a part of the path, plugin).
 PATH_OWNERS = (

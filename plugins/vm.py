@@ -15,8 +15,11 @@ from tuneprof.plugin import (
     Option,
     Plugin,
     Section,
+    Sections,
     Unsupported,
+    boot_arguments,
     units,
+    values_of,
 )
 
 THP = "/sys/kernel/mm/transparent_hugepage"
@@ -30,6 +33,14 @@ def _khugepaged(name: str, kind: Integer, help: str) -> Option:
 
 class ThpKnob(FileKnob):
     reserve: Knob | None = None
+
+    def original(self, value: str) -> str:
+        own = boot_arguments.booted_with(self.host) if self.path == f"{THP}/enabled" else ()
+        if not any(word.startswith("transparent_hugepage=") for word in own):
+            return value
+        config = self.host.read_or(f"/boot/config-{self.host.uname[2]}")
+        default = re.search(r"CONFIG_TRANSPARENT_HUGEPAGE_(ALWAYS|MADVISE|NEVER)=y", config)
+        return default[1].lower() if default else value
 
     def disturbs(self, after: str) -> Iterable[Knob]:
         return [self.reserve] if self.reserve else []
@@ -139,6 +150,10 @@ class VmPlugin(Plugin):
         if sized := re.fullmatch(rf"{THP}/hugepages-([0-9]+)kB/(enabled|shmem_enabled)", path):
             return self.knob(f"transparent_hugepage.{sized[1]}K.{sized[2]}")
         return next((self.knob(each.name) for each in self.options if each.path == path), None)
+
+    def capture(self, everything: bool) -> Sections:
+        knobs = self.knobs() if everything else (self.knob(o.name) for o in self.options[:3])
+        return {"vm": values_of({knob.name: knob for knob in knobs})}
 
     def snapshot(self, copier: Copier) -> None:
         copier.copy(f"{THP}/*", f"{THP}/khugepaged/*", f"{THP}/hugepages-*/*enabled")

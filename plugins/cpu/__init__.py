@@ -12,9 +12,13 @@ from tuneprof.plugin import (
     Option,
     Plugin,
     Section,
+    Sections,
     Unsupported,
+    by_likeness,
     by_patterns,
+    cpulist,
     topology,
+    values_of,
     with_udev_property,
 )
 from tuneprof.plugins.cpu import options
@@ -125,6 +129,25 @@ class CpuPlugin(Plugin):
 
     def watches(self, keys: Iterable[str]) -> Iterable[str]:
         return ("cpu", "module")
+
+    def capture(self, everything: bool) -> Sections:
+        usual = ("governor", "energy_perf_bias", "energy_performance_preference")
+        names = (*usual, "min_freq", "max_freq", "boost") if everything else usual
+        found = {
+            str(cpu): values_of(
+                {
+                    o.name: k
+                    for o in self.options
+                    if o.name in names
+                    for k in self._knobs_of(o, [cpu])
+                }
+            )
+            for cpu in sorted(self.host.cpus())
+        }
+        sections = by_likeness("cpu", "cpus", found)
+        for section in sections.values():
+            section["cpus"] = cpulist.pack(cpulist.parse(section["cpus"]))
+        return sections
 
     def snapshot(self, copier: Copier) -> None:
         each = f"{CPU}/cpu[0-9]*"

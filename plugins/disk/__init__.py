@@ -4,12 +4,23 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from tuneprof.plugin import Absent, Collector, Copier, Knob, Option, Plugin, Section
+from tuneprof.plugin import (
+    Absent,
+    Collector,
+    Copier,
+    Knob,
+    Option,
+    Plugin,
+    Section,
+    Sections,
+    by_likeness,
+    values_of,
+)
 from tuneprof.plugins.disk import stack
 from tuneprof.plugins.disk.devices import BLOCK, FC_PORT, ISCSI_FACTS, Disk, Disks
 from tuneprof.plugins.disk.knobs import DiskKnob
 from tuneprof.plugins.disk.options import ON_HARDWARE, OPTIONS, READ_AHEAD, SELECTORS
-from tuneprof.plugins.disk.select import Selection, select
+from tuneprof.plugins.disk.select import NOT_STORAGE, Selection, select
 
 _FACTS = """dev size removable wwid nsid serial dm/name dm/uuid md/uuid slaves/* holders/*
     device/wwid device/serial device/address device/sas_address device/queue_depth device/timeout
@@ -89,6 +100,24 @@ class DiskPlugin(Plugin):
 
     def watches(self, keys: Iterable[str]) -> Iterable[str]:
         return ("block", "mount") if "mount" in keys else ("block",)
+
+    def capture(self, everything: bool) -> Sections:
+        disks = self.disks
+        links = {
+            self.host.resolve(link).rpartition("/")[2]: link
+            for link in self.host.glob("/dev/disk/by-id/*")
+            if re.fullmatch(r"[\w./:@+=-]+", link)
+        }
+        found = {}
+        for name, disk in disks.by_name.items():
+            if not (disk.is_removable or name.startswith(NOT_STORAGE)):
+                own = {
+                    option.name: DiskKnob(disks, disk, option.path)
+                    for option in (OPTIONS if everything else OPTIONS[:3])
+                    if list(self._targets(option, Selection([name], None), False)) == [disk]
+                }
+                found[links.get(name, name)] = values_of(own)
+        return by_likeness("disk", "devices", found)
 
     def snapshot(self, copier: Copier) -> None:
         for name in self.disks.by_name:

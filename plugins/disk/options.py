@@ -95,5 +95,7 @@ SELECTORS = (
         "devices_udev_regex", TEXT, "A regex to find in the device's `KEY=value` udev properties"
     ),
     Option("kind", TEXT, "Any of " + ", ".join(KINDS)),
-    Option("mount", TEXT, "Mount points or folders, separated by commas: the devices under them"),
+    Option(
+        "mount", TEXT, "The devices under these folders, separated by commas; `any` does not narrow"
+    ),
 )

@@ -5,27 +5,24 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from tuneprof.plugin import (
-    Absent,
     BadValueError,
     Collector,
     Entry,
     Mount,
     Section,
     Unsupported,
-    awaits_mount,
+    by_folders,
     by_patterns,
     is_glob,
-    mount_holding,
     quoted,
     suggest_or_list,
-    unquote,
     with_udev_property,
 )
 from tuneprof.plugins.disk import stack
 from tuneprof.plugins.disk.devices import Disk, Disks
 from tuneprof.plugins.disk.options import KINDS
 
-_NOT_STORAGE = ("loop", "ram", "zram")
+NOT_STORAGE = ("loop", "ram", "zram")
 
 
 class Selection(NamedTuple):
@@ -38,7 +35,8 @@ def select(disks: Disks, section: Section, out: Collector) -> Selection:
     entries = section.entries
     by_udev = entries.get("devices_udev_regex")
     by_name = None if section.literal and by_udev else entries.get("devices")
-    mounted = _mounted(disks, entries["mount"], out) if "mount" in entries else None
+    is_by_mount = "mount" in entries and entries["mount"].value != "any"
+    mounted = _mounted(disks, entries["mount"], out) if is_by_mount else None
     if by_name:
         names = by_patterns(by_name, lambda word: resolve_disks(disks, word), out, "disk")
     else:
@@ -46,7 +44,7 @@ def select(disks: Disks, section: Section, out: Collector) -> Selection:
         names = [
             name
             for name, disk in disks.by_name.items()
-            if not disk.is_removable and (everything or not name.startswith(_NOT_STORAGE))
+            if not disk.is_removable and (everything or not name.startswith(NOT_STORAGE))
         ]
     stacks = {top: stack.with_all_below(disks, top.name) for top in mounted or ()}
     if mounted is not None:
@@ -92,14 +90,8 @@ def resolve_disks(disks: Disks, word: str) -> list[str]:
 
 def _mounted(disks: Disks, entry: Entry, out: Collector) -> list[Disk]:
     found: list[Disk] = []
-    for path in filter(None, (unquote(each.strip()) for each in re.split(r"[,\n]", entry.value))):
-        if not path.startswith("/"):
-            out.reject(entry, BadValueError(f"{quoted(path)} is not an absolute path"))
-        elif awaits_mount(disks.host, path):
-            out.missing(path, entry, Absent("its filesystem is in fstab, but is not mounted"))
-        elif (mount := mount_holding(disks.host, path)) is None:
-            out.missing(path, entry, Absent("there is no such folder"))
-        elif under := _under(disks, mount):
+    for path, mount in by_folders(entry, out).items():
+        if under := _under(disks, mount):
             found += under
         else:
             out.missing(
@@ -125,7 +117,7 @@ def kind_of(disks: Disks, disk: Disk) -> str:
         return "multipath"
     if disk.name.startswith("nvme") and not disks.map_of(disk):
         return "nvme"
-    if disks.below.get(disk.name) or disks.map_of(disk) or disk.name.startswith(_NOT_STORAGE):
+    if disks.below.get(disk.name) or disks.map_of(disk) or disk.name.startswith(NOT_STORAGE):
         return ""
     return "hdd" if disk.fact("queue/rotational") == "1" else "ssd"
 

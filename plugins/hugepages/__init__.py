@@ -16,10 +16,12 @@ from tuneprof.plugin import (
     Option,
     Plugin,
     Section,
+    Sections,
     Unsupported,
     cpulist,
     topology,
     units,
+    values_of,
 )
 from tuneprof.plugins.hugepages.pools import (
     GLOBAL,
@@ -139,6 +141,15 @@ class HugepagesPlugin(Plugin):
         if parsed[3]:
             return self._overcommit(kib)
         return Pool(self.host, kib, int(parsed[1])) if parsed[1] else Total(self.host, kib)
+
+    def capture(self, everything: bool) -> Sections:
+        sections = {}
+        for kib in sizes(self.host):
+            pools: dict[str, Knob] = {pool.device: pool for pool in Total(self.host, kib).pools}
+            values = values_of(pools | {"overcommit": self._overcommit(kib)})
+            if everything or set(values.values()) - {"0"}:
+                sections[f"hugepages.{size_label(kib)}"] = {"size": size_label(kib), **values}
+        return sections
 
     def watches(self, keys: Iterable[str]) -> Iterable[str]:
         return ("memory",)

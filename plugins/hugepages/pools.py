@@ -14,6 +14,7 @@ from tuneprof.plugin import (
     Knob,
     Objection,
     Unsupported,
+    boot_arguments,
     cpulist,
     is_integer,
     topology,
@@ -83,6 +84,16 @@ class Pool(Knob):
             raise Unsupported(f"node{self.node} has no {size_label(self.kib)} pages")
         # Pages that were in use when the pool shrank still count, until they are freed.
         return str(self.counter("nr") - self.counter("surplus"))
+
+    def original(self, value: str) -> str:
+        kib = default_kib(self.host)
+        for name, _, text in (w.partition("=") for w in boot_arguments.booted_with(self.host)):
+            if name.endswith("hugepagesz"):
+                with contextlib.suppress(BadValueError):
+                    kib = units.parse(text, units.BYTES, self.host) >> 10
+            elif name == "hugepages" and kib == self.kib:
+                return "0"
+        return value
 
     def write_batch(self, values: Mapping[Knob, str]) -> None:
         pools = {knob: int(value) for knob, value in values.items() if isinstance(knob, Pool)}

@@ -16,11 +16,14 @@ from tuneprof.plugin import (
     Option,
     Plugin,
     Section,
+    Sections,
     Want,
+    by_likeness,
     by_patterns,
     cpulist,
     names_match,
     topology,
+    values_of,
 )
 from tuneprof.plugins.irq import balancer
 from tuneprof.plugins.irq.interrupts import PCI, Interrupts
@@ -147,6 +150,17 @@ class IrqPlugin(Plugin):
 
     def watches(self, keys: Iterable[str]) -> Iterable[str]:
         return ("block", "net", "link", "pci", "cpu")
+
+    def capture(self, everything: bool) -> Sections:
+        # Not by default: where irqbalance runs, these are only where it last put them.
+        found = {
+            f"name:{irq.handlers[0].replace(' ', '?')}": values_of(
+                {"affinity": IrqKnob(self.host, irq)}
+            )
+            for irq in self.interrupts.by_number.values()
+            if everything and irq.handlers
+        }
+        return by_likeness("irq", "of", found)
 
     def snapshot(self, copier: Copier) -> None:
         copier.copy(

@@ -24,8 +24,7 @@ _LONGEST_MESSAGE = 250  # irqbalance cuts a longer list short
 
 def processes(host: Host) -> list[str]:
     """The /proc folders of running irqbalance daemons."""
-    folders = (f"/proc/{name}" for name in host.names_in("/proc") if name.isdigit())
-    return [folder for folder in folders if host.read_or(f"{folder}/comm") == "irqbalance"]
+    return [folder for folder in host.processes() if host.read_or(f"{folder}/comm") == "irqbalance"]
 
 
 def is_in_use(host: Host) -> bool:
@@ -72,7 +71,7 @@ class Ban(Knob):
             host.replace_file(
                 f"/run/systemd/system/{DROP_IN}", DROP_IN_TEXT if needs_drop_in else None
             )
-            if host.root is None and host.exists("/run/systemd/system"):
+            if host.runs_systemd:
                 host.run(["systemctl", "daemon-reload"], timeout=90)
         for process in processes(host) if host.root is None else ():
             self._tell(process, numbers)

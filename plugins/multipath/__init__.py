@@ -14,9 +14,12 @@ from tuneprof.plugin import (
     Option,
     Plugin,
     Section,
+    Sections,
     Unsupported,
+    by_likeness,
     by_patterns,
     units,
+    values_of,
 )
 from tuneprof.plugins.multipath import live
 from tuneprof.plugins.multipath.knobs import DROP_IN, PolicyKnob, maps
@@ -122,6 +125,13 @@ class MultipathPlugin(Plugin):
 
     def watches(self, keys: Iterable[str]) -> Iterable[str]:
         return ("block",)
+
+    def capture(self, everything: bool) -> Sections:
+        found = {
+            wwid: values_of({o.name: PolicyKnob(self.host, wwid, o) for o in _POLICIES})
+            for wwid in self._matching("*")
+        }
+        return by_likeness("multipath", "devices", found)
 
     def snapshot(self, copier: Copier) -> None:
         copier.copy("/etc/multipath.conf", "/etc/multipath/conf.d/*.conf", live.PID_FILE)

@@ -13,11 +13,13 @@ from tuneprof.plugin import (
     Knob,
     Plugin,
     Section,
+    Sections,
     Unsupported,
     Want,
     is_glob,
     suggest,
     units,
+    values_of,
 )
 from tuneprof.plugins.sysctl import catalogue, files
 from tuneprof.plugins.sysctl.keys import FOLDER, key_of, path_of
@@ -169,6 +171,23 @@ class SysctlPlugin(Plugin):
 
     def watches(self, keys: Iterable[str]) -> Iterable[str]:
         return ("module", "net") if any("net" in key for key in keys) else ("module",)
+
+    def capture(self, everything: bool) -> Sections:
+        knobs = [
+            knob
+            for knob in self.knobs()
+            if isinstance(knob, Sysctl | Twins)
+            and knob.name not in catalogue.SAME_AS
+            and not any(fnmatchcase(knob.name, each) for each in catalogue.NOT_SETTINGS)
+            and (everything or knob.name in catalogue.CATALOGUE)
+        ]
+        values = values_of({knob.name: knob for knob in sorted(knobs, key=lambda k: k.name)})
+        for amount, ratio in set(TWINS.values()):
+            if values.get(amount, "").endswith("%"):
+                values[ratio] = values.pop(amount).removesuffix("%")
+            else:
+                values.pop(ratio, None)
+        return {"sysctl": values}
 
     def snapshot(self, copier: Copier) -> None:
         for path in self.host.walk(FOLDER):

@@ -168,6 +168,13 @@ OPTIONAL_FOLDERS = """
     fs/nfs fs/xfs
 """.split()
 
+# Writable, but a host's identity or a running count.
+NOT_SETTINGS = """
+    kernel.hostname kernel.domainname kernel.ns_last_pid kernel.tainted kernel.random.*
+    kernel.perf_event_max_sample_rate kernel.*_next_id kernel.cad_pid fs.binfmt_misc.*
+    net.*.base_reachable_time net.*.retrans_time
+""".split()
+
 # Values that cannot be changed again until reboot.
 FINAL_VALUES = {
     "kernel.modules_disabled": "1",

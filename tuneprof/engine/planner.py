@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tuneprof.engine.live import Reading, reported
 from tuneprof.engine.steps import Step, in_order
 from tuneprof.journal.state import Record
-from tuneprof.plugin import UNSET, Knob, Want
+from tuneprof.plugin import Knob, Want
 from tuneprof.values import EXACTLY, Goal, Kind
 
 
@@ -63,7 +63,7 @@ def target_for(kind: Kind, goal: Goal, record: Record | None, live: str | None) 
 
 
 def new_record(knob: Knob, value: str | None) -> Record:
-    original = UNSET if knob.persistent else value  # what tuneprof's own file holds is no original
+    original = knob.original(value or "") if value is not None or knob.persistent else None
     return Record(
         knob.name, original, original, value, persistent=knob.persistent, private=knob.is_private()
     )

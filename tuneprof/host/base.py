@@ -1,5 +1,6 @@
 """What the live machine and a snapshot of one have in common."""
 
+import contextlib
 import errno
 import os
 import re
@@ -48,8 +49,19 @@ class Host:
         """`path` with its symbolic links followed."""
         raise NotImplementedError
 
-    def run(self, argv: Sequence[str], timeout: float = 30) -> str:
-        """Run a program, without a shell, and return its output."""
+    def run(
+        self,
+        argv: Sequence[str],
+        timeout: float = 30,
+        *,
+        unconfined: bool = False,
+        variables: Mapping[str, str] | None = None,
+        folder: str = "/",
+    ) -> str:
+        """Run a program, without a shell, and return its output.
+
+        `unconfined` takes it out of the daemon's sandbox, which has mounts of its own.
+        """
         raise NotImplementedError
 
     def query(self, argv: Sequence[str], timeout: float = 30) -> str:
@@ -86,6 +98,10 @@ class Host:
     def read(self, path: str) -> str:
         return files.read_bytes(self.real(path)).decode(errors="surrogateescape")
 
+    def read_start(self, path: str) -> str:
+        """The first few lines, of a file that is costly to read whole."""
+        return files.read_bytes(self.real(path), 0).decode(errors="surrogateescape")
+
     def read_or(self, path: str, default: str = "") -> str:
         """The file's trimmed text, for facts that a host may lack."""
         try:
@@ -111,6 +127,23 @@ class Host:
             files.remove(self.real(path))
         else:
             files.replace(self.real(path), text)
+
+    def rewrite_file(self, path: str, text: str) -> None:
+        """Atomically change a file that is not tuneprof's, keeping its mode and links to it."""
+        real = self.real(self.resolve(path))
+        files.replace(real, text, os.stat(real).st_mode & 0o7777)
+
+    def remove_if_empty(self, folder: str) -> None:
+        with contextlib.suppress(OSError):
+            os.rmdir(self.real(folder))
+
+    @property
+    def runs_systemd(self) -> bool:
+        return self.root is None and self.exists("/run/systemd/system")
+
+    def processes(self) -> list[str]:
+        """The folder in /proc of each."""
+        return [f"/proc/{name}" for name in self.names_in("/proc") if name.isdigit()]
 
     def mode(self, path: str) -> int | None:
         try:

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tuneprof import __version__
 from tuneprof.errors import BadValueError
@@ -34,8 +34,8 @@ class Copier:
             for path in self.host.walk(folder):
                 self.copy_one(path)
 
-    def copy_one(self, path: str, withhold: bool = False) -> None:
-        """`withhold` records that the file exists, but not what it holds."""
+    def copy_one(self, path: str, withhold: bool = False, keep: Callable[[str], str] = str) -> None:
+        """`withhold` records that the file exists, but not what it holds. `keep` cuts it down."""
         mode = self.host.mode(path)
         if mode is None:
             return
@@ -51,7 +51,7 @@ class Copier:
             try:
                 if withhold:
                     raise PermissionError
-                text = self.host.read(path)
+                text = keep(self.host.read(path))
             except PermissionError:
                 self.unreadable.append(path)
                 mode = 0

@@ -62,17 +62,29 @@ class LiveHost(Host):
             link.sendmsg([message], [(socket.SOL_SOCKET, socket.SCM_CREDENTIALS, credentials)])
             link.recv(1)  # it hangs up once it has acted
 
-    def run(self, argv: Sequence[str], timeout: float = 30) -> str:
+    def run(
+        self,
+        argv: Sequence[str],
+        timeout: float = 30,
+        *,
+        unconfined: bool = False,
+        variables: Mapping[str, str] | None = None,
+        folder: str = "/",
+    ) -> str:
         import signal
         import subprocess
 
+        environment = {"PATH": PROGRAM_PATH, "LC_ALL": "C", **(variables or {})}
+        command = [find_program(argv[0]), *argv[1:]]
+        if unconfined and os.environ.get("TUNEPROF_SANDBOXED"):
+            command = _as_transient_unit(command, environment, folder, timeout)
         child = subprocess.Popen(
-            [find_program(argv[0]), *argv[1:]],
+            command,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            cwd="/",
-            env={"PATH": PROGRAM_PATH, "LC_ALL": "C"},
+            cwd=folder,
+            env=environment,
             errors="replace",
             start_new_session=True,
         )
@@ -93,6 +105,21 @@ class LiveHost(Host):
                 f"{argv[0]} exited with {child.returncode}: {last_words}".rstrip(": ")
             )
         return output
+
+
+def _as_transient_unit(
+    command: Sequence[str], environment: Mapping[str, str], folder: str, timeout: float
+) -> list[str]:
+    return [
+        find_program("systemd-run"),
+        *("--wait", "--pipe", "--quiet", "--collect", f"--working-directory={folder}"),
+        # What a script leaves running stays, as it does when the command runs the script.
+        *("--property=KillMode=process", f"--property=RuntimeMaxSec={timeout:g}"),
+        *(f"--setenv={name}={value}" for name, value in environment.items()),
+        "--",
+        command[0],
+        *(word.replace("$", "$$") for word in command[1:]),
+    ]
 
 
 def find_program(name: str) -> str:

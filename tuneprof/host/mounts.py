@@ -17,6 +17,7 @@ class Mount(NamedTuple):
     filesystem: str
     device: str
     options: tuple[str, ...]
+    filesystem_options: tuple[str, ...]
 
 
 def mounts(host: Host) -> list[Mount]:
@@ -24,8 +25,8 @@ def mounts(host: Host) -> list[Mount]:
     for line in (host.read_or(MOUNT_TABLES[0]) or host.read_or(MOUNT_TABLES[1])).splitlines():
         head, _, tail = (part.split(" ") for part in line.partition(" - "))
         if len(head) >= 6 and len(tail) >= 2:
-            options = tuple(head[5].split(","))
-            found.append(Mount(_unescape(head[4]), head[2], tail[0], _unescape(tail[1]), options))
+            options = (tuple(each.split(",")) for each in (head[5], tail[-1]))
+            found.append(Mount(_unescape(head[4]), head[2], tail[0], _unescape(tail[1]), *options))
     return found
 
 
@@ -59,6 +60,15 @@ def awaits_mount(host: Host, path: str) -> bool:
         point and inside.startswith(point + "/") and host.resolve(point) not in mounted
         for point in points
     )
+
+
+def mirror_options(host: Host, mount: Mount) -> None:
+    """In a snapshot, note what a remount would have done."""
+    path = next(filter(host.exists, MOUNT_TABLES))
+    rows = [line.split(" ") for line in host.read(path).splitlines()]
+    row = [row for row in rows if len(row) > 5 and _unescape(row[4]) == mount.point][-1]
+    row[5], row[-1] = ",".join(mount.options), ",".join(mount.filesystem_options)
+    host.replace_file(path, "".join(" ".join(row) + "\n" for row in rows))
 
 
 def _unescape(field: str) -> str:

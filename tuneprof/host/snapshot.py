@@ -87,7 +87,15 @@ class SnapshotHost(Host):
             file.write(text + "\n")
         os.rename(scratch, real)
 
-    def run(self, argv: Sequence[str], timeout: float = 30) -> str:
+    def run(
+        self,
+        argv: Sequence[str],
+        timeout: float = 30,
+        *,
+        unconfined: bool = False,
+        variables: Mapping[str, str] | None = None,
+        folder: str = "/",
+    ) -> str:
         raise ProgramError(f"{argv[0]} is not run under --root")
 
     def query(self, argv: Sequence[str], timeout: float = 30) -> str:

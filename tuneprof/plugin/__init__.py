@@ -10,11 +10,13 @@ from tuneprof.errors import (
     suggest,
     suggest_or_list,
 )
-from tuneprof.host import daemon_link, topology
+from tuneprof.host import daemon_link, mounts, topology
 from tuneprof.host.base import Host, is_glob, natural_order
 from tuneprof.host.copier import Copier
-from tuneprof.host.mounts import Mount, awaits_mount, mount_holding
-from tuneprof.plugin.base import Option, Plugin, names_match
+from tuneprof.host.mounts import Mount
+from tuneprof.plugin import boot_arguments
+from tuneprof.plugin.base import Option, Plugin, Sections, names_match
+from tuneprof.plugin.capturing import by_likeness, values_of
 from tuneprof.plugin.knob import (
     UNSET,
     Absent,
@@ -25,7 +27,7 @@ from tuneprof.plugin.knob import (
     Unsupported,
     follows_in_pair,
 )
-from tuneprof.plugin.selecting import by_patterns, with_udev_property
+from tuneprof.plugin.selecting import by_folders, by_patterns, with_udev_property
 from tuneprof.plugin.wants import Collector, Want
 from tuneprof.profile.model import Entry, Findings, Section
 from tuneprof.profile.text import decode, unquote
@@ -75,11 +77,14 @@ __all__ = [
     "ProfileError",
     "RangeList",
     "Section",
+    "Sections",
     "Source",
     "Unsupported",
     "Vector",
     "Want",
-    "awaits_mount",
+    "boot_arguments",
+    "by_folders",
+    "by_likeness",
     "by_patterns",
     "cpulist",
     "daemon_link",
@@ -87,7 +92,7 @@ __all__ = [
     "follows_in_pair",
     "is_glob",
     "is_integer",
-    "mount_holding",
+    "mounts",
     "names_match",
     "natural_order",
     "quoted",
@@ -98,5 +103,6 @@ __all__ = [
     "topology",
     "units",
     "unquote",
+    "values_of",
     "with_udev_property",
 ]

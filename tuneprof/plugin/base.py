@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from tuneprof.plugin.registry import Registry
 
 
+Sections = dict[str, dict[str, str]]  # by section name, then by key
+
+
 class Option(NamedTuple):
     name: str  # may be a glob, for a family of options
     kind: Kind
@@ -88,6 +91,10 @@ class Plugin:
     def watches(self, keys: Iterable[str]) -> Iterable[str]:
         """The udev subsystems, "link" and "mount", whose events can bring knobs for these keys."""
         return ()
+
+    def capture(self, everything: bool) -> Sections:
+        """The live settings, as a profile would say them. By default only the usual ones."""
+        return {}
 
     def snapshot(self, copier: Copier) -> None:
         copier.copy(*(option.path for option in self.options if option.path.startswith("/")))

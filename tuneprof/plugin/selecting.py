@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 
 from tuneprof.errors import BadValueError, quoted
 from tuneprof.host.base import Host, is_glob
+from tuneprof.host.mounts import Mount, awaits_mount, mount_holding
 from tuneprof.plugin.knob import Absent
 from tuneprof.plugin.wants import Collector
 from tuneprof.profile.model import Entry
+from tuneprof.profile.text import unquote
 
 
 def by_patterns(
@@ -29,6 +31,21 @@ def by_patterns(
         if not found and not is_glob(word):
             out.missing(word, entry, Absent(f"there is no such {noun}"))
     return [name for name in dict.fromkeys(names) if name not in excluded]
+
+
+def by_folders(entry: Entry, out: Collector) -> dict[str, Mount]:
+    """The mount that each folder of a list is on."""
+    found = {}
+    for path in filter(None, (unquote(each.strip()) for each in re.split(r"[,\n]", entry.value))):
+        if not path.startswith("/"):
+            out.reject(entry, BadValueError(f"{quoted(path)} is not an absolute path"))
+        elif awaits_mount(out.host, path):
+            out.missing(path, entry, Absent("its filesystem is in fstab, but is not mounted"))
+        elif (mount := mount_holding(out.host, path)) is None:
+            out.missing(path, entry, Absent("there is no such folder"))
+        else:
+            found[path] = mount
+    return found
 
 
 def with_udev_property(host: Host, subsystem: str, names: Sequence[str], regex: str) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
-from tuneprof import cpulist
+from tuneprof import cpulist, units
 from tuneprof.errors import BadValueError, quoted, reason_of
 from tuneprof.host import Host
 from tuneprof.host.topology import CPU
@@ -231,3 +231,26 @@ def intel_recommended_pstate(host: Host) -> str:
     """`active` on Intel processors newer than Skylake, else `disable`."""
     older = ("", "sandybridge", "ivybridge", "haswell", "broadwell", "skylake")
     return "disable" if host.read_or("/sys/devices/cpu/caps/pmu_name") in older else "active"
+
+
+@_function
+def calc(host: Host, expression: str) -> str:
+    """Arithmetic on numbers, sizes and [host facts](profiles.md#arithmetic), rounded down."""
+    from tuneprof.profile.arithmetic import evaluate
+
+    return str(evaluate(expression, host))
+
+
+@_function
+def size(host: Host, amount: str) -> str:
+    """An amount such as `8G` or `25%` in bytes. Nothing counts as 0."""
+    number = units.parse(amount.strip() or "0", units.BYTES, host)
+    if number and number < 1 << 20:
+        raise BadValueError(f"{quoted(amount)} is under 1 MiB", "give it a unit, as in 8G")
+    return str(number)
+
+
+@_function
+def is_set(host: Host, *text: str) -> str:
+    """`false` if TEXT is empty or 0, else `true`."""
+    return "false" if "".join(text).strip() in ("", "0") else "true"

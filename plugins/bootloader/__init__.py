@@ -1,0 +1,149 @@
+"""[bootloader]: the kernel's command line."""
+
+import errno
+import re
+from collections.abc import Iterable, Sequence
+
+from tuneprof.plugin import (
+    TEXT,
+    UNSET,
+    BadValueError,
+    Collector,
+    Copier,
+    Entry,
+    Host,
+    Knob,
+    Option,
+    Plugin,
+    Section,
+    Unsupported,
+    quoted,
+)
+from tuneprof.plugin.boot_arguments import BLOCK, own_words
+from tuneprof.plugin.dropin import change_files, text_of
+from tuneprof.plugins.bootloader import files
+
+# Nothing that a shell or GRUB's own language would interpret.
+_WORD = r"(?!tuneprof\.(begin|end)|--$)[A-Za-z0-9_.,:=+/@%^!-]+"
+_LONGEST = 1500  # the kernel keeps 2,048 bytes in all
+
+
+def joined(words: Sequence[str], value: str) -> list[str]:
+    """`words`, after one more `cmdline` key."""
+    new = (value[1:] if value[:1] in "+-\\" else value).split()
+    if value.startswith("-"):
+        return [word for word in words if word not in new]
+    for word in new:
+        if not re.fullmatch(_WORD, word):
+            hint = "use letters, digits and _.,:=+/@%^!-"
+            raise BadValueError(f"{quoted(word)} is not safe in a boot loader's files", hint)
+    if len(" ".join([*words, *new])) > _LONGEST:
+        raise BadValueError(f"the arguments are over the limit of {_LONGEST:,} characters")
+    return [*words, *new]
+
+
+class Arguments(Knob):
+    id = name = "bootloader:cmdline"
+    help = "Arguments added to the kernel's command line"
+    persistent = True
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+
+    def _in_each_file(self) -> list[str]:
+        host = self.host
+        paths = files.sources(host)
+        may_read = host.is_privileged or (host.mode(files.GRUB_CONFIG) or 0) & 0o004
+        if files.GRUB_DROP_IN in paths and host.root is None and may_read:
+            paths.append(files.GRUB_CONFIG)
+        return [" ".join(own_words(text_of(host, path) or "")) for path in paths]
+
+    def read(self) -> str:
+        return next(filter(None, self._in_each_file()), UNSET)
+
+    @property
+    def lag(self) -> str:  # type: ignore[override]
+        # A file that has lost them is drift, which no reboot would cure.
+        return "takes effect at the next boot" if len(set(self._in_each_file())) == 1 else ""
+
+    def effective(self) -> str | None:
+        written = self.read()
+        if written == UNSET:
+            return None
+        booted = self.host.read_or("/proc/cmdline").split() if self.lag else []
+        return " ".join(word for word in written.split() if word in booted)
+
+    def write(self, value: str) -> None:
+        host = self.host
+        words = "" if value == UNSET else value
+        try:
+            joined([], "+" + words)  # an override has not been through the profile's check
+        except BadValueError as error:
+            raise OSError(errno.EINVAL, error.message) from error
+        texts = {p: files.edited(p, text_of(host, p) or "", words) for p in files.sources(host)}
+        has_grub = files.GRUB_DROP_IN in texts and host.root is None
+        change_files(host, texts, lambda: self._update_grub(words) if has_grub else None)
+
+    def _update_grub(self, words: str) -> None:
+        """Not through update-grub, which overwrites grub.cfg in place."""
+        host = self.host
+        host.progress("making GRUB's configuration")
+        text = host.run(["grub-mkconfig"], timeout=300, unconfined=True)
+        if own_words(text) != words.split():
+            raise OSError(errno.EINVAL, "grub-mkconfig did not put them in a boot entry")
+        checked = "/run/tuneprof/grub.cfg"
+        host.replace_file(checked, text)
+        try:
+            host.run(["grub-script-check", checked])
+        finally:
+            host.replace_file(checked, None)
+        change_files(host, {files.GRUB_CONFIG: text})
+
+
+class BootloaderPlugin(Plugin):
+    name = "bootloader"
+    help = (
+        "Kernel arguments, for Debian's GRUB, boot loader entries (BLS) and `/etc/kernel/cmdline`. "
+        "They are `pending` until the next boot."
+    )
+    options = (
+        Option(
+            "cmdline*",
+            TEXT,
+            "Arguments to add. All such keys are joined; a `-` first takes out earlier arguments",
+        ),
+    )
+
+    def wants(self, section: Section, out: Collector) -> None:
+        earlier = next((want for want in out.wants if want.knob.id == Arguments.id), None)
+        words = earlier.goal.value.split() if earlier and earlier.goal else []
+        used: list[Entry] = []
+        for _, entry in self.settings(section):
+            try:
+                words = words if entry.unknown else joined(words, entry.value)
+                used.append(entry)
+            except BadValueError as error:
+                out.reject(entry, error)
+        if earlier and used:
+            out.wants.remove(earlier)
+        is_unknown = any(entry.unknown for entry in used)
+        if used and (words or is_unknown):
+            last = max(used, key=lambda entry: (entry.layer, entry.source.line))
+            entry = last._replace(value=" ".join(words), shadowed=(), unknown=is_unknown)
+            out.want(Arguments(self.host), entry)
+
+    def knob(self, key: str) -> Knob:
+        if key != "cmdline":
+            raise Unsupported(f"[bootloader] has no setting {key}")
+        return Arguments(self.host)
+
+    def knobs(self) -> Iterable[Knob]:
+        return [Arguments(self.host)]
+
+    def snapshot(self, copier: Copier) -> None:
+        copier.copy(files.GRUB_DROP_IN, files.KERNEL_CMDLINE, "/boot/grub", "/run/ostree-booted")
+        copier.copy(*(f"{folder}/*.conf" for folder in files.ENTRY_FOLDERS))
+        copier.copy_one(files.UPDATE_GRUB, keep=lambda text: "")
+
+
+PLUGIN = BootloaderPlugin

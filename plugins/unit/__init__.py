@@ -1,0 +1,110 @@
+"""[unit]: what belongs to one systemd service."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import filter as matching
+
+from tuneprof.plugin import (
+    TEXT,
+    Absent,
+    BadValueError,
+    Collector,
+    Copier,
+    Entry,
+    Knob,
+    Option,
+    Plugin,
+    Section,
+    Unsupported,
+    is_glob,
+    quoted,
+)
+from tuneprof.plugins.unit import files
+from tuneprof.plugins.unit.knobs import UnitKnob
+from tuneprof.plugins.unit.options import OPTIONS
+
+
+class UnitPlugin(Plugin):
+    name = "unit"
+    help = (
+        "Settings of a systemd service, kept in a drop-in. The first four options take effect at "
+        "once. The others are `pending` until the service restarts, which tuneprof never makes it do."
+    )
+    selectors = (
+        Option(
+            "name",
+            TEXT,
+            "Services, or globs. `NAME@` means every instance, and `-NAME` may be missing",
+        ),
+    )
+    options = OPTIONS
+
+    def wants(self, section: Section, out: Collector) -> None:
+        settings = self.settings(section)
+        if "name" not in section.entries:
+            for _, entry in settings[:1]:
+                out.reject(entry, BadValueError("no service is named", "add name = NAME.service"))
+            return
+        for unit in dict.fromkeys(self._selected(section.entries["name"], out)):
+            for option, entry in settings:
+                out.want(UnitKnob(self.host, unit, option), entry)
+
+    def _selected(self, entry: Entry, out: Collector) -> Iterable[str]:
+        for word in entry.value.replace(",", " ").split():
+            try:
+                found = self._matching(word.removeprefix("-"))
+            except BadValueError as error:
+                out.reject(entry, error)
+                continue
+            if not (found or word.startswith("-") or is_glob(word)):
+                out.missing(word, entry, Absent("there is no such service"))
+            yield from found
+
+    def _matching(self, word: str) -> list[str]:
+        name = word.removesuffix(".service") + ".service"
+        if is_glob(name):
+            names = matching(self.host.once(files.installed), name)
+        elif re.fullmatch(files.UNIT_NAME, name):
+            names = [name]
+        else:
+            raise BadValueError(f"{quoted(word)} cannot be the name of a service")
+        return [real for each in names if (real := files.real_name(self.host, each))]
+
+    def knob(self, key: str) -> Knob:
+        unit, _, name = key.rpartition(":")
+        option = self.option(name)
+        if option is None or not re.fullmatch(files.UNIT_NAME, unit):
+            raise Unsupported(f"[unit] has no setting {key}")
+        return UnitKnob(self.host, unit, option)
+
+    def knobs(self) -> Iterable[Knob]:
+        """Those that a drop-in of tuneprof's sets."""
+        paths = self.host.glob(f"/etc/systemd/system/*.service.d/{files.OWN_FILE}*")
+        units = (path.split("/")[-2].removesuffix(".d") for path in paths)
+        knobs = (UnitKnob(self.host, unit, option) for unit in units for option in OPTIONS)
+        return [knob for knob in knobs if knob.key in knob.entries()]
+
+    def named(self, pattern: str) -> list[Knob]:
+        word, _, name = pattern.rpartition(":")
+        if is_glob(pattern) or not (option := self.option(name)) or ":" in word or not word:
+            return super().named(pattern)
+        return [UnitKnob(self.host, unit, option) for unit in self._matching(word)]
+
+    def snapshot(self, copier: Copier) -> None:
+        # Only the names and limits: a unit file may hold a password.
+        def limits(text: str) -> str:
+            directives = tuple(option.path for option in OPTIONS)
+            lines = (line.strip() for line in text.splitlines())
+            return "".join(
+                f"{line}\n"
+                for line in lines
+                if line.removeprefix("Default").startswith((*directives, "NUMAMask", "["))
+            )
+
+        patterns = [f"{f}/*.service{end}" for f in files.FOLDERS for end in ("", ".d/*.conf")]
+        for pattern in (*patterns, "/etc/systemd/system.conf", "/etc/systemd/system.conf.d/*"):
+            for path in self.host.glob(pattern):
+                copier.copy_one(path, keep=limits)
+
+
+PLUGIN = UnitPlugin

@@ -1,0 +1,1 @@
+"""Commands that read and advise: lint, recommend, capture and diff. They never tune."""

@@ -1,0 +1,88 @@
+"""Knobs that are kept in a file of tuneprof's own, which another program reads."""
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Self
+
+from tuneprof.host import Host
+from tuneprof.plugin.knob import UNSET, Knob
+
+HEADER = "# Written by tuneprof, which replaces or removes this file as its profiles change.\n"
+
+
+def text_of(host: Host, path: str) -> str | None:
+    try:
+        return host.read(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def change_files(
+    host: Host, texts: Mapping[str, str | None], activate: Callable[[], None] = lambda: None
+) -> None:
+    """Write these files (None removes one) and put them in force; if that fails, put them back."""
+    old = {path: text_of(host, path) for path in texts}
+
+    def write(path: str, text: str | None) -> None:
+        if text is not None and host.exists(path):
+            host.rewrite_file(path, text)
+        else:
+            host.replace_file(path, text)
+        if text is None and path.startswith("/etc/systemd/"):
+            host.remove_if_empty(path.rpartition("/")[0])
+
+    changed = [path for path in texts if texts[path] != old[path]]
+    try:
+        for path in changed:
+            write(path, texts[path])
+        activate()
+    except OSError:
+        for path in reversed(changed):
+            with contextlib.suppress(OSError):
+                write(path, old[path])
+        raise
+
+
+class DropInKnob(Knob):
+    """One entry, `key`, of the file at `path`. The file goes when its last entry does."""
+
+    persistent = True
+    host: Host
+    path: str
+    key: str
+
+    def parse(self, text: str) -> dict[str, str]:
+        raise NotImplementedError
+
+    def render(self, entries: Mapping[str, str]) -> str:
+        raise NotImplementedError
+
+    def activate(self, written: Sequence[Self]) -> None:
+        """Make the other program take up the batch's files. Raises OSError."""
+
+    def entries(self) -> dict[str, str]:
+        return self.parse(text_of(self.host, self.path) or "")
+
+    def read(self) -> str:
+        return self.entries().get(self.key, UNSET)
+
+    def write(self, value: str) -> None:
+        self.write_batch({self: value})
+
+    def write_batch(self, values: Mapping[Knob, str]) -> None:
+        knobs = [knob for knob in values if isinstance(knob, type(self))]
+        entries = {knob.path: knob.entries() for knob in knobs}
+        old = {knob.path: text_of(self.host, knob.path) for knob in knobs}
+        for knob in knobs:
+            entries[knob.path][knob.key] = values[knob]
+        texts = {}
+        for knob in knobs:
+            kept = {key: value for key, value in entries[knob.path].items() if value != UNSET}
+            texts[knob.path] = HEADER + knob.render(dict(sorted(kept.items()))) if kept else None
+        try:
+            change_files(self.host, texts, lambda: self.activate(knobs))
+        except OSError:
+            if old != texts:  # the program may have taken up part of what is now taken back
+                with contextlib.suppress(OSError):
+                    self.activate(knobs)
+            raise
