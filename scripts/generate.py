@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from tuneprof.advice import capture, diff, lint, recommend
 from tuneprof.cli.arguments import COMMANDS, COMMON, Argument
 from tuneprof.daemon.install import Installation
 from tuneprof.engine import explain, reports, results, snapshot
@@ -29,6 +30,10 @@ RESULT_TYPES: dict[str, type] = {
     "explain": explain.Explanation,
     "history": results.History,
     "snapshot": snapshot.Snapshot,
+    "recommend": recommend.Recommendation,
+    "lint": lint.Lint,
+    "capture": capture.Capture,
+    "diff": diff.Diff,
     **dict.fromkeys(("plan", "apply", "rollback", "set", "unset", "off"), results.Result),
     **dict.fromkeys(("confirm", "boot"), results.Result),
     **dict.fromkeys(("install", "uninstall"), Installation),
@@ -70,7 +75,8 @@ def reference() -> str:
 
 def spelled(argument: Argument) -> str:
     if argument.name.startswith("-"):
-        return f"{argument.name} {argument.value}".strip()
+        value = f"[{argument.value}...]" if argument.nargs else argument.value
+        return f"{argument.name} {value}".strip()
     return {"?": "[{}]", "*": "[{}...]"}.get(argument.nargs, "{}").format(argument.value)
 
 
@@ -89,10 +95,11 @@ def commands() -> str:
 
 def schema_of(kind: Any, definitions: dict[str, Any]) -> dict[str, Any]:
     simple = {str: "string", Source: "string", int: "integer", bool: "boolean", type(None): "null"}
+    simple[float] = "number"
     origin, inner = typing.get_origin(kind), typing.get_args(kind)
     if kind in simple:
         return {"type": simple[kind]}
-    if origin is types.UnionType:
+    if origin in (types.UnionType, typing.Union):
         members = [schema_of(each, definitions) for each in inner]
         is_simple = all(each in simple for each in inner)
         return {"type": [each["type"] for each in members]} if is_simple else {"anyOf": members}

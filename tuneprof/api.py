@@ -5,7 +5,7 @@ Read the results' fields by name, since later releases add more.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tuneprof.engine import reports, tuning
 from tuneprof.engine import verify as verifying
@@ -69,17 +69,19 @@ class ChangeError(TuneprofError):
 def plan(
     profiles: Profiles = (),
     *,
+    variables: Mapping[str, str] | None = None,
     root: Path | None = None,
     allow_exec: bool = False,
     force: bool = False,
 ) -> Result:
     """What `apply` would change. Writes nothing."""
-    return tuning.plan(_context(root), _names(profiles), allow_exec, force)
+    return tuning.plan(_context(root, variables), _names(profiles), allow_exec, force)
 
 
 def apply(
     profiles: Profiles = (),
     *,
+    variables: Mapping[str, str] | None = None,
     root: Path | None = None,
     keep_going: bool = False,
     force: bool = False,
@@ -90,7 +92,7 @@ def apply(
     With `confirm_within`, the daemon reverts them unless `confirm` follows in that many seconds.
     """
     return _checked(
-        tuning.apply(_context(root), _names(profiles), keep_going, force, confirm_within)
+        tuning.apply(_context(root, variables), _names(profiles), keep_going, force, confirm_within)
     )
 
 
@@ -102,12 +104,13 @@ def confirm(*, root: Path | None = None) -> Result:
 def verify(
     profiles: Profiles = (),
     *,
+    variables: Mapping[str, str] | None = None,
     root: Path | None = None,
     strict: bool = False,
     allow_exec: bool = False,
 ) -> Verification:
     """Live state against these layers, or the active ones. Drift is a result, not an error."""
-    return verifying.verify(_context(root), _names(profiles), strict, allow_exec)
+    return verifying.verify(_context(root, variables), _names(profiles), strict, allow_exec)
 
 
 def rollback(
@@ -131,8 +134,10 @@ def history(*, root: Path | None = None, limit: int | None = None) -> History:
     return reports.history(_context(root), limit)
 
 
-def _context(root: Path | None) -> Context:
-    return Context(open_host(None if root is None else os.fspath(root)))
+def _context(root: Path | None, variables: Mapping[str, str] | None = None) -> Context:
+    context = Context(open_host(None if root is None else os.fspath(root)))
+    context.variables = {name: str(value) for name, value in (variables or {}).items()}
+    return context
 
 
 def _names(profiles: Profiles) -> list[str]:

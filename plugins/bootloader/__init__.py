@@ -19,7 +19,7 @@ from tuneprof.plugin import (
     Unsupported,
     quoted,
 )
-from tuneprof.plugin.boot_arguments import BLOCK, own_words
+from tuneprof.plugin.boot_arguments import own_words
 from tuneprof.plugin.dropin import change_files, text_of
 from tuneprof.plugins.bootloader import files
 

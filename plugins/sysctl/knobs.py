@@ -84,17 +84,17 @@ class Sysctl(FileKnob):
 
     def write(self, value: str) -> None:
         try:
-            if self.host.root is not None and self.remark(value):
+            if self.host.root is not None and self.out_of_range(value):
                 raise OSError(errno.EINVAL, "Invalid argument")
             super().write(value)
         except OSError as error:
             if error.errno == 524:  # ENOTSUPP: the hardware lacks it, as with nmi_watchdog in a VM
                 raise Unsupported("this hardware does not support it") from error
-            if remark := self.remark(value):
+            if remark := self.out_of_range(value):
                 raise OSError(error.errno, f"{error.strerror} ({remark})") from error
             raise
 
-    def remark(self, after: str) -> str:
+    def out_of_range(self, after: str) -> str:
         if self.limits and is_integer(after) and not self.limits[0] <= int(after) <= self.limits[1]:
             return "the kernel takes {} to {}".format(*self.limits)
         return ""

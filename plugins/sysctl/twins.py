@@ -75,8 +75,8 @@ class Twins(Knob):
         return f"{self._ratio.read()}%" if amount == "0" else amount
 
     def write(self, value: str) -> None:
-        if self.host.root is not None and self.remark(value):
-            raise OSError(errno.EINVAL, f"Invalid argument ({self.remark(value)})")
+        if self.host.root is not None and self.out_of_range(value):
+            raise OSError(errno.EINVAL, f"Invalid argument ({self.out_of_range(value)})")
         if value == "0%" and self._amount.read() != "0":
             self._ratio.write("1")  # the kernel zeroes the amount only if the ratio changes
         is_ratio = value.endswith("%")
@@ -84,7 +84,7 @@ class Twins(Knob):
         written.write(value.removesuffix("%"))
         self.host.mirror(zeroed.path, "0")
 
-    def remark(self, after: str) -> str:
+    def out_of_range(self, after: str) -> str:
         if "dirty" in self.id and after.endswith("%") and not 0 <= int(after[:-1]) <= 100:
             return "the kernel takes 0 to 100%"
         if (

@@ -28,7 +28,7 @@ class UnitPlugin(Plugin):
     name = "unit"
     help = (
         "Settings of a systemd service, kept in a drop-in. The first four options take effect at "
-        "once. The others are `pending` until the service restarts, which tuneprof never makes it do."
+        "once. The others are `pending` until you restart the service: tuneprof never does."
     )
     selectors = (
         Option(

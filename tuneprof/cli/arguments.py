@@ -12,13 +12,15 @@ class Argument(NamedTuple):
     name: str
     help: str
     value: str = ""  # what to call its value; a flag has none
-    nargs: str = ""  # ? or * for a positional argument that may be left out or repeated
+    nargs: str = ""  # ? if it may be left out, and * if it takes any number of values
+    repeats: bool = False  # an option that may be given several times
 
 
 class Command(NamedTuple):
     name: str
     help: str
     arguments: tuple[Argument, ...] = ()
+    module: str = ""  # of this package, with a function of the command's name
 
 
 COMMON = (
@@ -29,6 +31,7 @@ _NAMES = Argument("names", "profiles, lowest layer first (default: the active on
 _SETTING = Argument(
     "setting", "a name such as vm.swappiness or sdb:readahead, or a glob", "SETTING"
 )
+_VAR = Argument("--var", "give a variable its value, such as heap=16G", "NAME=VALUE", repeats=True)
 _ALLOW_EXEC = Argument("--allow-exec", "run the programs that ${f:exec} names")
 _OVERRULE = Argument("--force", "go ahead despite a safety check that allows it")
 _OVERWRITE = Argument("--force", "also overwrite values that someone else has set")
@@ -39,16 +42,21 @@ _DESTDIR = Argument(
 
 COMMANDS = (
     Command("list", "list the profiles"),
-    Command("show", "show the merged layers, with the source of each value", (_NAMES, _ALLOW_EXEC)),
+    Command(
+        "show", "show the merged layers, with the source of each value", (_NAMES, _VAR, _ALLOW_EXEC)
+    ),
     Command("status", "say what is active, overridden, drifted or pending"),
     Command(
-        "plan", "show what apply would change; writes nothing", (_NAMES, _ALLOW_EXEC, _OVERRULE)
+        "plan",
+        "show what apply would change; writes nothing",
+        (_NAMES, _VAR, _ALLOW_EXEC, _OVERRULE),
     ),
     Command(
         "apply",
         "make these the active layers, or reread the active ones and repair drift",
         (
             _NAMES,
+            _VAR,
             Argument("--keep-going", "keep what worked if a change fails"),
             Argument(
                 "--confirm-within", "revert unless `confirm` follows in time, such as 60s", "TIME"
@@ -62,6 +70,7 @@ COMMANDS = (
         "compare the live settings with the layers",
         (
             _NAMES,
+            _VAR,
             Argument("--strict", "also fail on settings that this host does not support"),
             Argument("--all", "also list the settings that are ok"),
             _ALLOW_EXEC,
@@ -97,6 +106,43 @@ COMMANDS = (
         "copy this host's tunables and device facts, for --root",
         (Argument("folder", "a new or empty folder", "DIR"),),
     ),
+    Command(
+        "recommend",
+        "find the workloads that run here, and print the apply command for them",
+        module="advice",
+    ),
+    Command(
+        "lint",
+        "find errors, obsolete keys and unsafe combinations",
+        (_NAMES, _VAR, _ALLOW_EXEC),
+        "advice",
+    ),
+    Command(
+        "capture",
+        "write a profile from the live settings, or from sysctl files",
+        (
+            Argument(
+                "--from",
+                "read these sysctl files or folders (default: the host's own)",
+                "FILE",
+                "*",
+                repeats=True,
+            ),
+            Argument("--all", "take every setting, not only the usual ones"),
+            Argument("--write", "save it as this new file, and do not print it", "FILE"),
+        ),
+        "advice",
+    ),
+    Command(
+        "diff",
+        "compare two sets of layers, or two snapshots",
+        (
+            Argument("a", "profiles joined by commas, or a snapshot folder", "A"),
+            Argument("b", "the same, to compare it with", "B"),
+            _VAR,
+        ),
+        "advice",
+    ),
     Command("install", "install, enable and start the systemd service", (_DESTDIR,)),
     Command("uninstall", "stop and remove the systemd service; the tuning stays", (_DESTDIR,)),
     Command("boot", "apply the stored layers, keeping what works; the boot unit runs this"),
@@ -113,6 +159,8 @@ class _Parser(argparse.ArgumentParser):
         )
         if argument.nargs:
             how["nargs"] = argument.nargs
+        if argument.repeats:
+            how["action"] = "extend" if argument.nargs else "append"
         self.add_argument(argument.name, help=argument.help, **how)
 
 

@@ -4,7 +4,8 @@ The imports are inside the functions, so that a command loads only what it uses.
 """
 
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from importlib import import_module
 from typing import Any
 
 from tuneprof import units
@@ -13,7 +14,7 @@ from tuneprof.cli.arguments import Command
 from tuneprof.cli.terminal import Terminal, error_json
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import Result, plain
-from tuneprof.errors import UsageError
+from tuneprof.errors import UsageError, quoted
 from tuneprof.host import open_host
 
 Printer = Callable[[Terminal, Any], None]
@@ -24,9 +25,15 @@ def run(command: Command, arguments: Namespace, terminal: Terminal) -> int:
     context.host.progress = terminal.progress
     context.on_recovery = lambda recovered: show_changes.recovery(terminal, recovered)
     context.on_revert = lambda _: terminal.message("reverted", "an apply was not confirmed in time")
-    if command.name in ("plan", "apply", "set", "unset", "off", "rollback", "confirm", "boot"):
-        found: Any = _change(command.name, context, arguments)
-        show: Printer = lambda t, r: show_changes.result(t, command.name, r, arguments)  # noqa: E731
+    context.variables = _variables(getattr(arguments, "var", None) or ())
+    found: Any
+    show: Printer
+    if command.module:
+        handlers = import_module(f"tuneprof.cli.{command.module}")
+        found, show = getattr(handlers, command.name)(context, arguments)
+    elif command.name in ("plan", "apply", "set", "unset", "off", "rollback", "confirm", "boot"):
+        found = _change(command.name, context, arguments)
+        show = lambda t, r: show_changes.result(t, command.name, r, arguments)  # noqa: E731
     else:
         found, show = _report(command.name, context, arguments)
     exit_code: int = getattr(found, "exit_code", 0)
@@ -38,6 +45,13 @@ def run(command: Command, arguments: Namespace, terminal: Terminal) -> int:
     else:
         show(terminal, found)
     return exit_code
+
+
+def _variables(assignments: Iterable[str]) -> dict[str, str]:
+    for each in assignments:
+        if "=" not in each or not each.isprintable():
+            raise UsageError(f"--var takes NAME=VALUE, not {quoted(each)}", "try --var heap=16G")
+    return {each.partition("=")[0].strip(): each.partition("=")[2] for each in assignments}
 
 
 def _change(name: str, context: Context, given: Namespace) -> Result:
@@ -72,7 +86,7 @@ def _report(name: str, context: Context, given: Namespace) -> tuple[Any, Printer
         from tuneprof.engine.verify import verify
 
         found = verify(context, given.names, given.strict, given.allow_exec)
-        return found, lambda t, r: show_reports.verification(t, r, given.all)
+        return found, lambda t, r: show_reports.verification(t, r, given)
     if name == "explain":
         from tuneprof.engine.explain import explain
 

@@ -105,15 +105,26 @@ def result(terminal: Terminal, command: str, outcome: Result, given: Namespace) 
     if command in ("plan", "apply"):
         for line in override_lines(outcome.overrides):
             terminal.line(f"override in force: {line}")
-    program = "tuneprof" if given.root is None else f"tuneprof --root {shlex.quote(given.root)}"
-    terminal.line(_closing_line(command, outcome, program), "bold")
+    program = program_of(given)
+    terminal.line(_closing_line(command, outcome, given), "bold")
     if command == "apply" and given.confirm_within and outcome.exit_code != EXIT_PUT_BACK:
         terminal.line(
             f"This reverts in {given.confirm_within} unless you run: {program} confirm", "yellow"
         )
 
 
-def _closing_line(command: str, outcome: Result, program: str) -> str:
+def program_of(given: Namespace) -> str:
+    return "tuneprof" if given.root is None else f"tuneprof --root {shlex.quote(given.root)}"
+
+
+def apply_command(given: Namespace) -> str:
+    """With no names if none were given, which keeps the stored variables."""
+    variables = [word for each in given.var or () for word in ("--var", each)]
+    return f"{program_of(given)} {shlex.join(['apply', *given.names, *variables])}"
+
+
+def _closing_line(command: str, outcome: Result, given: Namespace) -> str:
+    program = program_of(given)
     layers = " ".join(outcome.profiles) or "the overrides"
     made = [change for change in outcome.changes if change.state in ("planned", "applied", "stuck")]
     changes = count(len(made), "change")
@@ -121,8 +132,7 @@ def _closing_line(command: str, outcome: Result, program: str) -> str:
     if command == "plan":
         if not made:
             return f"Nothing to change: {count(outcome.unchanged, 'setting')} already in place."
-        apply = shlex.join(["apply", *outcome.profiles])
-        return f"Plan: {tally}. Nothing was written. To apply: {program} {apply}"
+        return f"Plan: {tally}. Nothing was written. To apply: {apply_command(given)}"
     if outcome.exit_code == EXIT_PUT_BACK:
         return "Failed. Everything was put back and read back; the host is as it was."
     if outcome.exit_code == EXIT_PARTIAL:

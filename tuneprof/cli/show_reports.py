@@ -1,11 +1,12 @@
 """How the read-only commands are printed."""
 
+from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tuneprof.cli.folding import count, fold, short
-from tuneprof.cli.show_changes import override_lines
+from tuneprof.cli.show_changes import apply_command, override_lines
 from tuneprof.cli.terminal import Terminal
 from tuneprof.engine.results import Setting, Verification
 
@@ -30,10 +31,10 @@ def _setting_table(terminal: Terminal, settings: Sequence[Setting]) -> None:
         terminal.table(rows, ["dim", *(_COLOURS.get(row[0], "yellow") for row in rows[1:])])
 
 
-def verification(terminal: Terminal, found: Verification, with_ok: bool) -> None:
+def verification(terminal: Terminal, found: Verification, given: Namespace) -> None:
     terminal.warn(found.warnings)
     _setting_table(
-        terminal, [each for each in found.settings if with_ok or each.status != "ok" or each.note]
+        terminal, [each for each in found.settings if given.all or each.status != "ok" or each.note]
     )
     statuses = Counter(each.status for each in found.settings)
     tally = (
@@ -44,7 +45,7 @@ def verification(terminal: Terminal, found: Verification, with_ok: bool) -> None
     verdict = {0: "matches", 1: "differs from"}.get(
         found.exit_code, "could not be fully checked against"
     )
-    advice = " To repair: tuneprof apply " + " ".join(found.profiles) if statuses["drift"] else ""
+    advice = f" To repair: {apply_command(given)}" if statuses["drift"] else ""
     terminal.line(f"The host {verdict} {layers}: {tally}.{advice}".rstrip(), "bold")
 
 

@@ -8,7 +8,7 @@ from tuneprof.config import Config, load_config
 from tuneprof.engine import describe, planner, wants
 from tuneprof.engine.live import Readings
 from tuneprof.engine.results import ActiveOverride, Recovery, Result
-from tuneprof.errors import NotPermittedError, Problem, ProfileError, Source
+from tuneprof.errors import NotPermittedError, Problem, ProfileError, Source, UsageError
 from tuneprof.host import Host
 from tuneprof.journal.state import Override, State
 from tuneprof.plugin import Collector, Want
@@ -24,6 +24,7 @@ class Context:
         self.host = host
         self.user = user  # who asked, if not the user of this process
         self.for_root = for_root  # if not, profiles that only root can read stay closed
+        self.variables: Mapping[str, str] = {}  # given for the layers that are read from disk
         self.registry = Registry(host)
         self.findings = Findings()
         self.live = Readings()
@@ -49,6 +50,18 @@ class Context:
         names = [absolute(name, "/" if name[:1] == "/" else os.getcwd()) for name in names]
         profile = load(names, variables, self.host, library, self.findings)
         return profile, library.layers._replace(names=names, variables=dict(variables))
+
+    def read_named_or_active(
+        self, names: Sequence[str], state: State | None, may_run: bool
+    ) -> tuple[Profile, Layers]:
+        """The active layers keep their variables, unless they are given again."""
+        if names:
+            return self.read_layers(names, self.variables, may_run)
+        if state is None or state.layers is None:
+            raise UsageError("no profile is active", "name one; `tuneprof list` shows them")
+        require_whole(state)
+        variables = {**state.layers.variables, **self.variables}
+        return self.read_layers(state.layers.names, variables, may_run)
 
     def stored_profile(self, layers: Layers) -> Profile:
         return load(layers.names, layers.variables, self.host, Library(layers), self.findings)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tuneprof.engine import describe, verify
 from tuneprof.engine.context import Context, require_whole, unfinished_text
 from tuneprof.engine.results import ActiveOverride, History, Setting
-from tuneprof.errors import Problem, ProfileError, UsageError
+from tuneprof.errors import Problem, ProfileError
 from tuneprof.journal import store
 from tuneprof.journal.history import CHANGE
 from tuneprof.journal.state import Failure
@@ -86,13 +86,11 @@ def _line(entry: Entry) -> Line:
 
 
 def show(context: Context, names: Sequence[str], allow_exec: bool = False) -> Merged:
-    if names:
-        profile, _ = context.read_layers(names, {}, allow_exec)
+    state = None if names else store.read_state(context.host)
+    if state is None or state.layers is None or context.variables:
+        profile, _ = context.read_named_or_active(names, state, allow_exec)
         context.wants_of(profile)
     else:
-        state = store.read_state(context.host)
-        if state.layers is None:
-            raise UsageError("no profile is active", "name one; `tuneprof list` shows them")
         require_whole(state)
         context.stored_wants(state)
         profile = context.stored_profile(state.layers)

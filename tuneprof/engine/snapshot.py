@@ -17,6 +17,7 @@ _FACTS = (
     "/etc/fstab",
     "/sys/class/dmi/id/sys_vendor",
     "/sys/class/dmi/id/product_name",
+    "/sys/class/dmi/id/chassis_type",
     "/sys/hypervisor/type",
     "/sys/devices/cpu/caps/pmu_name",
     "/sys/devices/system/cpu/online",

@@ -1,15 +1,24 @@
 """The commands that change a host, and plan."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from tuneprof.engine import describe, naming, undo
-from tuneprof.engine.context import Context, require_whole
+from tuneprof.engine.context import Context
 from tuneprof.engine.live import read
 from tuneprof.engine.planner import Scope
 from tuneprof.engine.results import Result
 from tuneprof.engine.session import require_confirmed, require_no_tuned, writing
 from tuneprof.engine.transaction import Request, refuse_if_blocked
-from tuneprof.errors import EXIT_OK, EXIT_PARTIAL, BadValueError, RefusedError, UsageError, quoted
+from tuneprof.errors import (
+    EXIT_OK,
+    EXIT_PARTIAL,
+    BadValueError,
+    Problem,
+    RefusedError,
+    Source,
+    UsageError,
+    quoted,
+)
 from tuneprof.journal import store
 from tuneprof.journal.history import CHANGE
 from tuneprof.journal.state import Override, State
@@ -23,16 +32,18 @@ def _from_disk(
     context: Context, names: Sequence[str], state: State | None, may_run: bool
 ) -> tuple[Layers | None, list[Want]]:
     """The named layers, or with no names the active ones, as their files are now."""
-    variables: Mapping[str, str] = {}
-    if not names:
-        if state is None or not (state.layers or state.overrides):
-            raise UsageError("no profile is active", "name one; `tuneprof list` shows them")
-        if state.layers is None:
-            return None, []
-        require_whole(state)
-        names, variables = state.layers.names, state.layers.variables
-    profile, layers = context.read_layers(names, variables, may_run)
+    if not names and state and state.overrides and not (state.layers or context.variables):
+        return None, []
+    profile, layers = context.read_named_or_active(names, state, may_run)
     return layers, context.wants_of(profile)
+
+
+def _warn_of_dropped_variables(context: Context, old: Layers | None, new: Layers | None) -> None:
+    if old and new and not set(old.names).isdisjoint(new.names):
+        for name in sorted(old.variables.keys() - new.variables.keys()):
+            message = f"{name} was {quoted(old.variables[name])}, and is not given now"
+            hint = "repeat it with --var, or name no profile, to keep it"
+            context.findings.warn(Problem(Source("--var"), message, hint, "dropped"))
 
 
 def plan(
@@ -40,6 +51,7 @@ def plan(
 ) -> Result:
     state = store.read_state(context.host)
     layers, layered = _from_disk(context, names, state, allow_exec)
+    _warn_of_dropped_variables(context, state.layers, layers)
     winning = context.winning(layered, state.overrides)
     context.warn_of_rivals(winning, layered)
     context.warn_if_unfinished(state)
@@ -77,6 +89,7 @@ def apply(
         state = writer.state
         layers, layered = named or _from_disk(context, (), state, may_run=True)
         context.require_programs_ran()
+        _warn_of_dropped_variables(context, state.layers, layers)
         winning = context.winning(layered, state.overrides)
         context.warn_of_rivals(winning, layered)
         request = Request(

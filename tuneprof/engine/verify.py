@@ -57,8 +57,8 @@ def verify(
     context: Context, names: Sequence[str], strict: bool = False, allow_exec: bool = False
 ) -> Verification:
     state = store.read_state(context.host)
-    if names:
-        profile, layers = context.read_layers(names, {}, allow_exec)
+    if names or context.variables:
+        profile, layers = context.read_named_or_active(names, state, allow_exec)
         names, layered = layers.names, context.wants_of(profile)
     elif state.layers or state.overrides or state.withheld:
         names, layered = state.profiles, context.stored_wants(state)

@@ -89,6 +89,10 @@ class Knob:
 
     def remark(self, after: str) -> str:
         """Something that a reader of the plan should know."""
+        return self.out_of_range(after)
+
+    def out_of_range(self, value: str) -> str:
+        """What the kernel takes, if it is known to refuse `value`."""
         return ""
 
     def lacks(self, value: str) -> str:

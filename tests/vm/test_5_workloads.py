@@ -1,0 +1,80 @@
+"""The built-in profiles, with real PostgreSQL and OpenJDK."""
+
+import random
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from tests.vm.guest_host import differences
+
+NAMES = sorted(path.stem for path in (Path(__file__).parents[2] / "profiles").glob("*.conf"))
+CLUSTER = "postgresql@15-main"
+
+
+def in_use(guest):
+    """Pages of the pool that are mapped or promised."""
+    counts = dict(re.findall(r"HugePages_(\w+): +(\d+)", guest.sh("cat /proc/meminfo")))
+    return int(counts["Total"]) - int(counts["Free"]) + int(counts["Rsvd"])
+
+
+@pytest.mark.parametrize(
+    "names",
+    [["oracle", "mongodb", "san-multibus"], pytest.param(NAMES, marks=pytest.mark.exhaustive)],
+    ids=["some", "all"],
+)
+def test_profiles_come_off_whole_and_history_does_not_matter(guest, names):
+    fresh = {}
+    for name in names:
+        guest.tuneprof("apply", name)
+        fresh[name] = guest.state()
+        found = {each["status"] for each in guest.tuneprof("verify", exits=None)["settings"]}
+        assert found <= {"ok", "unsupported", "pending"}, name
+        guest.tuneprof("off")
+        assert differences(guest.baseline, guest.state()) == {}, name
+    for name in random.Random(5).sample(names, len(names)):
+        guest.tuneprof("apply", name)
+        assert differences(fresh[name], guest.state()) == {}, name
+
+
+def test_postgresql_starts_on_huge_pages_after_the_recommended_command(guest):
+    setting = "/etc/postgresql/15/main/conf.d/test.conf"
+    guest.afterwards(f"systemctl stop {CLUSTER}; systemctl reset-failed")
+    guest.put(setting, "huge_pages = on")
+    guest.sh(f"systemctl start {CLUSTER}", exits=None)
+    assert "could not map anonymous shared memory" in guest.sh("cat /var/log/postgresql/*")
+    guest.sh(f"echo huge_pages = off > {setting}; systemctl restart {CLUSTER}")
+    command = guest.sh("tuneprof recommend").splitlines()[-1]
+    print(command)
+    assert f"unit={CLUSTER}.service" in command
+    guest.tuneprof(*shlex.split(command)[1:])
+    guest.sh(f"echo huge_pages = on > {setting}; systemctl restart {CLUSTER}")
+    assert guest.sh("cd /; runuser -u postgres -- psql -Atc 'select 1'") == "1"
+    assert in_use(guest) >= 64
+    guest.tuneprof("verify")
+    guest.sh(f"systemctl stop {CLUSTER}")
+
+
+def test_openjdk_gets_its_whole_heap_from_the_pool(guest):
+    guest.tuneprof("apply", "jvm", "--var", "heap=512M")
+    log = guest.sh("java -XX:+UseLargePages -XX:+UseG1GC -Xms512m -Xmx512m -Xlog:pagesize -version")
+    print(log)
+    assert re.search(r"Heap: .* page_size=2M size=512M", log)
+    assert "Failed to reserve" not in log
+
+
+def test_a_low_shmall_is_flagged_and_cured(guest):
+    guest.preset("kernel.shmall", 1024)
+    assert "No space left" in guest.sh("ipcmk -M 64M", exits=1)
+    assert [each["code"] for each in guest.tuneprof("lint", exits=1)["findings"]] == [
+        "shmall-below-shmmax"
+    ]
+    guest.tuneprof("apply", "oracle")
+    guest.sh("ipcmk -M 64M && ipcrm --all=shm")
+
+
+def test_a_captured_host_plans_no_change(guest):
+    guest.afterwards("rm /tmp/captured.conf")
+    assert len(guest.tuneprof("capture", "--all", "--write", "/tmp/captured.conf")["keys"]) > 500
+    assert guest.tuneprof("plan", "/tmp/captured.conf")["changes"] == []

@@ -1,0 +1,145 @@
+"""Values that are each valid, and unsafe together."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from tuneprof import units
+from tuneprof.advice.finding import ERROR, WARNING, Finding
+from tuneprof.engine.context import Context
+from tuneprof.plugin import EXACTLY, Knob, Want, is_integer
+from tuneprof.plugins.disk import stack
+from tuneprof.plugins.disk.knobs import DiskKnob
+from tuneprof.plugins.disk.options import READ_AHEAD
+from tuneprof.plugins.hugepages import pools
+
+LIVE = "live"
+_LARGE_POOL_PERCENT = 10
+
+
+class Ending(NamedTuple):
+    """What a knob will hold once the layers are applied."""
+
+    value: str
+    source: str = LIVE
+    is_exact: bool = False
+
+    @property
+    def number(self) -> int:
+        digits = self.value.removesuffix("%")
+        return int(digits) if is_integer(digits) else 0
+
+
+class Endings:
+    def __init__(self, context: Context, winning: Mapping[str, Want]) -> None:
+        self.context, self.host = context, context.host
+        self.wants = {id: want for id, want in winning.items() if want.goal and not want.status}
+
+    def of(self, knob: Knob) -> Ending:
+        live = self.context.live(knob).value or ""
+        want = self.wants.get(knob.id)
+        if want is None or want.goal is None:
+            return Ending(live)
+        value = want.knob.kind.fit(want.goal, live)
+        return Ending(value, str(want.source), want.goal.operator == EXACTLY)
+
+    def sysctl(self, key: str) -> Ending:
+        return self.of(self.context.registry.knob(f"sysctl:{key}"))
+
+    def pool(self) -> Ending:
+        """In bytes, over all sizes and nodes."""
+        host = self.host
+        each = [
+            (kib, self.of(pools.Pool(host, kib, node)))
+            for kib in pools.sizes(host)
+            for node in pools.nodes(host)
+        ]
+        size = sum(ending.number * kib << 10 for kib, ending in each)
+        return Ending(str(size), _blamed(*(ending for _, ending in each)))
+
+
+def _blamed(*endings: Ending) -> str:
+    return next((each.source for each in endings if each.source != LIVE), LIVE)
+
+
+def check(context: Context, winning: Mapping[str, Want], with_live: bool) -> list[Finding]:
+    endings = Endings(context, winning)
+    rules = (_shared_memory, _dirty_limits, _overcommit, _memlock, _read_ahead)
+    return [each for rule in rules for each in rule(endings) if with_live or each.source != LIVE]
+
+
+def _shared_memory(endings: Endings) -> Iterator[Finding]:
+    total, segment = endings.sysctl("kernel.shmall"), endings.sysctl("kernel.shmmax")
+    page = endings.host.page_size
+    # The default shmmax means "no limit", and no segment is larger than RAM.
+    is_meant = segment.is_exact and total.is_exact and segment.number < 2**63
+    largest = segment.number if is_meant else min(segment.number, endings.host.memory_bytes)
+    if total.value and total.number < largest // page:
+        message = (
+            f"kernel.shmall is {total.number} pages ({units.show_roughly(total.number * page)}),"
+            f" below kernel.shmmax ({segment.number} bytes), so shmget can fail with ENOSPC"
+        )
+        fix = f"shmall counts pages: set it to {-(-largest // page)} or more"
+        yield Finding(ERROR, "shmall-below-shmmax", _blamed(total, segment), message, fix)
+
+
+def _dirty_limits(endings: Endings) -> Iterator[Finding]:
+    soft, hard = endings.sysctl("vm.dirty_background_bytes"), endings.sysctl("vm.dirty_bytes")
+
+    def size(limit: Ending) -> int:
+        is_ratio = limit.value.endswith("%")
+        return endings.host.memory_bytes * limit.number // 100 if is_ratio else limit.number
+
+    if hard.value and size(soft) > size(hard):
+        message = (
+            f"background writeback starts at {units.show_roughly(size(soft))}, above the"
+            f" {units.show_roughly(size(hard))} at which writers must wait"
+        )
+        fix = "set dirty_background_bytes to half of dirty_bytes or less"
+        yield Finding(ERROR, "dirty-background-above-limit", _blamed(soft, hard), message, fix)
+
+
+def _overcommit(endings: Endings) -> Iterator[Finding]:
+    mode, pool, host = endings.sysctl("vm.overcommit_memory"), endings.pool(), endings.host
+    if mode.value != "2" or pool.number * 100 < host.memory_bytes * _LARGE_POOL_PERCENT:
+        return
+    share, rest = endings.sysctl("vm.overcommit_kbytes"), max(0, host.memory_bytes - pool.number)
+    counted = rest * share.number // 100 if share.value.endswith("%") else share.number << 10
+    if (limit := counted + host.meminfo().get("SwapTotal", 0)) < rest:
+        message = (
+            f"strict overcommit leaves {units.show_roughly(pool.number)} of huge pages out of its"
+            f" limit, so programs get {units.show_roughly(limit)} of the other"
+            f" {units.show_roughly(rest)}"
+        )
+        fix = "raise vm.overcommit_ratio, add swap, or set vm.overcommit_memory = 0"
+        yield Finding(ERROR, "strict-overcommit-with-pool", _blamed(mode, pool), message, fix)
+
+
+def _memlock(endings: Endings) -> Iterator[Finding]:
+    for id, want in endings.wants.items():
+        if id.endswith(":memlock") and want.goal and is_integer(want.goal.value):
+            limit, pool = int(want.goal.value), endings.pool().number
+            if limit < pool:
+                message = (
+                    f"{want.knob.name} is {units.show_roughly(limit)}, below the"
+                    f" {units.show_roughly(pool)} of huge pages, so the service may not get them"
+                )
+                fix = f"set memlock to {units.show_size(pool)} or more"
+                severity = ERROR if want.goal.operator == EXACTLY else WARNING
+                yield Finding(severity, "memlock-below-pool", str(want.source), message, fix)
+
+
+def _read_ahead(endings: Endings) -> Iterator[Finding]:
+    tuned = {
+        want.knob.disk: (want.knob, want)
+        for want in endings.wants.values()
+        if isinstance(want.knob, DiskKnob)
+        and want.knob.file == READ_AHEAD
+        and endings.of(want.knob).number
+    }
+    for top, (knob, _) in tuned.items():
+        for lower in stack.with_all_below(knob.disks, top.name)[1:]:
+            if lower in tuned:
+                message = f"read-ahead is set on {top.label}, and again on {lower.label} below it"
+                fix = "set it once, on the device that holds the filesystem: `mount` finds that"
+                source = str(tuned[lower][1].source)
+                yield Finding(WARNING, "stacked-read-ahead", source, message, fix)

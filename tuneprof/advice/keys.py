@@ -1,0 +1,90 @@
+"""Keys that the kernel has given up, or that stand in the wrong section."""
+
+from collections.abc import Iterator
+
+from tuneprof.advice.finding import WARNING, Finding
+from tuneprof.errors import BadValueError
+from tuneprof.plugin import Entry, Section
+from tuneprof.plugin.registry import Registry
+from tuneprof.plugins.sysctl import catalogue
+from tuneprof.plugins.sysctl.keys import key_of, path_of
+from tuneprof.profile.model import Profile
+
+_REMOVE = "remove the line"
+# By key: what became of it, and the fix.
+_OBSOLETE = {
+    "net.ipv4.tcp_tw_recycle": ("Linux 4.12 removed it", "use net.ipv4.tcp_tw_reuse"),
+    "net.ipv4.tcp_low_latency": ("it has had no effect since Linux 4.14", _REMOVE),
+    "net.ipv4.tcp_fack": ("it has had no effect since Linux 4.15", _REMOVE),
+    "net.ipv4.tcp_adv_win_scale": ("it has had no effect since Linux 6.6", _REMOVE),
+    "net.ipv4.ip_conntrack_max": ("it was renamed", "use net.netfilter.nf_conntrack_max"),
+    "kernel.exec-shield": ("only old Red Hat kernels had it", _REMOVE),
+    "kernel.sched_compat_yield": ("Linux 2.6.39 removed it", _REMOVE),
+    "kernel.sched_migration_cost": ("it was renamed", "use kernel.sched_migration_cost_ns"),
+    "kernel.sched_latency_ns": ("Linux 6.6 removed it", _REMOVE),
+    "kernel.sched_wakeup_granularity_ns": ("Linux 6.6 removed it", _REMOVE),
+    "kernel.sched_min_granularity_ns": ("Linux 6.6 renamed it", "use kernel.sched_base_slice_ns"),
+    "vm.pagecache": ("only old Red Hat kernels had it", "use vm.swappiness"),
+    "vm.bdflush": ("Linux 2.6 removed it", "use the dirty limits under [vm]"),
+    "vm.nr_pdflush_threads": ("the kernel has no pdflush threads", _REMOVE),
+    "vm.block_dump": ("Linux 5.14 removed it", _REMOVE),
+    "vm.hugepages_treat_as_movable": ("Linux 4.16 removed it", _REMOVE),
+    "vm.percpu_pagelist_fraction": (
+        "Linux 5.14 replaced it",
+        "use vm.percpu_pagelist_high_fraction",
+    ),
+    **dict.fromkeys(
+        ("rr_min_io", "rr_min_io_rq", "rr_weight"),
+        ("the kernel has ignored it since Linux 4.6", "use path_selector"),
+    ),
+}
+_OLD_SCHEDULERS = {"noop": "none", "deadline": "mq-deadline", "cfq": "bfq"}
+
+
+def check(profile: Profile, registry: Registry) -> Iterator[Finding]:
+    for section in profile.sections:
+        for entry in section.entries.values() if section.type in registry else ():
+            source = str(entry.source)
+            if old := _obsolete(section, entry):
+                yield Finding(WARNING, "obsolete", source, f"{entry.key}: {old[0]}", old[1])
+            elif home := _home(section, entry, registry):
+                message = f"{entry.key} does not belong in [{section.name}]"
+                yield Finding(WARNING, "misplaced", source, message, home)
+
+
+def _sysctl_name(key: str) -> str:
+    try:
+        return key_of(path_of(key.removeprefix("-")))
+    except BadValueError:
+        return key
+
+
+def _obsolete(section: Section, entry: Entry) -> tuple[str, str] | None:
+    if section.type == "disk" and entry.value in _OLD_SCHEDULERS:
+        return f"Linux 5.0 removed {entry.value}", f"write {_OLD_SCHEDULERS[entry.value]}"
+    if section.type == "bootloader" and "elevator=" in entry.value:
+        return "Linux 5.0 removed the elevator argument", "set elevator under [disk]"
+    prefix = "kernel." if section.type == "scheduler" else ""
+    return _OBSOLETE.get(_sysctl_name(prefix + entry.key))
+
+
+def _home(section: Section, entry: Entry, registry: Registry) -> str:
+    """Where the key belongs, if it is not here."""
+    plugin, key = registry[section.type], entry.key.removeprefix("-")
+    if plugin.option(key) or any(key == each.name for each in plugin.selectors):
+        return ""
+    if key.startswith("/sys/"):
+        return "" if section.type == "sysfs" else "move it to [sysfs]"
+    if section.type == "modules":
+        return "move it to [sysctl]" if catalogue.lookup(key) else ""
+    for name in (_sysctl_name(key), f"{section.type}.{key}"):
+        is_sysctl = catalogue.lookup(name) or (
+            "." in name and registry.host.exists("/proc/sys/" + name.replace(".", "/"))
+        )
+        if is_sysctl:
+            return "" if section.type == "sysctl" else f"move it to [sysctl], as {name}"
+    for other in registry.all():
+        for name in (key, key.removeprefix(f"{other.name}."), key.removeprefix("kernel.mm.")):
+            if other is not plugin and other.option(name):
+                return f"move it to [{other.name}], as {name}"
+    return ""

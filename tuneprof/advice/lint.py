@@ -1,0 +1,82 @@
+"""Everything that is wrong or doubtful in a set of layers, at once."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tuneprof.advice import combinations, keys
+from tuneprof.advice.finding import ERROR, WARNING, Finding
+from tuneprof.engine import wants
+from tuneprof.engine.context import Context
+from tuneprof.engine.planner import Scope
+from tuneprof.errors import EXIT_DRIFT, EXIT_OK, Problem, ProfileError
+from tuneprof.host.base import natural_order
+from tuneprof.journal import store
+from tuneprof.journal.state import empty_state
+from tuneprof.plugin import Collector, Want
+
+_FIXES = {
+    "syntax": "write `[section]` or `key = value`, or make the line a comment",
+    "assertion": "give the variables the values that the profile asks for",
+    "undefined": "define it under [variables], above this line",
+    "not-run": "use --allow-exec",
+}
+
+
+class Lint(NamedTuple):
+    exit_code: int
+    profiles: tuple[str, ...]
+    findings: tuple[Finding, ...]
+
+
+def lint(context: Context, names: Sequence[str], allow_exec: bool = False) -> Lint:
+    """With no names: the active layers, and the live values that they leave alone."""
+    state = empty_state() if names else store.read_state(context.host)
+    found: list[Finding] = []
+    winning: dict[str, Want] = {}
+    try:
+        if names or state.layers or context.variables:
+            profile, _ = context.read_named_or_active(names, state, allow_exec)
+            found += keys.check(profile, context.registry)
+            out = Collector(context.host, context.findings)
+            layered = wants.collect(profile, context.registry, out)
+            winning = context.winning(layered, state.overrides)
+            context.warn_of_rivals(winning, layered)
+    except ProfileError as error:
+        context.findings.errors += error.problems
+    # The loader says only that it does not know such a key.
+    explained = {each.source: each for each in found}
+    for severity, problems in (
+        (ERROR, context.findings.errors),
+        (WARNING, context.findings.warnings),
+    ):
+        for problem in problems:
+            if (better := explained.get(str(problem.source))) is None:
+                found.append(_of_problem(severity, problem))
+            elif severity == ERROR and better in found:
+                found[found.index(better)] = better._replace(severity=ERROR)
+    found += _refusals(context, winning)
+    found += combinations.check(context, winning, with_live=not names)
+    ordered = sorted(dict.fromkeys(found), key=lambda each: natural_order(each.source))
+    exit_code = EXIT_DRIFT if any(each.severity == ERROR for each in found) else EXIT_OK
+    return Lint(exit_code, tuple(names or state.profiles), tuple(ordered))
+
+
+def _of_problem(severity: str, problem: Problem) -> Finding:
+    fix = problem.hint or _FIXES.get(problem.code, "correct the line, or remove it")
+    if problem.code == "competing":
+        fix = f"{problem.hint}; remove one of the two lines"
+    return Finding(severity, problem.code, str(problem.source), problem.message, fix)
+
+
+def _refusals(context: Context, winning: dict[str, Want]) -> Iterator[Finding]:
+    for aside in context.plan(winning, empty_state(), Scope()).asides:
+        if aside.status == "refused":
+            message = f"{aside.knob.name}: {aside.why}"
+            yield Finding(ERROR, "refused", aside.source, message, "choose another value")
+        elif aside.status == "unmatched":
+            message = f"{aside.knob.name}: {aside.why}"
+            yield Finding(WARNING, "unmatched", aside.source, message, "check the name")
+    for want in winning.values():
+        if want.goal and not want.status and (limits := want.knob.out_of_range(want.goal.value)):
+            message = f"{want.knob.name}: {want.goal.value} is out of range"
+            yield Finding(ERROR, "out-of-range", str(want.source), message, limits)

@@ -1,0 +1,57 @@
+"""Writes profiles, and other files that a user asks for."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from tuneprof.errors import UsageError, reason_of
+from tuneprof.host import files
+from tuneprof.profile.text import unquote
+
+
+class Line(NamedTuple):
+    key: str
+    value: str
+    reason: str = ""
+    is_off: bool = False  # written as a comment
+
+
+def can_hold(value: str) -> bool:
+    """Will the loader read it back as it is?"""
+    is_plain = " ".join(value.split()).isprintable() and not re.search(r"(^|\s)#|\\\$\{", value)
+    return is_plain and unquote(value) == value
+
+
+def _one_line(text: str) -> str:
+    return "".join(each if each.isprintable() else "?" for each in " ".join(text.split()))
+
+
+def profile_text(summary: str, sections: Mapping[str, Sequence[Line]]) -> str:
+    rows = ["[main]", f"summary = {_one_line(summary)}"]
+    for name, lines in sections.items():
+        rows += ["", f"[{name}]"] if lines else []
+        for line in lines:
+            text = _one_line(f"{'# ' * line.is_off}{line.key} = {line.value}").replace("${", "\\${")
+            rows.append(f"{text:40}  # {_one_line(line.reason)}" if line.reason else text)
+    return "\n".join(rows) + "\n"
+
+
+def require_writable(path: str, may_replace: bool = False) -> None:
+    """Checked before the work, so that its result is not lost."""
+    folder = os.path.dirname(os.path.abspath(path))
+    if os.path.lexists(path) and not (may_replace and os.path.isfile(path)):
+        raise UsageError(f"{path} exists", "choose another name, or remove it first")
+    while not os.path.lexists(folder):
+        folder = os.path.dirname(folder)
+    if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        raise UsageError(f"cannot write {path}: {folder} is not a folder that you may write in")
+
+
+def save(path: str, text: str) -> str:
+    path = os.path.realpath(path)
+    try:
+        files.replace(path, text)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {reason_of(error)}") from error
+    return path

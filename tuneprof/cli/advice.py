@@ -1,0 +1,87 @@
+"""recommend, lint, capture and diff: each returns its result, and how to print it."""
+
+from argparse import Namespace
+from collections import Counter
+
+from tuneprof.advice import capture as capturing
+from tuneprof.advice import writing
+from tuneprof.advice.diff import Diff, Side
+from tuneprof.advice.diff import diff as find_differences
+from tuneprof.advice.lint import Lint
+from tuneprof.advice.lint import lint as find_faults
+from tuneprof.advice.recommend import Recommendation
+from tuneprof.advice.recommend import recommend as choose
+from tuneprof.cli.folding import count, fold, short
+from tuneprof.cli.run import Printer
+from tuneprof.cli.show_changes import program_of
+from tuneprof.cli.terminal import Terminal
+from tuneprof.engine.context import Context
+
+
+def recommend(context: Context, given: Namespace) -> tuple[Recommendation, Printer]:
+    def show(terminal: Terminal, found: Recommendation) -> None:
+        for reason in found.reasons:
+            terminal.line(f"# {reason}")
+        terminal.line(found.command, "bold")
+
+    return choose(context.host), show
+
+
+def lint(context: Context, given: Namespace) -> tuple[Lint, Printer]:
+    def show(terminal: Terminal, found: Lint) -> None:
+        for each in found.findings:
+            colour = "red" if each.severity == "error" else "yellow"
+            terminal.line(
+                f"{short(each.source)}: {each.severity} [{each.code}]: {each.message}", colour
+            )
+            terminal.line(f"  fix: {each.fix}")
+        tally = Counter(each.severity for each in found.findings)
+        terminal.line(
+            f"{count(tally['error'], 'error')}, {count(tally['warning'], 'warning')}.", "bold"
+        )
+
+    return find_faults(context, given.names, given.allow_exec), show
+
+
+def capture(context: Context, given: Namespace) -> tuple[capturing.Capture, Printer]:
+    def show(terminal: Terminal, found: capturing.Capture) -> None:
+        terminal.warn(found.warnings)
+        outcomes = Counter(each.outcome for each in found.keys)
+        tally = ", ".join(f"{number:,} {outcome}" for outcome, number in outcomes.items()) or "none"
+        if found.path:
+            terminal.line(
+                f"Wrote {found.path}. Keys: {tally}. Try: {program_of(given)} plan {found.path}",
+                "bold",
+            )
+        else:
+            terminal.line(found.text.rstrip("\n"))
+            terminal.message("keys", tally, "dim")
+
+    if given.write:
+        writing.require_writable(given.write)
+    paths = getattr(given, "from")
+    found = (
+        capturing.from_host(context, given.all)
+        if paths is None
+        else capturing.from_files(context, paths)
+    )
+    return found._replace(path=given.write and writing.save(given.write, found.text)), show
+
+
+def diff(context: Context, given: Namespace) -> tuple[Diff, Printer]:
+    def cells(side: Side | None) -> tuple[str, str]:
+        return (side.value_text, short(side.source)) if side else ("-", "")
+
+    def show(terminal: Terminal, found: Diff) -> None:
+        terminal.warn(found.warnings)
+        groups = fold(found.differences, lambda each: (cells(each.a), cells(each.b)))
+        rows = [(label, *cells(each.a), *cells(each.b)) for label, (each, *_) in groups]
+        if rows:
+            terminal.table(
+                [("SETTING", given.a, "", given.b, ""), *rows], ["dim", *[""] * len(rows)]
+            )
+        terminal.line(
+            f"{count(len(found.differences), 'difference')}; {found.same:,} the same.", "bold"
+        )
+
+    return find_differences(context, given.a, given.b), show
