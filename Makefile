@@ -3,7 +3,7 @@ KERNEL ?= 6.12
 BIN := .venv/bin
 PREFIX ?= /opt/tuneprof
 
-.PHONY: demo test test-vm generate install uninstall
+.PHONY: demo test test-vm bench generate install uninstall
 
 demo: .venv/run-ready
 	sh scripts/demo.sh $(BIN)/python -m tuneprof
@@ -16,6 +16,9 @@ test: .venv/dev-ready
 
 test-vm: .venv/dev-ready
 	$(BIN)/pytest -q tests/vm --kernel $(KERNEL) $(TESTS)
+
+bench: .venv/dev-ready
+	$(BIN)/python -m tests.bench
 
 install:
 	sh scripts/install.sh $(PREFIX)

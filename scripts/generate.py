@@ -11,7 +11,7 @@ from typing import Any
 from tuneprof.advice import capture, diff, lint, recommend
 from tuneprof.cli.arguments import COMMANDS, COMMON, Argument
 from tuneprof.daemon.install import Installation
-from tuneprof.engine import explain, reports, results, snapshot
+from tuneprof.engine import explain, reports, results, salvage, snapshot
 from tuneprof.errors import Problem, Source
 from tuneprof.host import open_host
 from tuneprof.plugin import Option
@@ -31,6 +31,7 @@ RESULT_TYPES: dict[str, type] = {
     "history": results.History,
     "snapshot": snapshot.Snapshot,
     "recommend": recommend.Recommendation,
+    "repair-journal": salvage.Salvage,
     "lint": lint.Lint,
     "capture": capture.Capture,
     "diff": diff.Diff,

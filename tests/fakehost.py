@@ -34,6 +34,10 @@ def sysctl_path(key):
     return "/proc/sys/" + key.translate(str.maketrans("./", "/."))
 
 
+def path_of(name):
+    return name if name.startswith("/") else sysctl_path(name)
+
+
 class FakeHost:
     """8 GiB, eight CPUs in two sockets, a hard disk `sda` and an NVMe disk `nvme0n1`."""
 
@@ -65,7 +69,7 @@ class FakeHost:
         self["/tuneprof-snapshot.json"] = json.dumps(self.facts)
 
     def path(self, name):
-        return self.root / (name if name.startswith("/") else sysctl_path(name)).lstrip("/")
+        return self.root / path_of(name).lstrip("/")
 
     def __setitem__(self, name, value):
         self.path(name).parent.mkdir(parents=True, exist_ok=True)
@@ -79,6 +83,7 @@ class FakeHost:
     def link(self, name, target):
         link = self.path(name)
         link.parent.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
         link.symlink_to(os.path.relpath(self.path(target).resolve(), link.parent.resolve()))
 
     def state(self):

@@ -2,8 +2,15 @@
 
 import errno
 
-from tests.fakehost import THP
+from tests.fakehost import THP, path_of
 from tuneprof.host.snapshot import SnapshotHost
+
+TWINS = {"dirty_bytes": "dirty_ratio", "dirty_ratio": "dirty_bytes"}
+
+
+def is_invalid(path, text):
+    name = path.rpartition("/")[2]
+    return (name, text) == ("dirty_bytes", "0") or (name == "swappiness" and int(text) > 200)
 
 
 class Killed(BaseException):
@@ -22,13 +29,24 @@ class FakeKernel:
         def write(snapshot, path, text):
             self.before_write()
             self.writes.append((path.rpartition("/")[2], text))
-            if self.writes[-1] in self.refused:
+            if self.writes[-1] in self.refused or is_invalid(path, text):
                 raise OSError(errno.EINVAL, "Invalid argument")
             if self.writes[-1] not in self.ignored:
                 plain_write(snapshot, path, self.rounded(path, text))
                 self.side_effects(path, text)
 
         monkeypatch.setattr(SnapshotHost, "_write", write)
+
+    def __getitem__(self, name):
+        return self.host[name]
+
+    def accepts(self, name, value):
+        """Write as another program would."""
+        try:
+            SnapshotHost(self.host.root).write(path_of(name), str(value))
+        except OSError:
+            return False
+        return True
 
     def rounded(self, path, text):
         return str(int(text) // 4 * 4) if path.endswith("read_ahead_kb") else text
@@ -37,6 +55,8 @@ class FakeKernel:
         if path == f"{THP}/enabled":
             current = int(self.host["vm.min_free_kbytes"])
             self.host["vm.min_free_kbytes"] = 9757 if text == "never" else max(current, 90112)
+        elif twin := TWINS.get(path.rpartition("/")[2]):
+            self.host[f"vm.{twin}"] = 0
         elif path.endswith("/scheduler"):
             self.host[path.replace("scheduler", "nr_requests")] = 256 if text == "none" else 64
 

@@ -90,6 +90,12 @@ class JournalError(UnavailableError):
     code = "journal"
 
 
+class DamagedJournalError(JournalError):
+    def __init__(self, path: str, cause: str) -> None:
+        hint = "`tuneprof repair-journal` keeps it aside, and goes on from a copy of the originals"
+        super().__init__(f"the journal {path} is damaged: {cause}", hint)
+
+
 def suggest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """A "did you mean" hint, or nothing if no known word is close."""
     from difflib import get_close_matches

@@ -6,14 +6,10 @@ import textwrap
 import time
 
 from tests.command import checked_json
-from tests.fakehost import sysctl_path
+from tests.fakehost import path_of
 
 NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 LUN_WWID = "35000c50000000001"
-
-
-def path_of(name):
-    return name if name.startswith("/") else sysctl_path(name)
 
 
 class Guest:
@@ -47,6 +43,9 @@ class Guest:
 
     def __setitem__(self, name, value):
         self.sh(f"echo {shlex.quote(str(value))} > {path_of(name)}")
+
+    def accepts(self, name, value):
+        return self.machine.ask(f"echo {shlex.quote(str(value))} > {path_of(name)}")[0] == 0
 
     def queue(self, disk, file):
         return self[f"/sys/block/{disk}/queue/{file}"]

@@ -289,6 +289,26 @@ def test_an_unconfirmed_apply_reverts_even_across_a_restart(guest):
     guest.sh("systemctl start tuneprof")
 
 
+def test_twenty_commands_race_with_the_daemon(guest):
+    guest.profile("a", "[sysctl]\nvm.swappiness = 1\n[disk]\nreadahead = 16")
+    guest.profile("b", "[sysctl]\nvm.swappiness = 2\n[disk]\nreadahead = 32")
+    codes = guest.sh(f"""
+        for n in 1 2 3 4; do
+            for words in 'apply a' 'apply b' off 'set vm.swappiness=3' rollback; do
+                (tuneprof $words &>/dev/null; echo $?) &
+            done
+            echo add > /sys/block/{guest.hdd}/uevent
+        done
+        busctl --timeout=200 call {BUS} Apply 'asa{{sv}}' 1 a 0 >/dev/null; wait
+    """).split()
+    print("exit codes:", *sorted(codes))
+    assert len(codes) == 20
+    assert set(codes) <= {"0", "2", "5"}  # done, nothing to roll back, or busy
+    wait_until_idle(guest)
+    guest.tuneprof("apply", "b")
+    guest.tuneprof("verify")
+
+
 def test_reboots(guest):
     guest.put("/etc/systemd/system/witness.service", f"""
         [Service]

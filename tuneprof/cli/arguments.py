@@ -145,6 +145,7 @@ COMMANDS = (
     ),
     Command("install", "install, enable and start the systemd service", (_DESTDIR,)),
     Command("uninstall", "stop and remove the systemd service; the tuning stays", (_DESTDIR,)),
+    Command("repair-journal", "keep a damaged journal aside, and go on from the copy of its state"),
     Command("boot", "apply the stored layers, keeping what works; the boot unit runs this"),
 )
 

@@ -100,6 +100,10 @@ def _report(name: str, context: Context, given: Namespace) -> tuple[Any, Printer
             return install.install(destdir), lambda t, r: show_reports.installation(t, r, closing)
         closing = "Uninstalled. Any tuning stays until `tuneprof off` or a reboot."
         return install.uninstall(destdir), lambda t, r: show_reports.installation(t, r, closing)
+    if name == "repair-journal":
+        from tuneprof.engine.salvage import repair_journal
+
+        return repair_journal(context), show_reports.salvage
     if name == "snapshot":
         from tuneprof.engine.snapshot import snapshot
 

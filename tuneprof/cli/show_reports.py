@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tuneprof.daemon.install import Installation
     from tuneprof.engine.explain import Explanation
     from tuneprof.engine.reports import Line, Listing, Merged, Status
+    from tuneprof.engine.salvage import Salvage
     from tuneprof.engine.snapshot import Snapshot
 
 _COLOURS = {"ok": "green", "drift": "red", "error": "red", "held": "dim", "unsupported": "dim"}
@@ -136,4 +137,14 @@ def snapshot(terminal: Terminal, found: "Snapshot") -> None:
     copied = f"Copied {count(found.files, 'file')}{withheld} to {found.folder}."
     terminal.line(
         f"{copied} Try: tuneprof --root {found.folder} plan throughput-performance", "bold"
+    )
+
+
+def salvage(terminal: Terminal, found: "Salvage") -> None:
+    for path in found.kept_aside:
+        terminal.line(f"Kept aside: {path}")
+    verdict = "Repaired" if found.kept_aside else "Nothing is damaged"
+    layers = " ".join(found.profiles) or "none"
+    terminal.line(
+        f"{verdict}: {count(found.originals, 'original')} known. Active layers: {layers}.", "bold"
     )

@@ -28,6 +28,7 @@ LOGGED = (
     f"{RUNTIME}/logged"  # the last transaction sent to journald; absent at a boot's first start
 )
 _RETRY_SECONDS = 30
+_SURVEY_DELAY = 0.5  # lets the command finish first, and makes one survey of a run of commands
 
 
 class Timer:
@@ -105,6 +106,7 @@ class Service:
         self.expire = Chore("expire", self.writers, dict, self._on_expire)
         self.survey = Chore("survey", own, lambda: {"after": self.logged}, self._on_survey)
         self.hotplug_timer = Timer(self.hotplug.request)
+        self.survey_timer = Timer(self.survey.request)
         self.check_timer = Timer(self.check.request)
         self.expire_timer = Timer(self.expire.request)
         self.manager = Manager(
@@ -138,7 +140,7 @@ class Service:
         os.read(descriptor, 1 << 16)
         self.events.watches = None
         self._refresh()
-        self.survey.request()
+        self.survey_timer.set(_SURVEY_DELAY)
         return True
 
     def _refresh(self) -> None:

@@ -10,7 +10,7 @@ from tuneprof.engine.planner import Scope, is_foreign
 from tuneprof.engine.results import Result
 from tuneprof.engine.session import require_no_tuned, writing
 from tuneprof.engine.transaction import Request, Writer
-from tuneprof.errors import EXIT_OK, Problem, ProfileError, Source
+from tuneprof.errors import EXIT_OK, DamagedJournalError, Problem, ProfileError, Source
 from tuneprof.journal.history import AUTOMATIC
 from tuneprof.journal.state import Record, State
 from tuneprof.plugin import Want
@@ -39,9 +39,21 @@ def boot(context: Context) -> Result:
         warning = Problem(Source("/proc/cmdline"), "tuneprof=off, so nothing is tuned")
         return Result(EXIT_OK, (), warnings=(warning,))
     tolerate_bad_config(context)
+    try:
+        return _boot(context)
+    except DamagedJournalError as error:  # nobody is there to be asked
+        from tuneprof.engine.salvage import repair_journal
+
+        kept = ", ".join(repair_journal(context).kept_aside)
+        context.findings.warn(Problem(Source("journal"), error.message, f"it is kept as {kept}"))
+        return _boot(context)
+
+
+def _boot(context: Context) -> Result:
     with writing(context) as writer:
         state = writer.state
-        if context.config.profiles and writer.journal.newest_outcome() is None:
+        is_new = not (state.layers or state.overrides or writer.journal.newest_outcome())
+        if context.config.profiles and is_new:
             profile, layers = context.read_layers(context.config.profiles, {}, may_run=True)
             state, layered = state._replace(layers=layers), context.wants_of(profile)
         else:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tuneprof.engine import undo
 from tuneprof.engine.context import Context
 from tuneprof.engine.transaction import Writer
-from tuneprof.errors import JournalError, RefusedError
+from tuneprof.errors import DamagedJournalError, RefusedError
 from tuneprof.host import Host
 from tuneprof.journal import store
 
@@ -18,7 +18,7 @@ def writing(context: Context, reverts: bool = True) -> Iterator[Writer]:
         try:
             writer = Writer(context, journal)
         except (LookupError, ValueError, TypeError) as error:
-            raise JournalError(f"the journal {journal.path} is damaged: {error!r}") from error
+            raise DamagedJournalError(journal.path, repr(error)) from error
         unconfirmed = writer.state.unconfirmed
         if reverts and unconfirmed and not unconfirmed.seconds_left(context.host.boot_id):
             context.on_revert(undo.revert_unconfirmed(writer))

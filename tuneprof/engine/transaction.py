@@ -24,7 +24,7 @@ from tuneprof.host.daemon_link import PUBLISHED
 from tuneprof.journal import store
 from tuneprof.journal.database import Journal
 from tuneprof.journal.history import AUTOMATIC, CHANGE, Change
-from tuneprof.journal.state import Failure, Override, State, Unconfirmed, boot_clock
+from tuneprof.journal.state import Failure, Override, State, Unconfirmed, boot_clock, empty_state
 from tuneprof.profile.library import Layers
 
 
@@ -47,7 +47,7 @@ class Writer:
     def __init__(self, context: Context, journal: Journal) -> None:
         self.context = context
         self.journal = journal
-        self.state = journal.state().in_boot(context.host.boot_id)
+        self.state = (journal.state() or self._resume()).in_boot(context.host.boot_id)
         self.recovered: Recovery | None = None
         if crashed := self.state.unfinished:
             with interrupts.deferred(context.host):
@@ -56,6 +56,16 @@ class Writer:
                 )
             context.on_recovery(self.recovered)
             self._publish(self.state)
+
+    def _resume(self) -> State:
+        """With a new journal, the tuned values must not be taken for the originals."""
+        state = store.read_copy(self.context.host) or empty_state()
+        if state.records or state.layers or state.overrides:
+            message = "the journal is new, so the originals come from the copy of its state"
+            self.context.findings.warn(Problem(Source(self.journal.path), message))
+            state = state._replace(unfinished=None, unconfirmed=None)
+            self.journal.save(state)
+        return state._replace(unfinished=None)
 
     def carry_out(self, request: Request, plan: Plan) -> Result:
         if not request.keep_going:
@@ -96,8 +106,7 @@ class Writer:
         """For a change of state that writes no setting."""
         if state != self.state:
             self.journal.save(state)
-        if state != self.state or not self.context.host.exists(PUBLISHED):
-            self._publish(state)
+        self._publish(state)
         self.state = state
 
     def _state_after(self, request: Request, plan: Plan, outcomes: Mapping[str, Outcome]) -> State:

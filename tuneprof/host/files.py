@@ -39,8 +39,8 @@ def make_folders(path: str) -> None:
         sync_folder(parent)
 
 
-def replace(path: str, text: str, mode: int = 0o644) -> None:
-    """After a crash the file has its old text or its new text, whole."""
+def replace(path: str, text: str, mode: int = 0o644, durable: bool = True) -> None:
+    """After a kill, or if `durable` a power cut, the file has its old or its new text, whole."""
     folder, name = os.path.split(path)
     make_folders(folder)
     scratch = f"{folder}/.{name}.tuneprof-new"
@@ -51,13 +51,15 @@ def replace(path: str, text: str, mode: int = 0o644) -> None:
             os.fchmod(file.fileno(), mode)
             file.write(text.encode(errors="surrogateescape"))
             file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
         os.rename(scratch, path)
     except OSError:
         with contextlib.suppress(OSError):
             os.unlink(scratch)
         raise
-    sync_folder(folder)
+    if durable:
+        sync_folder(folder)
 
 
 def remove(path: str) -> None:

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from tuneprof.errors import BusyError, JournalError
+from tuneprof.errors import BusyError, DamagedJournalError, JournalError
+from tuneprof.journal import retention
 from tuneprof.journal import state as states
 from tuneprof.journal.history import CHANGE, Change, SideEffect, Transaction, Undoable
 from tuneprof.journal.state import FORMAT, State, Unfinished
@@ -71,7 +72,12 @@ class Journal:
             name = getattr(error, "sqlite_errorname", "")
             if name.startswith("SQLITE_BUSY"):
                 raise BusyError(f"another program has {self.path} locked") from error
-            raise JournalError(f"the journal {self.path} is unusable: {error}") from error
+            if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")) or (
+                isinstance(error, sqlite3.Error) and not name  # text that is not UTF-8
+            ):
+                raise DamagedJournalError(self.path, str(error)) from error
+            hint = "make room on its disk, or make that writable"
+            raise JournalError(f"the journal {self.path} is unusable: {error}", hint) from error
 
     @contextmanager
     def _committing(self) -> Iterator[sqlite3.Connection]:
@@ -83,13 +89,22 @@ class Journal:
         with self._explained():
             return [] if self._is_blank else self._db.execute(query, parameters).fetchall()
 
-    def state(self) -> State:
+    def check(self) -> None:
+        """Reads every page, and raises if any is damaged."""
+        for (verdict,) in self._rows("PRAGMA integrity_check(1)"):
+            if verdict != "ok":
+                raise DamagedJournalError(self.path, verdict)
+
+    def state(self) -> State | None:
+        """None if nothing has been recorded yet."""
         # One statement, so that the two parts are from the same moment.
         rows = self._rows(
             "SELECT (SELECT body FROM state), id, command, process FROM (SELECT 1)"
             " LEFT JOIN (SELECT id, command, process FROM transactions WHERE intent IS NOT NULL)"
         )
         body, *unfinished = rows[0] if rows else (None, None)
+        if not (body or unfinished[0]):
+            return None
         state = states.from_json(body, self.path) if body else states.empty_state()
         return state._replace(unfinished=Unfinished(*unfinished) if unfinished[0] else None)
 
@@ -153,6 +168,8 @@ class Journal:
                 (undone_transaction,),
             )
             self._store(state)
+            if retention.is_due(transaction, [each.id or 0 for each in numbered]):
+                retention.prune(db, transaction, state.records)
         return numbered
 
     def _changes(self, condition: str, *parameters: object) -> list[Undoable]:

@@ -5,7 +5,7 @@ import os
 import time
 from typing import Any, NamedTuple
 
-from tuneprof.errors import JournalError
+from tuneprof.errors import DamagedJournalError, JournalError
 from tuneprof.profile.library import Layers
 from tuneprof.values import Goal
 
@@ -142,7 +142,7 @@ def from_json(text: str | bytes, path: str) -> State:
             fields["unconfirmed"] and Unconfirmed(*fields["unconfirmed"]),
         )
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise JournalError(f"{path} is damaged: {error!r}") from error
+        raise DamagedJournalError(path, repr(error)) from error
 
 
 def _record(row: list[Any]) -> Record:

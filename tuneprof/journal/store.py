@@ -18,30 +18,45 @@ if TYPE_CHECKING:
 
 FOLDER = "/var/lib/tuneprof"
 JOURNAL = f"{FOLDER}/journal.db"
+PRIVATE_COPY = f"{FOLDER}/state-private.json"  # only while the published one leaves something out
 LOCK = f"{FOLDER}/lock"
 LOCK_WAIT = 30.0
 
 
 def read_state(host: Host) -> State:
     """From the journal if this user may read it, else from the published copy."""
+    state = None
     if os.access(host.real(JOURNAL), os.R_OK):
         with reading(host) as journal:
-            state = journal.state() if journal else states.empty_state()
-    else:
-        try:
-            path = host.real(PUBLISHED)
-            state = states.from_json(files.read_bytes(path), path)
-        except FileNotFoundError:
-            state = states.empty_state()
-        except OSError as error:
-            raise NotPermittedError(f"cannot read {PUBLISHED}: {reason_of(error)}") from error
-    return state.in_boot(host.boot_id)
+            state = journal.state() if journal else None
+    return (state or read_copy(host) or states.empty_state()).in_boot(host.boot_id)
+
+
+def read_copy(host: Host) -> State | None:
+    """The state as it was last published; whole, if this user may read all of it."""
+    path = host.real(PRIVATE_COPY if os.access(host.real(PRIVATE_COPY), os.R_OK) else PUBLISHED)
+    try:
+        return states.from_json(files.read_bytes(path), path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise NotPermittedError(f"cannot read {path}: {reason_of(error)}") from error
 
 
 def publish(host: Host, state: State) -> None:
-    host.replace_file(PUBLISHED, states.to_json(states.for_everyone(state)))
-    if state.unfinished is None:
-        host.wake_daemon()
+    """The copies are also the way back if the journal is ever lost."""
+    public = states.for_everyone(state)
+    is_settled = state.unfinished is None
+    if is_settled:
+        if public == state:
+            files.remove(host.real(PRIVATE_COPY))
+        else:
+            files.replace(host.real(PRIVATE_COPY), states.to_json(state), 0o600)
+    text = states.to_json(public)
+    if text != host.read_or(PUBLISHED):
+        files.replace(host.real(PUBLISHED), text, durable=is_settled)
+        if is_settled:
+            host.wake_daemon()
 
 
 @contextlib.contextmanager
@@ -67,6 +82,12 @@ def writing(host: Host) -> Iterator["Journal"]:
     """The journal, with the lock held."""
     from tuneprof.journal.database import Journal
 
+    with locked(host), contextlib.closing(Journal(host.real(JOURNAL), create=True)) as journal:
+        yield journal
+
+
+@contextlib.contextmanager
+def locked(host: Host) -> Iterator[None]:
     require_permission(host)
     try:
         files.make_folders(host.real(FOLDER))
@@ -76,8 +97,7 @@ def writing(host: Host) -> Iterator["Journal"]:
         raise kind(f"cannot write in {host.real(FOLDER)}: {reason_of(error)}") from error
     try:
         _wait_for(lock, host)
-        with contextlib.closing(Journal(host.real(JOURNAL), create=True)) as journal:
-            yield journal
+        yield
     finally:
         os.close(lock)
 

@@ -15,6 +15,12 @@ _DEEPEST = 64
 _TOKEN = r"(\\\$\{|\\:|\$\{|[}:])"
 
 
+class _LimitError(BadValueError):
+    """Ends the load at once, since each further value may cost as much."""
+
+    code = "limit"
+
+
 class Expander:
     def __init__(self, host: Host, library: Library, findings: Findings) -> None:
         self.host = host
@@ -39,6 +45,8 @@ class Expander:
         except NotRunError:
             return entry._replace(unknown=True)
         except ProfileError as error:
+            if error.problems[0].code == _LimitError.code:
+                raise
             self.findings.errors += error.problems
             return None
 
@@ -56,9 +64,9 @@ class Expander:
     def _measured(self, text: str) -> str:
         self._produced += len(text)
         if len(text) > LONGEST_VALUE:
-            raise BadValueError("the value is over the limit of 64 KiB")
+            raise _LimitError("the value is over the limit of 64 KiB")
         if self._produced > _ALL_VALUES:
-            raise BadValueError("the values together are over the limit of 16 MiB")
+            raise _LimitError("the values together are over the limit of 16 MiB")
         return text
 
     def _variable(self, name: str) -> str:

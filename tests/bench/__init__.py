@@ -1,0 +1,1 @@
+"""`make bench`. It prints figures and judges nothing: no test is timed."""

@@ -1,0 +1,64 @@
+"""repair-journal: the way forward from a damaged journal. Nothing is deleted."""
+
+import contextlib
+import os
+import time
+from typing import NamedTuple
+
+from tuneprof.engine.context import Context
+from tuneprof.engine.transaction import Writer
+from tuneprof.errors import DamagedJournalError, JournalError, reason_of
+from tuneprof.host import Host, files
+from tuneprof.host.daemon_link import PUBLISHED
+from tuneprof.journal import state as states
+from tuneprof.journal import store
+from tuneprof.journal.database import Journal
+
+
+class Salvage(NamedTuple):
+    kept_aside: tuple[str, ...]  # empty if nothing was damaged
+    profiles: tuple[str, ...]
+    originals: int
+
+
+def repair_journal(context: Context) -> Salvage:
+    host = context.host
+    with store.locked(host):
+        kept = _keep_aside(_damaged(host))
+        with contextlib.closing(Journal(host.real(store.JOURNAL), create=True)) as journal:
+            writer = Writer(context, journal)
+            writer.save(writer.state)
+    return Salvage(kept, tuple(writer.state.profiles), len(writer.state.records))
+
+
+def _damaged(host: Host) -> list[str]:
+    found = []
+    path = host.real(store.JOURNAL)
+    try:
+        with contextlib.closing(Journal(path, create=True)) as journal:
+            journal.check()
+            if (state := journal.state()) and state.unfinished:
+                journal.intent(state.unfinished.transaction)
+    except (DamagedJournalError, ValueError):
+        found += [path + "-journal", path]
+    for path in map(host.real, (store.PRIVATE_COPY, PUBLISHED)):
+        try:
+            states.from_json(files.read_bytes(path), path)
+        except DamagedJournalError:
+            found.append(path)
+        except FileNotFoundError:
+            continue
+    return list(filter(os.path.exists, found))
+
+
+def _keep_aside(paths: list[str]) -> tuple[str, ...]:
+    ending = time.strftime(".damaged-%Y%m%dT%H%M%SZ", time.gmtime())
+    while any(os.path.lexists(path + ending) for path in paths):
+        ending += "+"
+    try:
+        for path in paths:
+            os.rename(path, path + ending)
+            files.sync_folder(os.path.dirname(path))
+    except OSError as error:
+        raise JournalError(f"cannot keep {error.filename} aside: {reason_of(error)}") from error
+    return tuple(path + ending for path in paths)
