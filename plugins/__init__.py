@@ -1,7 +1,9 @@
 """The built-in plugins. Each module has a PLUGIN, and is imported only when it is needed."""
 
 BUILT_IN = tuple(
-    """sysctl vm hugepages disk multipath cpu irq sysfs unit bootloader modules mounts""".split()
+    """sysctl vm hugepages disk multipath cpu irq sysfs unit bootloader modules mounts net
+    scheduler script service systemd irqbalance scsi_host selinux acpi uncore audio video usb
+    rtentsk""".split()
 )
 
 # Who is asked for the knob of a kernel file, in order: (prefix, a part of the path, plugin).
@@ -19,3 +21,9 @@ PATH_OWNERS = (
 
 # Those that know of files on the host which set the same knobs.
 WITH_RIVALS = ("sysctl",)
+
+# Keys that any section may have, and the plugin that is given them: see `Plugin.around`.
+AROUND = {"script_pre": "script", "script_post": "script"}
+
+# TuneD's section types that have no counterpart, and why.
+LEFT_OUT = {"eeepc_she": "dynamic tuning is left out"}

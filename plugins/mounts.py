@@ -76,6 +76,9 @@ class MountsPlugin(Plugin):
     help = "Access times of mounted filesystems. They are remounted, and `fstab` is not edited."
     selectors = (Option("mount", TEXT, "The filesystems under these folders, separated by commas"),)
     options = (Option("options", TEXT, "Any of " + ", ".join(_FAMILY_OF)),)
+    left_out = dict.fromkeys(
+        ("disable_barriers", "devices"), "turning barriers off is left out: it risks the data"
+    )
 
     def wants(self, section: Section, out: Collector) -> None:
         if (entry := section.entries.get("options")) is None:

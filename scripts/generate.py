@@ -10,6 +10,7 @@ from typing import Any
 
 from tuneprof.advice import capture, diff, lint, recommend
 from tuneprof.cli.arguments import COMMANDS, COMMON, Argument
+from tuneprof.compat.adoption import Migration
 from tuneprof.daemon.install import Installation
 from tuneprof.engine import explain, reports, results, salvage, snapshot
 from tuneprof.errors import Problem, Source
@@ -32,6 +33,7 @@ RESULT_TYPES: dict[str, type] = {
     "snapshot": snapshot.Snapshot,
     "recommend": recommend.Recommendation,
     "repair-journal": salvage.Salvage,
+    "migrate": Migration,
     "lint": lint.Lint,
     "capture": capture.Capture,
     "diff": diff.Diff,
@@ -61,6 +63,9 @@ def reference() -> str:
         for title, options in (("Selector", plugin.selectors), ("Option", plugin.options)):
             if options:
                 parts.append(table([title, "Value", "Meaning"], map(option_row, options)))
+        if plugin.left_out:
+            rows = ([f"`{key}`", why] for key, why in plugin.left_out.items())
+            parts.append(table(["Reported as `unsupported`", "Why"], rows))
     parts.append("## Functions\n")
     calls = [["`${f:exec:PROGRAM:ARGUMENT...}`", "The program's output. No shell is used."]]
     for name, function in FUNCTIONS.items():

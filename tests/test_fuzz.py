@@ -16,8 +16,10 @@ from tuneprof.plugins.multipath.formats import parse_table
 from tuneprof.profile.arithmetic import evaluate
 from tuneprof.profile.functions import FUNCTIONS
 
-PIECES = """0 1 -1 08 0x 0xff 1.5 1e9 99999999999999999999999 2G 50% 3s - + * / ( ) , ,, ^ ! : \\: | > <
-    = & ${ } ${x} ${f: node0 node9 all local sda sd* [ ] .. . " ' \\ min max ceil memory
+PIECES = """0 1 -1 08 0x 0xff 1.5
+    1e9 99999999999999999999999 2G 50% 3s - + * / ( ) , ,, ^ ! : \\: | > <
+    = & ${ } ${x} ${f: node0 node9
+    all local sda sd* [ ] .. . " ' \\ min max ceil memory
     never true cstate.id:1 net:* name: +r \u00b2 \u0663 \u00e9""".split()
 PHRASES = st.lists(st.sampled_from([*PIECES, " ", "\n "]), max_size=5).map("".join)
 CALLS = st.builds("${{f:{}:{}}}".format, st.sampled_from(sorted(FUNCTIONS)), PHRASES)

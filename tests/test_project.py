@@ -12,7 +12,7 @@ import pytest
 from scripts import generate
 
 CHECKOUT = Path(__file__).resolve().parent.parent
-LAYERS = ["host", "profile", "journal", "plugin", "engine", "advice", "daemon", "cli"]
+LAYERS = ["host", "profile", "journal", "plugin", "engine", "advice", "compat", "daemon", "cli"]
 
 
 def imports_of(path):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from tuneprof.plugin import (
+    BOOLEAN,
     TEXT,
     UNSET,
     BadValueError,
@@ -113,8 +114,17 @@ class BootloaderPlugin(Plugin):
             "Arguments to add. All such keys are joined; a `-` first takes out earlier arguments",
         ),
     )
+    selectors = (Option("skip_grub_config", BOOLEAN, "True leaves the boot loader alone"),)
+    left_out = {
+        "initrd_*": "initrd overlays are left out",
+        "grub2_cfg_file": "only the boot loader's usual files are edited",
+    }
 
     def wants(self, section: Section, out: Collector) -> None:
+        skip = section.entries.get("skip_grub_config")
+        if skip and out.parsed(skip, BOOLEAN) == "1":
+            out.missing(Arguments.id, skip, Unsupported("skip_grub_config is set"))
+            return
         earlier = next((want for want in out.wants if want.knob.id == Arguments.id), None)
         words = earlier.goal.value.split() if earlier and earlier.goal else []
         used: list[Entry] = []

@@ -5,6 +5,7 @@ from fnmatch import filter as matching
 from functools import partial
 
 from tuneprof.plugin import (
+    DYNAMIC,
     BadValueError,
     Collector,
     Copier,
@@ -42,6 +43,7 @@ class CpuPlugin(Plugin):
     )
     selectors = options.SELECTORS
     options = options.OPTIONS
+    left_out = dict.fromkeys(("load_threshold", "latency_low", "latency_high"), DYNAMIC)
 
     def wants(self, section: Section, out: Collector) -> None:
         cpus = self._selected(section, out)

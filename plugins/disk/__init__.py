@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from tuneprof.plugin import (
+    DYNAMIC,
     Absent,
     Collector,
     Copier,
@@ -20,6 +21,7 @@ from tuneprof.plugins.disk import stack
 from tuneprof.plugins.disk.devices import BLOCK, FC_PORT, ISCSI_FACTS, Disk, Disks
 from tuneprof.plugins.disk.knobs import DiskKnob
 from tuneprof.plugins.disk.options import ON_HARDWARE, OPTIONS, READ_AHEAD, SELECTORS
+from tuneprof.plugins.disk.power import APM, SPINDOWN, PowerKnob
 from tuneprof.plugins.disk.select import NOT_STORAGE, Selection, select
 
 _FACTS = """dev size removable wwid nsid serial dm/name dm/uuid md/uuid slaves/* holders/*
@@ -33,7 +35,12 @@ class DiskPlugin(Plugin):
         "Queue settings of block devices. With no selector, a section means every fixed disk "
         "except loop and RAM devices. Several selectors must all match."
     )
-    options = OPTIONS
+    options = (*OPTIONS, APM, SPINDOWN)
+    left_out = {
+        "dynamic": DYNAMIC,
+        "readahead_multiply": "a factor cannot be verified; give readahead a size",
+        "scheduler_quantum": "Linux 5.0 removed it, with cfq",
+    }
     selectors = SELECTORS
 
     @property
@@ -45,7 +52,11 @@ class DiskPlugin(Plugin):
         selection = select(disks, section, out)
         for option, entry in self.settings(section):
             for disk in dict.fromkeys(self._targets(option, selection, section.literal)):
-                out.want(DiskKnob(disks, disk, option.path), entry)
+                is_power = option is APM or option is SPINDOWN
+                out.want(
+                    PowerKnob(disk, option) if is_power else DiskKnob(disks, disk, option.path),
+                    entry,
+                )
 
     def _targets(self, option: Option, selection: Selection, literal: bool) -> Iterable[Disk]:
         disks = self.disks
@@ -53,12 +64,20 @@ class DiskPlugin(Plugin):
             return filter(None, map(disks.holding, selection.names))
         if option.path == READ_AHEAD and selection.filesystems is not None:
             return selection.filesystems
-        layer = stack.bottoms if option.path in ON_HARDWARE else stack.queues
+        layer = (
+            stack.bottoms
+            if option.path in (*ON_HARDWARE, APM.path, SPINDOWN.path)
+            else stack.queues
+        )
         layer = stack.tops if option.path == READ_AHEAD else layer
         return (disk for name in selection.names for disk in layer(disks, name))
 
     def knob(self, key: str) -> Knob:
         identity, _, file = key.rpartition(":")
+        if file in (APM.name, SPINDOWN.name) and identity in self.disks.by_identity:
+            return PowerKnob(
+                self.disks.by_identity[identity], APM if file == APM.name else SPINDOWN
+            )
         if (
             identity not in self.disks.by_identity
             or not file.startswith(("queue/", "device/"))

@@ -38,10 +38,9 @@ SERVER = """
 
 @pytest.fixture(scope="module", autouse=True)
 def installed(booted):
+    booted.sh("echo manual > /etc/tuned/profile_mode; : > /etc/tuned/active_profile")
     booted.sh("systemctl start tuned")
-    assert (
-        "systemctl disable --now tuned" in booted.tuneprof("install", exits=2)["error"]["message"]
-    )
+    assert "tuneprof migrate" in booted.tuneprof("install", exits=2)["error"]["message"]
     booted.sh("systemctl stop tuned; make -C /usr/src/tuneprof install")
     booted.baseline = None
     yield
@@ -287,6 +286,21 @@ def test_an_unconfirmed_apply_reverts_even_across_a_restart(guest):
     guest.sh("systemctl stop tuneprof")
     guest.tuneprof("apply", "jvm", "--confirm-within", "60s", exits=2)
     guest.sh("systemctl start tuneprof")
+
+
+def test_later_processes_get_their_group_and_timestamping_is_held(guest):
+    guest.afterwards("systemctl stop later")
+    guest.apply("[scheduler]\ngroup.db = 0:f:10:2:^sleep 4242\n[rtentsk]")
+    assert guest.sh("systemctl show -P NFileDescriptorStore tuneprof") == "1"
+    wait_until_idle(guest)
+    guest.sh("systemd-run -q -u later env sleep 4242")
+    placement = "pid=$(systemctl show -P MainPID later); ps -o cls=,rtprio= $pid; taskset -cp $pid"
+    guest.wait_for(lambda: guest.sh(placement).split()[:2] == ["FF", "10"])
+    assert guest.sh(placement).endswith(": 1")
+    guest.tuneprof("verify")
+    guest.tuneprof("off")
+    after = guest.sh(placement).split()
+    assert (after[0], after[-1]) == ("TS", "0-3")
 
 
 def test_twenty_commands_race_with_the_daemon(guest):

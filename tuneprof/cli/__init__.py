@@ -11,6 +11,11 @@ from tuneprof.errors import EXIT_PARTIAL, EXIT_REFUSED, TuneprofError
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    if "tuned-adm" in words[: 3 if words[:1] == ["--root"] else 1]:
+        from tuneprof.cli import tuned_adm
+
+        words.remove("tuned-adm")
+        return tuned_adm.main(words)
     terminal = Terminal(as_json="--json" in words)
     schema = "error"
     try:

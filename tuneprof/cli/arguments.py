@@ -143,6 +143,16 @@ COMMANDS = (
         ),
         "advice",
     ),
+    Command(
+        "migrate",
+        "show what would differ from TuneD on this host; writes nothing without a flag",
+        (
+            Argument("--yes", "stop TuneD, adopt its profiles, and serve its interfaces"),
+            Argument("--undo", "hand the host back to TuneD"),
+        ),
+        "migration",
+    ),
+    Command("tuned-adm", "take TuneD's commands; `migrate` installs this as tuned-adm"),
     Command("install", "install, enable and start the systemd service", (_DESTDIR,)),
     Command("uninstall", "stop and remove the systemd service; the tuning stays", (_DESTDIR,)),
     Command("repair-journal", "keep a damaged journal aside, and go on from the copy of its state"),

@@ -108,6 +108,8 @@ def _report(name: str, context: Context, given: Namespace) -> tuple[Any, Printer
         from tuneprof.engine.snapshot import snapshot
 
         return snapshot(context, given.folder), show_reports.snapshot
+    if name == "tuned-adm":
+        raise UsageError("tuned-adm must come first, and takes no --json")
     from tuneprof.engine import reports
 
     if name == "list":

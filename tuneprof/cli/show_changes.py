@@ -9,6 +9,7 @@ from tuneprof.cli.terminal import Terminal
 from tuneprof.engine.results import ActiveOverride, History, Recovery, Result, Setting
 from tuneprof.errors import EXIT_PARTIAL, EXIT_PUT_BACK
 from tuneprof.journal.history import CHANGE, Change
+from tuneprof.journal.state import Failure
 
 _COLOURS = {
     "failed": "red",
@@ -67,7 +68,7 @@ def change_table(
     terminal.table(rows, colours, indent)
 
 
-def _skipped(terminal: Terminal, skipped: Sequence[Setting]) -> None:
+def shortfalls(terminal: Terminal, skipped: Sequence[Setting], failures: Sequence[Failure]) -> None:
     for label, (first, *_) in fold(skipped, lambda s: (s.status, s.note, s.source, s.found)):
         if first.status == "foreign":
             text = (
@@ -76,6 +77,10 @@ def _skipped(terminal: Terminal, skipped: Sequence[Setting]) -> None:
         else:
             text = f"{label}: {first.note} ({short(first.source)})"
         terminal.message(_SKIP_LABELS.get(first.status, first.status), text)
+    for label, (failed, *_) in fold(failures, lambda each: (each.reason, each.source)):
+        terminal.message(
+            "error", ": ".join(filter(None, (failed.source, label, failed.reason))), "red"
+        )
 
 
 def override_lines(overrides: Sequence[ActiveOverride]) -> list[str]:
@@ -97,11 +102,7 @@ def recovery(terminal: Terminal, recovered: Recovery) -> None:
 def result(terminal: Terminal, command: str, outcome: Result, given: Namespace) -> None:
     terminal.warn(outcome.warnings)
     change_table(terminal, outcome.changes)
-    _skipped(terminal, outcome.skipped)
-    for label, (first, *_) in fold(outcome.failures, lambda each: (each.reason, each.source)):
-        terminal.message(
-            "error", ": ".join(filter(None, (first.source, label, first.reason))), "red"
-        )
+    shortfalls(terminal, outcome.skipped, outcome.failures)
     if command in ("plan", "apply"):
         for line in override_lines(outcome.overrides):
             terminal.line(f"override in force: {line}")

@@ -10,7 +10,7 @@ from typing import Any
 import pyudev
 from gi.repository import GLib
 
-SUBSYSTEMS = ("block", "net", "cpu", "pci", "memory", "module", "scsi_host", "usb")
+SUBSYSTEMS = ("block", "net", "cpu", "pci", "memory", "module", "scsi_host", "usb", "drm")
 _QUIET, _LONGEST_DELAY = 0.3, 3.0
 _MOST_NAMES = 20000
 _RTMGRP_LINK = 1

@@ -53,16 +53,23 @@ def unit_word(text: str) -> str:
     return '"{}"'.format(text.replace("%", "%%")) if re.search(r"[\s%]", text) else text
 
 
+def is_on_path() -> bool:
+    """Does Python find the package by itself?"""
+    parent = os.path.dirname(PACKAGE)
+    return parent.endswith(("/site-packages", "/dist-packages")) and parent.startswith(sys.prefix)
+
+
+def is_installed(host: Host) -> bool:
+    tops = ("/etc", "/usr/lib", "/lib")
+    return any(host.exists(f"{top}/systemd/system/tuneprof.service") for top in tops)
+
+
 def _blanks(systemd_version: int) -> dict[str, str]:
     parent = os.path.dirname(PACKAGE)
-    is_installed = os.path.basename(parent) in (
-        "site-packages",
-        "dist-packages",
-    ) and parent.startswith(sys.prefix)
     return {
         "PYTHON": unit_word(sys.executable),
         "PACKAGE": unit_word(PACKAGE),
-        "ENVIRONMENT": "" if is_installed else "Environment=" + unit_word(f"PYTHONPATH={parent}"),
+        "ENVIRONMENT": "" if is_on_path() else "Environment=" + unit_word(f"PYTHONPATH={parent}"),
         # From version 254 the descriptor store can outlive a stop too.
         "PRESERVE": "FileDescriptorStorePreserve=yes\nRuntimeDirectoryPreserve=yes"
         if systemd_version >= 254
@@ -70,33 +77,42 @@ def _blanks(systemd_version: int) -> dict[str, str]:
     }
 
 
-def _template(name: str) -> str:
+def filled(name: str, systemd_version: int = 0) -> str:
+    """A file from systemd/, with its blanks filled in."""
     if name == "irqbalance.conf":
         return balancer.DROP_IN_TEXT
-    return files.read_bytes(f"{PACKAGE}/systemd/{name}").decode()
+    blanks = _blanks(systemd_version)
+    template = files.read_bytes(f"{PACKAGE}/systemd/{name}").decode()
+    return re.sub(r"@([A-Z]+)@", lambda blank: blanks[blank[1]], template)
 
 
-def install(destdir: str | None) -> Installation:
+def enable(link: str, unit_file: str) -> None:
+    """Relative, so that below --destdir or --root it does not lead to this machine's units."""
+    files.make_folders(os.path.dirname(link))
+    files.remove(link)
+    os.symlink(os.path.relpath(unit_file, os.path.dirname(link)), link)
+    files.sync_folder(os.path.dirname(link))
+
+
+def install(destdir: str | None, beside_tuned: bool = False) -> Installation:
     host = open_host()
     base = "" if destdir is None else os.path.abspath(destdir).rstrip("/")
     places = _places(is_packaged=destdir is not None)
     warnings = []
     try:
-        blanks = _blanks(0 if destdir is not None else _check_host(host))
+        version = 0 if destdir is not None else check_host(host)
+        if destdir is None and not beside_tuned:
+            _require_no_tuned(host)
         for name, path in places.items():
-            text = re.sub(r"@([A-Z]+)@", lambda blank: blanks[blank[1]], _template(name))
-            files.replace(base + path, text)
+            files.replace(base + path, filled(name, version))
         for unit in UNITS:
-            files.make_folders(os.path.dirname(base + _link(unit)))
-            files.remove(base + _link(unit))
-            os.symlink(places[unit], base + _link(unit))
-            files.sync_folder(os.path.dirname(base + _link(unit)))
+            enable(base + _link(unit), base + places[unit])
         if destdir is None:
             if weak := files.writable_by_others(PACKAGE):
                 warnings.append(
                     Problem(Source(weak), "others can write here, and root will run the code in it")
                 )
-            _reload(host)
+            reload(host)
             host.run(["systemctl", "restart", "tuneprof.service"], timeout=180)
     except OSError as error:
         raise _explained(error) from error
@@ -121,13 +137,13 @@ def uninstall(destdir: str | None) -> Installation:
         for path in present:
             files.remove(path)
         if is_live:
-            _reload(host)
+            reload(host)
     except OSError as error:
         raise _explained(error) from error
     return Installation(tuple(present))
 
 
-def _check_host(host: Host) -> int:
+def check_host(host: Host) -> int:
     """Raise unless the daemon can run here. Returns systemd's version."""
     from importlib.util import find_spec
 
@@ -139,17 +155,20 @@ def _check_host(host: Host) -> int:
         if find_spec(module.partition(".")[0]) is None or find_spec(module) is None:
             hint = f"install {package} for {sys.executable}, or use `make install`"
             raise RefusedError(f"the daemon needs the Python module {module}", hint)
-    tuned = host.run(
-        ["systemctl", "show", "-p", "ActiveState,UnitFileState", "tuned.service"]
-    ).split()
-    if {"ActiveState=active", "ActiveState=activating", "UnitFileState=enabled"} & set(tuned):
-        hint = "run `systemctl disable --now tuned`, which also takes its settings back"
-        raise RefusedError("TuneD is running or enabled, and the two would fight", hint)
     version = re.search(r"[0-9]+", host.run(["systemctl", "--version"]))
     return int(version[0]) if version else 0
 
 
-def _reload(host: Host) -> None:
+def _require_no_tuned(host: Host) -> None:
+    argv = ["systemctl", "show", "-p", "ActiveState,UnitFileState,Description", "tuned.service"]
+    facts = host.run(argv)
+    is_on = re.search(r"=(active|activating|enabled)$", facts, re.MULTILINE)
+    if is_on and "tuneprof" not in facts:
+        hint = "see `tuneprof migrate`, or run `systemctl disable --now tuned`"
+        raise RefusedError("TuneD is running or enabled, and the two would fight", hint)
+
+
+def reload(host: Host) -> None:
     host.run(["systemctl", "daemon-reload"], timeout=180)
     host.run(["systemctl", "reload", "dbus.service"], timeout=60)
 

@@ -92,6 +92,20 @@ def _hotplug(context: Context, **arrivals: Any) -> Result:
     return automatic.hotplug(context, automatic.Arrivals(added, reloaded, arrivals["maybe_missed"]))
 
 
+def _catch_up(context: Context) -> Result:
+    with session.writing(context) as writer:
+        for name in {id.partition(":")[0] for id in writer.state.records}:
+            if name in context.registry:
+                context.registry[name].catch_up()
+    return Result(0, ())
+
+
+def _tuned(context: Context, method: str, arguments: list[str]) -> object:
+    from tuneprof.daemon.tuned_jobs import call
+
+    return call(context, method, arguments)
+
+
 def _expire(context: Context) -> Result:
     automatic.tolerate_bad_config(context)
     reverted = [Result(0, ())]
@@ -186,7 +200,9 @@ JOBS: dict[str, Callable[..., Any]] = {
     "confirm": tuning.confirm,
     "off": tuning.off,
     "hotplug": _hotplug,
+    "catch_up": _catch_up,
     "expire": _expire,
+    "tuned": _tuned,
     "survey": _survey,
     "check": _check,
 }

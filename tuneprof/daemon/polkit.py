@@ -28,10 +28,11 @@ def authorize(
     action: str | None,
     allowed: Callable[[int], None],
     denied: Callable[[str], None],
+    always_prompts: bool = False,
 ) -> None:
     """Calls `allowed` with the caller's uid. With no action, anyone is allowed."""
     sender = message.get_sender()
-    may_prompt = message.get_allow_interactive_authorization()
+    may_prompt = always_prompts or message.get_allow_interactive_authorization()
 
     def on_uid(uid: int) -> None:
         def on_verdict(verdict: Any) -> None:

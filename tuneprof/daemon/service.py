@@ -19,7 +19,8 @@ from tuneprof.daemon import log
 from tuneprof.daemon.bus import Manager, setting_rows, typed
 from tuneprof.daemon.drift import DriftMemory
 from tuneprof.daemon.events import Events
-from tuneprof.daemon.latency import LatencyHolder
+from tuneprof.daemon.holders import Holder, holders
+from tuneprof.daemon.processes import Processes
 from tuneprof.daemon.workers import Answer, Job, Lane
 from tuneprof.host import files
 from tuneprof.host.daemon_link import PUBLISHED, RUNTIME, WAKE
@@ -91,7 +92,7 @@ class Service:
         self.drifted: list[str] = []
         self.announced: dict[str, Any] = {}
         self.warned: list[Any] = []
-        self.latency = LatencyHolder()
+        self.holders = holders()
         self.logged: int | None = None
         with contextlib.suppress(OSError, ValueError):
             self.logged = int(files.read_bytes(LOGGED))
@@ -104,6 +105,8 @@ class Service:
             "check", self.writers, lambda: {"spare": self.drift.spared()}, self._on_check
         )
         self.expire = Chore("expire", self.writers, dict, self._on_expire)
+        self.catch_up = Chore("catch_up", self.writers, dict, lambda answer, arguments: None)
+        self.processes = Processes(self.catch_up.request)
         self.survey = Chore("survey", own, lambda: {"after": self.logged}, self._on_survey)
         self.hotplug_timer = Timer(self.hotplug.request)
         self.survey_timer = Timer(self.survey.request)
@@ -145,10 +148,12 @@ class Service:
 
     def _refresh(self) -> None:
         """Catch up with what a command has changed."""
-        try:
-            self.latency.follow()
-        except OSError as error:
-            log.send(f"cannot hold the CPU latency: {error}", log.ERROR)
+        followers: list[Holder | Processes] = [*self.holders, self.processes]
+        for each in followers:
+            try:
+                each.follow()
+            except OSError as error:
+                log.send(f"cannot keep up the {each.name}: {error}", log.ERROR)
         unconfirmed = _published().get("unconfirmed")
         self.expire_timer.set(
             unconfirmed and unconfirmed[1] - time.clock_gettime(time.CLOCK_BOOTTIME)

@@ -41,5 +41,5 @@ def tuned_is_tuning(host: Host) -> bool:
 
 def require_no_tuned(host: Host) -> None:
     if tuned_is_tuning(host):
-        hint = "stop it with `systemctl disable --now tuned`, which also takes its settings back"
+        hint = "see `tuneprof migrate`, or stop it with `systemctl disable --now tuned`"
         raise RefusedError("TuneD is tuning this host, and the two would fight", hint)

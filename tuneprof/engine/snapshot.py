@@ -28,6 +28,9 @@ _FACTS = (
     "/sys/module/*",
     MOUNT_TABLES[0],
     config.PATH,
+    "/etc/tuned/*",
+    "/etc/tuned/recommend.d/*.conf",
+    "/usr/lib/tuned/recommend.d/*.conf",
 )
 
 

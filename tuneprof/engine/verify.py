@@ -16,7 +16,7 @@ FAILING = ("drift", "pending", "unmatched")
 
 
 def judge(want: Want, reading: Reading, record: Record | None) -> tuple[str, str]:
-    """A status, and a note on it. Pure."""
+    """A status, and a note on it."""
     knob, goal = want.knob, want.goal
     if goal is None:
         return "held", ""
@@ -30,7 +30,8 @@ def judge(want: Want, reading: Reading, record: Record | None) -> tuple[str, str
     is_written = knob.kind.meets(goal, reading.value)
     if knob.kind.meets(goal, in_force):
         # Unless the file has lost it, in which case it would not last.
-        return ("ok", "") if is_written or record is None else ("drift", "its file has changed")
+        fault = knob.fault() if is_written or record is None else "its file has changed"
+        return "drift" if fault else "ok", fault
     if is_written and knob.lag:
         return "pending", knob.lag
     if not is_written and is_rounded(knob.kind, goal, record, reading.value):

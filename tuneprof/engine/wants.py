@@ -1,31 +1,44 @@
 """From a profile and the overrides to one winning want for each knob."""
 
 from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 
 from tuneprof.errors import BadValueError, Problem, Source, suggest, suggest_or_list
 from tuneprof.journal.state import Override, Record
-from tuneprof.plugin import Collector, Plugin, Section, Want
+from tuneprof.plugin import Collector, Entry, Plugin, Section, Unsupported, Want
 from tuneprof.plugin.registry import Registry
-from tuneprof.plugins import WITH_RIVALS
+from tuneprof.plugins import AROUND, LEFT_OUT, WITH_RIVALS
 from tuneprof.profile.load import SECTION_KEYS
 from tuneprof.profile.model import Profile
 
 
 def collect(profile: Profile, registry: Registry, out: Collector) -> list[Want]:
     """Every want of the profile, the losers too."""
+    out.variables = profile.variables
     for section in profile.sections:
-        if section.type not in registry:
+        if section.type in LEFT_OUT:
+            entry = Entry(section.name, "", section.source)
+            out.missing(f"[{section.name}]", entry, Unsupported(LEFT_OUT[section.type]))
+        elif section.type not in registry:
             hint = suggest_or_list(section.type, [*registry.names(), "main", "variables"])
             problem = Problem(
                 section.source, f"there is no section type [{section.type}]", hint, "unknown"
             )
             out.findings.add(problem, section.lenient or out.stored or bool(section.inactive))
         elif not section.inactive:
-            plugin = registry[section.type]
-            out.section = section
-            if checked := _checked(section, plugin, out):
-                plugin.wants(checked, out)
+            _collect_section(section, registry, out)
     return out.wants
+
+
+def _collect_section(section: Section, registry: Registry, out: Collector) -> None:
+    plugin, first = registry[section.type], len(out.wants)
+    out.section = section
+    own = {key: entry for key, entry in section.entries.items() if key not in AROUND}
+    if checked := _checked(section._replace(entries=own), plugin, out):
+        plugin.wants(checked, out)
+        for key in sorted(section.entries.keys() - own.keys()):
+            wants = out.wants[first:]
+            out.wants[first:] = registry[AROUND[key]].around(section.entries[key], wants, out)
 
 
 def _checked(section: Section, plugin: Plugin, out: Collector) -> Section | None:
@@ -37,6 +50,9 @@ def _checked(section: Section, plugin: Plugin, out: Collector) -> Section | None
     can_select = True
     for key, entry in section.entries.items():
         option = selectors.get(key) or plugin.option(key)
+        if why := next((w for glob, w in plugin.left_out.items() if fnmatchcase(key, glob)), ""):
+            out.missing(f"{section.name}:{key}", entry, Unsupported(why))
+            continue
         try:
             if option is None:
                 known = [*selectors, *(each.name for each in plugin.options), *SECTION_KEYS]

@@ -7,11 +7,14 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tuneprof import cpulist
 from tuneprof.errors import BadValueError
 from tuneprof.host import files
+
+if TYPE_CHECKING:
+    from tuneprof.host.threads import Thread
 
 T = TypeVar("T")
 KERNEL_TREES = ("/proc/sys/", "/sys/", "/proc/irq/")
@@ -121,12 +124,12 @@ class Host:
     def mirror(self, path: str, text: str) -> None:
         """Say what the kernel does by itself after a write, so that a snapshot does it too."""
 
-    def replace_file(self, path: str, text: str | None) -> None:
+    def replace_file(self, path: str, text: str | None, mode: int = 0o644) -> None:
         """Atomically write one of tuneprof's own files, or remove it if `text` is None."""
         if text is None:
             files.remove(self.real(path))
         else:
-            files.replace(self.real(path), text)
+            files.replace(self.real(path), text, mode)
 
     def rewrite_file(self, path: str, text: str) -> None:
         """Atomically change a file that is not tuneprof's, keeping its mode and links to it."""
@@ -144,6 +147,27 @@ class Host:
     def processes(self) -> list[str]:
         """The folder in /proc of each."""
         return [f"/proc/{name}" for name in self.names_in("/proc") if name.isdigit()]
+
+    def threads(self) -> list["Thread"]:
+        """A snapshot has none."""
+        return []
+
+    def place_thread(self, thread: "Thread", attribute: str, value: str) -> None:
+        """Set its `cpus` or `policy`, unless it has ended. Raises OSError."""
+        raise NotImplementedError
+
+    def local_text(self, path: str) -> str:
+        """A file that a profile names: beside the profile, or else on the host."""
+        return files.read_bytes(path if os.path.exists(path) else self.real(path)).decode(
+            errors="replace"
+        )
+
+    def distrusts(self, *paths: str) -> str:
+        """Why root must not run what these files say, if it must not."""
+        if self.root is not None or os.geteuid() != 0:
+            return ""
+        weak = next(filter(None, map(files.writable_by_others, filter(os.path.exists, paths))), "")
+        return weak and f"others can write {weak}"
 
     def mode(self, path: str) -> int | None:
         try:

@@ -8,6 +8,9 @@ RUNTIME = "/run/tuneprof"
 WAKE = f"{RUNTIME}/daemon/wake"  # a FIFO that the daemon holds open
 LATENCY_WANTED = f"{RUNTIME}/latency"
 LATENCY_HELD = f"{RUNTIME}/daemon/latency"
+TIMESTAMPS_WANTED = f"{RUNTIME}/timestamps"
+TIMESTAMPS_HELD = f"{RUNTIME}/daemon/timestamps"
+FOLLOWED = f"{RUNTIME}/followed"  # regexes, one a line, for the new processes that matter
 LATENCY_DEVICE = "/dev/cpu_dma_latency"
 
 

@@ -5,11 +5,14 @@ import errno
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tuneprof.errors import BadValueError
 from tuneprof.host import daemon_link, files
 from tuneprof.host.base import Host, ProgramError
+
+if TYPE_CHECKING:
+    from tuneprof.host.threads import Thread
 
 # Fixed, so that a caller's environment cannot choose what root runs.
 PROGRAM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -41,6 +44,16 @@ class LiveHost(Host):
             return dict(pyudev.Devices.from_name(self.once(_udev), subsystem, name).properties)
         except pyudev.DeviceNotFoundError:
             return {}
+
+    def threads(self) -> list["Thread"]:
+        from tuneprof.host import threads
+
+        return threads.survey()
+
+    def place_thread(self, thread: "Thread", attribute: str, value: str) -> None:
+        from tuneprof.host import threads
+
+        threads.place(thread, attribute, value)
 
     def wake_daemon(self) -> bool:
         return daemon_link.wake(daemon_link.WAKE)

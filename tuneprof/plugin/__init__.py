@@ -15,7 +15,7 @@ from tuneprof.host.base import Host, is_glob, natural_order
 from tuneprof.host.copier import Copier
 from tuneprof.host.mounts import Mount
 from tuneprof.plugin import boot_arguments
-from tuneprof.plugin.base import Option, Plugin, Sections, names_match
+from tuneprof.plugin.base import DYNAMIC, Option, Plugin, Sections, names_match
 from tuneprof.plugin.capturing import by_likeness, values_of
 from tuneprof.plugin.knob import (
     UNSET,
@@ -29,8 +29,9 @@ from tuneprof.plugin.knob import (
 )
 from tuneprof.plugin.selecting import by_folders, by_patterns, with_udev_property
 from tuneprof.plugin.wants import Collector, Want
+from tuneprof.profile import tuned_copy
 from tuneprof.profile.model import Entry, Findings, Section
-from tuneprof.profile.text import decode, unquote
+from tuneprof.profile.text import decode, split_list, unquote
 from tuneprof.values import (
     AT_LEAST,
     AT_MOST,
@@ -52,6 +53,7 @@ __all__ = [
     "AT_LEAST",
     "AT_MOST",
     "BOOLEAN",
+    "DYNAMIC",
     "EXACTLY",
     "TEXT",
     "UNSET",
@@ -98,9 +100,11 @@ __all__ = [
     "quoted",
     "reason_of",
     "selected",
+    "split_list",
     "suggest",
     "suggest_or_list",
     "topology",
+    "tuned_copy",
     "units",
     "unquote",
     "values_of",

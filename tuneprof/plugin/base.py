@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 Sections = dict[str, dict[str, str]]  # by section name, then by key
 
 
+DYNAMIC = "dynamic tuning is left out"
+
+
 class Option(NamedTuple):
     name: str  # may be a glob, for a family of options
     kind: Kind
@@ -39,6 +42,7 @@ class Plugin:
     options: Sequence[Option] = ()  # what a section sets
     selectors: Sequence[Option] = ()  # what says where, or how, to set it
     free_keys: str = ""  # if keys are not from a table: what they are
+    left_out: Mapping[str, str] = {}  # TuneD's options that have no counterpart, by glob, and why
 
     def __init__(self, host: Host, registry: "Registry") -> None:
         self.host = host
@@ -88,8 +92,15 @@ class Plugin:
         """Further wants that the winning ones call for."""
         return []
 
+    def around(self, entry: Entry, wants: list[Want], out: Collector) -> list[Want]:
+        """Another section's wants, with this plugin's for `entry` before or after them."""
+        return wants
+
+    def catch_up(self) -> None:
+        """Extend what is in force to the processes that have started since."""
+
     def watches(self, keys: Iterable[str]) -> Iterable[str]:
-        """The udev subsystems, "link" and "mount", whose events can bring knobs for these keys."""
+        """The udev subsystems, "link" and "mount", that matter to these keys."""
         return ()
 
     def capture(self, everything: bool) -> Sections:

@@ -59,6 +59,10 @@ class Knob:
         """For a knob kept in a file, the value in force. Raises as `read` does."""
         return None
 
+    def fault(self) -> str:
+        """What a further check finds wrong, although the value is right. Only verify asks."""
+        return ""
+
     def original(self, value: str) -> str:
         """What it would hold without tuneprof, given the value that it is first found with."""
         return UNSET if self.persistent else value

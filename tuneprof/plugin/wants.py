@@ -1,6 +1,6 @@
 """Wants, and the collector through which plugins state them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from tuneprof.errors import BadValueError, Problem, Source
@@ -32,6 +32,7 @@ class Collector:
         self.with_shadowed = False
         self.wants: list[Want] = []
         self.section: Section | None = None
+        self.variables: Mapping[str, Entry] = {}
         self._goals: dict[tuple[Kind, str], list[Goal]] = {}
         self._owners: dict[tuple[str, str], Section] = {}
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tuneprof.errors import BadValueError, Problem, ProfileError, Source, reason_of
 from tuneprof.host import Host, files
-from tuneprof.profile import text
+from tuneprof.profile import text, tuned_copy
 
 BUILT_IN = "built-in"
 BUILT_IN_FOLDER = os.path.realpath(os.path.join(os.path.dirname(__file__), "..", "profiles"))
@@ -21,7 +21,13 @@ DEFAULT_FOLDERS = (
     "/usr/lib/tuned",
 )
 # Their *.conf files are TuneD's own configuration, not profiles.
-_TUNED_FOLDERS = ("/etc/tuned", "/etc/tuned/profiles", "/usr/lib/tuned", "/usr/lib/tuned/profiles")
+_TUNED_FOLDERS: tuple[str, ...] = (
+    "/etc/tuned",
+    "/etc/tuned/profiles",
+    "/usr/lib/tuned",
+    "/usr/lib/tuned/profiles",
+)
+_TUNED_FOLDERS += (tuned_copy.FOLDER, f"{tuned_copy.FOLDER}/profiles")
 _NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
 
 

@@ -1,0 +1,55 @@
+"""A hard disk's power management, through hdparm."""
+
+import re
+
+from tuneprof.plugin import BadValueError, Integer, Knob, Option, Unsupported, reason_of, units
+from tuneprof.plugins.disk.devices import Disk
+
+
+class _Byte(Integer):
+    ordered = False
+
+    def parse(self, text: str, memory: units.Memory) -> str:
+        if not 0 <= int(number := super().parse(text, memory)) <= 255:
+            raise BadValueError("this takes 0 to 255")
+        return number
+
+
+APM = Option("apm", _Byte(units.NUMBER), "hdparm's -B: 1 saves the most power, and 255 none", "-B")
+SPINDOWN = Option(
+    "spindown", _Byte(units.NUMBER), "hdparm's -S: an action, since no disk reports it", "-S"
+)
+
+
+class PowerKnob(Knob):
+    def __init__(self, disk: Disk, option: Option) -> None:
+        self.host, self.device, self.flag = disk.host, disk.name, option.path
+        self.id, self.name = f"disk:{disk.identity}:{option.name}", f"{disk.label}:{option.name}"
+        self.kind, self.help = option.kind, option.help
+        self.action = option is SPINDOWN
+        self._is_ata = (
+            "/ata" in disk.place or "/usb" in disk.place or disk.fact("device/vendor") == "ATA"
+        )
+
+    def lacks(self, value: str) -> str:
+        return "" if self._is_ata else "only an ATA disk has it"
+
+    def _hdparm(self, *words: str) -> str:
+        if self.host.root is not None:
+            raise Unsupported("hdparm is not run under --root")
+        try:
+            # The daemon's sandbox allows no raw commands to a disk.
+            return self.host.run(["hdparm", *words, f"/dev/{self.device}"], unconfined=True)
+        except FileNotFoundError as error:
+            raise Unsupported(reason_of(error)) from error
+
+    def read(self) -> str:
+        level = re.search(
+            r"APM_level\s*=\s*(\d+|off)", self._hdparm(self.flag) if self._is_ata else ""
+        )
+        if level is None:
+            raise Unsupported("this disk has no APM")
+        return level[1].replace("off", "255")
+
+    def write(self, value: str) -> None:
+        self._hdparm(self.flag, value)

@@ -1,0 +1,153 @@
+"""[net]: network cards."""
+
+import re
+from collections.abc import Iterable
+
+from tuneprof.plugin import (
+    DYNAMIC,
+    Absent,
+    BadValueError,
+    Collector,
+    Copier,
+    Entry,
+    Integer,
+    Kind,
+    Knob,
+    Option,
+    Section,
+    quoted,
+    units,
+)
+from tuneprof.plugin.devices import DevicePlugin
+from tuneprof.plugins.net import reports
+from tuneprof.plugins.net.knobs import NET, EthtoolKnob, identity, kind_of, report, show_command
+
+_HASH_SIZE = "/sys/module/nf_conntrack/parameters/hashsize"
+
+
+def _pairs(text: str) -> dict[str, str]:
+    words = re.findall(r"[^\s:;,]+", text)
+    if len(words) % 2 or not all(re.fullmatch(r"[a-z][a-z0-9_-]*", word) for word in words[::2]):
+        raise BadValueError(f"{quoted(text)} is not a list of names, each with a value")
+    return dict(zip(words[::2], words[1::2], strict=True))
+
+
+class _Pairs(Kind):
+    description = "NAME VALUE ..."
+
+    def __init__(self, group: str) -> None:
+        self.group = group
+
+    def parse(self, text: str, memory: units.Memory) -> str:
+        for name, value in _pairs(text).items():
+            kind_of(self.group, name).goals(value, memory)
+        return text
+
+
+class _Letters(Kind):
+    description = "letters of pumbagsd"
+
+    def parse(self, text: str, memory: units.Memory) -> str:
+        if not re.fullmatch(r"[pumbags]+|[d0]", text):
+            raise BadValueError(f"{quoted(text)} is not d, or letters of pumbags")
+        return "".join(letter for letter in "pumbags" if letter in text) or "d"
+
+
+class NetPlugin(DevicePlugin):
+    name = subsystem = "net"
+    help = "Network cards; with no selector, all but virtual ones. The lists need `ethtool`."
+    folders = f"{NET}/*"
+    options = (
+        Option("features", _Pairs("features"), "Offloads, such as `tso off gro on`"),
+        Option("ring", _Pairs("ring"), "Ring sizes, such as `rx 4096 tx 4096`"),
+        Option("channels", _Pairs("channels"), "Queues, such as `combined 8`"),
+        Option("coalesce", _Pairs("coalesce"), "Interrupt delays, such as `rx-usecs 50`"),
+        Option("pause", _Pairs("pause"), "Flow control, such as `autoneg off rx on`"),
+        Option("wake_on_lan", _Letters(), "What wakes the host"),
+        Option("mtu", Integer(units.BYTES), "Largest packet", "mtu"),
+        Option("txqueuelen", Integer(), "Packets that may wait to be sent", "tx_queue_len"),
+        Option("nf_conntrack_hashsize", Integer(), "Buckets of the connection table, for the host"),
+    )
+    left_out = {"dynamic": DYNAMIC}
+
+    def devices(self) -> dict[str, str]:
+        return {n: f for n, f in super().devices().items() if self.host.is_folder(f)}
+
+    def selected(self, section: Section, out: Collector) -> dict[str, str]:
+        is_named = "devices" in section.entries and not section.literal
+        found = super().selected(section, out).items()
+        return {n: f for n, f in found if is_named or "/virtual/" not in self.host.resolve(f)}
+
+    def wants(self, section: Section, out: Collector) -> None:
+        entries = dict(section.entries)
+        if entry := entries.pop("nf_conntrack_hashsize", None):
+            out.want(self._hash_size(), entry)
+        super().wants(section._replace(entries=entries), out)
+
+    def _hash_size(self) -> Knob:
+        knob = self.file_knob("net:nf_conntrack_hashsize", _HASH_SIZE, self.options[-1])
+        knob.kind = self.options[-1].kind
+        return knob
+
+    def want(self, name: str, folder: str, option: Option, entry: Entry, out: Collector) -> None:
+        if option.path:
+            return super().want(name, folder, option, entry, out)
+        if option.name == "wake_on_lan":
+            pairs = {
+                "wol": entry.value if entry.unknown else option.kind.parse(entry.value, self.host)
+            }
+        else:
+            pairs = {"all": entry.value} if entry.unknown else _pairs(entry.value)
+        if option.name == "channels":
+            pairs = self._as_its_channels(name, pairs)
+        for key, value in pairs.items():
+            knob = EthtoolKnob(self.host, name, option.name, key, option.help)
+            out.want(knob, entry._replace(value=value, shadowed=()))
+        return None
+
+    def _as_its_channels(self, nic: str, pairs: dict[str, str]) -> dict[str, str]:
+        """Some NICs have combined queues only, and some only separate ones."""
+        live = reports.values("channels", report(self.host, nic, "channels"))
+        has = {name for name, count in live.items() if count != "0"}
+        rest = {key: value for key, value in pairs.items() if key not in ("rx", "tx", "combined")}
+        if "combined" in pairs and "combined" not in has:
+            return {"rx": pairs["combined"], "tx": pairs["combined"], **rest}
+        if has.isdisjoint(("rx", "tx")) and "combined" not in pairs and pairs != rest:
+            return {"combined": pairs.get("rx") or pairs["tx"], **rest}
+        return pairs
+
+    def knob(self, key: str) -> Knob:
+        wanted, _, setting = key.rpartition(":")
+        group, _, name = setting.partition(".")
+        nic = next((nic for nic in self.devices() if identity(self.host, nic) == wanted), None)
+        if nic is None or group not in reports.FLAGS:
+            raise Absent("the NIC is not there")
+        return EthtoolKnob(self.host, nic, group, name)
+
+    def knobs(self) -> Iterable[Knob]:
+        return [*super().knobs(), self._hash_size()]
+
+    def named(self, pattern: str) -> list[Knob]:
+        nic, _, setting = pattern.rpartition(":")
+        group, _, name = setting.partition(".")
+        if (
+            nic in self.devices()
+            and group in reports.FLAGS
+            and re.fullmatch(r"[a-z][\w-]*", name or "wol")
+        ):
+            return [EthtoolKnob(self.host, nic, group, name or "wol")]
+        return super().named(pattern)
+
+    def watches(self, keys: Iterable[str]) -> Iterable[str]:
+        return ("net", "module")
+
+    def snapshot(self, copier: Copier) -> None:
+        super().snapshot(copier)
+        copier.copy(f"{NET}/*/dev_port", f"{NET}/*/phys_port_name")
+        for nic, folder in self.devices().items():
+            for group in reports.FLAGS if "/virtual/" not in self.host.resolve(folder) else ():
+                if group != "wake_on_lan":  # that report holds the wake-up password
+                    copier.keep_output(show_command(nic, group))
+
+
+PLUGIN = NetPlugin

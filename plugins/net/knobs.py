@@ -1,0 +1,120 @@
+"""One of a NIC's ethtool settings."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from tuneprof.plugin import (
+    TEXT,
+    Absent,
+    Choice,
+    Host,
+    Integer,
+    Kind,
+    Knob,
+    Unsupported,
+    reason_of,
+    units,
+)
+from tuneprof.plugins.net import reports
+
+NET = "/sys/class/net"
+_SWITCH, _NUMBER = Choice("on", "off"), Integer(units.NUMBER)
+
+
+def kind_of(group: str, name: str) -> Kind:
+    if group == "wake_on_lan":
+        return TEXT
+    return _SWITCH if group in ("features", "pause") or name.startswith("adaptive-") else _NUMBER
+
+
+def identity(host: Host, nic: str) -> str:
+    """Its PCI function and port: a name can change, and a bond gives its ports one address."""
+    slots = re.findall(
+        r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", place := host.resolve(f"{NET}/{nic}")
+    )
+    if not slots or "/usb" in place:
+        return nic
+    port = host.read_or(f"{NET}/{nic}/phys_port_name") or host.read_or(f"{NET}/{nic}/dev_port", "0")
+    return f"{slots[-1]}#{port}"
+
+
+def show_command(nic: str, group: str) -> list[str]:
+    return list(filter(None, ["ethtool", reports.FLAGS[group][0], nic]))
+
+
+def _asked(host: Host) -> dict[tuple[str, str], str | OSError]:
+    return {}
+
+
+def report(host: Host, nic: str, group: str) -> str:
+    """Asked once for all of a group's knobs."""
+    asked = host.once(_asked)
+    if (nic, group) not in asked:
+        try:
+            asked[nic, group] = host.query(show_command(nic, group))
+        except OSError as error:
+            asked[nic, group] = error
+    answer = asked[nic, group]
+    if isinstance(answer, OSError):
+        if not host.exists(f"{NET}/{nic}"):
+            raise Absent(f"{nic} has gone")
+        raise Unsupported(reason_of(answer))
+    return answer
+
+
+class EthtoolKnob(Knob):
+    def __init__(self, host: Host, nic: str, group: str, key: str, help: str = "") -> None:
+        self.host, self.device, self.group, self.help = host, nic, group, help
+        self.key = reports.spelled(group, key)
+        self.id = f"net:{identity(host, nic)}:{group}.{self.key}"
+        self.name = f"{nic}:{group}" + ("" if group == "wake_on_lan" else f".{self.key}")
+        self.kind = kind_of(group, self.key)
+        self.batch = (nic, group)
+
+    def _reported(self) -> str:
+        found = reports.values(self.group, report(self.host, self.device, self.group))
+        if self.key not in found:
+            raise Unsupported(f"{self.device} has no such setting")
+        return found[self.key]
+
+    def read(self) -> str:
+        return self._reported().removesuffix(reports.FIXED)
+
+    def lacks(self, value: str) -> str:
+        try:
+            is_fixed = self._reported().endswith(reports.FIXED) and self.read() != value
+        except Unsupported:
+            return ""
+        return "this NIC cannot change it" if is_fixed else ""
+
+    def parts(self) -> Sequence[Knob]:
+        """Each has its own original: turning `tso` back on would turn on more than was."""
+        try:
+            text = report(self.host, self.device, self.group) if self.group == "features" else ""
+        except Unsupported:
+            return [self]
+        names = reports.members(text, self.key)
+        return [EthtoolKnob(self.host, self.device, self.group, n, self.help) for n in names] or [
+            self
+        ]
+
+    def remark(self, after: str) -> str:
+        return (
+            "may take the link down briefly" if self.group in ("ring", "channels", "pause") else ""
+        )
+
+    def write(self, value: str) -> None:
+        self.write_batch({self: value})
+
+    def write_batch(self, values: Mapping[Knob, str]) -> None:
+        if self.host.root is not None:
+            raise Unsupported("ethtool is not run under --root")
+        words = [w for k, v in values.items() if isinstance(k, EthtoolKnob) for w in (k.key, v)]
+        try:
+            self.host.run(["ethtool", reports.FLAGS[self.group][1], self.device, *words])
+        except OSError as error:
+            if "not supported" in str(error):
+                raise Unsupported("this NIC's driver cannot change it") from error
+            raise
+        finally:
+            self.host.forget(_asked)

@@ -1,0 +1,62 @@
+"""ethtool's reports, as values by the names that its options take. Pure."""
+
+import re
+
+# By option: ethtool's flags to show and to set.
+FLAGS = {
+    "features": ("-k", "-K"),
+    "coalesce": ("-c", "-C"),
+    "pause": ("-a", "-A"),
+    "ring": ("-g", "-G"),
+    "channels": ("-l", "-L"),
+    "wake_on_lan": ("", "-s"),
+}
+_FEATURES = {
+    "rx": "rx-checksumming",
+    "tx": "tx-checksumming",
+    "sg": "scatter-gather",
+    "tso": "tcp-segmentation-offload",
+    "ufo": "udp-fragmentation-offload",
+    "gso": "generic-segmentation-offload",
+    "gro": "generic-receive-offload",
+    "lro": "large-receive-offload",
+    "rxvlan": "rx-vlan-offload",
+    "txvlan": "tx-vlan-offload",
+    "ntuple": "ntuple-filters",
+    "rxhash": "receive-hashing",
+}
+_SHORT = {long: short for short, long in _FEATURES.items()}
+_RENAMED = {
+    "autonegotiate": "autoneg",
+    "wake-on": "wol",
+    "rx-frame-low": "rx-frames-low",
+    "tx-frame-low": "tx-frames-low",
+    "rx-frame-high": "rx-frames-high",
+    "tx-frame-high": "tx-frames-high",
+}
+FIXED = " [fixed]"
+
+
+def spelled(group: str, name: str) -> str:
+    return _SHORT.get(name, name) if group == "features" else name
+
+
+def values(group: str, report: str) -> dict[str, str]:
+    """Without what the device lacks. A feature that cannot change ends in FIXED."""
+    report = report.rpartition("Current hardware settings:")[2]
+    report = re.sub(r"Adaptive RX: (\S+) +TX:", r"adaptive-rx: \1\nadaptive-tx:", report)
+    found = {}
+    for label, value, rest in re.findall(
+        r"^[ \t]*([\w -]+):[ \t]+(\S+)(.*)$", report, re.MULTILINE
+    ):
+        name = label.lower().replace(" ", "-") if group != "features" else label
+        if value != "n/a":
+            found[spelled(group, _RENAMED.get(name, name))] = value + FIXED * (FIXED in rest)
+    return found
+
+
+def members(report: str, name: str) -> list[str]:
+    """The features that one such as `tso` stands for, of those that can change."""
+    block = re.search(rf"^{re.escape(_FEATURES.get(name, name))}:.*\n((?:\t.*\n)*)", report, re.M)
+    lines = block[1].splitlines() if block else []
+    return [line.strip().partition(":")[0] for line in lines if FIXED not in line]

@@ -1,0 +1,170 @@
+"""[scheduler]: the scheduler's tunables, isolated CPUs, and rules for threads."""
+
+import re
+from collections.abc import Iterable
+
+from tuneprof.plugin import (
+    BOOLEAN,
+    TEXT,
+    BadValueError,
+    Collector,
+    Entry,
+    Host,
+    Integer,
+    Kind,
+    Knob,
+    Option,
+    Plugin,
+    Section,
+    Unsupported,
+    cpulist,
+    quoted,
+    topology,
+    units,
+)
+from tuneprof.plugins.scheduler.knobs import Rule, put_in_force
+
+_NANO, _MILLI = Integer(units.NANOSECONDS), Integer(units.MILLISECONDS)
+_TUNABLES = (
+    Option("sched_base_slice_ns", _NANO, "Shortest time slice", "", ("sched_min_granularity_ns",)),
+    Option("sched_latency_ns", _NANO, "Period in which every task runs once; gone in Linux 6.6"),
+    Option("sched_wakeup_granularity_ns", _NANO, "Lead needed to preempt; gone in Linux 6.6"),
+    Option("sched_migration_cost_ns", _NANO, "Time for which a task counts as cache-hot"),
+    Option("sched_nr_migrate", Integer(), "Tasks moved in one balancing pass"),
+    Option("sched_tunable_scaling", Integer(units.NUMBER), "How these grow with the CPU count"),
+    Option("numa_balancing_scan_delay_ms", _MILLI, "Time before a new task's memory is scanned"),
+    Option("numa_balancing_scan_period_min_ms", _MILLI, "Shortest time between scans"),
+    Option("numa_balancing_scan_period_max_ms", _MILLI, "Longest time between scans"),
+    Option("numa_balancing_scan_size_mb", Integer(units.MIB), "Memory covered by one scan"),
+)
+
+
+def _check_regex(text: str) -> None:
+    try:
+        re.compile(text)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise BadValueError(f"{quoted(text)} is not a regular expression: {error}") from error
+
+
+class _Isolated(Kind):
+    description = "CPU list or nodeN"
+
+    def parse(self, text: str, memory: units.Memory) -> str:
+        assert isinstance(memory, Host)
+        cpus = topology.parse_cpus(memory, text)
+        if not memory.cpus() - cpus:
+            raise BadValueError("this leaves no CPU for anything else")
+        return cpulist.pack(cpus)
+
+
+class _Regexes(Kind):
+    description = "regexes, separated by ;"
+
+    def parse(self, text: str, memory: units.Memory) -> str:
+        for each in text.split(";"):
+            _check_regex(each)
+        return text
+
+
+class _Group(Kind):
+    description = "ORDER:POLICY:PRIORITY:MASK:REGEX"
+
+    def parse(self, text: str, memory: units.Memory) -> str:
+        found = re.fullmatch(r"[^:]*:[frboi*]:(?:\*|[0-9]{1,2}):([^:]+):(.*)", text)
+        if not found:
+            hint = "POLICY is f, r, b, o, i or *; PRIORITY is 0 to 99 or *"
+            raise BadValueError(f"{quoted(text)} is not {self.description}", hint)
+        if found[1].startswith("cgroup."):
+            raise BadValueError("cgroup v1 cpusets are left out", "use a mask, or [unit] cpus")
+        if found[1] != "*" and not cpulist.parse_mask(found[1]):
+            raise BadValueError("the mask names no CPU")
+        _check_regex(found[2])
+        return text
+
+
+_FILTERS = (
+    Option("ps_whitelist", _Regexes(), "Isolation moves only the threads with these names"),
+    Option("ps_blacklist", _Regexes(), "And none with these"),
+    Option("cgroup_ps_blacklist", _Regexes(), "And none in these cgroups"),
+    Option("kthread_process", BOOLEAN, "False leaves the kernel's threads where they are"),
+)
+_ISOLATED = Option("isolated_cores", _Isolated(), "Move threads and interrupts off these CPUs")
+_GROUP = Option(
+    "group.*", _Group(), "Policy and CPUs for the command lines that match; the last by ORDER wins"
+)
+_RUNTIME = Option(
+    "runtime", BOOLEAN, "False keeps the daemon from applying groups to new processes"
+)
+
+
+class SchedulerPlugin(Plugin):
+    name = "scheduler"
+    help = (
+        "The scheduler's tunables, wherever this kernel keeps them, and rules for threads. "
+        "A thread that someone moves onto an isolated CPU afterwards stays there."
+    )
+    options = (*_TUNABLES, _ISOLATED, *_FILTERS, _GROUP, _RUNTIME)
+    selectors = (
+        Option("irq_process", BOOLEAN, "False leaves interrupts on the isolated CPUs"),
+        Option("default_irq_smp_affinity", TEXT, "For new interrupts: calc, ignore or a CPU list"),
+        Option("perf_process_fork", TEXT, "Has no effect: new threads are always followed"),
+        Option("perf_mmap_pages", TEXT, "Has no effect: no perf buffer is used"),
+    )
+    left_out = dict.fromkeys(
+        ("cgroup.*", "cgroup_for_*", "cgroup_mount_*", "cgroup_groups_*"),
+        "cgroup v1 cpusets are left out; use [unit] cpus",
+    )
+
+    def wants(self, section: Section, out: Collector) -> None:
+        isolated = section.entries.get("isolated_cores")
+        isolates = bool(isolated and isolated.value)
+        has_groups = any(key.startswith("group.") for key in section.entries)
+        for option, entry in self.settings(section):
+            if option in _TUNABLES:
+                out.want(self._tunable(option), entry)
+            elif has_groups if option in (_GROUP, _RUNTIME) else isolates:
+                out.want(self.knob(entry.key), entry)
+        if isolated and isolates and not isolated.unknown:
+            self._move_interrupts(section, isolated, out)
+
+    def _move_interrupts(self, section: Section, isolated: Entry, out: Collector) -> None:
+        entries = section.entries
+        if "irq_process" in entries and out.parsed(entries["irq_process"], BOOLEAN) == "0":
+            return
+        others = self.host.cpus("present") - topology.parse_cpus(self.host, isolated.value)
+        values = {"affinity": cpulist.pack(others), "mode": "intersect", "devices": "irq* DEFAULT"}
+        default = entries.get("default_irq_smp_affinity")
+        if default and default.value != "calc":
+            values["devices"] = "irq*"
+            if default.value != "ignore":
+                values["default_affinity"] = default.value
+        own = {key: isolated._replace(key=key, value=v, shadowed=()) for key, v in values.items()}
+        out.section = section._replace(exclusive=False)
+        self.registry["irq"].wants(section._replace(entries=own), out)
+
+    def _tunable(self, option: Option) -> Knob:
+        path = f"/proc/sys/kernel/{option.name}"
+        if option.name.startswith("numa_") and not self.host.exists(path):
+            leaf = option.name.removeprefix("numa_balancing_")
+            knob = self.registry.at_path(f"/sys/kernel/debug/sched/numa_balancing/{leaf}")
+            knob.name, knob.kind = f"kernel.{option.name}", option.kind
+            return knob
+        return self.registry.at_path(path)
+
+    def knob(self, key: str) -> Knob:
+        option = self.option(key)
+        if option is None:
+            raise Unsupported(f"[scheduler] has no option {key}")
+        return self._tunable(option) if option in _TUNABLES else Rule(self.host, key, option)
+
+    def knobs(self) -> Iterable[Knob]:
+        return [self.knob(_ISOLATED.name)]
+
+    def catch_up(self) -> None:
+        put_in_force(self.host, {})
+
+    def watches(self, keys: Iterable[str]) -> Iterable[str]:
+        return self.registry["irq"].watches(keys) if _ISOLATED.name in keys else ()
+
+
+PLUGIN = SchedulerPlugin

@@ -1,0 +1,99 @@
+"""The rules for threads. Each is a knob, and one ledger holds what they displaced."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from tuneprof.plugin import UNSET, Host, Knob, Option, daemon_link
+from tuneprof.plugin.dropin import text_of
+from tuneprof.plugins.scheduler import placement
+from tuneprof.plugins.scheduler.placement import Ledger, Move, Rules
+
+RULES = "/run/tuneprof/scheduler.json"
+LEDGER = "/run/tuneprof/threads.json"  # holds command lines, so it is for root alone
+
+
+def _load(host: Host, path: str) -> dict[str, Any]:
+    return dict(json.loads(text_of(host, path) or "{}"))
+
+
+def _plan(
+    host: Host, values: Mapping[str, str], sweeps: bool, insists: bool
+) -> tuple[list[Move], Ledger]:
+    threads = host.threads()
+    by_cgroup = "cgroup_ps_blacklist" in values
+    cgroups = {t.id: host.read_or(f"/proc/{t.id}/cgroup") for t in threads if by_cgroup}
+    rules = Rules(values, host.cpus())
+    return placement.plan(threads, rules, _load(host, LEDGER), cgroups, sweeps, insists)
+
+
+def put_in_force(host: Host, changes: Mapping[str, str]) -> None:
+    old = _load(host, RULES)
+    values = {key: value for key, value in {**old, **changes}.items() if value != UNSET}
+    sweeps = values.get("isolated_cores") != old.get("isolated_cores")
+    moves, ledger = _plan(host, values, sweeps, insists=set(changes.values()) - {UNSET} != set())
+    # Both before any thread moves, so that a crash leaves what recovery needs.
+    host.replace_file(LEDGER, json.dumps(ledger), 0o600)
+    host.replace_file(RULES, json.dumps(values))
+    refused = []
+    for move in moves:
+        try:
+            host.place_thread(*move)
+        except OSError as error:
+            if move.attribute == "policy":  # a cpuset that has none of the CPUs is no failure
+                refused.append(OSError(error.errno, f"{move.thread.comm}: {error.strerror}"))
+    patterns = [group.regex for group in Rules(values, frozenset()).groups]
+    follows = patterns and values.get("runtime") != "0"
+    host.replace_file(daemon_link.FOLLOWED, "\n".join(patterns) + "\n" if follows else None)
+    if refused:
+        raise refused[0]
+    if not values:
+        host.replace_file(RULES, None)
+        host.replace_file(LEDGER, None)
+
+
+def _strays(host: Host) -> list[Move]:
+    """The threads that are no longer where the rules put them."""
+    if not host.is_privileged:
+        return []
+    moved = _load(host, LEDGER)
+    moves, _ = _plan(host, _load(host, RULES), sweeps=False, insists=True)
+    return [
+        move
+        for move in moves
+        if f"{move.thread.id}:{move.thread.started}" in moved and _may_move(host, move)
+    ]
+
+
+def _may_move(host: Host, move: Move) -> bool:
+    """A cpuset has the last word on where its threads run."""
+    group = host.read_or(f"/proc/{move.thread.id}/cpuset", "/")
+    return move.attribute != "cpus" or not host.read_or(f"/sys/fs/cgroup{group}/cpuset.cpus")
+
+
+class Rule(Knob):
+    batch = "scheduler"
+
+    def __init__(self, host: Host, key: str, option: Option) -> None:
+        self.host, self.key = host, key
+        self.id = self.name = f"scheduler:{key}"
+        self.kind, self.help = option.kind, option.help
+
+    def read(self) -> str:
+        return str(_load(self.host, RULES).get(self.key, UNSET))
+
+    def effective(self) -> str | None:
+        written = self.read()
+        if written == UNSET or not self.key.startswith(("group.", "isolated_cores")):
+            return None
+        rules = Rules(_load(self.host, RULES), frozenset())
+        own = placement.Group(*written.split(":", 4)) if self.key.startswith("group.") else None
+        strays = [m for m in self.host.once(_strays) if rules.group_of(m.thread.command) == own]
+        return f"not for {strays[0].thread.comm} ({strays[0].thread.id})" if strays else written
+
+    def write(self, value: str) -> None:
+        self.write_batch({self: value})
+
+    def write_batch(self, values: Mapping[Knob, str]) -> None:
+        self.host.forget(_strays)
+        put_in_force(self.host, {k.key: v for k, v in values.items() if isinstance(k, Rule)})

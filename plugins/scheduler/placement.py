@@ -1,0 +1,126 @@
+"""Where the rules put each thread, and the ledger of where it was before. Pure."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from tuneprof.plugin import cpulist
+from tuneprof.plugin.threads import POLICIES, Thread
+
+ATTRIBUTES = ("cpus", "policy")
+# By thread: "command", which the rules match, and for each attribute that was set its original,
+# then the last two values of ours. Two, so that a crash between ledger and write loses nothing.
+Ledger = dict[str, dict[str, Any]]
+
+
+class Group(NamedTuple):
+    order: str
+    policy: str
+    priority: str
+    mask: str
+    regex: str
+
+
+class Move(NamedTuple):
+    thread: Thread
+    attribute: str
+    value: str
+
+
+class Rules:
+    def __init__(self, values: Mapping[str, str], cpus: frozenset[int]) -> None:
+        self.values = values
+        self.isolated = cpulist.parse(values.get("isolated_cores", ""))
+        self.housekeeping = cpus - self.isolated
+        groups = (Group(*v.split(":", 4)) for k, v in values.items() if k.startswith("group."))
+        self.groups = sorted(groups, key=lambda group: group.order)
+
+    def _listed(self, key: str, text: str) -> bool:
+        patterns = filter(None, self.values.get(key, "").split(";"))
+        return any(re.search(pattern, text) for pattern in patterns)
+
+    def isolates(self, thread: Thread, cgroup: str) -> bool:
+        return (
+            bool(self.isolated)
+            and ("ps_whitelist" not in self.values or self._listed("ps_whitelist", thread.comm))
+            and not self._listed("ps_blacklist", thread.comm)
+            and not self._listed("cgroup_ps_blacklist", cgroup)
+            and not (thread.is_kernel and self.values.get("kthread_process") == "0")
+        )
+
+    def group_of(self, command: str) -> Group | None:
+        return next((g for g in reversed(self.groups) if re.search(g.regex, command)), None)
+
+
+def _key(thread: Thread) -> str:
+    return f"{thread.id}:{thread.started}"
+
+
+def _inherited(thread: Thread, maker: Mapping[str, Any]) -> dict[str, Any]:
+    """A thread that was born with a value of ours has its maker's original."""
+    kept = {a: maker[a] for a in ATTRIBUTES if getattr(thread, a) in maker.get(a, ())[1:]}
+    return kept and {**kept, "command": maker["command"]}
+
+
+def _by_group(group: Group | None, attribute: str, original: str) -> str | None:
+    if group is None:
+        return None
+    if attribute == "cpus":
+        return None if group.mask == "*" else cpulist.pack(cpulist.parse_mask(group.mask))
+    if (group.policy, group.priority) == ("*", "*"):
+        return None
+    policy, priority = original.split(":")
+    number = POLICIES.get(group.policy, int(policy))
+    if number not in (POLICIES["f"], POLICIES["r"]):
+        return f"{number}:0"
+    return f"{number}:{max(1, int(priority if group.priority == '*' else group.priority))}"
+
+
+def plan(
+    threads: Iterable[Thread],
+    rules: Rules,
+    ledger: Ledger,
+    cgroups: Mapping[int, str],
+    sweeps: bool,
+    insists: bool,
+) -> tuple[list[Move], Ledger]:
+    """`sweeps` isolates threads that were never moved; `insists` overrules other people."""
+    moves: list[Move] = []
+    kept: Ledger = {}
+    known: dict[int, dict[str, Any]] = {}
+    for thread in threads:
+        old = ledger.get(_key(thread)) or _inherited(thread, known.get(thread.maker, {}))
+        known[thread.id] = old
+        command = thread.command if rules.group_of(thread.command) else old.get("command", "")
+        group = rules.group_of(command) if command else None
+        entry: dict[str, Any] = {}
+        for attribute in ATTRIBUTES:
+            if not (live := getattr(thread, attribute)):
+                continue
+            original, *ours = old.get(attribute, [live])
+            is_foreign = bool(ours) and live not in (original, *ours)
+            target = _by_group(group, attribute, original)
+            if is_foreign and not (insists and target):
+                target = None
+            if (
+                attribute == "cpus"
+                and target is None
+                and rules.isolates(thread, cgroups.get(thread.id, ""))
+            ):
+                base = cpulist.parse(live if is_foreign else original)
+                # A thread that was put on the isolated CPUs since is what they are for.
+                if (ours and not is_foreign) or sweeps or (insists and base - rules.isolated):
+                    target = cpulist.pack(base - rules.isolated or rules.housekeeping)
+            if target is None:
+                target = live if is_foreign else original
+                if is_foreign and (group or rules.isolated):
+                    entry[attribute] = old[attribute]
+            if target != live:
+                moves.append(Move(thread, attribute, target))
+            if attribute not in entry and (
+                target != live or (target != original and not is_foreign)
+            ):
+                entry[attribute] = [original, live, target]
+        if entry:
+            kept[_key(thread)] = {**entry, "command": command}
+    return moves, kept

@@ -1,0 +1,176 @@
+"""[script], and script_pre and script_post of other sections."""
+
+import contextlib
+import errno
+import hashlib
+import json
+import posixpath
+from collections.abc import Iterable, Mapping
+
+from tuneprof.plugin import (
+    EXACTLY,
+    TEXT,
+    BadValueError,
+    Collector,
+    Copier,
+    Entry,
+    Goal,
+    Host,
+    Kind,
+    Knob,
+    Option,
+    Plugin,
+    Section,
+    Unsupported,
+    Want,
+    reason_of,
+    tuned_copy,
+    unquote,
+)
+
+STOPPED, STARTED = "stopped", "started"
+TIME_LIMIT = 60
+_RUNNING = "/run/tuneprof/scripts"
+_ENVIRONMENTS = "/var/lib/tuneprof/scripts"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:16]
+
+
+class _Phase(Kind):
+    """`started:DIGEST` names the variables that it got, so that undo needs no profile."""
+
+    description = "started or stopped"
+
+    def show(self, value: str) -> str:
+        return value.partition(":")[0]
+
+
+class Script(Knob):
+    kind = _Phase()
+    help = "A program that tunes in ways that tuneprof cannot see"
+
+    def __init__(self, host: Host, path: str, role: str = "script", device: str = "") -> None:
+        self.host, self.path, self.role, self.device = host, path, role, device
+        self.id = f"script:{role}:{device}:{path}"
+        self.name = f"{device}:{role}" if device else path
+        self.variables: Mapping[str, str] | None = None
+        self._marker = f"{_RUNNING}/{_digest(self.id)}"
+
+    def read(self) -> str:
+        return self.host.read_or(self._marker, STOPPED)
+
+    def write(self, value: str) -> None:
+        if self.host.root is not None:
+            raise Unsupported("no script is run under --root")
+        running = self.read()
+        if running != STOPPED:
+            # One that has gone, or that fails, must not block every later switch.
+            try:
+                self._run(running, "unapply" if self.device else "stop", "full_rollback")
+            finally:
+                self.host.replace_file(self._marker, None)
+        if value != STOPPED:
+            if self.variables:
+                path = f"{_ENVIRONMENTS}/{value.partition(':')[2]}.json"
+                self.host.replace_file(path, json.dumps(self.variables), 0o600)
+            # Noted first, so that a script that is cut short is told to stop.
+            self.host.replace_file(self._marker, value)
+            self._run(value, "apply" if self.device else "start")
+
+    def _run(self, phase: str, *words: str) -> None:
+        host = self.host
+        if why := host.distrusts(self.path):
+            raise PermissionError(errno.EPERM, f"root will not run it, because {why}")
+        stored = host.read_or(f"{_ENVIRONMENTS}/{phase.partition(':')[2]}.json", "{}")
+        with contextlib.suppress(OSError):
+            tuned_copy.supply_functions(host, host.local_text(self.path))
+        host.progress(f"running {self.path}")
+        host.run(
+            [self.path, *words, *filter(None, [self.device])],
+            TIME_LIMIT,
+            unconfined=True,
+            variables={f"TUNED_{name}": text for name, text in json.loads(stored).items()},
+            folder=posixpath.dirname(self.path),
+        )
+
+    def fault(self) -> str:
+        try:
+            if self.host.root is None and self.host.is_privileged:
+                self._run(self.read(), "verify")
+        except OSError as error:
+            return reason_of(error)
+        return ""
+
+    def hard_to_undo(self, before: str, after: str) -> str:
+        is_late = not self.device and after != STOPPED  # a hook keeps its place
+        return "only the script can undo what it does" if is_late else ""
+
+    def remark(self, after: str) -> str:
+        return f"opaque: runs {self.path}"
+
+
+class ScriptPlugin(Plugin):
+    name = "script"
+    help = (
+        f"A program that gets `start`, `verify` or `stop full_rollback`, {TIME_LIMIT} s, and each "
+        "variable as `TUNED_name`. In any section, `script_pre` and `script_post` name one that "
+        "gets `apply`, `verify` or `unapply full_rollback`, and then each device."
+    )
+    options = (Option("script", TEXT, "Its path; an included profile's script runs too"),)
+
+    def wants(self, section: Section, out: Collector) -> None:
+        if entry := section.entries.get("script"):
+            for each in (*entry.shadowed, entry):
+                out.wants += self._wanted(each, out, "script", [""])
+
+    def around(self, entry: Entry, wants: list[Want], out: Collector) -> list[Want]:
+        names = (w.knob.device or w.knob.name.rpartition(":")[0] for w in wants if not w.status)
+        hooks = self._wanted(entry, out, entry.key, dict.fromkeys(filter(None, names)))
+        return [*hooks, *wants] if entry.key == "script_pre" else [*wants, *hooks]
+
+    def _wanted(
+        self, entry: Entry, out: Collector, role: str, devices: Iterable[str]
+    ) -> list[Want]:
+        folder = posixpath.dirname(entry.source.file)
+        # An inherited line has not been expanded.
+        named = unquote(entry.value).replace("${i:PROFILE_DIR}", folder)
+        path = posixpath.normpath(posixpath.join(folder, named))
+        if not named:
+            return []
+        variables = {name: each.value for name, each in out.variables.items()}
+        try:
+            self.host.local_text(path)
+            sources = (each.source.file for each in (entry, *out.variables.values()))
+            if why := self.host.distrusts(path, *sources):
+                raise PermissionError(errno.EPERM, f"root will not run it, because {why}")
+        except OSError as error:
+            # Never skipped: the rest of a profile may be unsafe without its script.
+            out.reject(entry._replace(lenient=False), BadValueError(f"{path}: {reason_of(error)}"))
+            return []
+        goal = Goal(
+            EXACTLY, f"{STARTED}:{_digest(json.dumps(variables))}" if variables else STARTED
+        )
+        scripts = [Script(self.host, path, role, device) for device in devices]
+        for script in scripts:
+            script.variables = variables
+        return [Want(script, goal, entry.source, reason=entry.comment) for script in scripts]
+
+    def knob(self, key: str) -> Knob:
+        role, _, rest = key.partition(":")
+        device, found, path = rest.partition(":/")
+        if not found:
+            raise Unsupported(f"there is no script {key}")
+        return Script(self.host, "/" + path, role, device)
+
+    def knobs(self) -> Iterable[Knob]:
+        return ()
+
+    def snapshot(self, copier: Copier) -> None:
+        for folder in ("/etc/tuneprof/profiles", "/etc/tuned", "/usr/lib/tuned", tuned_copy.FOLDER):
+            for path in filter(lambda path: path.endswith(".sh"), self.host.walk(folder)):
+                copier.copy_one(path, keep=lambda text: "")  # it may hold a password
+
+
+PLUGIN = ScriptPlugin

@@ -1,0 +1,168 @@
+"""[service]: starts, stops, enables and disables systemd services."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+
+from tuneprof.plugin import (
+    TEXT,
+    UNSET,
+    Absent,
+    BadValueError,
+    Choice,
+    Collector,
+    Dormant,
+    Entry,
+    Host,
+    Kind,
+    Knob,
+    Option,
+    Plugin,
+    Section,
+    Unsupported,
+    quoted,
+    reason_of,
+    split_list,
+    suggest_or_list,
+    units,
+)
+from tuneprof.plugin.dropin import change_files, text_of
+from tuneprof.plugins.unit.files import UNIT_NAME, assignments
+
+_VERBS = {"start": "started", "stop": "stopped", "enable": "enabled", "disable": "disabled"}
+_VERB_OF = {state: verb for verb, state in _VERBS.items()}
+
+
+class _Switch(Knob):
+    """Whether it is running, or whether it is enabled."""
+
+    def __init__(self, host: Host, unit: str, aspect: str) -> None:
+        self.host, self.unit = host, unit
+        self.id, self.name = f"service:{unit}:{aspect}", f"{unit}:{aspect}"
+        self.persistent = aspect == "at_boot"
+        self.kind = (
+            Choice("enabled", "disabled") if self.persistent else Choice("started", "stopped")
+        )
+        self.help = "Whether it starts at boot" if self.persistent else "Whether it runs"
+
+    def original(self, value: str) -> str:
+        return value
+
+    def read(self) -> str:
+        if not self.host.runs_systemd:
+            raise Unsupported("systemd is not running here")
+        show = ["systemctl", "show", "-p", "LoadState,ActiveState,UnitFileState", "--"]
+        own, _, basic = self.host.query([*show, self.unit, "basic.target"]).partition("\n\n")
+        facts = assignments(own)
+        if facts["LoadState"] == "not-found":
+            raise Absent("there is no such service")
+        if self.persistent:
+            if facts["UnitFileState"] not in _VERB_OF:
+                raise Unsupported(f"the service is {facts['UnitFileState']}")
+            return facts["UnitFileState"]
+        if assignments(basic)["ActiveState"] != "active":  # it would wait for the boot unit
+            raise Dormant("it is too early in the boot; the daemon will see to it")
+        return "stopped" if facts["ActiveState"] in ("inactive", "failed") else "started"
+
+    def write(self, value: str) -> None:
+        argv = ["systemctl", "--no-ask-password", _VERB_OF[value], "--", self.unit]
+        self.host.run(argv, timeout=120, unconfined=self.persistent)
+
+    def hard_to_undo(self, before: str, after: str) -> str:
+        return "" if self.persistent else f"the service is {after}"
+
+
+class _FileText(Kind):
+    description = "a file's text"
+
+    def parse(self, text: str, memory: units.Memory) -> str:
+        return text
+
+    def show(self, value: str) -> str:
+        return f"{len(value.splitlines())} lines"
+
+
+class _Overlay(Knob):
+    kind = _FileText()
+    help = "A drop-in that a profile supplies"
+    persistent = True
+
+    def __init__(self, host: Host, unit: str, file: str) -> None:
+        self.host = host
+        self.id, self.name = f"service:{unit}:file/{file}", f"{unit}:{file}"
+        self.path = f"/etc/systemd/system/{unit}.d/{file}"
+
+    def original(self, value: str) -> str:
+        return value
+
+    def read(self) -> str:
+        text = text_of(self.host, self.path)
+        return UNSET if text is None else text
+
+    def write(self, value: str) -> None:
+        def reload() -> None:
+            if self.host.runs_systemd:
+                self.host.run(["systemctl", "daemon-reload"], timeout=90)
+
+        change_files(self.host, {self.path: None if value == UNSET else value}, reload)
+
+
+class ServicePlugin(Plugin):
+    name = "service"
+    help = "Services. `start` does not restart one that is running."
+    options = (
+        Option(
+            "service.*",
+            TEXT,
+            "Any of start, stop, enable, disable and file:PATH, a drop-in to copy",
+        ),
+    )
+
+    def wants(self, section: Section, out: Collector) -> None:
+        for _, entry in self.settings(section):
+            unit = entry.key.removeprefix("service.")
+            unit += "" if unit.endswith((".service", ".socket", ".timer", ".path")) else ".service"
+            try:
+                if not re.fullmatch(UNIT_NAME, unit):
+                    raise BadValueError("this cannot be the name of a service")
+                for word in split_list(entry.value):
+                    knob, value = self._meant(unit, word, entry)
+                    out.want(knob, entry._replace(value=value, shadowed=()))
+            except BadValueError as error:
+                out.reject(entry, error)
+
+    def _meant(self, unit: str, word: str, entry: Entry) -> tuple[Knob, str]:
+        if word in _VERBS:
+            return _Switch(self.host, unit, "at_boot" if "able" in word else "running"), _VERBS[
+                word
+            ]
+        if not word.startswith("file:"):
+            raise BadValueError(
+                f"{quoted(word)} is not a choice", suggest_or_list(word, [*_VERBS, "file:"])
+            )
+        path = posixpath.join(posixpath.dirname(entry.source.file), word.removeprefix("file:"))
+        try:
+            text = self.host.local_text(path)
+        except OSError as error:
+            raise BadValueError(f"{path}: {reason_of(error)}") from error
+        if why := self.host.distrusts(path, entry.source.file):
+            raise BadValueError(f"a drop-in can run programs as root, and {why}")
+        return _Overlay(self.host, unit, posixpath.basename(path)), text
+
+    def knob(self, key: str) -> Knob:
+        unit, is_file, file = key.partition(":file/")
+        if not is_file:
+            unit, _, file = key.rpartition(":")
+        if (
+            not re.fullmatch(UNIT_NAME, unit)
+            or "/" in file
+            or not (is_file or file in ("running", "at_boot"))
+        ):
+            raise Unsupported(f"[service] has no setting {key}")
+        return _Overlay(self.host, unit, file) if is_file else _Switch(self.host, unit, file)
+
+    def knobs(self) -> Iterable[Knob]:
+        return ()
+
+
+PLUGIN = ServicePlugin

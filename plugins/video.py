@@ -1,0 +1,69 @@
+"""[video]: power saving of AMD graphics."""
+
+import re
+from collections.abc import Mapping
+
+from tuneprof.plugin import (
+    TEXT,
+    BadValueError,
+    Choice,
+    Copier,
+    Option,
+    Unsupported,
+    quoted,
+    suggest_or_list,
+)
+from tuneprof.plugin.devices import DevicePlugin
+
+_METHOD = "device/power_method"
+_LEVELS = {
+    **{
+        word: {_METHOD: "profile", "device/power_profile": word}
+        for word in ("default", "auto", "low", "mid", "high")
+    },
+    "dynpm": {_METHOD: "dynpm"},
+    **{
+        f"dpm-{word}": {"device/power_dpm_state": word}
+        for word in ("battery", "balanced", "performance")
+    },
+}
+
+
+class VideoPlugin(DevicePlugin):
+    name = "video"
+    help = "AMD graphics cards and their panels. Other cards are passed over."
+    folders, subsystem = "/sys/class/drm/card*", "drm"
+    options = (
+        Option(
+            "radeon_powersave", TEXT, "The first that the card takes, of: " + ", ".join(_LEVELS)
+        ),
+        Option(
+            "panel_power_savings",
+            Choice(*"01234"),
+            "Colour accuracy given up for power",
+            "amdgpu/panel_power_savings",
+        ),
+    )
+
+    def writes(self, option: Option, value: str, folder: str) -> Mapping[str, str]:
+        if option.path:
+            is_panel = self.host.exists(f"{folder}/{option.path}")
+            return super().writes(option, value, folder) if is_panel else {}
+        words = re.findall(r"[\w-]+", value)
+        for word in (word for word in words if word not in _LEVELS):
+            raise BadValueError(
+                f"{quoted(word)} is not a level", suggest_or_list(word, list(_LEVELS))
+            )
+        if not (method := self.host.read_or(f"{folder}/{_METHOD}")):
+            return {}
+        # The driver cannot go into or out of dpm while it runs.
+        for word in (word for word in words if word.startswith("dpm-") == (method == "dpm")):
+            return _LEVELS[word]
+        raise Unsupported(f"this card's power method is {method}")
+
+    def snapshot(self, copier: Copier) -> None:
+        super().snapshot(copier)
+        copier.copy(f"{self.folders}/device/power_[mpd]*")
+
+
+PLUGIN = VideoPlugin

@@ -1,0 +1,134 @@
+"""tuned-adm and migrate, on a snapshot."""
+
+import shutil
+
+import pytest
+
+from tuneprof.compat import control
+from tuneprof.engine.context import Context
+from tuneprof.host import open_host
+
+
+@pytest.fixture
+def adm(tuneprof, host):
+    host.profile(
+        "pg",
+        "[main]\nsummary=PostgreSQL host\ninclude=balanced\n[sysctl]\nvm.swappiness=1",
+        tuned=True,
+    )
+    host.profile("post", "[sysctl]\nvm.max_map_count=70000", tuned=True)
+    host.profile(
+        "balanced", "[sysctl]\nvm.vfs_cache_pressure=50", tuned=True, folder="/usr/lib/tuned"
+    )
+    host["/etc/tuned/active_profile"] = "pg"
+    host["/etc/tuned/profile_mode"] = "manual"
+    host["/etc/tuned/post_loaded_profile"] = "post"
+
+    def run(*words, exits=0):
+        from tuneprof.cli import main
+
+        code = main(["--root", str(host.root), "tuned-adm", *words])
+        printed = "".join(tuneprof.capsys.readouterr())
+        assert code == exits, printed
+        return printed
+
+    return run
+
+
+def test_migrate_previews_adopts_and_hands_back(adm, tuneprof, host):
+    host["/etc/sysctl.d/50-own.conf"] = "vm.swappiness = 7"
+    host["/etc/tuned/tuned-main.conf"] = "dynamic_tuning = 1"
+    host["/etc/tuneprof/tuneprof.conf"] = "repair = true"
+    original = host.state()
+    assert "dynamic tuning is left out" in tuneprof.text("migrate").err
+    assert (host.state(), host.path("/var").exists()) == (original, False)
+    assert tuneprof("migrate", "--yes")["profiles"] == ["pg", "post"]
+    assert "already" in tuneprof.error("migrate", "--yes")
+    assert [host[f"vm.{k}"] for k in ("swappiness", "vfs_cache_pressure", "max_map_count")] == [
+        "7",
+        "50",
+        "70000",
+    ]
+    shutil.move(host.path("/usr/lib/tuned"), host.path("/removed"))
+    assert tuneprof("apply")["changes"] == []
+    shutil.move(host.path("/removed"), host.path("/usr/lib/tuned"))
+    adm("profile", "jvm")
+    tuneprof("migrate", "--undo")
+    assert host.state() == original
+    assert (host["/etc/tuneprof/tuneprof.conf"], host["/etc/tuned/active_profile"]) == (
+        "repair = true",
+        "pg",
+    )
+    assert not [
+        path for path in host.root.rglob("*tune*.service") if path.is_file() or path.is_symlink()
+    ]
+
+
+def test_a_profile_that_cannot_load_stops_the_move(adm, tuneprof, host):
+    host.profile("post", "[script]\nscript=gone.sh", tuned=True)
+    assert "post/gone.sh: No such file" in tuneprof.error("migrate", "--yes")
+    assert not host.path("/var").exists()
+
+
+def test_the_lines_that_scripts_parse(adm, tuneprof, host):
+    assert adm("active", exits=1) == "No current active profile.\n"
+    tuneprof("migrate", "--yes")
+    assert adm("active") == "Current active profile: pg post\nCurrent post-loaded profile: post\n"
+    assert "\n- pg                          - PostgreSQL host\n" in adm("list")
+    assert adm("profile_mode") == "Profile selection mode: manual\n"
+    assert (
+        adm("profile_info")
+        == "Profile name:\npg\n\nProfile summary:\nPostgreSQL host\n\nProfile description:\n\n"
+    )
+    assert adm("profile_info", "x", exits=1) == "Unable to get information about profile 'x'\n"
+    assert (
+        adm("profile", "x", exits=1)
+        == "Unable to switch profile: Requested profile 'x' doesn't exist.\n"
+    )
+    assert adm("verify").startswith("Verification succeeded, current system settings match the")
+    host["vm.swappiness"] = 9
+    assert "drift: vm.swappiness: wanted 1, found 9" in adm("verify", "-i", exits=1)
+    assert adm("profile", "throughput-performance") == ""
+    assert host["/etc/tuned/active_profile"] == "throughput-performance"
+    assert "disk (disk)" in adm("get_instances")
+    assert adm("instance_get_devices", "disk") == "nvme0n1\nsda\n"
+    assert adm("off") == adm("off") == host["/etc/tuned/active_profile"] == ""
+    adm("nosuch", exits=2)
+
+
+def test_a_refused_value_fails_the_switch_and_the_rest_stays(adm, host):
+    host.profile("bad", "[sysctl]\nvm.swappiness=999\nvm.max_map_count=1", tuned=True)
+    host["/etc/tuned/post_loaded_profile"] = ""
+    assert "vm.swappiness" in adm("profile", "bad", exits=1)
+    assert host["vm.max_map_count"] == "1"
+
+
+def test_a_restart_honours_the_files_but_not_stale_ones(adm, tuneprof, host):
+    def restart():
+        assert control.reload(Context(open_host(str(host.root)))).succeeded
+        return tuneprof("status")["profiles"]
+
+    tuneprof("migrate", "--yes")
+    tuneprof("apply", "jvm")
+    assert (restart(), host["/etc/tuned/active_profile"]) == (["jvm"], "jvm")
+    host["/etc/tuned/active_profile"] = "\ufeffpg\r"
+    assert restart() == ["pg"]
+    host["/etc/tuned/profile_mode"] = "auto"
+    assert restart() == ["throughput-performance"]
+    tuneprof("off")
+    assert restart() == []
+
+
+def test_recommend_rules(adm, tuneprof, host):
+    tuneprof("migrate", "--yes")
+    host["/usr/lib/tuned/recommend.d/50-a.conf"] = (
+        "[pg]\nvirt=.+\n[post,2]\nchassis_type=.*laptop\n[last]\nvirt="
+    )
+    assert adm("recommend") == "last\n"
+    host["/sys/class/dmi/id/chassis_type"] = 9
+    assert adm("recommend") == "post\n"
+    host["/etc/tuned/recommend.d/50-a.conf"] = "[pg]\n/etc/role=db"
+    assert adm("recommend") == "balanced\n"
+    host["/etc/role"] = "db1"
+    adm("auto_profile")
+    assert (host["/etc/tuned/active_profile"], host["/etc/tuned/profile_mode"]) == ("pg", "auto")

@@ -1,0 +1,1 @@
+"""TuneD's files and operations on tuneprof's engine, and the move from one to the other."""

@@ -1,0 +1,92 @@
+"""What tuneprof takes over from TuneD's configuration, and what would then differ."""
+
+import re
+import shutil
+from typing import NamedTuple
+
+from tuneprof import config
+from tuneprof.compat import rules, tuned_files
+from tuneprof.compat.tuned_files import AUTO, Choice
+from tuneprof.engine import tuning
+from tuneprof.engine.context import Context
+from tuneprof.engine.results import Result, Setting
+from tuneprof.errors import Problem, Source
+from tuneprof.host import Host
+from tuneprof.journal.history import Change
+from tuneprof.journal.state import Failure
+from tuneprof.profile import text, tuned_copy
+from tuneprof.profile.library import BUILT_IN, DEFAULT_FOLDERS
+
+_TRUE = ("1", "true", "yes", "y", "t")
+
+
+class Migration(NamedTuple):
+    exit_code: int
+    outcome: str  # previewed, migrated or undone
+    profiles: tuple[str, ...]
+    mode: str
+    changes: tuple[Change, ...] = ()  # in a preview: where TuneD has left another value
+    skipped: tuple[Setting, ...] = ()
+    failures: tuple[Failure, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+
+
+def reported(outcome: str, choice: Choice, result: Result) -> Migration:
+    parts = result.changes, result.skipped, result.failures, result.warnings
+    return Migration(result.exit_code, outcome, tuple(choice.layers), choice.mode, *parts)
+
+
+def chosen(host: Host) -> Choice:
+    choice = tuned_files.read(host)
+    is_open = choice.mode == AUTO and not choice.active
+    return choice._replace(active=rules.recommended(host)) if is_open else choice
+
+
+def settings(host: Host, shipped: str) -> dict[str, tuple[str, ...] | str]:
+    """TuneD's orders as tuneprof's config, with its shipped profiles in the folder `shipped`."""
+    listed = text.split_list(tuned_files.main_setting(host, "profile_dirs", ""))[::-1]
+    theirs = listed or [each for each in DEFAULT_FOLDERS if "/tuned" in each]
+    moved = (re.sub(f"^{tuned_copy.ORIGINAL}", shipped, each.rstrip("/")) for each in theirs)
+    folders = dict.fromkeys([DEFAULT_FOLDERS[0], *moved, *DEFAULT_FOLDERS, BUILT_IN])
+    reapplies = tuned_files.main_setting(host, "reapply_sysctl", "1").lower() in _TRUE
+    return {"profile_dirs": tuple(folders), "sysctl_d": "wins" if reapplies else "loses"}
+
+
+def preview(context: Context) -> Migration:
+    host = context.host
+    choice = chosen(host)
+    context.config = context.config._replace(**settings(host, tuned_copy.ORIGINAL))  # type: ignore[arg-type]
+    result = (
+        tuning.plan(context, choice.layers, host.is_privileged) if choice.layers else Result(0, ())
+    )
+    unmatched = {
+        "dynamic tuning is left out": tuned_files.main_setting(host, "dynamic_tuning", "0").lower()
+        in _TRUE,
+        "reapply_sysctl_exclude is left out": tuned_files.main_setting(
+            host, "reapply_sysctl_exclude", ""
+        ),
+        "the Unix socket is left out": tuned_files.main_setting(
+            host, "enable_unix_socket", "0"
+        ).lower()
+        in _TRUE,
+    }
+    notes = (Problem(Source(tuned_files.MAIN), why) for why, is_on in unmatched.items() if is_on)
+    return reported("previewed", choice, result._replace(warnings=(*result.warnings, *notes)))
+
+
+def take_over_files(host: Host) -> None:
+    """Raises OSError."""
+    if host.exists(tuned_copy.ORIGINAL):
+        shutil.copytree(
+            host.real(tuned_copy.ORIGINAL),
+            host.real(tuned_copy.FOLDER),
+            dirs_exist_ok=True,
+            ignore_dangling_symlinks=True,
+        )
+    adopted = settings(host, tuned_copy.FOLDER)
+    old = text.read(host.real(config.PATH)) if host.exists(config.PATH) else ""
+    kept = [line for line in old.splitlines() if line.partition("=")[0].strip() not in adopted]
+    new = [f"{key} = {v if isinstance(v, str) else ', '.join(v)}" for key, v in adopted.items()]
+    host.replace_file(
+        config.PATH, "\n".join([*kept, "# From TuneD, by `tuneprof migrate`.", *new, ""])
+    )

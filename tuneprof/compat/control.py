@@ -1,0 +1,160 @@
+"""What tuned-adm and TuneD's D-Bus clients can ask for."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tuneprof.compat import rules, tuned_files
+from tuneprof.compat.tuned_files import AUTO, MANUAL, Choice
+from tuneprof.engine import reports, tuning
+from tuneprof.engine import verify as verifying
+from tuneprof.engine.context import Context
+from tuneprof.engine.results import Result, Setting
+from tuneprof.errors import TuneprofError, UsageError
+from tuneprof.journal import store
+from tuneprof.profile.library import is_name
+
+
+class Outcome(NamedTuple):
+    succeeded: bool
+    message: str
+    profiles: str = ""
+    warnings: tuple[str, ...] = ()
+
+
+class Info(NamedTuple):
+    found: bool
+    name: str = ""
+    summary: str = ""
+    description: str = ""
+
+
+def current(context: Context) -> Choice:
+    """The layers in force, whichever command chose them."""
+    noted, layers = tuned_files.read(context.host), store.read_state(context.host).profiles
+    post_loaded = noted.post_loaded if layers[-1:] == [noted.post_loaded] else ""
+    active = " ".join(layers[:-1] if post_loaded else layers)
+    is_noted = active == noted.active and (active or noted.mode == MANUAL)
+    return Choice(active, noted.mode if is_noted else MANUAL, post_loaded)
+
+
+def check_names(context: Context, names: Sequence[str]) -> Outcome:
+    for name in names or [""]:
+        if not (is_name(name) and context.disk().find(name)):
+            return Outcome(False, f"Requested profile '{name}' doesn't exist.", " ".join(names))
+    return Outcome(True, "OK", " ".join(names))
+
+
+def switch(context: Context, names: Sequence[str], mode: str = MANUAL) -> Outcome:
+    if not (checked := check_names(context, names)).succeeded:
+        return checked
+    post_loaded = tuned_files.read(context.host).post_loaded
+    return adopt(context, Choice(" ".join(names), mode, post_loaded))
+
+
+def switch_to_recommended(context: Context) -> Outcome:
+    return switch(context, [rules.recommended(context.host)], AUTO)
+
+
+def adopt(context: Context, choice: Choice) -> Outcome:
+    """As TuneD does, it keeps what worked. Unlike TuneD, it says what did not."""
+    names = choice.layers
+    try:
+        is_same = names == store.read_state(context.host).profiles  # and so keeps its variables
+        if names:
+            result = tuning.apply(context, () if is_same else names, keep_going=True)
+        else:
+            result = Result(0, ()) if is_same else tuning.off(context)
+        _note(context, choice)
+    except TuneprofError as error:
+        return Outcome(False, str(error), " ".join(names))
+    skipped = (f"{each.name}: {each.note}" for each in result.skipped if each.note)
+    warnings = (*map(str, result.warnings), *skipped)
+    return Outcome(not result.exit_code, result.failure_text() or "OK", " ".join(names), warnings)
+
+
+def _note(context: Context, choice: Choice) -> None:
+    """Until a host has migrated, the files are TuneD's own."""
+    if context.host.exists(tuned_files.SEEN):
+        with contextlib.suppress(OSError):  # the journal has it, and the next start notes it
+            tuned_files.write(context.host, choice)
+
+
+def off(context: Context) -> Outcome:
+    result = tuning.off(context)
+    _note(context, Choice("", MANUAL, ""))
+    return Outcome(not result.exit_code, result.failure_text() or "OK")
+
+
+def pause(context: Context) -> Outcome:
+    """Like `off`, but the files keep the profile for the next start."""
+    result = tuning.off(context)
+    if context.host.exists(tuned_files.SEEN):
+        context.host.replace_file(tuned_files.SEEN, "stopped\n")
+    return Outcome(not result.exit_code, result.failure_text() or "OK")
+
+
+def reload(context: Context) -> Outcome:
+    """What TuneD does at a start or on SIGHUP."""
+    host = context.host
+    choice = tuned_files.read(host) if tuned_files.has_request(host) else current(context)
+    if choice.mode == AUTO:
+        choice = choice._replace(active=rules.recommended(host))
+    return adopt(context, choice)
+
+
+def mirror(context: Context) -> Choice:
+    """Brings the files up to date after one of tuneprof's own commands."""
+    with store.locked(context.host):
+        choice = current(context)
+        if not tuned_files.has_request(context.host):
+            _note(context, choice)
+    return choice
+
+
+def mismatches(context: Context, ignore_missing: bool) -> list[Setting] | None:
+    """None if no profile is active."""
+    try:
+        found = verifying.verify(context, ())
+    except UsageError:
+        return None
+    failing = {*verifying.FAILING, "error"} - ({"unmatched"} if ignore_missing else set())
+    return [each for each in found.settings if each.status in failing]
+
+
+def info(context: Context, name: str) -> Info:
+    names = name.split() or current(context).active.split()
+    if not check_names(context, names).succeeded:
+        return Info(False)
+    profile, _ = context.read_layers(names, {}, may_run=False)
+    return Info(True, " ".join(names), profile.summary, profile.description)
+
+
+def profiles(context: Context) -> list[tuple[str, str]]:
+    return [(each.name, each.summary) for each in reports.listing(context).profiles]
+
+
+def instances(context: Context, plugin: str) -> list[tuple[str, str]]:
+    layers = store.read_state(context.host).layers
+    sections = context.stored_profile(layers).sections if layers else ()
+    return [(s.name, s.type) for s in sections if not s.inactive and plugin in ("", s.type)]
+
+
+def devices_of(context: Context, instance: str) -> list[str] | None:
+    """None if there is no such section."""
+    layers = store.read_state(context.host).layers
+    profile = context.stored_profile(layers) if layers else None
+    sections = tuple(s for s in profile.sections if s.name == instance) if profile else ()
+    if not (profile and sections):
+        return None
+    sources = {entry.source for entry in sections[0].entries.values()}
+    wants = context.wants_of(profile, stored=True)
+    return sorted({w.knob.device for w in wants if w.source in sources and w.knob.device})
+
+
+def plugins(context: Context) -> dict[str, tuple[str, dict[str, str]]]:
+    """Each one's help, and its options' help."""
+    return {
+        each.name: (each.help, {option.name: option.help for option in each.options})
+        for each in context.registry.all()
+    }

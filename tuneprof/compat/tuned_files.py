@@ -1,0 +1,50 @@
+"""The files in /etc/tuned through which people and programs choose a profile."""
+
+from typing import NamedTuple
+
+from tuneprof.host import Host
+
+FOLDER = "/etc/tuned"
+MAIN = f"{FOLDER}/tuned-main.conf"
+PATHS = tuple(
+    f"{FOLDER}/{name}" for name in ("active_profile", "profile_mode", "post_loaded_profile")
+)
+# What the three held when tuneprof last read or wrote them. Anything else is someone's request.
+SEEN = "/var/lib/tuneprof/tuned-seen"
+MANUAL, AUTO = "manual", "auto"
+
+
+class Choice(NamedTuple):
+    active: str  # names, separated by spaces
+    mode: str
+    post_loaded: str
+
+    @property
+    def layers(self) -> list[str]:
+        return [*self.active.split(), *self.post_loaded.split()]
+
+
+def _words(host: Host, path: str) -> str:
+    return " ".join(host.read_or(path).replace("\ufeff", "").split())
+
+
+def read(host: Host) -> Choice:
+    active, mode, post_loaded = (_words(host, path) for path in PATHS)
+    return Choice(active, mode or (MANUAL if active else AUTO), post_loaded)
+
+
+def write(host: Host, choice: Choice) -> None:
+    for path, text in zip(PATHS, choice, strict=True):
+        if _words(host, path) != text or not host.exists(path):
+            host.replace_file(path, text and text + "\n")
+    host.replace_file(SEEN, "\n".join(choice) + "\n")
+
+
+def has_request(host: Host) -> bool:
+    return host.read_or(SEEN) != "\n".join(read(host)).strip()
+
+
+def main_setting(host: Host, key: str, default: str) -> str:
+    pairs = (line.partition("=") for line in host.read_or(MAIN).splitlines())
+    values = [value.partition("#")[0].strip() for name, _, value in pairs if name.strip() == key]
+    return values[-1] if values else default

@@ -1,0 +1,197 @@
+"""Takes a host over from TuneD, and hands it back."""
+
+import contextlib
+import json
+import os
+import shlex
+import sys
+from typing import Any
+
+from tuneprof import config
+from tuneprof.compat import adoption, tuned_files
+from tuneprof.compat.adoption import Migration
+from tuneprof.compat.tuned_files import MANUAL
+from tuneprof.daemon import install
+from tuneprof.engine import tuning
+from tuneprof.engine.context import Context
+from tuneprof.engine.results import Result
+from tuneprof.errors import (
+    Problem,
+    RefusedError,
+    Source,
+    TuneprofError,
+    UnavailableError,
+    reason_of,
+)
+from tuneprof.host import Host, files, open_host
+from tuneprof.journal import store
+from tuneprof.plugin.dropin import text_of
+from tuneprof.profile import tuned_copy
+
+RECORD = "/var/lib/tuneprof/migration.json"  # written first, so that --undo always has it
+_UNIT = "/etc/systemd/system/tuned.service"
+_COMMAND = "/usr/local/bin/tuned-adm"
+_TEMPLATES = {
+    _UNIT: "tuned.service",
+    "/etc/dbus-1/system.d/org.tuneprof.tuned.conf": "org.tuneprof.tuned.conf",
+    "/usr/local/share/dbus-1/system-services/com.redhat.tuned.service": "com.redhat.tuned.service",
+}
+# The second, because removing TuneD's package takes the first away.
+_LINKS = tuple(
+    f"/etc/systemd/system/{each}.wants/tuned.service"
+    for each in ("multi-user.target", "tuneprof.service")
+)
+_STOP = [
+    "busctl",
+    "--auto-start=no",
+    "call",
+    "com.redhat.tuned",
+    "/Tuned",
+    "com.redhat.tuned.control",
+    "stop",
+]
+
+
+def _systemctl(host: Host, *words: str) -> str:
+    return host.run(["systemctl", *words], timeout=300) if host.root is None else ""
+
+
+def migrate(context: Context) -> Migration:
+    host = context.host
+    store.require_permission(host)
+    if host.exists(RECORD):
+        raise RefusedError(
+            "this host has migrated already", "`tuneprof migrate --undo` hands it back"
+        )
+    if not any(map(host.exists, (tuned_files.FOLDER, tuned_copy.ORIGINAL))):
+        raise RefusedError("TuneD is not installed here")
+    if host.root is None:
+        install.check_host(host)
+    adoption.preview(context)  # a profile that cannot load leaves TuneD running
+    choice = adoption.chosen(host)
+    try:
+        facts = _systemctl(host, "show", "-p", "ActiveState,UnitFileState", "tuned.service").split()
+        record = {
+            "format": 1,
+            "was_active": "ActiveState=active" in facts,
+            "was_enabled": "UnitFileState=enabled" in facts,
+            "had_service": install.is_installed(host),
+            "masked": host.link_target(_UNIT) == "/dev/null",
+            "files": {
+                p: text_of(host, p) for p in (config.PATH, _UNIT, _COMMAND, *tuned_files.PATHS)
+            },
+        }
+        host.replace_file(RECORD, json.dumps(record))
+    except OSError as error:
+        raise UnavailableError(f"cannot prepare the move: {reason_of(error)}") from error
+    try:
+        return adoption.reported("migrated", choice, _take_over(context, choice, record))
+    except (OSError, TuneprofError) as error:
+        undo(_afresh(context))
+        raise RefusedError(f"{reason_of(error)}; the host is back with TuneD") from error
+
+
+def _afresh(context: Context) -> Context:
+    """The config and the live values have changed."""
+    fresh = Context(open_host(context.host.root))
+    fresh.host.progress = context.host.progress
+    return fresh
+
+
+def _take_over(context: Context, choice: tuned_files.Choice, record: dict[str, Any]) -> Result:
+    host = context.host
+    host.progress("stopping TuneD")
+    if record["was_active"]:
+        with contextlib.suppress(OSError):  # it may be set not to roll back when it exits
+            host.run(_STOP, timeout=300)
+    if record["was_active"] or record["was_enabled"]:
+        _systemctl(host, "disable", "--now", "tuned.service")
+    adoption.take_over_files(host)
+    result = (
+        tuning.apply(_afresh(context), choice.layers, keep_going=True)
+        if choice.layers
+        else Result(0, ())
+    )
+    tuned_files.write(host, choice)
+    host.progress("starting the service")
+    files.remove(_place(host, _UNIT))
+    for path, name in _TEMPLATES.items():
+        host.replace_file(path, install.filled(name))
+    host.replace_file(_COMMAND, _launcher(), 0o755)
+    if not record["had_service"]:
+        install.install(host.root, beside_tuned=True)
+    for link in _LINKS:
+        install.enable(_place(host, link), _place(host, _UNIT))
+    _reload(host)
+    _systemctl(host, "enable", *install.UNITS)
+    _systemctl(host, "start", "tuneprof.service", "tuned.service")
+    return result
+
+
+def _place(host: Host, path: str) -> str:
+    """Of a link itself, not of what it leads to."""
+    folder, name = os.path.split(path)
+    return f"{host.real(folder)}/{name}"
+
+
+def _launcher() -> str:
+    parent = shlex.quote(os.path.dirname(install.PACKAGE))
+    python = shlex.quote(sys.executable)
+    path = "" if install.is_on_path() else f"PYTHONPATH={parent} "
+    command = f'{path}exec {python} -P -m tuneprof tuned-adm "$@"'
+    return f"#!/bin/sh\n# Written by `tuneprof migrate`.\n{command}\n"
+
+
+def _reload(host: Host) -> None:
+    if host.root is None:
+        install.reload(host)
+
+
+def undo(context: Context) -> Migration:
+    host = context.host
+    store.require_permission(host)
+    if not host.exists(RECORD):
+        raise RefusedError("this host has not migrated from TuneD")
+    try:
+        return _hand_back(context, json.loads(host.read(RECORD)))
+    except OSError as error:
+        raise UnavailableError(reason_of(error), "run `tuneprof migrate --undo` again") from error
+
+
+def _hand_back(context: Context, record: dict[str, Any]) -> Migration:
+    host = context.host
+    choice = tuned_files.read(host)
+    is_ours = "tuneprof" in host.read_or(_UNIT)
+    if is_ours:
+        _systemctl(host, "stop", "tuned.service")
+    result = tuning.off(context)
+    for path in (*_LINKS, *_TEMPLATES, _COMMAND, tuned_files.SEEN):
+        files.remove(_place(host, path))
+    host.remove_if_empty(os.path.dirname(_LINKS[1]))
+    folders = (
+        f"{top}{end}"
+        for top in (tuned_files.FOLDER, tuned_copy.ORIGINAL)
+        for end in ("", "/profiles")
+    )
+    known = {
+        path.split("/")[-2] for folder in folders for path in host.glob(f"{folder}/*/tuned.conf")
+    }
+    # A profile chosen since stays chosen, if TuneD has it.
+    keeps_choice = known.issuperset(choice.layers) and (choice.layers or choice.mode == MANUAL)
+    for path, text in record["files"].items():
+        if path == _UNIT and record["masked"]:
+            os.symlink("/dev/null", _place(host, _UNIT))
+        elif not (keeps_choice and path in tuned_files.PATHS):
+            host.replace_file(path, text, 0o755 if path == _COMMAND else 0o644)
+    if not record["had_service"]:
+        install.uninstall(host.root)
+    _reload(host)
+    if "LoadState=loaded" in _systemctl(host, "show", "-p", "LoadState", "tuned.service"):
+        for verb, was in (("enable", "was_enabled"), ("start", "was_active")):
+            if record[was]:
+                _systemctl(host, verb, "tuned.service")
+    elif host.root is None and not record["masked"]:
+        message = "TuneD is no longer installed, so the host is untuned until you install it"
+        result = result._replace(warnings=(*result.warnings, Problem(Source("migrate"), message)))
+    host.replace_file(RECORD, None)
+    return adoption.reported("undone", tuned_files.read(host), result)

@@ -1,0 +1,76 @@
+"""This machine's threads: where they may run, and with what policy."""
+
+import contextlib
+import os
+from typing import NamedTuple
+
+from tuneprof import cpulist
+from tuneprof.host import files
+
+POLICIES = {
+    "o": os.SCHED_OTHER,
+    "f": os.SCHED_FIFO,
+    "r": os.SCHED_RR,
+    "b": os.SCHED_BATCH,
+    "i": os.SCHED_IDLE,
+}
+_KERNEL_THREAD, _BOUND_TO_ITS_CPUS = 0x00200000, 0x04000000
+
+
+class Thread(NamedTuple):
+    id: int
+    started: int  # with the id, tells it from any later thread that gets the number
+    maker: int  # its process, or for a process its parent
+    comm: str
+    command: str  # its process's command line; a kernel thread's is [comm]
+    is_kernel: bool
+    cpus: str  # empty if the kernel keeps it where it is
+    policy: str  # such as 1:10, the policy's number and the priority
+
+
+def _stat(folder: str) -> tuple[str, list[str]]:
+    head, _, tail = files.read_bytes(f"{folder}/stat").decode(errors="replace").rpartition(")")
+    return head.partition("(")[2], tail.split()
+
+
+def command_of(pid: int | str) -> str:
+    text = files.read_bytes(f"/proc/{pid}/cmdline", 1 << 16).decode(errors="replace")
+    return text.replace("\0", " ").strip() or f"[{_stat(f'/proc/{pid}')[0]}]"
+
+
+def survey() -> list[Thread]:
+    """Oldest first, so that each comes after its maker."""
+    found = []
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):  # it has ended
+            command = command_of(pid)
+            for tid in os.listdir(f"/proc/{pid}/task"):
+                with contextlib.suppress(OSError, IndexError):
+                    found.append(_describe(int(pid), int(tid), command))
+    return sorted(found, key=lambda thread: (thread.started, thread.id))
+
+
+def _describe(pid: int, tid: int, command: str) -> Thread:
+    comm, fields = _stat(f"/proc/{pid}/task/{tid}")
+    flags = int(fields[6])
+    return Thread(
+        tid,
+        int(fields[19]),
+        int(fields[1]) if tid == pid else pid,
+        comm,
+        command,
+        bool(flags & _KERNEL_THREAD),
+        "" if flags & _BOUND_TO_ITS_CPUS else cpulist.pack(os.sched_getaffinity(tid)),
+        f"{os.sched_getscheduler(tid)}:{fields[37]}",
+    )
+
+
+def place(thread: Thread, attribute: str, value: str) -> None:
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        if int(_stat(f"/proc/{thread.id}")[1][19]) != thread.started:
+            return
+        if attribute == "cpus":
+            os.sched_setaffinity(thread.id, cpulist.parse(value))
+        else:
+            policy, priority = map(int, value.split(":"))
+            os.sched_setscheduler(thread.id, policy, os.sched_param(priority))

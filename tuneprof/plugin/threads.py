@@ -1,0 +1,5 @@
+"""For plugins that place threads."""
+
+from tuneprof.host.threads import POLICIES, Thread
+
+__all__ = ["POLICIES", "Thread"]
