@@ -1,9 +1,10 @@
 PYTHON ?= python3
 KERNEL ?= 6.12
 BIN := .venv/bin
+COLLECTION := ansible/ansible_collections/tuneprof/linux
 PREFIX ?= /opt/tuneprof
 
-.PHONY: demo test test-vm bench generate install uninstall
+.PHONY: demo test test-vm test-package bench deb generate install uninstall
 
 demo: .venv/run-ready
 	sh scripts/demo.sh $(BIN)/python -m tuneprof
@@ -12,6 +13,7 @@ test: .venv/dev-ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict tuneprof scripts
+	$(BIN)/mypy --strict --ignore-missing-imports $(COLLECTION)/plugins
 	$(BIN)/pytest -q $(TESTS)
 
 test-vm: .venv/dev-ready
@@ -19,6 +21,12 @@ test-vm: .venv/dev-ready
 
 bench: .venv/dev-ready
 	$(BIN)/python -m tests.bench
+
+deb:
+	sh scripts/deb.sh
+
+test-package: deb .venv/fleet-ready
+	$(BIN)/pytest -q tests/package $(TESTS)
 
 install:
 	sh scripts/install.sh $(PREFIX)
@@ -36,4 +44,8 @@ generate: .venv/dev-ready
 
 .venv/dev-ready: setup.cfg
 	sh scripts/venv.sh $(PYTHON) '.[dev]'
+	touch $@
+
+.venv/fleet-ready: .venv/dev-ready
+	sh scripts/venv.sh $(PYTHON) '.[dev,fleet-dev]'
 	touch $@

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from tuneprof import config
 from tuneprof.advice import capture, diff, lint, recommend
 from tuneprof.cli.arguments import COMMANDS, COMMON, Argument
 from tuneprof.compat.adoption import Migration
@@ -15,6 +16,8 @@ from tuneprof.daemon.install import Installation
 from tuneprof.engine import explain, reports, results, salvage, snapshot
 from tuneprof.errors import Problem, Source
 from tuneprof.host import open_host
+from tuneprof.measure.advise import Advice
+from tuneprof.measure.trial import Trial
 from tuneprof.plugin import Option
 from tuneprof.plugin.registry import Registry
 from tuneprof.plugins import BUILT_IN
@@ -34,6 +37,8 @@ RESULT_TYPES: dict[str, type] = {
     "recommend": recommend.Recommendation,
     "repair-journal": salvage.Salvage,
     "migrate": Migration,
+    "advise": Advice,
+    "trial": Trial,
     "lint": lint.Lint,
     "capture": capture.Capture,
     "diff": diff.Diff,
@@ -55,6 +60,15 @@ def option_row(option: Option) -> list[str]:
     return [names, option.kind.description, option.help]
 
 
+def calls() -> list[list[str]]:
+    rows = [["`${f:exec:PROGRAM:ARGUMENT...}`", "The program's output. No shell is used."]]
+    for name, function in FUNCTIONS.items():
+        parameters = list(inspect.signature(function).parameters.values())[1:]
+        words = [p.name.upper() + "..." * (p.kind is p.VAR_POSITIONAL) for p in parameters]
+        rows.append(["`${f:" + ":".join([name, *words]) + "}`", function.__doc__ or ""])
+    return rows
+
+
 def reference() -> str:
     registry = Registry(open_host())
     parts = []
@@ -67,12 +81,10 @@ def reference() -> str:
             rows = ([f"`{key}`", why] for key, why in plugin.left_out.items())
             parts.append(table(["Reported as `unsupported`", "Why"], rows))
     parts.append("## Functions\n")
-    calls = [["`${f:exec:PROGRAM:ARGUMENT...}`", "The program's output. No shell is used."]]
-    for name, function in FUNCTIONS.items():
-        parameters = list(inspect.signature(function).parameters.values())[1:]
-        words = [p.name.upper() + "..." * (p.kind is p.VAR_POSITIONAL) for p in parameters]
-        calls.append(["`${f:" + ":".join([name, *words]) + "}`", function.__doc__ or ""])
-    parts.append(table(["Call", "Result"], calls))
+    parts.append(table(["Call", "Result"], calls()))
+    parts.append(f"## The config\n\n`{config.PATH}` holds `key = value` lines.\n")
+    rows = ([f"`{name}`", key.default, key.help] for name, key in config.KEYS.items())
+    parts.append(table(["Key", "Default", "Meaning"], rows))
     parts.append("## Catalogued sysctls\n\nOther keys work too, but take no units.\n")
     rows = ([f"`{key}`", known.kind.description, known.help] for key, known in CATALOGUE.items())
     parts.append(table(["Key", "Value", "Meaning"], rows))

@@ -12,7 +12,19 @@ import pytest
 from scripts import generate
 
 CHECKOUT = Path(__file__).resolve().parent.parent
-LAYERS = ["host", "profile", "journal", "plugin", "engine", "advice", "compat", "daemon", "cli"]
+LAYERS = [
+    "host",
+    "profile",
+    "journal",
+    "plugin",
+    "engine",
+    "advice",
+    "measure",
+    "report",
+    "compat",
+    "daemon",
+    "cli",
+]
 
 
 def imports_of(path):
@@ -57,6 +69,7 @@ def test_the_manuals_example_profiles_load(tuneprof):
     ]
     assert len(examples) >= 2
     for text in examples:
+        tuneprof("lint", tuneprof.host.profile("p", text))
         tuneprof.plan(text)
 
 

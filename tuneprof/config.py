@@ -1,5 +1,6 @@
 """/etc/tuneprof/tuneprof.conf."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tuneprof import units
@@ -42,13 +43,31 @@ def _folders(value: str, host: Host) -> tuple[str, ...]:
     return tuple(folder.rstrip("/") or "/" for folder in folders)
 
 
-_READERS: dict[str, Any] = {
-    "profile_dirs": _folders,
-    "profiles": lambda value, host: tuple(" ".join(text.split_list(value)).split()),
-    "drift_interval": _interval,
-    "repair": lambda value, host: parse_boolean(value),
-    "metrics_file": _metrics_file,
-    "sysctl_d": Choice("loses", "wins").parse,
+class Key(NamedTuple):
+    read: Callable[[str, Host], Any]
+    default: str
+    help: str
+
+
+KEYS = {
+    "profile_dirs": Key(
+        _folders, ", ".join(DEFAULT_FOLDERS), "Where profiles are looked up, highest first"
+    ),
+    "sysctl_d": Key(
+        Choice("loses", "wins").parse,
+        "loses",
+        "`wins` lets sysctl files in /etc and /run beat the layers, as in TuneD",
+    ),
+    "profiles": Key(
+        lambda value, host: tuple(" ".join(text.split_list(value)).split()),
+        "none",
+        "What the boot unit applies while the journal is empty",
+    ),
+    "drift_interval": Key(_interval, "5min", "Time between the daemon's checks. 0 turns them off"),
+    "repair": Key(
+        lambda value, host: parse_boolean(value), "false", "Write drifted settings again"
+    ),
+    "metrics_file": Key(_metrics_file, "none", "A .prom file in node_exporter's textfile folder"),
 }
 
 
@@ -63,11 +82,11 @@ def load_config(host: Host) -> Config:
             findings.add(Problem(section.source, f"the config has no section [{section.name}]"))
         for entry in section.entries:
             try:
-                if entry.key not in _READERS:
+                if entry.key not in KEYS:
                     raise BadValueError(
-                        "there is no such option", suggest_or_list(entry.key, list(_READERS))
+                        "there is no such option", suggest_or_list(entry.key, list(KEYS))
                     )
-                values[entry.key] = _READERS[entry.key](text.unquote(entry.value), host)
+                values[entry.key] = KEYS[entry.key].read(text.unquote(entry.value), host)
             except BadValueError as error:
                 findings.add(error.at(entry.source, entry.key))
     findings.raise_errors()

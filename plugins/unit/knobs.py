@@ -16,6 +16,7 @@ from tuneprof.plugin import (
     units,
 )
 from tuneprof.plugin.dropin import DropInKnob
+from tuneprof.plugins.hugepages.pools import nodes
 from tuneprof.plugins.unit import files
 from tuneprof.plugins.unit.options import CGROUP_FILES, DEFAULTS, INFINITY, OPTIONS, Limit, size_of
 
@@ -74,6 +75,8 @@ class UnitKnob(DropInKnob):
         self.host.run(["systemctl", "daemon-reload"], timeout=90)
         deadline = time.monotonic() + _PATIENCE
         for knob in written:
+            if knob.key in ("cpus", "memory_nodes") and knob.read() == UNSET:
+                knob._widen()
             while (
                 not knob.lag
                 and knob.read() != UNSET
@@ -82,6 +85,16 @@ class UnitKnob(DropInKnob):
                 if time.monotonic() > deadline:
                     raise TimeoutError(f"systemd left {knob.name} at {knob.effective()}")
                 time.sleep(0.1)
+
+    def _widen(self) -> None:
+        """systemd empties a cpuset to lift it, which the kernel refuses while it has tasks."""
+        host, file = self.host, CGROUP_FILES[self.key]
+        directive = next(option.path for option in OPTIONS if option.name == self.key)
+        if not files.own_setting(host, self.unit, directive):
+            everything = cpulist.pack(host.cpus("present") if self.key == "cpus" else nodes(host))
+            for cgroup in files.cgroups_of(host, self.unit):
+                if host.read_or(f"{cgroup}/{file}"):
+                    host.write(f"{cgroup}/{file}", everything)
 
     def effective(self) -> str | None:
         """None while the service is stopped. Of several instances, one that differs."""

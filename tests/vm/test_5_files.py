@@ -51,13 +51,13 @@ def test_unit_settings_reach_the_cgroup_at_once_and_the_process_on_restart(guest
 def test_grub_gains_and_loses_the_arguments(guest):
     guest.afterwards("rm -rf /boot/grub")
     guest.sh("mkdir -p /boot/grub; update-grub")
-    before = guest.sh("cat /boot/grub/grub.cfg")
+    guest.sh("cp /boot/grub/grub.cfg /boot/grub/before")
     guest.apply("[bootloader]\ncmdline = hugepagesz=1G hugepages=1")
     assert re.search(r"linux\s.*hugepagesz=1G hugepages=1", guest.sh("cat /boot/grub/grub.cfg"))
     assert "hugepagesz=1G" in guest.sh("update-grub; cat /boot/grub/grub.cfg")
     assert statuses(guest.tuneprof("verify", exits=1)) == {"bootloader:cmdline": "pending"}
     guest.tuneprof("off")
-    assert guest.sh("cat /boot/grub/grub.cfg") == before
+    guest.sh("diff /boot/grub/before /boot/grub/grub.cfg")
 
 
 def test_modules_and_mounts(guest):

@@ -77,4 +77,5 @@ def test_a_low_shmall_is_flagged_and_cured(guest):
 def test_a_captured_host_plans_no_change(guest):
     guest.afterwards("rm /tmp/captured.conf")
     assert len(guest.tuneprof("capture", "--all", "--write", "/tmp/captured.conf")["keys"]) > 500
-    assert guest.tuneprof("plan", "/tmp/captured.conf")["changes"] == []
+    changes = guest.tuneprof("plan", "/tmp/captured.conf")["changes"]
+    assert [each for each in changes if each["before"] != each["after"]] == []

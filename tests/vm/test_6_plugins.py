@@ -50,7 +50,9 @@ def test_isolating_a_cpu_moves_threads_and_interrupts_off_it(guest):
     assert {"systemd", "tail", "kcompactd1"} <= on_cpu_3(guest)
     guest.apply("[scheduler]\nisolated_cores = 3\nsched_migration_cost_ns = 5ms")
     left = on_cpu_3(guest)
-    print("kept there by the kernel:", *sorted(left))
+    assert all(name.startswith(("kworker/", "sugov:")) or name.endswith("/3") for name in left), (
+        left
+    )
     assert left.isdisjoint(("systemd", "tail", "kcompactd1", "multipathd", "bash"))
     assert set(guest.nic_affinities().values()) == {"0-2"}
     assert guest["/sys/kernel/debug/sched/migration_cost_ns"] == "5000000"
@@ -84,13 +86,14 @@ def test_services_and_what_systemd_and_irqbalance_are_told(guest):
         [irqbalance]
         banned_cpus = 2-3
         [systemd]
-        cpu_affinity = 0-3
+        cpu_affinity = 0-2
     """)
     assert guest.sh(
         "systemctl is-enabled irqbalance; ls /etc/systemd/system/irqbalance.service.d"
     ).split() == ["enabled", "extra.txt", "zz-tuneprof-cpus.conf"]
     assert "BANNED_CPULIST=2-3" in guest.sh("tr '\\0' ' ' < /proc/$(pgrep -x irqbalance)/environ")
-    assert guest.sh("systemctl daemon-reload; systemctl show -P CPUAffinity") == "0-3"
+    guest.afterwards("taskset -pc 0-3 1")
+    assert guest.sh("systemctl daemon-reload; taskset -pc 1").endswith(": 0-2")
     guest.tuneprof("verify")
     guest.tuneprof("off")
     assert guest.sh(

@@ -16,9 +16,15 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         words.remove("tuned-adm")
         return tuned_adm.main(words)
-    terminal = Terminal(as_json="--json" in words)
+    terminal = Terminal(as_json="--json" in words[: [*words, "--"].index("--")])
     schema = "error"
     try:
+        if words[:1] == ["--complete"]:
+            from tuneprof.cli.completion import complete
+
+            for word in complete(words[1:]):
+                terminal.line(word)
+            return 0
         command, arguments = parse(words)
         schema, terminal.as_json = command.name, arguments.json
         from tuneprof.cli.run import run

@@ -32,6 +32,7 @@ _SETTING = Argument(
     "setting", "a name such as vm.swappiness or sdb:readahead, or a glob", "SETTING"
 )
 _VAR = Argument("--var", "give a variable its value, such as heap=16G", "NAME=VALUE", repeats=True)
+_HTML = Argument("--html", "also write a self-contained page, with plots", "FILE")
 _ALLOW_EXEC = Argument("--allow-exec", "run the programs that ${f:exec} names")
 _OVERRULE = Argument("--force", "go ahead despite a safety check that allows it")
 _OVERWRITE = Argument("--force", "also overwrite values that someone else has set")
@@ -49,7 +50,7 @@ COMMANDS = (
     Command(
         "plan",
         "show what apply would change; writes nothing",
-        (_NAMES, _VAR, _ALLOW_EXEC, _OVERRULE),
+        (_NAMES, _VAR, Argument("--off", "show what `off` would change"), _ALLOW_EXEC, _OVERRULE),
     ),
     Command(
         "apply",
@@ -64,7 +65,11 @@ COMMANDS = (
             _OVERRULE,
         ),
     ),
-    Command("confirm", "keep an apply that is waiting to be confirmed"),
+    Command(
+        "confirm",
+        "keep an apply that is waiting to be confirmed",
+        (Argument("--no", "revert it now, as the deadline would"),),
+    ),
     Command(
         "verify",
         "compare the live settings with the layers",
@@ -73,6 +78,7 @@ COMMANDS = (
             _VAR,
             Argument("--strict", "also fail on settings that this host does not support"),
             Argument("--all", "also list the settings that are ok"),
+            _HTML,
             _ALLOW_EXEC,
         ),
     ),
@@ -144,6 +150,41 @@ COMMANDS = (
         "advice",
     ),
     Command(
+        "advise",
+        "sample the load, name the bottleneck, and suggest settings; writes no setting",
+        (
+            Argument("--seconds", "how long to sample (default: 10)", "N"),
+            Argument("--write", "save the suggestions as this new layer", "FILE"),
+            Argument("--save", "save the samples", "FILE"),
+            Argument("--load", "analyse saved samples, and take none", "FILE"),
+            _HTML,
+        ),
+        "measuring",
+    ),
+    Command(
+        "trial",
+        "measure the layers' changes one at a time, with the benchmark that follows --",
+        (
+            Argument("names", "the profiles whose changes to try", "NAME", "*"),
+            _VAR,
+            Argument("--together", "try all the changes as one"),
+            Argument(
+                "--metric", "take this number from the output, in place of wall time", "REGEX"
+            ),
+            Argument("--higher-is-better", "for a metric such as a throughput"),
+            Argument("--runs", "runs of each change, and of the baseline (default: 10)", "N"),
+            Argument("--warmups", "runs at the start that do not count (default: 1)", "N"),
+            Argument("--prepare", "run this, untimed and as root, before each run", "COMMAND"),
+            Argument("--timeout", "longest time for one run (default: 10min)", "TIME"),
+            Argument("--user", "run the benchmark as this user", "USER"),
+            Argument("--seed", "repeat an earlier trial's order of runs", "N"),
+            Argument("--keep", "keep the winners, as overrides"),
+            Argument("--write", "save the winners as this new profile", "FILE"),
+            _HTML,
+        ),
+        "measuring",
+    ),
+    Command(
         "migrate",
         "show what would differ from TuneD on this host; writes nothing without a flag",
         (
@@ -189,7 +230,10 @@ def parse(words: Sequence[str]) -> tuple[Command, argparse.Namespace]:
     parser = _Parser(f"tuneprof {command.name}", description=command.help, allow_abbrev=False)
     for argument in (*command.arguments, *COMMON):
         parser.add(argument)
-    return command, parser.parse_intermixed_args([*words[:at], *words[at + 1 :]])
+    end = words.index("--") if command.name == "trial" and "--" in words else len(words)
+    given = parser.parse_intermixed_args([*words[:at], *words[at + 1 : end]])
+    given.command = words[end + 1 :]
+    return command, given
 
 
 def _overview(words: Sequence[str]) -> NoReturn:

@@ -54,6 +54,12 @@ def _variables(assignments: Iterable[str]) -> dict[str, str]:
     return {each.partition("=")[0].strip(): each.partition("=")[2] for each in assignments}
 
 
+def whole_number(text: str | None, option: str, default: int) -> int:
+    if text is not None and not (text.isascii() and text.isdigit()):
+        raise UsageError(f"{option} takes a number, not {quoted(text)}")
+    return default if text is None else int(text[:15])
+
+
 def _change(name: str, context: Context, given: Namespace) -> Result:
     if name == "boot":
         from tuneprof.engine.automatic import boot
@@ -64,7 +70,11 @@ def _change(name: str, context: Context, given: Namespace) -> Result:
     if name == "rollback":
         return tuning.rollback(context, given.target, given.transaction, given.force)
     if name == "confirm":
-        return tuning.confirm(context)
+        return tuning.decline(context) if given.no else tuning.confirm(context)
+    if name == "plan" and given.off:
+        if given.names or given.var:
+            raise UsageError("--off takes no profile or variable")
+        return tuning.plan_off(context, given.force)
     if name == "plan":
         return tuning.plan(context, given.names, given.allow_exec, given.force)
     if name == "apply":
@@ -86,6 +96,10 @@ def _report(name: str, context: Context, given: Namespace) -> tuple[Any, Printer
         from tuneprof.engine.verify import verify
 
         found = verify(context, given.names, given.strict, given.allow_exec)
+        if given.html:
+            from tuneprof.cli.measuring import verification_page
+
+            verification_page(context, given, found)
         return found, lambda t, r: show_reports.verification(t, r, given)
     if name == "explain":
         from tuneprof.engine.explain import explain
@@ -118,7 +132,6 @@ def _report(name: str, context: Context, given: Namespace) -> tuple[Any, Printer
         return reports.show(context, given.names, given.allow_exec), show_reports.merged
     if name == "status":
         return reports.status(context), show_reports.status
-    if given.limit is not None and not (given.limit.isascii() and given.limit.isdigit()):
-        raise UsageError(f"--limit takes a number, not {given.limit!r}")
-    history = reports.history(context, given.limit and int(given.limit[:15]))
+    limit = None if given.limit is None else whole_number(given.limit, "--limit", 0)
+    history = reports.history(context, limit)
     return history, lambda t, r: show_changes.history(t, r, not given.all)

@@ -133,7 +133,8 @@ def _closing_line(command: str, outcome: Result, given: Namespace) -> str:
     if command == "plan":
         if not made:
             return f"Nothing to change: {count(outcome.unchanged, 'setting')} already in place."
-        return f"Plan: {tally}. Nothing was written. To apply: {apply_command(given)}"
+        how = f"{program} off" if given.off else apply_command(given)
+        return f"Plan: {tally}. Nothing was written. To apply: {how}"
     if outcome.exit_code == EXIT_PUT_BACK:
         return "Failed. Everything was put back and read back; the host is as it was."
     if outcome.exit_code == EXIT_PARTIAL:
@@ -141,7 +142,7 @@ def _closing_line(command: str, outcome: Result, given: Namespace) -> str:
     if command in ("confirm", "boot"):
         active = " ".join(outcome.profiles) or "none"
         return (
-            f"Confirmed. Active layers: {active}."
+            f"{'Nothing is on trial now' if given.no else 'Confirmed'}. Active layers: {active}."
             if command == "confirm"
             else f"Boot: {tally}. Active layers: {active}."
         )

@@ -53,9 +53,9 @@ def unit_word(text: str) -> str:
     return '"{}"'.format(text.replace("%", "%%")) if re.search(r"[\s%]", text) else text
 
 
-def is_on_path() -> bool:
+def is_on_path(package: str = PACKAGE) -> bool:
     """Does Python find the package by itself?"""
-    parent = os.path.dirname(PACKAGE)
+    parent = os.path.dirname(package)
     return parent.endswith(("/site-packages", "/dist-packages")) and parent.startswith(sys.prefix)
 
 
@@ -64,12 +64,14 @@ def is_installed(host: Host) -> bool:
     return any(host.exists(f"{top}/systemd/system/tuneprof.service") for top in tops)
 
 
-def _blanks(systemd_version: int) -> dict[str, str]:
-    parent = os.path.dirname(PACKAGE)
+def _blanks(systemd_version: int, package: str) -> dict[str, str]:
+    parent = os.path.dirname(package)
     return {
         "PYTHON": unit_word(sys.executable),
-        "PACKAGE": unit_word(PACKAGE),
-        "ENVIRONMENT": "" if is_on_path() else "Environment=" + unit_word(f"PYTHONPATH={parent}"),
+        "PACKAGE": unit_word(package),
+        "ENVIRONMENT": ""
+        if is_on_path(package)
+        else "Environment=" + unit_word(f"PYTHONPATH={parent}"),
         # From version 254 the descriptor store can outlive a stop too.
         "PRESERVE": "FileDescriptorStorePreserve=yes\nRuntimeDirectoryPreserve=yes"
         if systemd_version >= 254
@@ -77,11 +79,13 @@ def _blanks(systemd_version: int) -> dict[str, str]:
     }
 
 
-def filled(name: str, systemd_version: int = 0) -> str:
-    """A file from systemd/, with its blanks filled in."""
+def filled(name: str, systemd_version: int = 0, base: str = "") -> str:
+    """A file from systemd/, with its blanks filled in. The package may be staged below `base`."""
     if name == "irqbalance.conf":
         return balancer.DROP_IN_TEXT
-    blanks = _blanks(systemd_version)
+    blanks = _blanks(
+        systemd_version, PACKAGE.removeprefix(base) if PACKAGE.startswith(base + "/") else PACKAGE
+    )
     template = files.read_bytes(f"{PACKAGE}/systemd/{name}").decode()
     return re.sub(r"@([A-Z]+)@", lambda blank: blanks[blank[1]], template)
 
@@ -104,7 +108,7 @@ def install(destdir: str | None, beside_tuned: bool = False) -> Installation:
         if destdir is None and not beside_tuned:
             _require_no_tuned(host)
         for name, path in places.items():
-            files.replace(base + path, filled(name, version))
+            files.replace(base + path, filled(name, version, base))
         for unit in UNITS:
             enable(base + _link(unit), base + places[unit])
         if destdir is None:

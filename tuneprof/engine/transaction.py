@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tuneprof.engine import describe, interrupts, records, recovery
@@ -10,6 +10,7 @@ from tuneprof.engine.context import Context
 from tuneprof.engine.executor import FAILED, WRITTEN, Outcome, execute, put_back, touched_by
 from tuneprof.engine.planner import Plan
 from tuneprof.engine.results import BLOCKING, INCOMPLETE, Recovery, Result
+from tuneprof.engine.steps import Step
 from tuneprof.errors import (
     EXIT_OK,
     EXIT_PARTIAL,
@@ -78,13 +79,7 @@ class Writer:
             self.save(self._state_after(request, plan, {}))
             return self._result(plan, None, [], [])
         with interrupts.deferred(self.context.host) as was_interrupted:
-            begun = self.journal.begin(
-                request.command,
-                self.context.user or _user(),
-                self.state.boot_id,
-                recovery.intent(plan.steps),
-            )
-            self._publish(self.state._replace(unfinished=begun))
+            transaction = self.begin(request.command, plan.steps)
             outcomes = execute(plan.steps, request.keep_going, was_interrupted)
             changes = describe.executed(changes, outcomes)
             failures = describe.failures(outcomes)
@@ -97,10 +92,17 @@ class Writer:
             # A boot that runs out of time keeps what worked. A person's Ctrl-C takes it all back.
             if request.kind == AUTOMATIC or not failures or (request.keep_going and not stopped):
                 try:
-                    return self._keep(begun.transaction, request, plan, outcomes, changes, failures)
+                    return self._keep(transaction, request, plan, outcomes, changes, failures)
                 except UnavailableError as error:
                     failures = [Failure("", "journal", error.message, "")]
-            return self._take_back(begun.transaction, plan, outcomes, changes, failures)
+            return self._take_back(transaction, plan, outcomes, changes, failures)
+
+    def begin(self, command: str, steps: Sequence[Step]) -> int:
+        """Commits the intent, and returns the transaction's number."""
+        user, intent = self.context.user or _user(), recovery.intent(steps)
+        begun = self.journal.begin(command, user, self.state.boot_id, intent)
+        self._publish(self.state._replace(unfinished=begun))
+        return begun.transaction
 
     def save(self, state: State) -> None:
         """For a change of state that writes no setting."""

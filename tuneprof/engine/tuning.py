@@ -199,3 +199,16 @@ def off(context: Context, force: bool = False) -> Result:
     with writing(context, reverts=False) as writer:
         planned = context.plan({}, writer.state, Scope(None, force, force))
         return writer.carry_out(Request("off", None, {}, keep_going=True), planned)
+
+
+def plan_off(context: Context, force: bool = False) -> Result:
+    state = store.read_state(context.host)
+    planned = context.plan({}, state, Scope(None, force, force))
+    changes = tuple(describe.planned(planned.steps, state.records, CHANGE))
+    return Result(EXIT_OK, (), changes, skipped=tuple(map(describe.skipped, planned.asides)))
+
+
+def decline(context: Context) -> Result:
+    """Unlike a rollback, it can never reach an apply that was confirmed or has been reverted."""
+    with writing(context) as writer:
+        return undo.revert_unconfirmed(writer)

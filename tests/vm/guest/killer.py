@@ -23,7 +23,7 @@ while count:
     # Most of a command's time is start-up, where a kill proves little.
     while child.poll() is None and journal_time() == before:
         time.sleep(0.005)
-    time.sleep(chance.uniform(0, 0.15))
+    time.sleep(chance.uniform(0, 0.08))
     child.kill()
     code = child.wait()
     assert code in (-9, 0, 2), code  # 2: there was nothing to roll back

@@ -1,0 +1,142 @@
+#!/usr/bin/python
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: layers
+short_description: Set a host's tuneprof layers and variables
+description:
+  - Check mode and diffs come from C(tuneprof plan).
+  - The task is changed if a setting, the layers, their variables or their text would change.
+author: The tuneprof project
+extends_documentation_fragment: tuneprof.linux.common
+options:
+  names:
+    description: Profiles, lowest layer first. Required if I(state=present).
+    type: list
+    elements: str
+  variables:
+    description: Values for the profiles' variables.
+    type: dict
+    default: {}
+  state:
+    description:
+      - C(absent) restores every original.
+      - C(confirmed) keeps an apply that is waiting, and fails if there is none.
+      - C(reverted) takes back an apply that is waiting, if there is one.
+    type: str
+    choices: [present, absent, confirmed, reverted]
+    default: present
+  confirm_within:
+    description: The host reverts by itself unless it is confirmed in this time, such as C(5min).
+    type: str
+  force:
+    description: Go ahead despite a safety check that allows it.
+    type: bool
+    default: false
+  allow_exec:
+    description: In check mode too, run the programs that the profiles' exec function names.
+    type: bool
+    default: false
+"""
+
+EXAMPLES = r"""
+- name: Tune for PostgreSQL
+  tuneprof.linux.layers:
+    names: [postgresql]
+    variables:
+      shared_memory: 8G
+"""
+
+RETURN = r"""
+changes:
+  description: The changes, as in tuneprof's JSON.
+  type: list
+  elements: dict
+  returned: success
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+from ansible_collections.tuneprof.linux.plugins.module_utils.command import COMMON, tuneprof
+
+
+def lines(profiles: list[str], variables: dict[str, str], changes: list[Any], side: str) -> str:
+    rows = [f"layers: {' '.join(profiles) or 'none'}"]
+    rows += [f"variable {name} = {value}" for name, value in sorted(variables.items())]
+    rows += [f"{each['name']} = {each[side + '_text']}" for each in changes]
+    return "\n".join(rows) + "\n"
+
+
+def finish(module: Any, status: Any, result: Any, variables: dict[str, str], changed: bool) -> None:
+    changes = result["changes"]
+    for each in result.get("warnings", ()):
+        module.warn(f"{each['source']}: {each['message']}")
+    diff = {
+        "before": lines(status["profiles"], status["variables"], changes, "before"),
+        "after": lines(result["profiles"], variables, changes, "after"),
+    }
+    module.exit_json(changed=changed, changes=changes, diff=diff if changed else {})
+
+
+def present(module: Any, status: Any) -> None:
+    given = module.params
+    if not given["names"]:
+        module.fail_json(msg="names is empty; state=absent takes all tuning off")
+    variables = {
+        name: "" if value is None else str(value) for name, value in given["variables"].items()
+    }
+    flags = [f"--var={name}={value}" for name, value in variables.items()]
+    flags += ["--force"] * given["force"]
+    may_run = ["--allow-exec"] * (given["allow_exec"] or not module.check_mode)
+    result = tuneprof(module, "plan", *flags, *may_run, "--", *given["names"])
+    is_same = (result["profiles"], variables) == (status["profiles"], status["variables"])
+    changed = bool(result["changes"] or status["changed_files"] or not is_same)
+    # Also when nothing differs: that notes the originals, and settles a crashed transaction.
+    if not module.check_mode and (changed or status["confirm_within"] is None):
+        if changed and given["confirm_within"]:
+            flags.append("--confirm-within=" + given["confirm_within"])
+        result = tuneprof(module, "apply", *flags, "--", *given["names"])
+        changed = result["transaction"] is not None
+    finish(module, status, result, variables, changed)
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "names": {"type": "list", "elements": "str"},
+            "variables": {"type": "dict", "default": {}},
+            "state": {
+                "default": "present",
+                "choices": ["present", "absent", "confirmed", "reverted"],
+            },
+            "confirm_within": {"type": "str"},
+            "force": {"type": "bool", "default": False},
+            "allow_exec": {"type": "bool", "default": False},
+            **COMMON,
+        },
+        required_if=[("state", "present", ["names"])],
+        supports_check_mode=True,
+    )
+    state, status = module.params["state"], tuneprof(module, "status")
+    is_waiting = status["confirm_within"] is not None
+    if state == "present":
+        present(module, status)
+    elif state == "absent":
+        result = tuneprof(module, "plan", "--off") if module.check_mode else tuneprof(module, "off")
+        finish(
+            module,
+            status,
+            result,
+            {},
+            bool(status["profiles"] or status["overrides"] or result["changes"]),
+        )
+    elif module.check_mode or (state == "reverted" and not is_waiting):
+        module.exit_json(changed=is_waiting, changes=[])
+    else:
+        words = ["confirm"] if state == "confirmed" else ["confirm", "--no"]
+        module.exit_json(changed=True, changes=tuneprof(module, *words)["changes"])
+
+
+if __name__ == "__main__":
+    main()

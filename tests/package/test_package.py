@@ -1,0 +1,129 @@
+"""The .deb, the manuals and the collection, under their own tools. `make test-package` runs it."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from scripts import manuals
+from tests.fakehost import FakeHost
+from tuneprof import __version__, api
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+BIN = Path(sys.executable).parent
+ENVIRONMENT = {
+    **os.environ,
+    "PATH": f"{BIN}:{os.environ['PATH']}",
+    "ANSIBLE_COLLECTIONS_PATH": str(CHECKOUT / "ansible"),
+    "LC_ALL": "C.UTF-8",
+}
+
+
+def run(*argv, cwd=None, exits=0):
+    done = subprocess.run(
+        [str(word) for word in argv],
+        cwd=cwd,
+        env=ENVIRONMENT,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == exits, done.stdout + done.stderr
+    return done
+
+
+@pytest.fixture(scope="module")
+def generated(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("manuals")
+    for name, text in manuals.files().items():
+        (folder / name).write_text(text)
+    return folder
+
+
+def test_the_package_is_lintian_clean():
+    package = CHECKOUT / f"dist/tuneprof_{__version__}_all.deb"
+    assert run("lintian", "--fail-on", "error,warning", package).stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("page", "word"),
+    [
+        ("tuneprof.8", "--confirm-within"),
+        ("tuneprof-profile.5", "isolated_cores"),
+        ("tuneprof.conf.5", "drift_interval"),
+    ],
+)
+def test_man_pages(generated, page, word):
+    shown = run("man", "--warnings", "-l", generated / page)
+    assert (shown.stderr, word in shown.stdout) == ("", True)
+
+
+@pytest.mark.parametrize(
+    ("typed", "in_bash", "in_zsh"),
+    [
+        ("rollb", "rollback", "rollback"),
+        ("apply postg", "postgresql", "postgresql"),
+        ("apply jvm --var heap_h", "heap_headroom=", "heap_headroom="),
+        ("apply --kee", "--keep-going", "--keep-going"),
+        ("set vm.swap", "vm.swappiness=", "vm.swappiness="),
+        ("explain sda:reada", "readahead", "sda:readahead"),
+    ],
+)
+def test_completion(generated, host, typed, in_bash, in_zsh):
+    line = f"tuneprof --root {host.root} {typed}"
+    bash = (
+        '. "$0"; COMP_LINE=$1 COMP_POINT=${#1} COMP_WORDBREAKS=:; _tuneprof; echo "${COMPREPLY[@]}"'
+    )
+    assert run("bash", "-c", bash, generated / "tuneprof", line).stdout.strip() == in_bash
+    zsh = "compadd() { print ${(P)@[-1]} }; words=(${=2}); CURRENT=$#words; . $1"
+    assert run("zsh", "-fc", zsh, "zsh", generated / "_tuneprof", line).stdout.strip() == in_zsh
+
+
+def test_ansible_lint(tmp_path):
+    copy = tmp_path / "ansible_collections/tuneprof/linux"
+    shutil.copytree(CHECKOUT / "ansible/ansible_collections/tuneprof/linux", copy)
+    run(BIN / "ansible-lint", "--offline", "--strict", cwd=copy)
+    run(BIN / "ansible-doc", "tuneprof.linux.layers", "tuneprof.linux.facts")
+
+
+def inventory(tmp_path, roots):
+    lines = (
+        f"{root.name} tuneprof_root={root} ansible_connection=local"
+        f" ansible_python_interpreter={sys.executable}"
+        for root in roots
+    )
+    (tmp_path / "hosts").write_text("\n".join(lines))
+    return tmp_path / "hosts"
+
+
+def test_changed_is_exact(host, tmp_path):
+    def play(arguments, *flags):
+        words = ["-i", inventory(tmp_path, [host.root]), "all", "-m", "tuneprof.linux.layers"]
+        return run(BIN / "ansible", *words, "-a", f"root={host.root} {arguments}", *flags).stdout
+
+    host.profile("p", "[sysctl]\nvm.swappiness = 1")
+    assert "+vm.swappiness = 1" in play("names=p", "--check", "--diff")
+    assert not host.path("/var/lib").exists()
+    assert ["CHANGED" in play("names=p") for _ in range(2)] == [True, False]
+    host.profile("p", "[sysctl]\nvm.swappiness = 1 # only the text differs")
+    assert "CHANGED" in play("names=p", "--check")
+    assert "+vm.swappiness = 60" in play("state=absent", "--check", "--diff")
+    assert ["CHANGED" in play("state=absent") for _ in range(2)] == [True, False]
+
+
+def test_the_audit_names_the_drifted_host_and_the_one_that_failed(tmp_path):
+    hosts = [FakeHost(tmp_path / f"db{number}") for number in range(3)]
+    for host in hosts:
+        api.apply("jvm", root=host.root)
+    hosts[1]["vm.swappiness"] = 33
+    listed = inventory(tmp_path, [*(host.root for host in hosts), tmp_path / "gone"])
+    table = run(BIN / "ansible-playbook", "-i", listed, "tuneprof.linux.audit").stdout.partition(
+        "HOST"
+    )[2]
+    assert "db1   drift    vm.swappiness  1       33" in table
+    assert "gone  unknown" in table
+    assert "2 of 4 hosts match" in table

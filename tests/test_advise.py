@@ -1,0 +1,216 @@
+"""Each row of the diagnosis, on made-up counters. Real loads are in tests/vm."""
+
+import copy
+import json
+import re
+
+import pytest
+
+from tests.command import checked_json
+from tuneprof.cli import main
+
+GIB = 1 << 30
+BUSY, IDLE = [100, 0, 0, 0, 0, 0, 0, 0], [1, 0, 0, 99, 0, 0, 0, 0]
+IN_INTERRUPTS = [10, 0, 0, 0, 0, 20, 70, 0]
+SMALL_READS = [250, 0, 2000, 950, 0, 0, 0, 0, 0, 950, 950]
+DISK = {
+    "label": "sda",
+    "readahead": 128,
+    "scheduler": "[none] mq-deadline",
+    "multipath": False,
+    "below": [],
+}
+FACTS = {
+    "host": "<db1>",
+    "page_size": 4096,
+    "sysctl": {
+        "vm.swappiness": [60], "vm.zone_reclaim_mode": [1], "vm.overcommit_memory": [1],
+        "kernel.shmall": [2**60], "kernel.shmmax": [2**60], "kernel.shmmni": [4096],
+        "kernel.sem": [250, 32000, 100, 2], "kernel.msgmni": [32000],
+        "net.core.netdev_max_backlog": [1000],
+    },
+    "governors": ["performance"], "thp_defrag": "[always]",
+    "segments": [], "semaphores": [], "queues": 0,
+    "disks": {"sda": DISK}, "speeds": {"eth0": "1000"}, "rings": {"eth0": 4096},
+}  # fmt: skip
+
+
+def recording(path, each_second, facts=None, memory=None, runnable=1):
+    """`each_second` has the growth of counters, or a function of the second that gives it."""
+    times, samples, totals = list(range(11)), [], {}
+    for second in times:
+        growth = each_second(second) if callable(each_second) else each_second
+        cpus = {f"cpu{n}": growth.get("cpu", {}).get(n, IDLE) for n in range(4)}
+        growth = {
+            **growth,
+            "cpu": {**cpus, "cpu": list(map(sum, zip(*cpus.values(), strict=True)))},
+        }
+        for kind in ("cpu", "pressure", "events", "disk", "net", "node", "irq"):
+            rows = totals.setdefault(kind, {})
+            for name, row in growth.get(kind, {}).items():
+                rows[name] = [
+                    a + b for a, b in zip(rows.get(name, [0] * len(row)), row, strict=True)
+                ]
+        levels = {"MemTotal": [8 * GIB], "MemAvailable": [GIB], **(memory or {})}
+        samples.append(
+            copy.deepcopy(totals) | {"memory": levels, "tasks": {"procs_running": [runnable]}}
+        )
+    path.write_text(
+        json.dumps(
+            {"format": 1, "facts": FACTS | (facts or {}), "times": times, "samples": samples}
+        )
+    )
+    return str(path)
+
+
+def nic(received=0, packets=0, errors=0, drops=0):
+    return {"net": {"eth0": [received, packets, errors, drops, *[0] * 12]}}
+
+
+def queueing(second):
+    depth = 4 + 3 * second
+    return {"disk": {"sda": [100, 0, 10**5, 1000 * depth, 0, 0, 0, 0, 0, 1000, 1000 * depth]}}
+
+
+def bursting(second):
+    return {
+        "disk": {
+            "sda": [0, 0, 0, 0, 900, 0, 10**6, 10**5, 0, 1000, 10**5] if second == 5 else [0] * 11
+        }
+    }
+
+
+MAP = {
+    "sda": DISK,
+    "sdb": DISK,
+    "dm-0": DISK | {"label": "lun", "multipath": True, "below": ["sda", "sdb"]},
+}
+# By code: the recording, the bottleneck, and a line of the suggested layer.
+CASES = {
+    "cpu-saturated": (
+        dict(each_second={"cpu": dict.fromkeys(range(4), BUSY)}, runnable=9),
+        "cpu",
+        None,
+    ),
+    "cpu-stolen": (dict(each_second={"cpu": {0: [0] * 7 + [100]}}), "cpu", None),
+    "single-thread": (dict(each_second={"cpu": {2: BUSY}}), "cpu", None),
+    "interrupts-on-one-cpu": (
+        dict(each_second={"cpu": {0: IN_INTERRUPTS}, "irq": {"45 eth0-rx": [9000, 0, 0, 0]}}),
+        "cpu",
+        "of = name:eth0-rx",
+    ),
+    "small-reads": (dict(each_second={"disk": {"sda": SMALL_READS}}), "disk", "readahead = 2M"),
+    "disk-saturated": (dict(each_second=queueing), "disk", "elevator = mq-deadline"),
+    "unbalanced": (
+        dict(each_second={"disk": {"sda": SMALL_READS}}, facts={"disks": MAP}),
+        "disk",
+        "path_grouping_policy = multibus",
+    ),
+    "write-bursts": (
+        dict(each_second=bursting, memory={"Dirty": [GIB]}),
+        "disk",
+        "dirty_bytes = 256M",
+    ),
+    "governor-under-io": (
+        dict(each_second={"disk": {"sda": SMALL_READS}}, facts={"governors": ["ondemand"]}),
+        "disk",
+        "governor = performance",
+    ),
+    "swapping": (
+        dict(each_second={"events": {"pswpin": [500]}, "disk": {"sda": SMALL_READS}}),
+        "memory",
+        "vm.swappiness = 10",
+    ),
+    "reclaiming": (dict(each_second={"pressure": {"memory": [400000]}}), "memory", None),
+    "oom-kills": (
+        dict(each_second={"events": {"oom_kill": [1]}}),
+        "memory",
+        "vm.overcommit_memory = 0",
+    ),
+    "shmall-exhausted": (
+        dict(
+            each_second={},
+            facts={"segments": [GIB], "sysctl": FACTS["sysctl"] | {"kernel.shmall": [300000]}},
+        ),
+        "memory",
+        "kernel.shmall = >100%",
+    ),
+    "ipc-exhausted": (
+        dict(each_second={}, facts={"semaphores": [1, 1]}),
+        "memory",
+        "kernel.sem = >250 32000 100 4",
+    ),
+    "numa-spill": (
+        dict(each_second={"node": {"node0": [5000, 900, 0]}}),
+        "none",
+        "vm.zone_reclaim_mode = 0",
+    ),
+    "thp-stalls": (dict(each_second={"events": {"compact_stall": [5]}}), "none", "defrag = defer"),
+    "huge-pages-unused": (
+        dict(
+            each_second={},
+            memory={"HugePages_Total": [512], "HugePages_Free": [512], "Hugepagesize": [2 << 20]},
+        ),
+        "none",
+        None,
+    ),
+    "nic-drops": (dict(each_second=nic(packets=9000, drops=90)), "network", "ring = rx 4096"),
+    "link-full": (dict(each_second=nic(received=120 * 10**6)), "network", None),
+    "backlog-drops": (
+        dict(each_second={"events": {"backlog_drops": [9]}}),
+        "network",
+        "netdev_max_backlog = 8000",
+    ),
+}
+
+
+@pytest.mark.parametrize("code", CASES)
+def test_a_symptom_has_its_evidence_and_a_layer_that_loads(code, tuneprof, tmp_path):
+    made, bottleneck, line = CASES[code]
+    layer = tmp_path / "layer.conf"
+    found = tuneprof("advise", "--load", recording(tmp_path / "s", **made), "--write", str(layer))
+    assert found["bottleneck"] == bottleneck
+    (symptom,) = (each for each in found["findings"] if each["code"] == code)
+    assert any(symptom["evidence"].values())
+    assert line in layer.read_text() if line else not symptom["suggestions"]
+    tuneprof("plan", str(layer))
+
+
+def test_an_idle_host_with_one_burst_of_swap_and_stray_packets_is_fine(tuneprof, tmp_path):
+    def each_second(second):
+        return {"events": {"pswpout": [5000 * (second == 3)]}, **nic(packets=9, drops=1)}
+
+    found = tuneprof("advise", "--load", recording(tmp_path / "s", each_second))
+    assert (found["bottleneck"], found["findings"]) == ("none", [])
+
+
+def test_this_machines_samples_give_the_same_advice_elsewhere(tuneprof, tmp_path, capsys):
+    path = str(tmp_path / "samples.json")
+    assert main(["advise", "--seconds", "0.2", "--save", path, "--json"]) == 0
+    assert checked_json(capsys.readouterr().out) == tuneprof("advise", "--load", path)
+
+
+@pytest.mark.parametrize(
+    "text", ["", "[]", '{"format": 1, "facts": {}, "times": [0], "samples": [{}]}']
+)
+def test_a_file_that_is_not_samples(text, tuneprof, tmp_path):
+    (tmp_path / "s").write_text(text)
+    assert "not what `advise --save` writes" in tuneprof.error(
+        "advise", "--load", str(tmp_path / "s")
+    )
+
+
+def test_pages_are_self_contained_and_keep_text_as_text(tuneprof, host, tmp_path):
+    page = tmp_path / "page.html"
+    samples = recording(tmp_path / "s", {"disk": {"sda": SMALL_READS}})
+    host.profile("p", "[sysctl]\nkernel.core_pattern = <script>$a$")
+    for words, exits in (
+        (["advise", "--load", samples], 0),
+        (["verify", "p"], 1),
+        (["trial", "p", "--runs", "2", "--", "echo", "<db1>"], 0),
+    ):
+        assert main([words[0], "--root", str(host.root), "--html", str(page), *words[1:]]) == exits
+        text = page.read_text()
+        assert "<svg" in text
+        assert "&lt;" in text
+        assert not re.search(r'<script|<db1>|(src|href)="[^#]', text)

@@ -1,0 +1,116 @@
+"""The .deb, the collection and the alert rules."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from tests.fakehost import FakeHost
+from tests.vm.guest_host import differences
+from tests.vm.lab.deploy import CHECKOUT, SITE, deploy
+from tuneprof import api
+
+# Names and numbers that the kernel hands out, and defaults that it works out from free memory.
+PER_BOOT = (
+    r"/sys/block/sd|/proc/irq/|/proc/sys/(user/|kernel/threads-max|fs/(epoll|.*notify)/"
+    r"|net/ipv4/(tcp|udp)_mem|vm/(admin|user)_reserve)"
+)
+PLAYBOOK = "ANSIBLE_COLLECTIONS_PATH=/usr/src/tuneprof/ansible ansible-playbook"
+LOCAL = "-c local -e ansible_python_interpreter=/usr/bin/python3 -e ansible_become=false"
+
+
+@pytest.fixture
+def unpackaged(guest):
+    """With no tuneprof, and two versions of its package in /io."""
+    subprocess.run(["sh", "scripts/deb.sh"], cwd=CHECKOUT, check=True, capture_output=True)
+    old, tree = guest.machine.io / "old.deb", guest.machine.io / "tree"
+    shutil.copy(next((CHECKOUT / "dist").glob("*.deb")), old)
+    shutil.rmtree(tree, ignore_errors=True)
+    subprocess.run(["dpkg-deb", "-R", old, tree], check=True)
+    control = tree / "DEBIAN/control"
+    control.write_text(re.sub(r"(Version: .*)", r"\1+1", control.read_text()))
+    subprocess.run(["dpkg-deb", "-Znone", "-b", tree, guest.machine.io / "new.deb"], check=True)
+    guest.sh(f"rm -r {SITE}/tuneprof /usr/local/bin/tuneprof")
+    yield guest
+    guest.sh("dpkg --purge tuneprof")
+    deploy(guest.machine)
+
+
+def comparable(guest):
+    """The state, without what differs from one boot to the next."""
+    state = {k.replace(f"/{guest.hdd}/", "/hdd/"): v for k, v in guest.state().items()}
+    return {name: value for name, value in state.items() if not re.match(PER_BOOT, name)}
+
+
+def test_install_apply_reboot_upgrade_roll_back_and_purge(unpackaged):
+    guest = unpackaged
+    guest.sh("dpkg -i /io/old.deb; systemctl is-active tuneprof")
+    assert differences(guest.baseline, guest.state()) == {}
+    untuned = comparable(guest)
+    guest.tuneprof("apply", "postgresql", "--var", "shared_memory=128M")
+    guest.restart(guest.machine.reboot)
+    assert (guest["vm.swappiness"], guest["vm.nr_hugepages"]) == ("1", "100")
+    print("the boot unit:", guest.sh("systemd-analyze blame | grep tuneprof-boot"))
+    tuned, daemon = guest.state(), guest.sh("systemctl show -P MainPID tuneprof")
+    guest.sh("dpkg -i /io/new.deb")
+    assert guest.sh("systemctl show -P MainPID tuneprof") not in (daemon, "0")
+    assert differences(tuned, guest.state()) == {}
+    assert guest.tuneprof("history")["transactions"][0]["command"] == "apply postgresql"
+    guest.tuneprof("rollback", "vm.swappiness")
+    assert guest["vm.swappiness"] == "60"
+    guest.sh("dpkg --purge tuneprof; test ! -e /var/lib/tuneprof")
+    assert differences(untuned, comparable(guest)) == {}
+
+
+@pytest.mark.exhaustive
+def test_the_role_and_the_rolling_playbook(unpackaged):
+    guest = unpackaged
+    guest.put("/tmp/orders.conf", "[sysctl]\nvm.swappiness = 7")
+    role = {
+        "role": "tuneprof.linux.install",
+        "tuneprof_deb": "/io/old.deb",
+        "tuneprof_profile_files": ["/tmp/orders.conf"],
+    }
+    guest.put(
+        "/tmp/site.yml", json.dumps([{"hosts": "all", "gather_facts": False, "roles": [role]}])
+    )
+    guest.afterwards("rm -f /etc/tuneprof/profiles/orders.conf /var/cache/tuneprof.deb")
+    guest.sh(f"{PLAYBOOK} -i lab, {LOCAL} /tmp/site.yml")
+
+    def roll(layer, check, *flags, exits=0):
+        given = json.dumps({"tuneprof_layers": [layer], "tuneprof_health_check": [check]})
+        return guest.sh(
+            f"{PLAYBOOK} -i lab, {LOCAL} -e '{given}' {' '.join(flags)} tuneprof.linux.rolling",
+            exits,
+        )
+
+    assert "+vm.swappiness = 7" in roll("orders", "true", "--check", "--diff")
+    assert differences(guest.baseline, guest.state()) == {}
+    assert guest.tuneprof("history")["transactions"] == []
+    assert "changed=2" in roll("orders", "true")
+    assert "changed=0" in roll("orders", "true")
+    assert "has its old layers back" in roll("jvm", "false", exits=2)
+    assert (guest["vm.swappiness"], guest.tuneprof("status")["profiles"]) == ("7", ["orders"])
+
+
+@pytest.mark.exhaustive
+def test_the_audit_finds_one_drifted_host_among_twenty(guest, tmp_path):
+    for number in range(20):
+        host = FakeHost(tmp_path / "fleet" / f"db{number}")
+        api.apply(host.profile("p", "[sysctl]\nvm.swappiness = 1"), root=host.root)
+        if number == 13:
+            host["vm.swappiness"] = 33
+    shutil.make_archive(str(guest.machine.io / "fleet"), "tar", tmp_path)
+    guest.afterwards("rm -r /tmp/fleet")
+    guest.sh("tar -xf /io/fleet.tar -C /tmp ./fleet")
+    guest.put("/tmp/hosts", "\n".join(f"db{n} tuneprof_root=/tmp/fleet/db{n}" for n in range(20)))
+    code, output = guest.machine.ask(f"{PLAYBOOK} -i /tmp/hosts {LOCAL} tuneprof.linux.audit", 900)
+    assert code == 0, output
+    assert re.findall(r"(db\d+) +drift +(\S+)", output) == [("db13", "vm.swappiness")]
+    assert "19 of 20 hosts match" in output
+
+
+def test_the_alert_rules(guest):
+    assert "SUCCESS" in guest.sh("promtool test rules /usr/src/tuneprof/prometheus/alerts_test.yml")

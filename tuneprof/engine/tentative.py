@@ -1,0 +1,70 @@
+"""A transaction whose writes are all taken back: for as long as it lasts, recovery undoes them."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+from tuneprof.engine import describe, records, recovery
+from tuneprof.engine.executor import FAILED, WRITTEN, Outcome, execute, put_back, touched_by
+from tuneprof.engine.steps import Step
+from tuneprof.engine.transaction import Writer
+from tuneprof.errors import EXIT_PARTIAL, EXIT_PUT_BACK, TuneprofError
+from tuneprof.journal.history import AUTOMATIC, Change
+from tuneprof.journal.state import Failure
+
+
+class WriteError(TuneprofError):
+    code = "failed"
+
+    def __init__(self, failures: Sequence[Failure], exit_code: int) -> None:
+        lines = (
+            ": ".join(filter(None, (each.source, each.name, each.reason))) for each in failures
+        )
+        super().__init__(
+            "\n".join(lines),
+            "the host is as it was" if exit_code == EXIT_PUT_BACK else "see `tuneprof status`",
+        )
+        self.exit_code = exit_code
+
+
+class Tentative:
+    def __init__(self, writer: Writer, command: str) -> None:
+        self._writer, self._command = writer, command
+        self._changes: dict[str, Change] = {}
+        self._stuck: dict[str, Outcome] = {}
+
+    def __enter__(self) -> Self:
+        self._transaction = self._writer.begin(self._command, ())
+        return self
+
+    @contextlib.contextmanager
+    def applied(self, steps: Sequence[Step]) -> Iterator[None]:
+        # Also for no steps, so that every run starts just after the same work by the disk.
+        ids = [step.knob.id for step in steps if not step.is_effect]
+        self._writer.journal.amend(self._transaction, recovery.intent(steps, ids))
+        outcomes = execute(steps, keep_going=False)
+        try:
+            made = describe.executed(describe.planned(steps, {}, AUTOMATIC), outcomes)
+            self._changes |= {change.setting: change for change in made}
+            missed = [
+                Failure(c.setting, c.name, c.note, c.source) for c in made if c.state != "applied"
+            ]
+            if missed:
+                raise WriteError(missed, EXIT_PUT_BACK)
+            yield
+        finally:
+            written = [id for id, each in outcomes.items() if each.state in (WRITTEN, FAILED)]
+            self._stuck = records.stuck(put_back(touched_by(steps, written)))
+            if self._stuck:
+                raise WriteError(describe.failures(self._stuck, "put it back to"), EXIT_PARTIAL)
+
+    def __exit__(self, kind: object, error: object, trace: object) -> None:
+        writer = self._writer
+        state = writer.state._replace(
+            records=records.after_put_back(writer.state.records, self._stuck)
+        )
+        changes = describe.reverted(list(self._changes.values()), self._stuck)
+        outcome = "partial" if self._stuck else "failed" if error else "done"
+        writer.journal.finish(self._transaction, outcome, state, [(each, None) for each in changes])
+        writer.state = state
+        writer.save(state)

@@ -1,0 +1,1 @@
+"""Finding the bottleneck, and measuring what a change does."""

@@ -1,0 +1,45 @@
+"""Names the bottleneck in a recording. Pure."""
+
+from typing import NamedTuple
+
+from tuneprof.advice.writing import Line, profile_text
+from tuneprof.measure import cpu_rules, disk_rules, memory_rules
+from tuneprof.measure.rates import DiskRates, Span
+from tuneprof.measure.sampling import Recording
+from tuneprof.measure.symptom import Symptom
+
+
+class Advice(NamedTuple):
+    host: str
+    seconds: float
+    bottleneck: str  # cpu, memory, disk, network or none
+    figures: dict[str, float]
+    findings: tuple[Symptom, ...]
+    disks: tuple[DiskRates, ...]
+
+
+def advise(recording: Recording) -> Advice:
+    span = Span(recording)
+    rules = (*memory_rules.RULES, *disk_rules.RULES, *cpu_rules.RULES)
+    found = [symptom for rule in rules for symptom in rule(span)]
+    worst = max((each for each in found if each.weight), key=lambda each: each.weight, default=None)
+    bottleneck = worst.resource if worst else "none"
+    figures = {
+        "CPU busy %": span.cpu().busy,
+        "available MiB": span.level("memory", "MemAvailable") >> 20,
+    }
+    figures |= {f"{name} pressure %": span.pressure(name) for name in span.after["pressure"]}
+    ordered = sorted(found, key=lambda each: each.resource != bottleneck)
+    return Advice(
+        span.facts["host"], span.seconds, bottleneck, figures, tuple(ordered), tuple(span.disks())
+    )
+
+
+def as_layer(advice: Advice) -> str:
+    sections: dict[str, list[Line]] = {}
+    for number, finding in enumerate(advice.findings, 1):
+        for each in finding.suggestions:
+            selectors = [Line(*pair) for pair in each.selectors.items()]
+            lines = sections.setdefault(f"{each.type}.advice{number}", selectors)
+            lines.append(Line(each.key, each.value, f"to try: {finding.summary}"))
+    return profile_text(f"Suggestions for {advice.host}, not yet measured", sections)

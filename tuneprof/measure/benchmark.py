@@ -1,0 +1,139 @@
+"""Runs the user's benchmark, without a shell, and reads its metric."""
+
+import contextlib
+import math
+import os
+import pwd
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from tuneprof.errors import EXIT_PUT_BACK, TuneprofError, UsageError, quoted, reason_of
+
+_MOST_OUTPUT = 4 << 20  # of which the end is kept
+
+
+class TrialError(TuneprofError):
+    exit_code = EXIT_PUT_BACK
+    code = "benchmark"
+
+
+class Benchmark(NamedTuple):
+    command: Sequence[str]
+    prepare: Sequence[str]
+    metric: str | None
+    higher_is_better: bool
+    timeout: float
+    user: str | None
+
+    def check(self) -> None:
+        for argv in filter(None, (self.command, self.prepare)):
+            if not shutil.which(argv[0]):
+                raise UsageError(
+                    f"there is no program {quoted(argv[0])}",
+                    "no shell is used: write sh -c '...' for one",
+                )
+        try:
+            re.compile(self.metric or "")
+            self.identity()
+        except (re.error, OverflowError, RecursionError) as error:
+            raise UsageError(f"--metric is not a regular expression: {error}") from error
+        except KeyError:
+            raise UsageError(f"there is no user {quoted(self.user or '')}") from None
+
+    def identity(self) -> dict[str, Any]:
+        if self.user is None:
+            return {}
+        entry = pwd.getpwuid(int(self.user)) if self.user.isdecimal() else pwd.getpwnam(self.user)
+        names = {"HOME": entry.pw_dir, "USER": entry.pw_name, "LOGNAME": entry.pw_name}
+        groups = os.getgrouplist(entry.pw_name, entry.pw_gid)
+        return {
+            "user": entry.pw_uid,
+            "group": entry.pw_gid,
+            "extra_groups": groups,
+            "env": {**os.environ, **names},
+        }
+
+
+class Runner:
+    """`on_group` hears of each process group that starts, and of 0 when it has ended."""
+
+    def __init__(
+        self, benchmark: Benchmark, should_stop: Callable[[], bool], on_group: Callable[[int], None]
+    ) -> None:
+        self.benchmark, self._should_stop, self._on_group = benchmark, should_stop, on_group
+
+    def measure(self) -> float:
+        benchmark = self.benchmark
+        if benchmark.prepare:  # as root, since it may have to drop caches
+            self._run("--prepare", benchmark.prepare, {})
+        seconds, output = self._run("the benchmark", benchmark.command, benchmark.identity())
+        return seconds if benchmark.metric is None else metric_in(output, benchmark.metric)
+
+    def _run(self, what: str, argv: Sequence[str], identity: dict[str, Any]) -> tuple[float, str]:
+        ended: list[float] = []
+        with tempfile.TemporaryFile() as output:
+            start = time.perf_counter()
+            try:
+                child = subprocess.Popen(
+                    argv,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    start_new_session=True,
+                    **identity,
+                )
+            except OSError as error:
+                raise TrialError(f"{what} cannot start: {reason_of(error)}") from error
+            # A thread, because waiting with a time limit polls, and would round the time up.
+            waiter = threading.Thread(target=_note_end, args=(child, ended), daemon=True)
+            waiter.start()
+            self._on_group(child.pid)
+            deadline = start + self.benchmark.timeout
+            while waiter.is_alive() and not self._should_stop() and time.perf_counter() < deadline:
+                waiter.join(0.25)
+            is_cut_short = waiter.is_alive()
+            if is_cut_short:
+                kill_group(child.pid)
+                waiter.join(5)
+            self._on_group(0)
+            output.seek(max(0, os.fstat(output.fileno()).st_size - _MOST_OUTPUT))
+            text = output.read().decode(errors="replace")
+        if self._should_stop():
+            raise TrialError("interrupted")
+        if is_cut_short:
+            raise TrialError(f"{what} did not finish in {self.benchmark.timeout:g} s")
+        if child.returncode:
+            last_words = text.strip().rpartition("\n")[2][:300]
+            raise TrialError(f"{what} exited with {child.returncode}: {last_words}".rstrip(": "))
+        return ended[0] - start, text
+
+
+def _note_end(child: "subprocess.Popen[bytes]", ended: list[float]) -> None:
+    child.wait()
+    ended.append(time.perf_counter())
+
+
+def kill_group(group: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGKILL)
+
+
+def metric_in(output: str, regex: str) -> float:
+    """The last match's first group, or the whole match."""
+    matches = list(re.finditer(regex, output, re.MULTILINE))
+    if not matches:
+        raise TrialError(
+            f"--metric is not in the output, which ends {quoted(output.strip()[-55:])}"
+        )
+    text = matches[-1][min(1, matches[-1].re.groups)] or ""
+    with contextlib.suppress(ValueError):
+        if math.isfinite(number := float(text)):
+            return number
+    raise TrialError(f"--metric found {quoted(text)}, which is not a plain number")

@@ -1,0 +1,76 @@
+"""The changes that a trial tries, on top of what is in force."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tuneprof.advice.writing import Line, profile_text
+from tuneprof.engine import describe, wants
+from tuneprof.engine.context import Context
+from tuneprof.engine.planner import Plan, Scope
+from tuneprof.engine.results import Setting
+from tuneprof.engine.steps import Step
+from tuneprof.errors import Source
+from tuneprof.journal.state import State
+from tuneprof.plugin import Want
+from tuneprof.profile.model import Profile
+
+
+class Candidate(NamedTuple):
+    name: str
+    wants: dict[str, Want]
+    plan: Plan
+
+
+def _why_not(step: Step) -> str:
+    if step.knob.action or step.knob.is_final(step.after or ""):
+        return "it cannot be undone, so it cannot be tried"
+    return step.knob.lag and f"it cannot be tried: it {step.knob.lag.removeprefix('it ')}"
+
+
+def find(
+    context: Context, profile: Profile, layered: Sequence[Want], state: State, together: bool
+) -> tuple[list[Candidate], list[Setting]]:
+    """One for each line of the layers that would change something; and what cannot be tried."""
+    in_force = wants.of_records(state.records, context.registry)
+
+    def planned(name: str, own: dict[str, Want]) -> Candidate:
+        winning = wants.with_companions(in_force | own, context.registry)
+        return Candidate(name, own, context.plan(winning, state, Scope(own)))
+
+    winners = wants.winners(layered)
+    whole = planned("", winners).plan
+    skipped = [describe.skipped(aside) for aside in whole.asides]
+    by_line: dict[Source, dict[str, Want]] = {}
+    for step in whole.steps:
+        if step.is_effect or (want := winners.get(step.knob.id)) is None:
+            continue
+        if why := _why_not(step):
+            skipped.append(
+                describe.setting(step.knob, "skipped", want.goal, step.before, step.source, why)
+            )
+        else:
+            by_line.setdefault(Source("") if together else want.source, {})[step.knob.id] = want
+    labels = {
+        e.source: f"{e.key} = {e.value}" for s in profile.sections for e in s.entries.values()
+    }
+    found = []
+    for source, own in by_line.items():
+        candidate = planned(labels.get(source, " ".join(profile.names)), own)
+        if candidate.plan.steps:
+            found.append(candidate)
+        for aside in candidate.plan.asides:
+            skipped.append(describe.skipped(aside._replace(why=f"{aside.why}; try --together")))
+    return found, skipped
+
+
+def as_profile(context: Context, profile: Profile, reasons: dict[Source, str], summary: str) -> str:
+    """The lines that have a reason, each in its section, with that section's selectors."""
+    sections = {}
+    for number, section in enumerate(profile.sections, 1):
+        entries = section.entries.values()
+        lines = [Line(e.key, e.value, reasons[e.source]) for e in entries if e.source in reasons]
+        if lines:
+            selectors = {each.name for each in context.registry[section.type].selectors}
+            chosen = [Line(e.key, e.value) for e in entries if e.key in selectors]
+            sections[f"{section.type}.trial{number}"] = [*chosen, *lines]
+    return profile_text(summary, sections)

@@ -1,0 +1,50 @@
+"""A second process that puts the host back if the trial is killed."""
+
+import contextlib
+import os
+import signal
+from collections.abc import Callable, Iterator
+
+from tuneprof.engine.context import Context
+from tuneprof.engine.session import writing
+from tuneprof.host import open_host
+from tuneprof.measure.benchmark import kill_group
+
+_DONE = -1
+
+
+@contextlib.contextmanager
+def guarding(root: str | None) -> Iterator[Callable[[int], None]]:
+    """Yields a way to name the benchmark's process group. Enter it before taking the lock."""
+    reader, writer = os.pipe()
+    if (pid := os.fork()) == 0:
+        try:
+            os.close(writer)
+            _watch(reader, root)
+        finally:
+            os._exit(0)
+    os.close(reader)
+
+    def tell(group: int) -> None:
+        with contextlib.suppress(OSError):  # then the next writing command recovers
+            os.write(writer, f"{group}\n".encode())
+
+    try:
+        yield tell
+    finally:
+        tell(_DONE)
+        os.close(writer)
+        os.waitpid(pid, 0)
+
+
+def _watch(reader: int, root: str | None) -> None:
+    os.setsid()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    with open(reader) as lines:
+        last = [0, *map(int, lines)][-1]
+    if last > 0:
+        kill_group(last)
+    if last != _DONE:
+        with writing(Context(open_host(root)), reverts=False):  # opening the journal recovers
+            pass

@@ -1,0 +1,1 @@
+"""Self-contained HTML pages. The plots need matplotlib, which is the `html` extra."""

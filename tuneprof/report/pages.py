@@ -1,0 +1,159 @@
+"""The pages of advise, trial and verify."""
+
+import shlex
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from html import escape
+
+from tuneprof import __version__
+from tuneprof.engine.results import Setting, Verification
+from tuneprof.measure.advise import Advice
+from tuneprof.measure.rates import Span
+from tuneprof.measure.sampling import Recording
+from tuneprof.measure.trial import Trial
+from tuneprof.profile.library import BUILT_IN_FOLDER
+from tuneprof.report import plots, wording
+
+_STYLE = """
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 60em; margin: 2em auto; }
+body { padding: 0 1em; color: #1f2328; background: #fff }
+h1 { font-size: 1.5em; margin-bottom: 0 } h2 { font-size: 1.1em; margin-top: 1.6em }
+small { color: #57606a } svg { max-width: 100%; height: auto }
+table { border-collapse: collapse; width: 100%; font-size: .9em }
+th, td { text-align: left; vertical-align: top; padding: .3em .6em }
+tr { border-bottom: 1px solid #d0d7de }
+td { overflow-wrap: break-word; max-width: 24em }
+""" + "".join(
+    f".{word} {{ color: {colour}; font-weight: 600 }}\n" for word, colour in plots.COLOURS.items()
+)
+
+
+def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    def cell(text: str) -> str:
+        opening = f'<td class="{text}">' if text in plots.COLOURS else "<td>"
+        return f"{opening}{escape(text.replace(BUILT_IN_FOLDER, 'built-in'))}</td>"
+
+    body = "".join(f"<tr>{''.join(map(cell, row))}</tr>\n" for row in rows)
+    head = "".join(f"<th>{escape(each)}</th>" for each in header)
+    return body and f"<h2>{escape(title)}</h2>\n<table><tr>{head}</tr>\n{body}</table>"
+
+
+def _page(title: str, host: str, lead: str, parts: Iterable[str]) -> str:
+    now = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())
+    made = f"{host}; made {now} by tuneprof {__version__}"
+    return "\n".join(
+        [
+            '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f"<title>{escape(title)}</title><style>{_STYLE}</style></head><body>",
+            f"<h1>{escape(title)}</h1><small>{escape(made)}</small><p>{escape(lead)}</p>",
+            *parts,
+            "</body></html>\n",
+        ]
+    )
+
+
+def _settings(title: str, settings: Iterable[Setting]) -> str:
+    rows = ((s.status, s.name, s.wanted_text, s.found_text, s.source, s.note) for s in settings)
+    return _table(title, ("Status", "Setting", "Wanted", "Found", "Source", "Note"), rows)
+
+
+def verification(found: Verification, host: str) -> str:
+    layers = " ".join(found.profiles) or "the overrides"
+    title = f"{host} {'does not match' if found.exit_code else 'matches'} {layers}"
+    tally = dict(Counter(each.status for each in found.settings).most_common())
+    ordered = sorted(found.settings, key=lambda each: each.status == "ok")
+    warnings = _table(
+        "Warnings", ("Source", "Warning"), ((str(w.source), w.message) for w in found.warnings)
+    )
+    lead = ", ".join(f"{count:,} {status}" for status, count in tally.items()) or "No settings"
+    return _page(
+        title,
+        host,
+        lead + ".",
+        [
+            plots.counts("settings", tally) if tally else "",
+            _settings("Settings", ordered),
+            warnings,
+        ],
+    )
+
+
+def advice(found: Advice, recording: Recording) -> str:
+    whole = Span(recording)
+    parts = whole.parts()
+
+    def plot(title: str, names: Iterable[str], of: Callable[[Span, str], float]) -> str:
+        series = {name: ([p.end for p in parts], [of(p, name) for p in parts]) for name in names}
+        return plots.over_time(title, series) if series else ""
+
+    disks = [each.name for each in found.disks[:6]]
+    nics = [nic for nic in whole.after["net"] if nic != "lo" and any(whole.growth("net", nic))][:6]
+    findings = (
+        (f.resource, f.summary, wording.figures(f.evidence), f.advice) for f in found.findings
+    )
+    suggestions = (
+        (wording.suggestion(s), f.summary) for f in found.findings for s in f.suggestions
+    )
+    return _page(
+        wording.bottleneck(found),
+        found.host,
+        f"Over {found.seconds:.0f} s: {wording.figures(found.figures)}.",
+        [
+            _table("Findings", ("Resource", "Finding", "Evidence", "Advice"), findings),
+            _table("Settings to try", ("Setting", "Because"), suggestions),
+            "<h2>Over time</h2>",
+            plot(
+                "CPU, %",
+                ("busy", "iowait", "interrupts", "steal"),
+                lambda p, n: getattr(p.cpu(), n),
+            ),
+            plot("Time in which tasks waited, %", whole.after["pressure"], Span.pressure),
+            plot("Swap, pages a second", ("pswpin", "pswpout"), Span.rate),
+            plot("Disks, % busy", disks, lambda p, n: p.disk(n).utilisation),
+            plot(
+                "Network, Mb/s",
+                nics,
+                lambda p, n: sum(p.growth("net", n, 16)[::8]) * 8e-6 / p.seconds,
+            ),
+            _table("Disks", wording.DISK_HEADER, map(wording.disk_row, found.disks)),
+        ],
+    )
+
+
+def trial(found: Trial, host: str) -> str:
+    metric = "wall time, s" if found.metric is None else "the metric"
+    direction = "higher" if found.higher_is_better else "lower"
+    names: dict[int | None, str] = {None: "baseline"}
+    names |= {index: f"{index + 1}. {each.name}" for index, each in enumerate(found.results)}
+    series = {
+        name: (
+            [r.at for r in found.runs if r.result == index],
+            [r.value for r in found.runs if r.result == index],
+        )
+        for index, name in names.items()
+    }
+    effects = [(names[i], r.verdict, r.effect, r.low, r.high) for i, r in enumerate(found.results)]
+    changes = (
+        (c.name, c.before_text, c.after_text, "kept" if each.kept else "put back", c.source)
+        for each in found.results
+        for c in each.changes
+    )
+    return _page(
+        wording.trial_verdict(found),
+        host,
+        f"{shlex.join(found.command)}: {len(series['baseline'][0])} runs each, in random order."
+        f" The baseline's mean is {found.baseline:.4g}."
+        " The intervals hold together with 95% confidence.",
+        [
+            plots.intervals(
+                f"change in {metric.partition(',')[0]}, % ({direction} is better)", effects
+            ),
+            _table("Results", wording.TRIAL_HEADER, map(wording.trial_row, found.results)),
+            "<h2>Runs</h2>",
+            plots.over_time(metric, series, from_zero=False),
+            _table("Settings", ("Setting", "Without", "With", "Now", "Source"), changes),
+            _settings("Not tried", found.skipped),
+        ],
+    )
