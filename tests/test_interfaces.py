@@ -12,6 +12,8 @@ import pytest
 from tests.command import checked_json
 from tuneprof import api
 from tuneprof.cli import main
+from tuneprof.cli.arguments import COMMANDS, parse
+from tuneprof.cli.parser import parse_fully
 from tuneprof.host.daemon_link import PUBLISHED
 from tuneprof.journal import store
 
@@ -133,3 +135,17 @@ def test_an_unusable_journal_stops_all_writing(tuneprof, host):
     host.path(store.JOURNAL).write_bytes(b"not a database" * 100)
     assert "journal.db" in tuneprof.error("apply", "postgresql", exits=5)
     assert host.state() == tuned
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.name)
+def test_the_short_cut_past_argparse_reads_the_same(command):
+    def outcome(read, words):
+        try:
+            return read(words)
+        except api.UsageError as error:
+            return str(error)
+
+    flags = [each.name for each in command.arguments if not each.value]
+    for rest in ([], ["a"], ["a", "--json", "b"], flags, [*flags, ""]):
+        words = [command.name, *rest]
+        assert outcome(parse, words) == outcome(parse_fully, words)

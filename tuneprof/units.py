@@ -60,6 +60,8 @@ def parse(text: str, unit: Unit, memory: Memory, octal: bool = False) -> int:
 
 
 def _parse(text: str, unit: Unit, memory: Memory, octal: bool) -> int:
+    if text.isascii() and text.isdigit() and len(text) <= 30 and not is_octal(text):
+        return int(text)  # the usual case, without compiling a regex
     lowered = text.lower()
     if lowered.startswith("0x") and re.fullmatch(r"0x[0-9a-f]{1,16}", lowered):
         return int(lowered, 16)

@@ -6,6 +6,7 @@ need no conversion. A Kind turns users' and the kernel's spellings into that tex
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from tuneprof import cpulist, units
@@ -90,6 +91,11 @@ def _near(asked: str, found: str) -> bool:
     return low == high or (low > 0 and high < 2 * low)
 
 
+@lru_cache(256)  # a thousand like disks show the same few values
+def _shown(value: str, unit: Unit) -> str:
+    return units.show(int(value), unit) if is_integer(value) else value
+
+
 class Integer(Kind):
     ordered = True
 
@@ -102,7 +108,7 @@ class Integer(Kind):
         return str(units.parse(text, self.unit, memory, self.octal))
 
     def show(self, value: str) -> str:
-        return units.show(int(value), self.unit) if is_integer(value) else value
+        return _shown(value, self.unit)
 
     def fit(self, goal: Goal, base: str) -> str:
         return _bounded(goal.operator, goal.value, base)
@@ -122,7 +128,10 @@ class Vector(Kind):
         self.description = f"{length} numbers" + (f" ({unit.name})" if unit.name else "")
 
     def parse(self, text: str, memory: Memory) -> str:
-        fields = re.findall(r"\S+(?:\s+[A-Za-z%]+(?!\S))?", text)  # keeps `4 MiB` together
+        fields: list[str] = []
+        for word in text.split():
+            is_unit = fields and " " not in fields[-1] and (word.isalpha() or word == "%")
+            fields.append(f"{fields.pop()} {word}" if is_unit else word)
         if not 0 < len(fields) <= self.length:
             raise BadValueError(
                 f"takes up to {self.length} numbers, and {quoted(text)} has {len(fields)}"

@@ -16,32 +16,21 @@ _NVME_PATH = r"(nvme[0-9]+)c[0-9]+(n[0-9]+)"
 
 
 class Disk:
-    """A whole block device. Facts are read on first use, since a host may have thousands."""
+    """A whole block device. A host may have thousands, so it reads no more than names it."""
 
     def __init__(self, host: Host, name: str) -> None:
         self.host = host
         self.name = name
         self.folder = f"{BLOCK}/{name}"
+        self.place = host.link_target(self.folder) or ""
+        self.is_virtual = "/virtual/block/" in self.place
+        is_mapped = name.startswith("dm-")
+        self.label = (is_mapped and self.fact("dm/name")) or name  # what an administrator calls it
+        self.dm_uuid = self.fact("dm/uuid") if is_mapped else ""
+        self.identity = self._identity()
 
     def fact(self, file: str) -> str:
         return self.host.read_or(f"{self.folder}/{file}")
-
-    @cached_property
-    def place(self) -> str:
-        return self.host.link_target(self.folder) or ""
-
-    @property
-    def is_virtual(self) -> bool:
-        return "/virtual/block/" in self.place
-
-    @cached_property
-    def label(self) -> str:
-        """What an administrator calls it."""
-        return (self.name.startswith("dm-") and self.fact("dm/name")) or self.name
-
-    @cached_property
-    def dm_uuid(self) -> str:
-        return self.fact("dm/uuid") if self.name.startswith("dm-") else ""
 
     @property
     def is_multipath(self) -> bool:
@@ -51,8 +40,7 @@ class Disk:
     def is_removable(self) -> bool:
         return not self.is_virtual and self.fact("removable") == "1"
 
-    @cached_property
-    def identity(self) -> str:
+    def _identity(self) -> str:
         if self.name.startswith("dm-"):
             return f"dm-{self.dm_uuid or self.label}"
         if self.name.startswith("md") and (uuid := self.fact("md/uuid")):

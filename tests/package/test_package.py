@@ -79,7 +79,7 @@ def test_completion(generated, host, typed, in_bash, in_zsh):
         '. "$0"; COMP_LINE=$1 COMP_POINT=${#1} COMP_WORDBREAKS=:; _tuneprof; echo "${COMPREPLY[@]}"'
     )
     assert run("bash", "-c", bash, generated / "tuneprof", line).stdout.strip() == in_bash
-    zsh = "compadd() { print ${(P)@[-1]} }; words=(${=2}); CURRENT=$#words; . $1"
+    zsh = "compadd() { print -- ${(P)@[-1]} }; words=(${=2}); CURRENT=$#words; . $1"
     assert run("zsh", "-fc", zsh, "zsh", generated / "_tuneprof", line).stdout.strip() == in_zsh
 
 

@@ -77,6 +77,10 @@ def test_the_role_and_the_rolling_playbook(unpackaged):
         "/tmp/site.yml", json.dumps([{"hosts": "all", "gather_facts": False, "roles": [role]}])
     )
     guest.afterwards("rm -f /etc/tuneprof/profiles/orders.conf /var/cache/tuneprof.deb")
+    # Ansible's apt module needs these, and the guest has no network to fetch them by.
+    needed = ["python3-apt", "python-apt-common", "distro-info-data"]
+    subprocess.run(["apt-get", "download", "-q", *needed], cwd=guest.machine.io, check=True)
+    guest.sh("dpkg -i /io/python*.deb /io/distro*.deb")
     guest.sh(f"{PLAYBOOK} -i lab, {LOCAL} /tmp/site.yml")
 
     def roll(layer, check, *flags, exits=0):

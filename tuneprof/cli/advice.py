@@ -1,7 +1,7 @@
 """recommend, lint, capture and diff: each returns its result, and how to print it."""
 
-from argparse import Namespace
 from collections import Counter
+from types import SimpleNamespace
 
 from tuneprof.advice import capture as capturing
 from tuneprof.advice import writing
@@ -18,7 +18,7 @@ from tuneprof.cli.terminal import Terminal
 from tuneprof.engine.context import Context
 
 
-def recommend(context: Context, given: Namespace) -> tuple[Recommendation, Printer]:
+def recommend(context: Context, given: SimpleNamespace) -> tuple[Recommendation, Printer]:
     def show(terminal: Terminal, found: Recommendation) -> None:
         for reason in found.reasons:
             terminal.line(f"# {reason}")
@@ -27,7 +27,7 @@ def recommend(context: Context, given: Namespace) -> tuple[Recommendation, Print
     return choose(context.host), show
 
 
-def lint(context: Context, given: Namespace) -> tuple[Lint, Printer]:
+def lint(context: Context, given: SimpleNamespace) -> tuple[Lint, Printer]:
     def show(terminal: Terminal, found: Lint) -> None:
         for each in found.findings:
             colour = "red" if each.severity == "error" else "yellow"
@@ -43,7 +43,7 @@ def lint(context: Context, given: Namespace) -> tuple[Lint, Printer]:
     return find_faults(context, given.names, given.allow_exec), show
 
 
-def capture(context: Context, given: Namespace) -> tuple[capturing.Capture, Printer]:
+def capture(context: Context, given: SimpleNamespace) -> tuple[capturing.Capture, Printer]:
     def show(terminal: Terminal, found: capturing.Capture) -> None:
         terminal.warn(found.warnings)
         outcomes = Counter(each.outcome for each in found.keys)
@@ -68,7 +68,7 @@ def capture(context: Context, given: Namespace) -> tuple[capturing.Capture, Prin
     return found._replace(path=given.write and writing.save(given.write, found.text)), show
 
 
-def diff(context: Context, given: Namespace) -> tuple[Diff, Printer]:
+def diff(context: Context, given: SimpleNamespace) -> tuple[Diff, Printer]:
     def cells(side: Side | None) -> tuple[str, str]:
         return (side.value_text, short(side.source)) if side else ("-", "")
 

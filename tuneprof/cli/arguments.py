@@ -1,11 +1,8 @@
 """The commands and their arguments. The help and the manual both come from this table."""
 
-import argparse
 from collections.abc import Sequence
-from typing import Any, NamedTuple, NoReturn
-
-from tuneprof import __version__
-from tuneprof.errors import UsageError, suggest
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 
 class Argument(NamedTuple):
@@ -201,55 +198,27 @@ COMMANDS = (
 )
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(message, f"see `{self.prog} --help`")
+def parse(words: Sequence[str]) -> tuple[Command, SimpleNamespace]:
+    command = next((each for each in COMMANDS if words and each.name == words[0]), None)
+    if command and (given := _plainly(command, words[1:])):
+        return command, given
+    from tuneprof.cli.parser import parse_fully
 
-    def add(self, argument: Argument) -> None:
-        how: dict[str, Any] = (
-            {"metavar": argument.value} if argument.value else {"action": "store_true"}
-        )
-        if argument.nargs:
-            how["nargs"] = argument.nargs
-        if argument.repeats:
-            how["action"] = "extend" if argument.nargs else "append"
-        self.add_argument(argument.name, help=argument.help, **how)
+    return parse_fully(words)
 
 
-def parse(words: Sequence[str]) -> tuple[Command, argparse.Namespace]:
-    """Only the chosen command's parser is built, which saves start-up time."""
-    at = next(
-        (i for i, w in enumerate(words) if w[:1] != "-" and "--root" not in words[i - 1 : i]), None
-    )
-    if at is None or words[at] == "help":
-        return _overview(words if at is None else [*words[at + 1 :], "--help"])
-    command = next((each for each in COMMANDS if each.name == words[at]), None)
-    if command is None:
-        hint = suggest(words[at], (each.name for each in COMMANDS)) or "see `tuneprof --help`"
-        raise UsageError(f"there is no command {words[at]!r}", hint)
-    parser = _Parser(f"tuneprof {command.name}", description=command.help, allow_abbrev=False)
-    for argument in (*command.arguments, *COMMON):
-        parser.add(argument)
-    end = words.index("--") if command.name == "trial" and "--" in words else len(words)
-    given = parser.parse_intermixed_args([*words[:at], *words[at + 1 : end]])
-    given.command = words[end + 1 :]
-    return command, given
-
-
-def _overview(words: Sequence[str]) -> NoReturn:
-    if words and not words[0].startswith("-"):
-        parse(words)
-    width = max(len(command.name) for command in COMMANDS)
-    parser = _Parser(
-        "tuneprof",
-        usage="tuneprof COMMAND [ARGUMENTS] [--json] [--root DIR]",
-        description="Preview, apply, verify and roll back Linux tuning profiles.\n\ncommands:\n"
-        + "\n".join(f"  {each.name:{width}}  {each.help}" for each in COMMANDS),
-        epilog="`tuneprof COMMAND --help` describes one command.",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    parser.add_argument("--version", action="version", version=f"tuneprof {__version__}")
-    for argument in COMMON:
-        parser.add(argument)
-    parser.parse_args(words or ["--help"])
-    parser.error("name a command")
+def _plainly(command: Command, words: Sequence[str]) -> SimpleNamespace | None:
+    """Reads names and flags without argparse, which costs a tenth of a short command's time."""
+    arguments = (*command.arguments, *COMMON)
+    flags = {each.name for each in arguments if not each.value}
+    names = [word for word in words if word not in flags]
+    positional = [each.nargs for each in arguments if each.name[0] != "-"]
+    if any(name.startswith("-") for name in names) or positional != (
+        ["*"] if names or positional else []
+    ):
+        return None
+    values: dict[str, Any] = {"command": []}
+    for each in arguments:
+        value = names if each.name[0] != "-" else None if each.value else each.name in words
+        values[each.name.lstrip("-").replace("-", "_")] = value
+    return SimpleNamespace(**values)

@@ -5,14 +5,12 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Protocol, TypeVar
 
 from tuneprof import cpulist
-from tuneprof.host.base import natural_order
 from tuneprof.profile.library import BUILT_IN_FOLDER
 
 FOLD_FROM = 4
 _PER_DEVICE = (
     r"(net\.ipv[46]\.(?:conf|neigh)\.)([^.]+)(\..+)"
     r"|(/sys/class/\w+/)([^/]+)(/.+)"
-    r"|()([^/].*)(:[^:]+)"
 )
 
 
@@ -26,6 +24,9 @@ T = TypeVar("T", bound=Named)
 
 def _split(name: str) -> tuple[str, str, str]:
     """What comes before the device, the device, and what comes after."""
+    if not name.startswith(("net.ipv", "/")):
+        device, colon, option = name.rpartition(":")
+        return ("", device, colon + option) if device and option else (name, "", "")
     match = re.fullmatch(_PER_DEVICE, name)
     parts = [part for part in match.groups() if part is not None] if match else [name, "", ""]
     return parts[0], parts[1], parts[2]
@@ -47,7 +48,7 @@ def fold(
             rows += [(item.name, [item]) for item in group]
         else:
             prefix, _, suffix = _split(group[0].name)
-            devices = sorted((_split(item.name)[1] for item in group), key=natural_order)
+            devices = sorted((_split(each.name)[1] for each in group), key=lambda d: (len(d), d))
             rows.append(
                 (f"{prefix}{devices[0]}..{devices[-1]}{suffix} ({len(group):,} devices)", group)
             )

@@ -2,8 +2,8 @@
 
 import random
 import shlex
-from argparse import Namespace
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 from tuneprof import units
 from tuneprof.advice import writing
@@ -21,7 +21,7 @@ from tuneprof.measure.benchmark import Benchmark
 from tuneprof.report import wording
 
 
-def _check_outputs(given: Namespace) -> None:
+def _check_outputs(given: SimpleNamespace) -> None:
     """Before the work, which may take hours."""
     for option in ("write", "save", "html"):
         if path := getattr(given, option, None):
@@ -37,14 +37,14 @@ def _seconds(text: str, option: str, context: Context) -> float:
     return milliseconds / 1000
 
 
-def verification_page(context: Context, given: Namespace, found: Verification) -> None:
+def verification_page(context: Context, given: SimpleNamespace, found: Verification) -> None:
     _check_outputs(given)
     from tuneprof.report import pages
 
     writing.save(given.html, pages.verification(found, context.host.uname[1]))
 
 
-def advise(context: Context, given: Namespace) -> tuple[advising.Advice, Printer]:
+def advise(context: Context, given: SimpleNamespace) -> tuple[advising.Advice, Printer]:
     _check_outputs(given)
     if given.load:
         recording = sampling.load(given.load)
@@ -73,7 +73,7 @@ def advise(context: Context, given: Namespace) -> tuple[advising.Advice, Printer
     return found, lambda terminal, advice: _show_advice(terminal, advice, given)
 
 
-def _show_advice(terminal: Terminal, found: advising.Advice, given: Namespace) -> None:
+def _show_advice(terminal: Terminal, found: advising.Advice, given: SimpleNamespace) -> None:
     terminal.line(f"Over {found.seconds:.0f} s: {wording.figures(found.figures)}.")
     if found.disks:
         rows = [wording.DISK_HEADER, *map(wording.disk_row, found.disks[:10])]
@@ -101,7 +101,7 @@ def _show_advice(terminal: Terminal, found: advising.Advice, given: Namespace) -
     terminal.line(f"{wording.bottleneck(found)}.{next_step}", "bold")
 
 
-def trial(context: Context, given: Namespace) -> tuple[trying.Trial, Printer]:
+def trial(context: Context, given: SimpleNamespace) -> tuple[trying.Trial, Printer]:
     if not (given.names and given.command):
         raise UsageError(
             "a trial needs layers and a benchmark", "write `tuneprof trial NAME -- COMMAND`"
@@ -136,7 +136,7 @@ def trial(context: Context, given: Namespace) -> tuple[trying.Trial, Printer]:
     return found, lambda terminal, result: _show_trial(terminal, result, given)
 
 
-def _show_trial(terminal: Terminal, found: trying.Trial, given: Namespace) -> None:
+def _show_trial(terminal: Terminal, found: trying.Trial, given: SimpleNamespace) -> None:
     terminal.warn(found.warnings)
     shortfalls(terminal, found.skipped, found.failures)
     rows = [

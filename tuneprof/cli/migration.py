@@ -1,6 +1,6 @@
 """migrate."""
 
-from argparse import Namespace
+from types import SimpleNamespace
 
 from tuneprof.cli import show_changes
 from tuneprof.cli.folding import count
@@ -13,7 +13,7 @@ from tuneprof.engine.context import Context
 from tuneprof.engine.session import tuned_is_tuning
 
 
-def migrate(context: Context, given: Namespace) -> tuple[Migration, Printer]:
+def migrate(context: Context, given: SimpleNamespace) -> tuple[Migration, Printer]:
     def show(terminal: Terminal, found: Migration) -> None:
         terminal.warn(found.warnings)
         show_changes.change_table(terminal, found.changes)

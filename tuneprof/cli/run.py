@@ -3,9 +3,9 @@
 The imports are inside the functions, so that a command loads only what it uses.
 """
 
-from argparse import Namespace
 from collections.abc import Callable, Iterable
 from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 
 from tuneprof import units
@@ -20,7 +20,7 @@ from tuneprof.host import open_host
 Printer = Callable[[Terminal, Any], None]
 
 
-def run(command: Command, arguments: Namespace, terminal: Terminal) -> int:
+def run(command: Command, arguments: SimpleNamespace, terminal: Terminal) -> int:
     context = Context(open_host(arguments.root))
     context.host.progress = terminal.progress
     context.on_recovery = lambda recovered: show_changes.recovery(terminal, recovered)
@@ -60,7 +60,7 @@ def whole_number(text: str | None, option: str, default: int) -> int:
     return default if text is None else int(text[:15])
 
 
-def _change(name: str, context: Context, given: Namespace) -> Result:
+def _change(name: str, context: Context, given: SimpleNamespace) -> Result:
     if name == "boot":
         from tuneprof.engine.automatic import boot
 
@@ -91,7 +91,7 @@ def _change(name: str, context: Context, given: Namespace) -> Result:
     return tuning.off(context, given.force)
 
 
-def _report(name: str, context: Context, given: Namespace) -> tuple[Any, Printer]:
+def _report(name: str, context: Context, given: SimpleNamespace) -> tuple[Any, Printer]:
     if name == "verify":
         from tuneprof.engine.verify import verify
 

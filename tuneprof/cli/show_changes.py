@@ -1,8 +1,8 @@
 """How changes are printed: by plan, the writing commands and history."""
 
 import shlex
-from argparse import Namespace
 from collections.abc import Sequence
+from types import SimpleNamespace
 
 from tuneprof.cli.folding import count, fold, numbers, short
 from tuneprof.cli.terminal import Terminal
@@ -99,7 +99,7 @@ def recovery(terminal: Terminal, recovered: Recovery) -> None:
             terminal.message("recovered", f"{change.name} was {change.before_text}: {change.note}")
 
 
-def result(terminal: Terminal, command: str, outcome: Result, given: Namespace) -> None:
+def result(terminal: Terminal, command: str, outcome: Result, given: SimpleNamespace) -> None:
     terminal.warn(outcome.warnings)
     change_table(terminal, outcome.changes)
     shortfalls(terminal, outcome.skipped, outcome.failures)
@@ -114,17 +114,17 @@ def result(terminal: Terminal, command: str, outcome: Result, given: Namespace) 
         )
 
 
-def program_of(given: Namespace) -> str:
+def program_of(given: SimpleNamespace) -> str:
     return "tuneprof" if given.root is None else f"tuneprof --root {shlex.quote(given.root)}"
 
 
-def apply_command(given: Namespace) -> str:
+def apply_command(given: SimpleNamespace) -> str:
     """With no names if none were given, which keeps the stored variables."""
     variables = [word for each in given.var or () for word in ("--var", each)]
     return f"{program_of(given)} {shlex.join(['apply', *given.names, *variables])}"
 
 
-def _closing_line(command: str, outcome: Result, given: Namespace) -> str:
+def _closing_line(command: str, outcome: Result, given: SimpleNamespace) -> str:
     program = program_of(given)
     layers = " ".join(outcome.profiles) or "the overrides"
     made = [change for change in outcome.changes if change.state in ("planned", "applied", "stuck")]

@@ -1,8 +1,8 @@
 """How the read-only commands are printed."""
 
-from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from tuneprof.cli.folding import count, fold, short
@@ -32,7 +32,7 @@ def _setting_table(terminal: Terminal, settings: Sequence[Setting]) -> None:
         terminal.table(rows, ["dim", *(_COLOURS.get(row[0], "yellow") for row in rows[1:])])
 
 
-def verification(terminal: Terminal, found: Verification, given: Namespace) -> None:
+def verification(terminal: Terminal, found: Verification, given: SimpleNamespace) -> None:
     terminal.warn(found.warnings)
     _setting_table(
         terminal, [each for each in found.settings if given.all or each.status != "ok" or each.note]

@@ -1,5 +1,6 @@
 """Does one job for the daemon: a JSON request on stdin, and a JSON answer on stdout."""
 
+import gc
 import json
 import signal
 import sys
@@ -25,6 +26,7 @@ def answer(context: Context, job: str, arguments: dict[str, Any]) -> dict[str, A
 
 
 if __name__ == "__main__":
+    gc.disable()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     request = json.load(sys.stdin)
     context = Context(open_host(), request["user"], for_root=request["for_root"])

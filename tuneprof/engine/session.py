@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterator
 
-from tuneprof.engine import undo
 from tuneprof.engine.context import Context
 from tuneprof.engine.transaction import Writer
 from tuneprof.errors import DamagedJournalError, RefusedError
@@ -21,6 +20,8 @@ def writing(context: Context, reverts: bool = True) -> Iterator[Writer]:
             raise DamagedJournalError(journal.path, repr(error)) from error
         unconfirmed = writer.state.unconfirmed
         if reverts and unconfirmed and not unconfirmed.seconds_left(context.host.boot_id):
+            from tuneprof.engine import undo
+
             context.on_revert(undo.revert_unconfirmed(writer))
             context.live.clear()
         yield writer

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tuneprof.engine import describe, naming, undo
+from tuneprof.engine import describe
 from tuneprof.engine.context import Context
 from tuneprof.engine.live import read
 from tuneprof.engine.planner import Scope
@@ -103,6 +103,8 @@ def apply(
 
 
 def set_override(context: Context, assignment: str, force: bool = False) -> Result:
+    from tuneprof.engine import naming
+
     store.require_permission(context.host)
     setting, has_value, text = (part.strip() for part in assignment.partition("="))
     if not (setting and has_value):
@@ -151,6 +153,8 @@ def _goals(
 
 
 def unset_override(context: Context, setting: str, force: bool = False) -> Result:
+    from tuneprof.engine import naming
+
     with writing(context) as writer:
         require_confirmed(writer)
         state = writer.state
@@ -170,6 +174,8 @@ def rollback(
     transaction: bool = False,
     force: bool = False,
 ) -> Result:
+    from tuneprof.engine import undo
+
     if transaction and target is not None:
         raise UsageError(
             "--transaction undoes the newest transaction, so it takes no ID or setting"
@@ -210,5 +216,7 @@ def plan_off(context: Context, force: bool = False) -> Result:
 
 def decline(context: Context) -> Result:
     """Unlike a rollback, it can never reach an apply that was confirmed or has been reverted."""
+    from tuneprof.engine import undo
+
     with writing(context) as writer:
         return undo.revert_unconfirmed(writer)

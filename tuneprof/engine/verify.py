@@ -43,13 +43,14 @@ def judge(want: Want, reading: Reading, record: Record | None) -> tuple[str, str
 
 def check(context: Context, winning: Mapping[str, Want], state: State) -> list[Setting]:
     settings = []
+    rivals = context.rivals
     for id, want in winning.items():
         reading = context.live(want.knob)
         status, note = judge(want, reading, state.records.get(id))
         found = reading.value if reading.effective is None else reading.effective
         setting = describe.setting(want.knob, status, want.goal, found, str(want.source), note)
-        if wants.competes(context.rivals.get(id), want):
-            setting = setting._replace(competing=str(context.rivals[id].source))
+        if id in rivals and wants.competes(rivals[id], want):
+            setting = setting._replace(competing=str(rivals[id].source))
         settings.append(setting)
     return settings
 

@@ -99,7 +99,8 @@ class Host:
         return self.root is not None or os.geteuid() == 0
 
     def read(self, path: str) -> str:
-        return files.read_bytes(self.real(path)).decode(errors="surrogateescape")
+        read = files.read_attribute if path.startswith("/sys/block/") else files.read_bytes
+        return read(self.real(path)).decode("utf-8", "surrogateescape")
 
     def read_start(self, path: str) -> str:
         """The first few lines, of a file that is costly to read whole."""

@@ -19,6 +19,15 @@ def read_bytes(path: str, limit: int = 1 << 26) -> bytes:
         os.close(descriptor)
 
 
+def read_attribute(path: str) -> bytes:
+    """A block device's sysfs file, which always comes whole in one read."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        return os.read(descriptor, 4096)
+    finally:
+        os.close(descriptor)
+
+
 def write_once(path: str, text: str, flags: int = 0) -> None:
     """One write call to a file that exists, because the kernel parses each call alone."""
     descriptor = os.open(path, os.O_WRONLY | os.O_NOFOLLOW | flags)

@@ -226,13 +226,13 @@ class Journal:
 
 def _storable(text: str) -> str:
     """SQLite takes only valid Unicode, and a file name need not be."""
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _row(change: Change, previous: Goal | None) -> list[object]:
     effects = json.dumps(change.side_effects) if change.side_effects else None
     fields = [*change[:14], effects, change.undoes, previous and "".join(previous)]
-    return [_storable(field) if isinstance(field, str) else field for field in fields]
+    return [_storable(f) if type(f) is str and not f.isascii() else f for f in fields]
 
 
 def _undoable(row: Sequence[Any]) -> Undoable:

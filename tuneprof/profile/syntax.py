@@ -90,7 +90,8 @@ def _escape(text: str) -> str:
 
 
 def _unescape(text: str) -> str:
-    return re.sub(r"%([0-9a-f]{2})", lambda match: chr(int(match[1], 16)), text).strip()
+    first, *escaped = text.split("%")
+    return "".join([first, *(chr(int(each[:2], 16)) + each[2:] for each in escaped)]).strip()
 
 
 def _untag(tagged: str) -> tuple[int, str]:

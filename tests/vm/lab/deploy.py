@@ -10,7 +10,7 @@ from .image import GUEST_FILES
 
 CHECKOUT = Path(__file__).resolve().parents[3]
 SITE = "/usr/local/lib/python3.11/dist-packages"
-LAUNCHER = "#!/usr/bin/python3\nimport sys\nfrom tuneprof.cli import main\nsys.exit(main())\n"
+LAUNCHER = "#!/usr/bin/python3\nimport re\nfrom tuneprof.__main__ import run\nrun()\n"
 
 
 def deploy(machine):
