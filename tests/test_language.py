@@ -249,3 +249,10 @@ def test_the_config_chooses_the_folders(tuneprof, host):
     assert [each["name"] for each in tuneprof("list")["profiles"]] == ["mine"]
     host["/etc/tuneprof/tuneprof.conf"] = "profile_dir = /srv"
     assert "tuneprof.conf:1: profile_dir: " in tuneprof.error("list")
+
+
+def test_in_tuned_conf_a_variable_can_restate_what_its_file_set(tuneprof, host):
+    host["/etc/tuned/v.conf"] = "x = 1\nx = 3"
+    text = "[variables]\ninclude=/etc/tuned/v.conf\ny=${x}\nx=${x}0\n[sysctl]\nvm.swappiness=${x}"
+    host.profile("p", text + "\nvm.max_map_count=${y}", tuned=True)
+    assert [each["after"] for each in tuneprof("plan", "p")["changes"]] == ["30", "3"]

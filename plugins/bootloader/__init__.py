@@ -89,7 +89,10 @@ class Arguments(Knob):
         """Not through update-grub, which overwrites grub.cfg in place."""
         host = self.host
         host.progress("making GRUB's configuration")
-        text = host.run(["grub-mkconfig"], timeout=300, unconfined=True)
+        # The menu is made in the caller's language, and must stay in the one that it has.
+        language = re.search(r"^ *set lang=(\w+)$", host.read_or(files.GRUB_CONFIG), re.MULTILINE)
+        locale = {"LANG": f"{language[1]}.UTF-8", "LC_ALL": ""} if language else None
+        text = host.run(["grub-mkconfig"], timeout=300, unconfined=True, variables=locale)
         if own_words(text) != words.split():
             raise OSError(errno.EINVAL, "grub-mkconfig did not put them in a boot entry")
         checked = "/run/tuneprof/grub.cfg"

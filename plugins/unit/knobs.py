@@ -72,11 +72,12 @@ class UnitKnob(DropInKnob):
     def activate(self, written: Sequence["UnitKnob"]) -> None:
         if not self.host.runs_systemd:
             return
-        self.host.run(["systemctl", "daemon-reload"], timeout=90)
-        deadline = time.monotonic() + _PATIENCE
         for knob in written:
             if knob.key in ("cpus", "memory_nodes") and knob.read() == UNSET:
                 knob._widen()
+        self.host.run(["systemctl", "daemon-reload"], timeout=90)
+        deadline = time.monotonic() + _PATIENCE
+        for knob in written:
             while (
                 not knob.lag
                 and knob.read() != UNSET
@@ -87,7 +88,7 @@ class UnitKnob(DropInKnob):
                 time.sleep(0.1)
 
     def _widen(self) -> None:
-        """systemd empties a cpuset to lift it, which the kernel refuses while it has tasks."""
+        """When systemd drops a cpuset, its tasks keep the CPUs and nodes that they had."""
         host, file = self.host, CGROUP_FILES[self.key]
         directive = next(option.path for option in OPTIONS if option.name == self.key)
         if not files.own_setting(host, self.unit, directive):

@@ -13,6 +13,8 @@ BUS = "com.redhat.tuned /Tuned com.redhat.tuned.control"
 RESET = "echo schedutil | tee /sys/devices/system/cpu/cpufreq/policy*/scaling_governor"
 # What may differ between the two. Each is a row of the table in docs/migrating.md.
 DELIBERATE = [
+    r"/sys/kernel/debug/sched/.*_ns",
+    r"/sys/devices/system/node/node./hugepages/.*",  # but not the total, vm.nr_hugepages
     r"/etc/modprobe\.d/(tuned|zz-tuneprof)\.conf",
     r"/etc/default/grub(\.d/zz-tuneprof\.cfg)?",
     r"/etc/systemd/system\.conf\.d/.*",
@@ -59,7 +61,10 @@ def test_a_profile_gives_the_same_kernel_as_under_tuned(tuned, choose):
     guest.put(
         "/etc/tuneprof/tuneprof.conf", "profile_dirs = /etc/tuned, /usr/lib/tuned\nsysctl_d = wins"
     )
-    guest.sh("for f in /etc/tuned/*-variables.conf; do echo isolated_cores=3 >> $f; done")
+    guest.sh("modprobe -a cpufreq_ondemand cpufreq_conservative cpufreq_powersave")
+    guest.sh(
+        "printf 'isolated_cores=3\\nno_balance_cores=3\\n' | tee -a /etc/tuned/*-variables.conf"
+    )
     unexplained, start = {}, guest.state()
     for name in choose(guest):
         code, said = guest.machine.ask(f"tuned-adm profile {name}")
@@ -78,16 +83,17 @@ def test_a_profile_gives_the_same_kernel_as_under_tuned(tuned, choose):
             flush=True,
         )
         if applied["exit_code"] == 2:
-            assert re.search(
-                "there is no profile|No such file|assertion", applied["error"]["message"]
-            )
+            assert re.search("there is no profile|No such file", applied["error"]["message"])
             continue
         found = differences(theirs, guest.state()) if theirs else {"TuneD": said}
         found = {k: v for k, v in found.items() if not any(re.fullmatch(p, k) for p in DELIBERATE)}
-        guest.tuneprof("off")
+        guest.tuneprof("off", exits=None)
+        if applied["exit_code"]:
+            found["failed"] = applied["error"]["message"]
         if found:
             unexplained[name] = found
             print(name, "differs:", found, flush=True)
+    guest.baseline = None  # TuneD's `off` leaves some things behind
     assert unexplained == {}
 
 

@@ -161,6 +161,8 @@ class FileKnob(Knob):
             mode = self.host.mode(self.path)
             if mode is None:
                 raise Absent(f"{self.path} has gone") from error
+            if error.errno == errno.EOPNOTSUPP:
+                raise Unsupported("this device does not support it") from error
             if not mode & 0o222:
                 raise Unsupported(f"{self.path} is read-only here") from error
             raise

@@ -10,6 +10,7 @@ from tuneprof.profile.model import Entry, Findings
 from tuneprof.profile.text import unquote
 
 LONGEST_VALUE = 64 << 10
+EARLIER = "'"  # ends the name of a definition that a later one has replaced
 _ALL_VALUES = 16 << 20
 _DEEPEST = 64
 _TOKEN = r"(\\\$\{|\\:|\$\{|[}:])"
@@ -96,8 +97,9 @@ class Expander:
         horizon = self._positions[self._resolving[-1]] if self._resolving else len(self._positions)
 
         def paste(match: re.Match[str]) -> str:
-            if self._positions.get(match[1], horizon) < horizon:
-                return self._measured(self._variable(match[1]))
+            for name in (match[1], match[1] + EARLIER):
+                if self._positions.get(name, horizon) < horizon:
+                    return self._measured(self._variable(name))
             message = (
                 f"{entry.key}: {match[0]} is not defined here, so as in TuneD it stays literal"
             )

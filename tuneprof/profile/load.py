@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from tuneprof.errors import BadValueError, Problem, Source, quoted, suggest, suggest_or_list
 from tuneprof.host import Host
 from tuneprof.profile import syntax
-from tuneprof.profile.expand import Expander
+from tuneprof.profile.expand import EARLIER, Expander
 from tuneprof.profile.includes import File, IncludeWalker
 from tuneprof.profile.library import BUILT_IN_FOLDER, Library
 from tuneprof.profile.merge import is_true, merge, overlay
@@ -45,7 +45,8 @@ def load(
             findings.add(Problem(Source("--var"), f"these layers have no variable {name}", hint))
         overlay(variables, [Entry(name, value.replace("${", "\\${"), Source("--var"))])
     expander.define(variables)
-    values = {name: e for name, entry in variables.items() if (e := expander.expand(entry))}
+    final = {name: entry for name, entry in variables.items() if not name.endswith(EARLIER)}
+    values = {name: e for name, entry in final.items() if (e := expander.expand(entry))}
     sections = [_finish(section, expander, host, findings) for section in merged.values()]
     named = [file for file in files if file.named]
     return Profile(
@@ -68,12 +69,19 @@ def _variables(
 ) -> dict[str, Entry]:
     variables: dict[str, Entry] = {}
     for entry in entries.values():
-        is_file = entry.key == "include"
-        for each in _variables_file(entry, host, library, findings) if is_file else [entry]:
+        own = {entry.key: entry}
+        if entry.key == "include":
+            own = {}
+            overlay(own, _variables_file(entry, host, library, findings))
+        for each in own.values():
             if not re.fullmatch(r"\w+", each.key):
                 hint = "use letters, digits and underscores"
                 problem = Problem(each.source, f"{quoted(each.key)} cannot name a variable", hint)
                 findings.add(problem, each.lenient)
+            elif each.key in variables and each.lenient:
+                # TuneD reads the file in its place, so its value holds until this line.
+                variables = {k + EARLIER * (k == each.key): v for k, v in variables.items()}
+                variables[each.key] = each
             elif each.key in variables:
                 overlay(variables, [each])
             else:
