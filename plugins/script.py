@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from tuneprof.plugin import (
     EXACTLY,
     TEXT,
+    Absent,
     BadValueError,
     Collector,
     Copier,
@@ -24,6 +25,7 @@ from tuneprof.plugin import (
     Unsupported,
     Want,
     reason_of,
+    require_booted,
     tuned_copy,
     unquote,
 )
@@ -59,6 +61,7 @@ class Script(Knob):
         self._marker = f"{_RUNNING}/{_digest(self.id)}"
 
     def read(self) -> str:
+        require_booted(self.host)
         return self.host.read_or(self._marker, STOPPED)
 
     def write(self, value: str) -> None:
@@ -66,11 +69,7 @@ class Script(Knob):
             raise Unsupported("no script is run under --root")
         running = self.read()
         if running != STOPPED:
-            # One that has gone, or that fails, must not block every later switch.
-            try:
-                self._run(running, "unapply" if self.device else "stop", "full_rollback")
-            finally:
-                self.host.replace_file(self._marker, None)
+            self._stop(running, for_good=value == STOPPED)
         if value != STOPPED:
             if self.variables:
                 path = f"{_ENVIRONMENTS}/{value.partition(':')[2]}.json"
@@ -78,6 +77,22 @@ class Script(Knob):
             # Noted first, so that a script that is cut short is told to stop.
             self.host.replace_file(self._marker, value)
             self._run(value, "apply" if self.device else "start")
+
+    def _stop(self, running: str, for_good: bool) -> None:
+        """One that cannot stop fails the command once, and must not block every later one."""
+        host, warned = self.host, f"{self._marker}.failed"
+        failure = ""
+        try:
+            self._run(running, "unapply" if self.device else "stop", "full_rollback")
+        except OSError as error:
+            failure = reason_of(error)
+            if not host.exists(warned):
+                host.replace_file(warned, "")
+                raise OSError(f"{failure}; if it fails again, it is given up on") from error
+        host.replace_file(self._marker, None)
+        host.replace_file(warned, None)
+        if failure and for_good:
+            raise Absent(f"given up on, so its tuning may still be in place: {failure}")
 
     def _run(self, phase: str, *words: str) -> None:
         host = self.host

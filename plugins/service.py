@@ -11,7 +11,6 @@ from tuneprof.plugin import (
     BadValueError,
     Choice,
     Collector,
-    Dormant,
     Entry,
     Host,
     Kind,
@@ -22,6 +21,7 @@ from tuneprof.plugin import (
     Unsupported,
     quoted,
     reason_of,
+    require_booted,
     split_list,
     suggest_or_list,
     units,
@@ -52,16 +52,14 @@ class _Switch(Knob):
         if not self.host.runs_systemd:
             raise Unsupported("systemd is not running here")
         show = ["systemctl", "show", "-p", "LoadState,ActiveState,UnitFileState", "--"]
-        own, _, basic = self.host.query([*show, self.unit, "basic.target"]).partition("\n\n")
-        facts = assignments(own)
+        facts = assignments(self.host.query([*show, self.unit]))
         if facts["LoadState"] == "not-found":
             raise Absent("there is no such service")
         if self.persistent:
             if facts["UnitFileState"] not in _VERB_OF:
                 raise Unsupported(f"the service is {facts['UnitFileState']}")
             return facts["UnitFileState"]
-        if assignments(basic)["ActiveState"] != "active":  # it would wait for the boot unit
-            raise Dormant("it is too early in the boot; the daemon will see to it")
+        require_booted(self.host)
         return "stopped" if facts["ActiveState"] in ("inactive", "failed") else "started"
 
     def write(self, value: str) -> None:

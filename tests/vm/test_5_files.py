@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.command import statuses
 
 
@@ -48,6 +50,7 @@ def test_unit_settings_reach_the_cgroup_at_once_and_the_process_on_restart(guest
     assert guest[f"{cgroup}/memory.max"] == "max"
 
 
+@pytest.mark.exhaustive
 def test_grub_gains_and_loses_the_arguments(guest):
     guest.afterwards("rm -rf /boot/grub")
     guest.sh("mkdir -p /boot/grub; update-grub")

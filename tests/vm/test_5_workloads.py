@@ -21,7 +21,7 @@ def in_use(guest):
 
 @pytest.mark.parametrize(
     "names",
-    [["oracle", "mongodb", "san-multibus"], pytest.param(NAMES, marks=pytest.mark.exhaustive)],
+    [["oracle", "mongodb"], pytest.param(NAMES, marks=pytest.mark.exhaustive)],
     ids=["some", "all"],
 )
 def test_profiles_come_off_whole_and_history_does_not_matter(guest, names):

@@ -20,6 +20,7 @@ def advise(guest):
     return found["bottleneck"], [each["code"] for each in found["findings"]]
 
 
+@pytest.mark.exhaustive
 def test_idle_cpu_and_exhausted_shared_memory(guest):
     guest.wait_for(
         lambda: guest.sh("sleep 1; cut -d' ' -f4 /proc/loadavg").startswith(("1/", "2/"))
@@ -33,6 +34,7 @@ def test_idle_cpu_and_exhausted_shared_memory(guest):
     assert advise(guest) == ("cpu", ["cpu-saturated"])
 
 
+@pytest.mark.exhaustive
 def test_swapping(guest):
     guest.afterwards("swapoff /swap; rm /swap")
     guest.sh("fallocate -l 200M /swap; chmod 600 /swap; mkswap /swap; swapon /swap")

@@ -25,6 +25,10 @@ def test_a_script_starts_verifies_and_stops(guest):
     assert guest.sh("cat /tmp/calls").splitlines() == [
         f"{verb} $(a) b" for verb in ("start", "verify", "stop full_rollback")
     ]
+    guest.apply(text)
+    guest.sh(f"echo 'exit 9' >> {SCRIPT}")
+    assert "exited with 9" in guest.tuneprof("off", exits=4)["error"]["message"]
+    assert "given up on" in guest.tuneprof("off")["changes"][0]["note"]
     guest.sh(f"chmod o+w {SCRIPT}")
     assert "others can write" in guest.apply(text, exits=2)["error"]["message"]
 
@@ -78,6 +82,7 @@ def test_ethtool_settings(guest):
     assert guest.sh(report) == before
 
 
+@pytest.mark.exhaustive
 def test_services_and_what_systemd_and_irqbalance_are_told(guest):
     guest.put("/etc/tuneprof/profiles/extra.txt", "[Service]\nNice=3")
     guest.apply("""

@@ -1,6 +1,7 @@
 """The service, under real systemd, udev, dbus-daemon and polkit."""
 
 import json
+import shutil
 import time
 
 import pytest
@@ -9,6 +10,7 @@ from tests.command import statuses
 from tests.fakehost import THP
 from tests.vm.guest_host import LUN_WWID, NOBODY, differences
 from tests.vm.lab.deploy import deploy
+from tests.vm.lab.image import GUEST_FILES
 
 BUS = "org.tuneprof.Manager1 /org/tuneprof/Manager1 org.tuneprof.Manager1"
 POOL = "/sys/devices/system/node/node1/hugepages/hugepages-2048kB/nr_hugepages"
@@ -122,6 +124,7 @@ def test_the_daemon_sees_the_command_and_its_restarts_write_nothing(guest):
     assert guest.sh(LATENCY) == "2000000000"
 
 
+@pytest.mark.exhaustive
 def test_idle_it_does_not_wake(guest):
     guest.tuneprof("apply", "postgresql")
     wait_until_idle(guest)
@@ -133,6 +136,7 @@ def test_idle_it_does_not_wake(guest):
     assert int(after) - int(before) <= 4
 
 
+@pytest.mark.exhaustive
 def test_fifty_disks_a_late_mount_and_lost_events(guest):
     guest.afterwards("umount /mnt; udevadm settle; modprobe -r scsi_debug null_blk; udevadm settle")
     guest.apply("""
@@ -157,7 +161,10 @@ def test_fifty_disks_a_late_mount_and_lost_events(guest):
     # While the daemon is frozen, its socket fills before the disks that matter arrive.
     wait_until_idle(guest)
     pid = main_pid(guest)
-    flood = "for n in $(seq 300); do echo change > /sys/devices/system/cpu/cpu0/uevent; done"
+    shutil.copy(GUEST_FILES / "squeeze.py", guest.machine.io)
+    print("the socket held", guest.sh(f"python3 /io/squeeze.py {pid}"))
+    guest.afterwards("systemctl restart tuneprof")
+    flood = "for n in $(seq 60); do echo change > /sys/devices/system/cpu/cpu0/uevent; done"
     guest.sh(f"kill -STOP {pid}; {flood}; udevadm settle")
     guest.sh(f"modprobe null_blk nr_devices=2; udevadm settle; kill -CONT {pid}")
     guest.wait_for(lambda: guest["/sys/block/nullb?/queue/read_ahead_kb"] == "64 64")
@@ -183,6 +190,7 @@ def swap_interrupt_numbers(guest):
     guest.baseline = None
 
 
+@pytest.mark.exhaustive
 def test_paths_cpus_and_nics_that_come_back_are_tuned(guest):
     guest.apply(SERVER + "    queue_depth = 8")
     guest.machine.qmp("device_del", id="lun1")
@@ -256,6 +264,7 @@ def test_anyone_may_read_and_polkit_says_who_may_write(guest):
     assert ".Profiles" in guest.sh(f"busctl introspect {BUS}")
 
 
+@pytest.mark.exhaustive
 def test_drift_is_reported_once_and_repaired_on_request(guest):
     guest.afterwards("systemctl stop listen; rm /tmp/signals /var/tmp/tuneprof.prom")
     monitor = "dbus-monitor --system member=DriftDetected"
@@ -276,6 +285,7 @@ def test_drift_is_reported_once_and_repaired_on_request(guest):
     guest.wait_for(lambda: guest.sh("journalctl -q -u tuneprof -g 'backs off'", None))
 
 
+@pytest.mark.exhaustive
 def test_an_unconfirmed_apply_reverts_even_across_a_restart(guest):
     guest.apply("[sysctl]\nvm.swappiness = 1", "--confirm-within", "60s")
     call(guest, "Confirm")
@@ -303,6 +313,7 @@ def test_later_processes_get_their_group_and_timestamping_is_held(guest):
     assert (after[0], after[-1]) == ("TS", "0-3")
 
 
+@pytest.mark.exhaustive
 def test_twenty_commands_race_with_the_daemon(guest):
     guest.profile("a", "[sysctl]\nvm.swappiness = 1\n[disk]\nreadahead = 16")
     guest.profile("b", "[sysctl]\nvm.swappiness = 2\n[disk]\nreadahead = 32")
@@ -323,6 +334,7 @@ def test_twenty_commands_race_with_the_daemon(guest):
     guest.tuneprof("verify")
 
 
+@pytest.mark.exhaustive
 def test_reboots(guest):
     guest.put("/etc/systemd/system/witness.service", f"""
         [Service]

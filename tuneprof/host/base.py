@@ -145,6 +145,10 @@ class Host:
     def runs_systemd(self) -> bool:
         return self.root is None and self.exists("/run/systemd/system")
 
+    @property
+    def is_early_in_boot(self) -> bool:
+        return "TUNEPROF_EARLY" in os.environ  # the boot unit sets it
+
     def processes(self) -> list[str]:
         """The folder in /proc of each."""
         return [f"/proc/{name}" for name in self.names_in("/proc") if name.isdigit()]
@@ -158,8 +162,8 @@ class Host:
         raise NotImplementedError
 
     def local_text(self, path: str) -> str:
-        """A file that a profile names: beside the profile, or else on the host."""
-        return files.read_bytes(path if os.path.exists(path) else self.real(path)).decode(
+        """A file that a profile names: on the host, or else beside a profile that is not."""
+        return files.read_bytes(self.real(path) if self.exists(path) else path).decode(
             errors="replace"
         )
 

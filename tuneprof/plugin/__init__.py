@@ -26,6 +26,7 @@ from tuneprof.plugin.knob import (
     Objection,
     Unsupported,
     follows_in_pair,
+    require_booted,
 )
 from tuneprof.plugin.selecting import by_folders, by_patterns, with_udev_property
 from tuneprof.plugin.wants import Collector, Want
@@ -99,6 +100,7 @@ __all__ = [
     "natural_order",
     "quoted",
     "reason_of",
+    "require_booted",
     "selected",
     "split_list",
     "suggest",

@@ -22,6 +22,12 @@ class Dormant(Unsupported):
     """The setting cannot be reached now, but keeps its value meanwhile."""
 
 
+def require_booted(host: Host) -> None:
+    """For a knob whose write may wait for services, which wait for the boot unit."""
+    if host.is_early_in_boot:
+        raise Dormant("it is too early in the boot, so the daemon will see to it")
+
+
 class Objection(NamedTuple):
     reason: str
     forceable: bool = False

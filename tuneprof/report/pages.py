@@ -8,6 +8,7 @@ from html import escape
 
 from tuneprof import __version__
 from tuneprof.engine.results import Setting, Verification
+from tuneprof.engine.verify import FAILING
 from tuneprof.measure.advise import Advice
 from tuneprof.measure.rates import Span
 from tuneprof.measure.sampling import Recording
@@ -63,7 +64,9 @@ def verification(found: Verification, host: str) -> str:
     layers = " ".join(found.profiles) or "the overrides"
     title = f"{host} {'does not match' if found.exit_code else 'matches'} {layers}"
     tally = dict(Counter(each.status for each in found.settings).most_common())
-    ordered = sorted(found.settings, key=lambda each: each.status == "ok")
+    ordered = sorted(
+        found.settings, key=lambda each: (each.status == "ok", each.status not in FAILING)
+    )
     warnings = _table(
         "Warnings", ("Source", "Warning"), ((str(w.source), w.message) for w in found.warnings)
     )
