@@ -84,6 +84,7 @@ def test_ethtools_reports():
     rings = "Pre-set maximums:\nRX:\t4096\nCurrent hardware settings:\nRX:\t256\n"
     rings += "RX Mini:\tn/a\nRX Jumbo:\t0\n"
     assert reports.values("ring", rings) == {"rx": "256", "rx-jumbo": "0"}
+    assert reports.maximums("ring", rings) == {"rx": "4096"}
     assert reports.values("coalesce", "Adaptive RX: on  TX: off\nrx-usecs: 3\n") == {
         "adaptive-rx": "on", "adaptive-tx": "off", "rx-usecs": "3",
     }  # fmt: skip

@@ -85,6 +85,10 @@ class EthtoolKnob(Knob):
             is_fixed = self._reported().endswith(reports.FIXED) and self.read() != value
         except Unsupported:
             return ""
+        text = report(self.host, self.device, self.group)
+        most = reports.maximums(self.group, text).get(self.key, "")
+        if most.isdigit() and value.isdigit() and int(value) > int(most):
+            return f"this NIC has at most {most}"
         return "this NIC cannot change it" if is_fixed else ""
 
     def parts(self) -> Sequence[Knob]:

@@ -34,6 +34,7 @@ _RENAMED = {
     "rx-frame-high": "rx-frames-high",
     "tx-frame-high": "tx-frames-high",
 }
+_CURRENT = "Current hardware settings:"  # ends the maximums of rings and channels
 FIXED = " [fixed]"
 
 
@@ -43,7 +44,7 @@ def spelled(group: str, name: str) -> str:
 
 def values(group: str, report: str) -> dict[str, str]:
     """Without what the device lacks. A feature that cannot change ends in FIXED."""
-    report = report.rpartition("Current hardware settings:")[2]
+    report = report.rpartition(_CURRENT)[2]
     report = re.sub(r"Adaptive RX: (\S+) +TX:", r"adaptive-rx: \1\nadaptive-tx:", report)
     found = {}
     for label, value, rest in re.findall(
@@ -53,6 +54,10 @@ def values(group: str, report: str) -> dict[str, str]:
         if value != "n/a":
             found[spelled(group, _RENAMED.get(name, name))] = value + FIXED * (FIXED in rest)
     return found
+
+
+def maximums(group: str, report: str) -> dict[str, str]:
+    return values(group, report.rpartition(_CURRENT)[0])
 
 
 def members(report: str, name: str) -> list[str]:

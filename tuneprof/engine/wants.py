@@ -50,7 +50,8 @@ def _checked(section: Section, plugin: Plugin, out: Collector) -> Section | None
     can_select = True
     for key, entry in section.entries.items():
         option = selectors.get(key) or plugin.option(key)
-        if why := next((w for glob, w in plugin.left_out.items() if fnmatchcase(key, glob)), ""):
+        left_out = () if option else plugin.left_out.items()
+        if why := next((w for glob, w in left_out if fnmatchcase(key, glob)), ""):
             out.missing(f"{section.name}:{key}", entry, Unsupported(why))
             continue
         try:
