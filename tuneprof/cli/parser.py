@@ -36,6 +36,8 @@ def parse_fully(words: Sequence[str]) -> tuple[Command, SimpleNamespace]:
         hint = suggest(words[at], (each.name for each in COMMANDS)) or "see `tuneprof --help`"
         raise UsageError(f"there is no command {words[at]!r}", hint)
     parser = _Parser(f"tuneprof {command.name}", description=command.help, allow_abbrev=False)
+    if command.name == "trial":
+        parser.usage = "tuneprof trial NAME... [OPTIONS] -- COMMAND..."
     for argument in (*command.arguments, *COMMON):
         parser.add(argument)
     end = words.index("--") if command.name == "trial" and "--" in words else len(words)

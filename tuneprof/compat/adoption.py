@@ -10,7 +10,7 @@ from tuneprof.compat.tuned_files import AUTO, Choice
 from tuneprof.engine import tuning
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import Result, Setting
-from tuneprof.errors import Problem, Source
+from tuneprof.errors import Problem, RefusedError, Source
 from tuneprof.host import Host
 from tuneprof.journal.history import Change
 from tuneprof.journal.state import Failure
@@ -54,6 +54,8 @@ def settings(host: Host, shipped: str) -> dict[str, tuple[str, ...] | str]:
 
 def preview(context: Context) -> Migration:
     host = context.host
+    if not any(map(host.exists, (tuned_files.FOLDER, tuned_copy.ORIGINAL))):
+        raise RefusedError("TuneD is not installed here")
     choice = chosen(host)
     context.config = context.config._replace(**settings(host, tuned_copy.ORIGINAL))  # type: ignore[arg-type]
     result = (

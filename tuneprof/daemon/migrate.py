@@ -63,8 +63,6 @@ def migrate(context: Context) -> Migration:
         raise RefusedError(
             "this host has migrated already", "`tuneprof migrate --undo` hands it back"
         )
-    if not any(map(host.exists, (tuned_files.FOLDER, tuned_copy.ORIGINAL))):
-        raise RefusedError("TuneD is not installed here")
     if host.root is None:
         install.check_host(host)
     adoption.preview(context)  # a profile that cannot load leaves TuneD running
