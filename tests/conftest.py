@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import settings
 
@@ -7,6 +9,8 @@ from tests.fakehost import FakeHost
 from tests.fakekernel import FakeKernel
 
 guard.install()
+# A shell starts a background job with this ignored, and some tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -105,7 +105,7 @@ def test_ctrl_c_and_a_vanishing_disk_in_the_middle_of_an_apply(guest):
     guest.tuneprof("apply", "p", exits=3, prefix=f"{at_first_write}:signal=INT")
     assert (guest["vm.swappiness"], guest.queue("nullb0", "read_ahead_kb")) == ("60", "128")
     guest.sh("(until grep -qx 1 /proc/sys/vm/swappiness; do sleep .2; done; rmmod null_blk) &")
-    done = guest.tuneprof("apply", "p", prefix=f"{at_first_write}:delay_exit=4s")
+    done = guest.tuneprof("apply", "p", prefix=f"{at_first_write}:delay_exit=9s")
     assert [each["state"] for each in done["changes"]] == ["applied", "skipped"]
 
 

@@ -131,6 +131,13 @@ def test_migrate_serves_tuneds_own_client_and_hands_back(tuned):
     assert "doesn't exist" in guest.sh(f"{adm} profile nosuch", exits=1)
     assert "Unauthorized" in guest.sh(f"{NOBODY} busctl call {BUS} switch_profile s pg")
     assert "false" in guest.sh(f"busctl call {BUS} instance_destroy s disk")
+    for call, answer in {
+        "profile_mode": '(ss) "manual" ""',
+        "profile_info s pg": '(bsss) true "pg" "Orders" ""',
+        "get_instances s disk": '(bsa(ss)) true "OK" 1 "disk" "disk"',
+        "get_all_plugins": '"readahead" "None"',
+    }.items():
+        assert answer in guest.sh(f"{NOBODY} busctl call {BUS} {call}")
     guest.sh(f"{adm} off")
     assert guest["vm.swappiness"] == "60"
 

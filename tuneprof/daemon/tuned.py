@@ -123,6 +123,12 @@ class Control(_Exports):  # type: ignore[misc]
             log.send(f"{name}: {reason}", log.WARNING)
             reply(failure(method.gives, reason))
 
+        def answered(answer: Answer) -> None:
+            if "error" in answer:
+                refuse(answer["error"]["message"])
+            else:
+                reply(_sendable(answer["value"], method.gives))
+
         def allowed(uid: int) -> None:
             user = f"{polkit.user_name(uid)} by com.redhat.tuned"
             if name.startswith("log_capture"):
@@ -134,18 +140,7 @@ class Control(_Exports):  # type: ignore[misc]
                     name, [], user, lambda *each: reply(each[0] if method.gives == "b" else each)
                 )
             else:
-                self._submit(
-                    self.readers,
-                    name,
-                    arguments,
-                    user,
-                    uid == 0,
-                    lambda a: (
-                        refuse(a["error"]["message"])
-                        if "error" in a
-                        else reply(_sendable(a["value"], method.gives))
-                    ),
-                )
+                self._submit(self.readers, name, arguments, user, uid == 0, answered)
 
         if method.unsupported:
             refuse(method.unsupported)
