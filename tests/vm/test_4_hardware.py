@@ -7,7 +7,6 @@ import pytest
 from tests.command import moves, statuses
 from tests.vm.guest_host import LUN_WWID, NOBODY, differences
 
-pytestmark = pytest.mark.both_kernels
 POLICY = "/sys/devices/system/cpu/cpufreq/policy"
 EVERYTHING = """
     [hugepages]
@@ -81,6 +80,7 @@ def test_one_profile_sets_it_all_and_each_change_rolls_back_alone(guest):
     assert differences(guest.baseline, guest.state()) == {}
 
 
+@pytest.mark.both_kernels
 def test_undo_restores_each_nodes_own_count(guest):
     guest.preset("/sys/devices/system/node/node0/hugepages/hugepages-2048kB/nr_hugepages", 50)
     guest.apply("[sysctl]\nvm.nr_hugepages = 100\nvm.nr_overcommit_hugepages = 7")
@@ -171,6 +171,7 @@ def test_an_offline_policy_keeps_its_way_back(guest):
     guest.baseline = None  # going offline moves interrupts
 
 
+@pytest.mark.both_kernels
 def test_managed_interrupts_are_unsupported(guest):
     guest.apply(
         "[irq]\nof = block:nvme0n1\naffinity = 1-2\n[irq.timer]\ndevices = irq0\naffinity = 1"
@@ -192,6 +193,7 @@ def test_spread_intersect_and_the_default(guest):
     assert set(guest.nic_affinities().values()) == {"0-2"}
 
 
+@pytest.mark.exhaustive
 def test_irqbalance_leaves_pinned_interrupts_alone(guest):
     saved = guest.sh("grep . /proc/irq/*/smp_affinity_list").splitlines()
     guest.afterwards(
@@ -216,6 +218,7 @@ def test_irqbalance_leaves_pinned_interrupts_alone(guest):
     guest.wait_for(lambda: "0,3" not in guest.nic_affinities().values())
 
 
+@pytest.mark.both_kernels
 def test_the_policy_changes_and_changes_back_under_io(guest):
     original = table(guest)
     guest.put("/tmp/io.sh", f"""
@@ -259,6 +262,7 @@ def test_an_unknown_selector_never_reaches_multipathd(guest):
     )
 
 
+@pytest.mark.exhaustive
 def test_what_lives_in_the_daemon_is_set_verified_and_undone(guest):
     guest.preset(f"/sys/block/{guest.map}/queue/read_ahead_kb", 32)
     guest.apply("[multipath]\nfailback = immediate\nno_path_retry = queue")

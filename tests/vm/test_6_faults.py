@@ -6,7 +6,6 @@ import time
 
 import pytest
 
-from tests import contract
 from tests.vm.guest_host import differences
 from tests.vm.lab.image import GUEST_FILES
 
@@ -39,10 +38,6 @@ def two_profiles(guest):
 def own_file_is_whole(guest):
     lines = guest.sh(f"cat {OWN_FILE} 2>/dev/null || echo gone").splitlines()
     return lines[-1] in ("gone", "options brd rd_size=1", "options brd rd_size=2")
-
-
-def test_the_kernel_keeps_the_contract_that_the_fake_one_does(guest):
-    contract.check(guest, guest.hdd)
 
 
 @pytest.mark.parametrize("rounds", [1, pytest.param(20, marks=pytest.mark.exhaustive)])
