@@ -89,7 +89,7 @@ def test_a_profile_gives_the_same_kernel_as_under_tuned(tuned, choose):
         found = differences(theirs, guest.state()) if theirs else {"TuneD": said}
         found = {k: v for k, v in found.items() if not any(re.fullmatch(p, k) for p in DELIBERATE)}
         if any(each["name"] == "scheduler:isolated_cores" for each in applied["changes"]):
-            print(guest.sh("grep -i scheduler /var/log/tuned/tuned.log | tail -2"))
+            guest.sh("grep 'failed to initialize plugin scheduler' /var/log/tuned/tuned.log")
             found = {k: v for k, v in found.items() if not k.startswith("/proc/irq/")}
         guest.tuneprof("off", exits=None)
         if applied["exit_code"]:
