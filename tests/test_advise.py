@@ -3,11 +3,13 @@
 import copy
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
 
 from tests.command import checked_json
 from tuneprof.cli import main
+from tuneprof.measure import sampling
 
 GIB = 1 << 30
 BUSY, IDLE = [100, 0, 0, 0, 0, 0, 0, 0], [1, 0, 0, 99, 0, 0, 0, 0]
@@ -214,3 +216,30 @@ def test_pages_are_self_contained_and_keep_text_as_text(tuneprof, host, tmp_path
         assert "<svg" in text
         assert "&lt;" in text
         assert not re.search(r'<script|<db1>|(src|href)="[^#]', text)
+
+
+@pytest.mark.parametrize(
+    ("most", "now", "largest"), [(4096, 256, 4096), (256, 256, 0), ("n/a", "n/a", 0)]
+)
+def test_a_larger_ring_is_offered_only_where_it_can_grow(most, now, largest):
+    def query(argv):
+        assert argv == ["ethtool", "-g", "eth0"]
+        return (
+            f"Ring parameters for eth0:\nPre-set maximums:\nRX:\t\t{most}\nRX Jumbo:\t9000\n"
+            f"Current hardware settings:\nRX:\t\t{now}\nRX Jumbo:\t0\n"
+        )
+
+    assert sampling._largest_ring(SimpleNamespace(query=query), "eth0") == largest
+
+
+@pytest.mark.parametrize(
+    ("counters", "rings", "said"),
+    [
+        ({"errors": 90, "drops": 90}, {"eth0": 4096}, "errors come from the cable"),
+        ({"drops": 90}, {"eth0": 0}, "ring cannot grow"),
+    ],
+)
+def test_losses_that_a_ring_cannot_cure(counters, rings, said, tuneprof, tmp_path):
+    samples = recording(tmp_path / "s", nic(packets=9000, **counters), {"rings": rings})
+    (symptom,) = tuneprof("advise", "--load", samples)["findings"]
+    assert (said in symptom["advice"], symptom["suggestions"]) == (True, [])

@@ -78,7 +78,6 @@ def test_trial_keeps_read_ahead_and_not_an_irrelevant_sysctl(guest):
     found = guest.tuneprof(
         "trial", "p", "--keep", "--prepare", "blockdev --flushbufs /dev/nullb0", "--", *read
     )
-    (guest.machine.io / "trial.json").write_text(json.dumps(found))
     print(
         [
             (each["name"], each["verdict"], each["effect"], each["low"], each["high"])

@@ -213,9 +213,8 @@ def _plainly(command: Command, words: Sequence[str]) -> SimpleNamespace | None:
     flags = {each.name for each in arguments if not each.value}
     names = [word for word in words if word not in flags]
     positional = [each.nargs for each in arguments if each.name[0] != "-"]
-    if any(name.startswith("-") for name in names) or positional != (
-        ["*"] if names or positional else []
-    ):
+    fits = positional == ["*"] or not (positional or names)
+    if not fits or any(name.startswith("-") for name in names):
         return None
     values: dict[str, Any] = {"command": []}
     for each in arguments:

@@ -26,7 +26,8 @@ def _choices(before: Sequence[str], typed: str) -> Iterable[str]:
         return (each.name for each in COMMANDS)
     context = Context(open_host(before[before.index("--root") + 1] if "--root" in before else None))
     if previous == "--var":
-        names = [word for word in before if word in context.disk().names()]
+        installed = context.disk().names()
+        names = [word for word in before if word in installed]
         profile, _ = context.read_layers(
             names or store.read_state(context.host).profiles, {}, False
         )

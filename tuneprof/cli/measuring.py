@@ -85,18 +85,13 @@ def _show_advice(terminal: Terminal, found: advising.Advice, given: SimpleNamesp
         terminal.line(f"  {each.advice}")
         for suggestion in each.suggestions:
             terminal.line(f"  Try: {wording.suggestion(suggestion)}")
-    next_step = ""
-    if any(each.suggestions for each in found.findings):
-        layer = (
-            shlex.quote(given.write if "/" in given.write else f"./{given.write}")
-            if given.write
-            else ""
-        )
-        next_step = (
-            f" To measure them: tuneprof trial {layer} -- COMMAND"
-            if layer
-            else " --write FILE saves the suggestions as a layer."
-        )
+    if not any(each.suggestions for each in found.findings):
+        next_step = ""
+    elif given.write:
+        layer = shlex.quote(given.write if "/" in given.write else f"./{given.write}")
+        next_step = f" To measure them: tuneprof trial {layer} -- COMMAND"
+    else:
+        next_step = " --write FILE saves the suggestions as a layer."
     terminal.line()
     terminal.line(f"{wording.bottleneck(found)}.{next_step}", "bold")
 

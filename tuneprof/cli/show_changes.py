@@ -139,13 +139,11 @@ def _closing_line(command: str, outcome: Result, given: SimpleNamespace) -> str:
         return "Failed. Everything was put back and read back; the host is as it was."
     if outcome.exit_code == EXIT_PARTIAL:
         return f"Partly done: {changes} in force; the rest is above. See: {program} status"
-    if command in ("confirm", "boot"):
-        active = " ".join(outcome.profiles) or "none"
-        return (
-            f"{'Nothing is on trial now' if given.no else 'Confirmed'}. Active layers: {active}."
-            if command == "confirm"
-            else f"Boot: {tally}. Active layers: {active}."
-        )
+    active = f"Active layers: {' '.join(outcome.profiles) or 'none'}."
+    if command == "confirm":
+        return f"{'Nothing is on trial now' if given.no else 'Confirmed'}. {active}"
+    if command == "boot":
+        return f"Boot: {tally}. {active}"
     if outcome.transaction is None and command != "rollback":
         return (
             "Nothing is tuned."

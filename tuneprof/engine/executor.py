@@ -1,6 +1,6 @@
 """The one place where settings are written."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -126,6 +126,11 @@ def _read_back(outcome: Outcome) -> Outcome:
 
 def _failed(outcome: Outcome, now: str | None, why: str) -> Outcome:
     return outcome._replace(state=UNTOUCHED if outcome.step.optional else FAILED, now=now, why=why)
+
+
+def attempted(outcomes: Mapping[str, Outcome]) -> list[str]:
+    """The knobs to put back: a refused write may have changed part of the value."""
+    return [id for id, outcome in outcomes.items() if outcome.state in (WRITTEN, FAILED)]
 
 
 def touched_by(steps: Iterable[Step], written: Collection[str]) -> list[Step]:

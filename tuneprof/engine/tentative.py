@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Self
 
 from tuneprof.engine import describe, records, recovery
-from tuneprof.engine.executor import FAILED, WRITTEN, Outcome, execute, put_back, touched_by
+from tuneprof.engine.executor import Outcome, attempted, execute, put_back, touched_by
 from tuneprof.engine.steps import Step
 from tuneprof.engine.transaction import Writer
 from tuneprof.errors import EXIT_PARTIAL, EXIT_PUT_BACK, TuneprofError
@@ -53,8 +53,7 @@ class Tentative:
                 raise WriteError(missed, EXIT_PUT_BACK)
             yield
         finally:
-            written = [id for id, each in outcomes.items() if each.state in (WRITTEN, FAILED)]
-            self._stuck = records.stuck(put_back(touched_by(steps, written)))
+            self._stuck = records.stuck(put_back(touched_by(steps, attempted(outcomes))))
             if self._stuck:
                 raise WriteError(describe.failures(self._stuck, "put it back to"), EXIT_PARTIAL)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tuneprof.engine import describe, interrupts, records, recovery
 from tuneprof.engine.context import Context
-from tuneprof.engine.executor import FAILED, WRITTEN, Outcome, execute, put_back, touched_by
+from tuneprof.engine.executor import Outcome, attempted, execute, put_back, touched_by
 from tuneprof.engine.planner import Plan
 from tuneprof.engine.results import BLOCKING, INCOMPLETE, Recovery, Result
 from tuneprof.engine.steps import Step
@@ -180,7 +180,7 @@ class Writer:
         changes: list[Change],
         failures: list[Failure],
     ) -> Result:
-        written = [id for id, outcome in outcomes.items() if outcome.state in (WRITTEN, FAILED)]
+        written = attempted(outcomes)
         # If the journal cannot be written, the intent stays, and the next command recovers.
         with contextlib.suppress(UnavailableError):
             self.journal.amend(transaction, recovery.intent(plan.steps, written))

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tuneprof.advice.writing import Line, profile_text
-from tuneprof.measure import cpu_rules, disk_rules, memory_rules
+from tuneprof.measure import cpu_rules, disk_rules, memory_rules, network_rules
 from tuneprof.measure.rates import DiskRates, Span
 from tuneprof.measure.sampling import Recording
 from tuneprof.measure.symptom import Symptom
@@ -20,7 +20,7 @@ class Advice(NamedTuple):
 
 def advise(recording: Recording) -> Advice:
     span = Span(recording)
-    rules = (*memory_rules.RULES, *disk_rules.RULES, *cpu_rules.RULES)
+    rules = (*memory_rules.RULES, *disk_rules.RULES, *cpu_rules.RULES, *network_rules.RULES)
     found = [symptom for rule in rules for symptom in rule(span)]
     worst = max((each for each in found if each.weight), key=lambda each: each.weight, default=None)
     bottleneck = worst.resource if worst else "none"

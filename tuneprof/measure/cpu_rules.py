@@ -1,10 +1,10 @@
-"""Symptoms of the CPUs and the network. Pure."""
+"""Symptoms of the CPUs. Pure."""
 
 from collections.abc import Iterator
 from statistics import mean, median
 
-from tuneprof.measure.rates import Span, share
-from tuneprof.measure.symptom import CPU, NETWORK, NO_SETTING, Suggestion, Symptom, sysctl
+from tuneprof.measure.rates import Span
+from tuneprof.measure.symptom import CPU, NO_SETTING, Suggestion, Symptom
 
 
 def all_cpus(span: Span) -> Iterator[Symptom]:
@@ -52,7 +52,8 @@ def one_cpu(span: Span) -> Iterator[Symptom]:
     }
     column = span.cpus().index(name)
     counts = {irq: sum(span.growth("irq", irq)[column : column + 1]) for irq in span.after["irq"]}
-    busiest = [irq for irq, count in counts.items() if count and count >= max(counts.values()) / 10]
+    most = max(counts.values(), default=0)
+    busiest = [irq for irq, count in counts.items() if count and count >= most / 10]
     if full.interrupts < 30 or not busiest:
         advice = NO_SETTING + "the program must use more threads, or a faster CPU."
         yield Symptom("single-thread", CPU, 45, f"One thread fills {name}.", evidence, advice)
@@ -81,55 +82,4 @@ def governor(span: Span) -> Iterator[Symptom]:
         )
 
 
-def network(span: Span) -> Iterator[Symptom]:
-    for nic in span.after["net"].keys() - {"lo"}:
-        row = span.growth("net", nic)
-        packets, errors, drops = row[1] + row[9], row[2] + row[10], row[3] + row[4] + row[11]
-        lost = 100 * share(errors + drops, packets + errors + drops)
-        # A quiet host drops a few packets of protocols that it does not speak.
-        if lost >= 0.1 and (errors + drops) / span.seconds >= 10:
-            ring = span.facts["rings"].get(nic) if drops > errors else 0
-            yield Symptom(
-                "nic-drops",
-                NETWORK,
-                min(90, 50 + 10 * lost),
-                f"{nic} is losing packets.",
-                {
-                    "drops a second": drops / span.seconds,
-                    "errors a second": errors / span.seconds,
-                    "lost %": lost,
-                },
-                "Try a larger receive ring, and then `[net] coalesce`."
-                if ring
-                else "Its ring cannot grow. Try `[net] coalesce` or more `channels`."
-                if drops > errors
-                else NO_SETTING + "errors come from the cable, the optics or the link's settings.",
-                (Suggestion("net", {"devices": nic}, "ring", f"rx {ring}"),) if ring else (),
-            )
-        speed = span.facts["speeds"].get(nic, "")
-        used = 100 * share(
-            max(row[0], row[8]) * 8e-6 / span.seconds, int(speed) if speed.isdigit() else 0
-        )
-        if used >= 85:
-            yield Symptom(
-                "link-full",
-                NETWORK,
-                min(used, 100) * 0.9,
-                f"{nic} is at its link's speed.",
-                {"used %": used, "Mb/s": int(speed)},
-                NO_SETTING + "it needs a faster link, or more of them.",
-            )
-    if (drops_each_second := span.rate("backlog_drops")) >= 1:
-        backlog = span.facts["sysctl"]["net.core.netdev_max_backlog"] or [1000]
-        yield Symptom(
-            "backlog-drops",
-            NETWORK,
-            50,
-            "Received packets overflow a CPU's backlog.",
-            {"drops a second": drops_each_second, "backlog": backlog[0]},
-            "Lengthen it.",
-            sysctl("net.core.netdev_max_backlog", 8 * backlog[0]),
-        )
-
-
-RULES = (all_cpus, one_cpu, governor, network)
+RULES = (all_cpus, one_cpu, governor)

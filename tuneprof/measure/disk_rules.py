@@ -120,8 +120,11 @@ def unbalanced(span: Span) -> Iterator[Symptom]:
 
 def bursts(span: Span) -> Iterator[Symptom]:
     dirty = max(sum(sample["memory"].get("Dirty", ())) for sample in span.recording.samples) >> 20
-    for disk in _lowest(span) if dirty >= 256 else ():
-        peak = max((part.disk(disk.name) for part in span.parts()), key=lambda each: each.write_kib)
+    if dirty < 256:
+        return
+    parts = span.parts()
+    for disk in _lowest(span):
+        peak = max((part.disk(disk.name) for part in parts), key=lambda each: each.write_kib)
         if peak.write_kib >= 2.5 * disk.write_kib and peak.write_await >= 50:
             yield Symptom(
                 "write-bursts",

@@ -1,6 +1,5 @@
 """Reads the kernel's counters over an interval. Any user can read all of them."""
 
-import contextlib
 import json
 import re
 import time
@@ -9,6 +8,8 @@ from typing import Any, NamedTuple
 from tuneprof.errors import Problem, ProfileError, Source, reason_of
 from tuneprof.host import Host, files
 from tuneprof.plugins.disk.devices import Disks
+from tuneprof.plugins.net import reports
+from tuneprof.plugins.net.knobs import show_command
 
 FORMAT = 1
 _MOST_SAMPLES = 120
@@ -90,12 +91,12 @@ def _column(host: Host, table: str, index: int) -> list[int]:
 
 def _largest_ring(host: Host, nic: str) -> int:
     """0 unless the receive ring can grow."""
-    with contextlib.suppress(OSError):
-        sizes = [
-            int(n) for n in re.findall(r"^RX:\s+(\d+)", host.query(["ethtool", "-g", nic]), re.M)
-        ]
-        return sizes[0] if len(sizes) == 2 and sizes[0] > sizes[1] else 0
-    return 0
+    try:
+        report = host.query(show_command(nic, "ring"))
+        most, now = (int(read("ring", report)["rx"]) for read in (reports.maximums, reports.values))
+    except (OSError, KeyError, ValueError):
+        return 0
+    return most if most > now else 0
 
 
 def _facts(host: Host, first: Counters, last: Counters) -> dict[str, Any]:
