@@ -9,33 +9,42 @@ from pathlib import Path
 from typing import Any
 
 from tuneprof import config
-from tuneprof.advice import capture, diff, lint, recommend
 from tuneprof.cli.arguments import COMMANDS, COMMON, Argument
-from tuneprof.compat.adoption import Migration
-from tuneprof.daemon.install import Installation
-from tuneprof.engine import explain, reports, results, salvage, snapshot
+from tuneprof.commands import (
+    capture,
+    diff,
+    explain,
+    lint,
+    listing,
+    recommend,
+    repair_journal,
+    snapshot,
+)
+from tuneprof.commands.install import Installation
+from tuneprof.engine import results
 from tuneprof.errors import Problem, Source
 from tuneprof.host import open_host
-from tuneprof.measure.advise import Advice
+from tuneprof.measure.diagnosis import Advice
 from tuneprof.measure.trial import Trial
 from tuneprof.plugin import Option
 from tuneprof.plugin.registry import Registry
 from tuneprof.plugins import BUILT_IN
 from tuneprof.plugins.sysctl.catalogue import CATALOGUE
 from tuneprof.profile.functions import FUNCTIONS
+from tuneprof.tuned.adoption import Migration
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 MARKER = "<!-- `make generate` writes the rest of this page. -->\n"
 RESULT_TYPES: dict[str, type] = {
-    "list": reports.Listing,
-    "show": reports.Merged,
-    "status": reports.Status,
+    "list": listing.Listing,
+    "show": listing.Merged,
+    "status": listing.Status,
     "verify": results.Verification,
     "explain": explain.Explanation,
     "history": results.History,
     "snapshot": snapshot.Snapshot,
     "recommend": recommend.Recommendation,
-    "repair-journal": salvage.Salvage,
+    "repair-journal": repair_journal.Salvage,
     "migrate": Migration,
     "advise": Advice,
     "trial": Trial,

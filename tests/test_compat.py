@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from tuneprof.compat import control
 from tuneprof.engine.context import Context
 from tuneprof.host import open_host
+from tuneprof.tuned import control
 
 
 @pytest.fixture

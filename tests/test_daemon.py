@@ -6,8 +6,8 @@ import pytest
 
 from tests.command import checked_json, moves
 from tuneprof.cli import main
+from tuneprof.commands.install import unit_word
 from tuneprof.daemon.drift import DriftMemory
-from tuneprof.daemon.install import unit_word
 from tuneprof.daemon.worker import answer
 from tuneprof.engine.context import Context
 from tuneprof.errors import RefusedError

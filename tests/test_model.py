@@ -13,7 +13,7 @@ from tests import contract
 from tests.fakehost import THP, FakeHost
 from tests.fakekernel import FakeKernel
 from tuneprof import api
-from tuneprof.engine import automatic, tuning
+from tuneprof.commands import change, unattended
 from tuneprof.engine.context import Context
 from tuneprof.host import open_host
 
@@ -107,28 +107,28 @@ class Histories(RuleBasedStateMachine):
     def apply(self, values):
         self.host.profile("p", "\n".join(f"{KNOBS[k][1]} = {v}" for k, v in values.items()))
         self.model.layers = values
-        self.check(tuning.apply(self.context(), ["p"]), KNOBS)
+        self.check(change.apply(self.context(), ["p"]), KNOBS)
 
     @rule(values=PROFILES)
     def apply_what_the_kernel_refuses(self, values):
         lines = [f"{KNOBS[k][1]} = {v}" for k, v in values.items()]
         self.host.profile("bad", "\n".join([*lines, "[sysctl.last]\nvm.vfs_cache_pressure = 7"]))
         self.kernel.refused = {("vfs_cache_pressure", "7")}
-        assert tuning.apply(self.context(), ["bad"]).exit_code == 3
+        assert change.apply(self.context(), ["bad"]).exit_code == 3
 
     @rule(assignment=ASSIGNMENTS)
     def set(self, assignment):
         name, value = assignment
         if name in self.model.live:
             self.model.overrides[name] = value
-            self.check(tuning.set_override(self.context(), f"{name}={value}"), [name])
+            self.check(change.set_override(self.context(), f"{name}={value}"), [name])
 
     @precondition(lambda self: self.model.overrides)
     @rule(data=st.data())
     def unset(self, data):
         name = data.draw(st.sampled_from(sorted(self.model.overrides)))
         del self.model.overrides[name]
-        self.check(tuning.unset_override(self.context(), name), [name])
+        self.check(change.unset_override(self.context(), name), [name])
 
     @precondition(lambda self: self.model.standing)
     @rule()
@@ -138,7 +138,7 @@ class Histories(RuleBasedStateMachine):
         target = model.original.get(name) if previous is None else previous
         is_foreign = name in model.wanted and model.live[name] not in (model.wanted[name], target)
         try:
-            result = tuning.rollback(self.context())
+            result = change.rollback(self.context())
         except api.RefusedError:
             # A knob that was let go may have been written by someone else since.
             assert is_foreign or (name not in model.wanted and previous is not None)
@@ -151,7 +151,7 @@ class Histories(RuleBasedStateMachine):
     @rule()
     def off(self):
         self.model.layers, self.model.overrides = {}, {}
-        self.check(tuning.off(self.context()), KNOBS)
+        self.check(change.off(self.context()), KNOBS)
 
     @rule(assignment=ASSIGNMENTS)
     def outside_write(self, assignment):
@@ -171,7 +171,7 @@ class Histories(RuleBasedStateMachine):
         else:
             self.host.disk("sdb", "naa.3")
             self.model.live[LATE], added = "128", ("sdb",)
-        self.check(automatic.hotplug(self.context(), automatic.Arrivals(added)), [LATE], False)
+        self.check(unattended.hotplug(self.context(), unattended.Arrivals(added)), [LATE], False)
 
     @rule()
     def reboot(self):
@@ -179,7 +179,7 @@ class Histories(RuleBasedStateMachine):
             self.write(name, KNOBS[name][2][0])
             self.model.forget(name)
         self.host.reboot({})
-        self.check(automatic.boot(self.context()), KNOBS, is_change=False)
+        self.check(unattended.boot(self.context()), KNOBS, is_change=False)
 
     @invariant()
     def the_kernel_holds_what_the_model_does(self):

@@ -18,10 +18,10 @@ LAYERS = [
     "journal",
     "plugin",
     "engine",
-    "advice",
+    "commands",
     "measure",
     "report",
-    "compat",
+    "tuned",
     "daemon",
     "cli",
 ]

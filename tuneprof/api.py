@@ -7,7 +7,7 @@ Read the results' fields by name, since later releases add more.
 import os
 from collections.abc import Mapping, Sequence
 
-from tuneprof.engine import reports, tuning
+from tuneprof.commands import change, listing
 from tuneprof.engine import verify as verifying
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import History, Result, Setting, Verification
@@ -75,7 +75,7 @@ def plan(
     force: bool = False,
 ) -> Result:
     """What `apply` would change. Writes nothing."""
-    return tuning.plan(_context(root, variables), _names(profiles), allow_exec, force)
+    return change.plan(_context(root, variables), _names(profiles), allow_exec, force)
 
 
 def apply(
@@ -92,13 +92,13 @@ def apply(
     With `confirm_within`, the daemon reverts them unless `confirm` follows in that many seconds.
     """
     return _checked(
-        tuning.apply(_context(root, variables), _names(profiles), keep_going, force, confirm_within)
+        change.apply(_context(root, variables), _names(profiles), keep_going, force, confirm_within)
     )
 
 
 def confirm(*, root: Path | None = None) -> Result:
     """Keep an apply that is waiting to be confirmed."""
-    return tuning.confirm(_context(root))
+    return change.confirm(_context(root))
 
 
 def verify(
@@ -121,17 +121,17 @@ def rollback(
     force: bool = False,
 ) -> Result:
     """Undo a change, given by number or by setting; by default the newest that stands."""
-    return _checked(tuning.rollback(_context(root), target, transaction, force))
+    return _checked(change.rollback(_context(root), target, transaction, force))
 
 
 def off(*, root: Path | None = None, force: bool = False) -> Result:
     """Restore every original, and drop the layers and overrides."""
-    return _checked(tuning.off(_context(root), force))
+    return _checked(change.off(_context(root), force))
 
 
 def history(*, root: Path | None = None, limit: int | None = None) -> History:
     """The newest `limit` transactions, or all of them, oldest first."""
-    return reports.history(_context(root), limit)
+    return listing.history(_context(root), limit)
 
 
 def _context(root: Path | None, variables: Mapping[str, str] | None = None) -> Context:

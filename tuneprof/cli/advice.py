@@ -3,19 +3,19 @@
 from collections import Counter
 from types import SimpleNamespace
 
-from tuneprof.advice import capture as capturing
-from tuneprof.advice import writing
-from tuneprof.advice.diff import Diff, Side
-from tuneprof.advice.diff import diff as find_differences
-from tuneprof.advice.lint import Lint
-from tuneprof.advice.lint import lint as find_faults
-from tuneprof.advice.recommend import Recommendation
-from tuneprof.advice.recommend import recommend as choose
 from tuneprof.cli.folding import count, fold, short
 from tuneprof.cli.run import Printer
 from tuneprof.cli.show_changes import program_of
 from tuneprof.cli.terminal import Terminal
+from tuneprof.commands import capture as capturing
+from tuneprof.commands.diff import Diff, Side
+from tuneprof.commands.diff import diff as find_differences
+from tuneprof.commands.lint import Lint
+from tuneprof.commands.lint import lint as find_faults
+from tuneprof.commands.recommend import Recommendation
+from tuneprof.commands.recommend import recommend as choose
 from tuneprof.engine.context import Context
+from tuneprof.profile import writing
 
 
 def recommend(context: Context, given: SimpleNamespace) -> tuple[Recommendation, Printer]:

@@ -6,7 +6,6 @@ from importlib.util import find_spec
 from types import SimpleNamespace
 
 from tuneprof import units
-from tuneprof.advice import writing
 from tuneprof.cli.folding import count, short
 from tuneprof.cli.run import Printer, whole_number
 from tuneprof.cli.show_changes import change_table, program_of, shortfalls
@@ -14,10 +13,11 @@ from tuneprof.cli.terminal import Terminal
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import Verification
 from tuneprof.errors import UsageError
-from tuneprof.measure import advise as advising
+from tuneprof.measure import diagnosis as advising
 from tuneprof.measure import sampling, statistics
 from tuneprof.measure import trial as trying
 from tuneprof.measure.benchmark import Benchmark
+from tuneprof.profile import writing
 from tuneprof.report import wording
 
 

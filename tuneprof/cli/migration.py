@@ -6,11 +6,11 @@ from tuneprof.cli import show_changes
 from tuneprof.cli.folding import count
 from tuneprof.cli.run import Printer
 from tuneprof.cli.terminal import Terminal
-from tuneprof.compat import adoption
-from tuneprof.compat.adoption import Migration
-from tuneprof.daemon import migrate as moving
 from tuneprof.engine.context import Context
 from tuneprof.engine.session import tuned_is_tuning
+from tuneprof.tuned import adoption
+from tuneprof.tuned import migrate as moving
+from tuneprof.tuned.adoption import Migration
 
 
 def migrate(context: Context, given: SimpleNamespace) -> tuple[Migration, Printer]:

@@ -62,33 +62,33 @@ def whole_number(text: str | None, option: str, default: int) -> int:
 
 def _change(name: str, context: Context, given: SimpleNamespace) -> Result:
     if name == "boot":
-        from tuneprof.engine.automatic import boot
+        from tuneprof.commands.unattended import boot
 
         return boot(context)
-    from tuneprof.engine import tuning
+    from tuneprof.commands import change
 
     if name == "rollback":
-        return tuning.rollback(context, given.target, given.transaction, given.force)
+        return change.rollback(context, given.target, given.transaction, given.force)
     if name == "confirm":
-        return tuning.decline(context) if given.no else tuning.confirm(context)
+        return change.decline(context) if given.no else change.confirm(context)
     if name == "plan" and given.off:
         if given.names or given.var:
             raise UsageError("--off takes no profile or variable")
-        return tuning.plan_off(context, given.force)
+        return change.plan_off(context, given.force)
     if name == "plan":
-        return tuning.plan(context, given.names, given.allow_exec, given.force)
+        return change.plan(context, given.names, given.allow_exec, given.force)
     if name == "apply":
         seconds = (
             None
             if given.confirm_within is None
             else units.parse(given.confirm_within, units.SECONDS, context.host)
         )
-        return tuning.apply(context, given.names, given.keep_going, given.force, seconds)
+        return change.apply(context, given.names, given.keep_going, given.force, seconds)
     if name == "set":
-        return tuning.set_override(context, given.assignment, given.force)
+        return change.set_override(context, given.assignment, given.force)
     if name == "unset":
-        return tuning.unset_override(context, given.setting, given.force)
-    return tuning.off(context, given.force)
+        return change.unset_override(context, given.setting, given.force)
+    return change.off(context, given.force)
 
 
 def _report(name: str, context: Context, given: SimpleNamespace) -> tuple[Any, Printer]:
@@ -102,11 +102,11 @@ def _report(name: str, context: Context, given: SimpleNamespace) -> tuple[Any, P
             verification_page(context, given, found)
         return found, lambda t, r: show_reports.verification(t, r, given)
     if name == "explain":
-        from tuneprof.engine.explain import explain
+        from tuneprof.commands.explain import explain
 
         return explain(context, given.setting), show_reports.explanation
     if name in ("install", "uninstall"):
-        from tuneprof.daemon import install
+        from tuneprof.commands import install
 
         destdir = given.root if given.destdir is None else given.destdir
         if name == "install":
@@ -115,23 +115,23 @@ def _report(name: str, context: Context, given: SimpleNamespace) -> tuple[Any, P
         closing = "Uninstalled. Any tuning stays until `tuneprof off` or a reboot."
         return install.uninstall(destdir), lambda t, r: show_reports.installation(t, r, closing)
     if name == "repair-journal":
-        from tuneprof.engine.salvage import repair_journal
+        from tuneprof.commands.repair_journal import repair_journal
 
         return repair_journal(context), show_reports.salvage
     if name == "snapshot":
-        from tuneprof.engine.snapshot import snapshot
+        from tuneprof.commands.snapshot import snapshot
 
         return snapshot(context, given.folder), show_reports.snapshot
     if name == "tuned-adm":
         raise UsageError("tuned-adm must come first, and takes no --json")
-    from tuneprof.engine import reports
+    from tuneprof.commands import listing
 
     if name == "list":
-        return reports.listing(context), show_reports.listing
+        return listing.listing(context), show_reports.listing
     if name == "show":
-        return reports.show(context, given.names, given.allow_exec), show_reports.merged
+        return listing.show(context, given.names, given.allow_exec), show_reports.merged
     if name == "status":
-        return reports.status(context), show_reports.status
+        return listing.status(context), show_reports.status
     limit = None if given.limit is None else whole_number(given.limit, "--limit", 0)
-    history = reports.history(context, limit)
+    history = listing.history(context, limit)
     return history, lambda t, r: show_changes.history(t, r, not given.all)

@@ -11,11 +11,11 @@ from tuneprof.cli.terminal import Terminal
 from tuneprof.engine.results import Setting, Verification
 
 if TYPE_CHECKING:
-    from tuneprof.daemon.install import Installation
-    from tuneprof.engine.explain import Explanation
-    from tuneprof.engine.reports import Line, Listing, Merged, Status
-    from tuneprof.engine.salvage import Salvage
-    from tuneprof.engine.snapshot import Snapshot
+    from tuneprof.commands.explain import Explanation
+    from tuneprof.commands.install import Installation
+    from tuneprof.commands.listing import Line, Listing, Merged, Status
+    from tuneprof.commands.repair_journal import Salvage
+    from tuneprof.commands.snapshot import Snapshot
 
 _COLOURS = {"ok": "green", "drift": "red", "error": "red", "held": "dim", "unsupported": "dim"}
 

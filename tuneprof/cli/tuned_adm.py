@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from tuneprof import __version__
 from tuneprof.cli.terminal import Terminal
-from tuneprof.compat import control, rules
 from tuneprof.engine.context import Context
 from tuneprof.errors import TuneprofError
 from tuneprof.host import open_host
+from tuneprof.tuned import control, rules
 
 _NONE_ACTIVE = "No current active profile."
 _VERIFICATION = "Verification {}, current system settings {} the preset profile."

@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from tuneprof.commands import change, listing, unattended
 from tuneprof.daemon import metrics
-from tuneprof.engine import automatic, reports, session, tuning, verify
+from tuneprof.engine import session, verify
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import History, Result, Setting, Verification
 from tuneprof.errors import Problem, ProfileError, Source, UsageError, quoted, reason_of
@@ -68,7 +69,7 @@ def _transactions(
 
 
 def _plan(context: Context, profiles: Sequence[str], **options: Any) -> Result:
-    found = tuning.plan(context, _names(profiles), **options)
+    found = change.plan(context, _names(profiles), **options)
     return found._replace(
         changes=_shown(context, found.changes, context.for_root),
         skipped=_shown(context, found.skipped, context.for_root),
@@ -82,14 +83,16 @@ def _verify(context: Context, profiles: Sequence[str], **options: Any) -> Verifi
 
 
 def _history(context: Context, limit: int) -> History:
-    found = reports.history(context, limit or None)
+    found = listing.history(context, limit or None)
     return History(tuple(_transactions(context, found.transactions, context.for_root)), ())
 
 
 def _hotplug(context: Context, **arrivals: Any) -> Result:
-    automatic.tolerate_bad_config(context)
+    unattended.tolerate_bad_config(context)
     added, reloaded = set(arrivals["added"]), set(arrivals["reloaded"])
-    return automatic.hotplug(context, automatic.Arrivals(added, reloaded, arrivals["maybe_missed"]))
+    return unattended.hotplug(
+        context, unattended.Arrivals(added, reloaded, arrivals["maybe_missed"])
+    )
 
 
 def _catch_up(context: Context) -> Result:
@@ -107,7 +110,7 @@ def _tuned(context: Context, method: str, arguments: list[str]) -> object:
 
 
 def _expire(context: Context) -> Result:
-    automatic.tolerate_bad_config(context)
+    unattended.tolerate_bad_config(context)
     reverted = [Result(0, ())]
     context.on_revert = reverted.append
     with session.writing(context):
@@ -116,7 +119,7 @@ def _expire(context: Context) -> Result:
 
 def _survey(context: Context, after: int | None) -> Survey:
     """`after` is the last transaction logged; None means none of this boot."""
-    automatic.tolerate_bad_config(context)
+    unattended.tolerate_bad_config(context)
     state = store.read_state(context.host)
     with store.reading(context.host) as journal:
         finished = journal.finished_after(after or 0, context.host.boot_id) if journal else []
@@ -159,7 +162,7 @@ def _settings(context: Context, state: State) -> list[Setting]:
 
 def _check(context: Context, spare: Sequence[str]) -> Check:
     """Under the lock, or a change under way would look like drift. `spare` is not repaired."""
-    automatic.tolerate_bad_config(context)
+    unattended.tolerate_bad_config(context)
     with session.writing(context) as writer:
         state = writer.state
         winning = context.winning(context.stored_wants(state), state.overrides)
@@ -167,7 +170,7 @@ def _check(context: Context, spare: Sequence[str]) -> Check:
         drifted = [each for each in settings if each.status == "drift"]
         due = [each.id for each in drifted if context.config.repair and each.id not in spare]
         if due:
-            automatic.repair(writer, winning, due)
+            unattended.repair(writer, winning, due)
             context.live.clear()
             settings = verify.check(context, winning, writer.state)
         context.findings.warnings.clear()
@@ -189,16 +192,16 @@ def _write_metrics(context: Context, state: State, settings: Sequence[Setting]) 
 
 
 JOBS: dict[str, Callable[..., Any]] = {
-    "list": reports.listing,
+    "list": listing.listing,
     "plan": _plan,
     "verify": _verify,
     "history": _history,
-    "apply": lambda context, profiles, **options: tuning.apply(
+    "apply": lambda context, profiles, **options: change.apply(
         context, _names(profiles), **options
     ),
-    "rollback": tuning.rollback,
-    "confirm": tuning.confirm,
-    "off": tuning.off,
+    "rollback": change.rollback,
+    "confirm": change.confirm,
+    "off": change.off,
     "hotplug": _hotplug,
     "catch_up": _catch_up,
     "expire": _expire,

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tuneprof.compat import control, rules
 from tuneprof.engine.context import Context
+from tuneprof.tuned import control, rules
 
 
 class Reply(NamedTuple):

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from tuneprof.config import Config, load_config
 from tuneprof.engine import describe, planner, wants
-from tuneprof.engine.live import Readings
+from tuneprof.engine.readings import Readings
 from tuneprof.engine.results import ActiveOverride, Recovery, Result
 from tuneprof.errors import NotPermittedError, Problem, ProfileError, Source, UsageError
 from tuneprof.host import Host

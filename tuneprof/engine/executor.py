@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from tuneprof.engine.live import read
+from tuneprof.engine.readings import read
 from tuneprof.engine.steps import Step, in_order
 from tuneprof.errors import reason_of
 from tuneprof.plugin import Absent, Dormant, Unsupported

@@ -7,7 +7,7 @@ that they pass and in their Scope.
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
-from tuneprof.engine.live import Reading, reported
+from tuneprof.engine.readings import Reading, reported
 from tuneprof.engine.steps import Step, in_order
 from tuneprof.journal.state import Record
 from tuneprof.plugin import Knob, Want

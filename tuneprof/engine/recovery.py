@@ -5,7 +5,7 @@ from typing import Any
 
 from tuneprof.engine import describe, records
 from tuneprof.engine.executor import put_back, touched_by
-from tuneprof.engine.live import read
+from tuneprof.engine.readings import read
 from tuneprof.engine.results import Recovery
 from tuneprof.engine.steps import Step
 from tuneprof.journal.database import Journal

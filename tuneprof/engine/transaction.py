@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tuneprof.engine import describe, interrupts, records, recovery
+from tuneprof.engine import describe, records, recovery, signals
 from tuneprof.engine.context import Context
 from tuneprof.engine.executor import Outcome, attempted, execute, put_back, touched_by
 from tuneprof.engine.planner import Plan
@@ -51,7 +51,7 @@ class Writer:
         self.state = (journal.state() or self._resume()).in_boot(context.host.boot_id)
         self.recovered: Recovery | None = None
         if crashed := self.state.unfinished:
-            with interrupts.deferred(context.host):
+            with signals.deferred(context.host):
                 self.state, self.recovered = recovery.recover(
                     journal, self.state, crashed, context.registry
                 )
@@ -78,7 +78,7 @@ class Writer:
         if is_same and not plan.steps and not request.restated and not request.undone_transaction:
             self.save(self._state_after(request, plan, {}))
             return self._result(plan, None, [], [])
-        with interrupts.deferred(self.context.host) as was_interrupted:
+        with signals.deferred(self.context.host) as was_interrupted:
             transaction = self.begin(request.command, plan.steps)
             outcomes = execute(plan.steps, request.keep_going, was_interrupted)
             changes = describe.executed(changes, outcomes)

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from tuneprof.engine import describe, wants
 from tuneprof.engine.context import Context, unfinished_text
-from tuneprof.engine.live import Reading, reported
 from tuneprof.engine.planner import is_rounded
+from tuneprof.engine.readings import Reading, reported
 from tuneprof.engine.results import Setting, Verification
 from tuneprof.errors import EXIT_DRIFT, EXIT_OK, EXIT_PARTIAL, UsageError
 from tuneprof.journal import store

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tuneprof.advice.writing import Line, profile_text
 from tuneprof.engine import describe, wants
 from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Plan, Scope
@@ -13,6 +12,7 @@ from tuneprof.errors import Source
 from tuneprof.journal.state import State
 from tuneprof.plugin import Want
 from tuneprof.profile.model import Profile
+from tuneprof.profile.writing import Line, profile_text
 
 
 class Candidate(NamedTuple):

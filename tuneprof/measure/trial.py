@@ -6,12 +6,11 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from tuneprof.engine import describe, interrupts
+from tuneprof.engine import describe, signals
 from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Scope
 from tuneprof.engine.results import Result, Setting
 from tuneprof.engine.session import require_confirmed, require_no_tuned, writing
-from tuneprof.engine.tentative import Tentative
 from tuneprof.engine.transaction import Request, Writer
 from tuneprof.errors import Problem, RefusedError
 from tuneprof.journal import store
@@ -21,6 +20,7 @@ from tuneprof.measure import candidates, statistics
 from tuneprof.measure.benchmark import Benchmark, Runner, TrialError
 from tuneprof.measure.candidates import Candidate
 from tuneprof.measure.guardian import guarding
+from tuneprof.measure.tentative import Tentative
 
 
 class Design(NamedTuple):
@@ -130,7 +130,7 @@ def _measure(
         len(found), design.runs, random.Random(design.seed)
     )
     report, start, runs = host.progress, time.monotonic(), []
-    with interrupts.deferred(host) as was_interrupted, Tentative(writer, command) as tentative:
+    with signals.deferred(host) as was_interrupted, Tentative(writer, command) as tentative:
         runner = Runner(benchmark, was_interrupted, on_group)
         for done, chosen in enumerate(order):
             elapsed = time.monotonic() - start

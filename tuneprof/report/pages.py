@@ -9,7 +9,7 @@ from html import escape
 from tuneprof import __version__
 from tuneprof.engine.results import Setting, Verification
 from tuneprof.engine.verify import FAILING
-from tuneprof.measure.advise import Advice
+from tuneprof.measure.diagnosis import Advice
 from tuneprof.measure.rates import Span
 from tuneprof.measure.sampling import Recording
 from tuneprof.measure.trial import Trial

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from tuneprof.measure.advise import Advice
+from tuneprof.measure.diagnosis import Advice
 from tuneprof.measure.rates import DiskRates
 from tuneprof.measure.symptom import Suggestion
 from tuneprof.measure.trial import Trial, Tried

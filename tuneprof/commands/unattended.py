@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from tuneprof.config import Config
 from tuneprof.engine.context import Context
-from tuneprof.engine.live import Readings
 from tuneprof.engine.planner import Scope, is_foreign
+from tuneprof.engine.readings import Readings
 from tuneprof.engine.results import Result
 from tuneprof.engine.session import require_no_tuned, writing
 from tuneprof.engine.transaction import Request, Writer
@@ -42,7 +42,7 @@ def boot(context: Context) -> Result:
     try:
         return _boot(context)
     except DamagedJournalError as error:  # nobody is there to be asked
-        from tuneprof.engine.salvage import repair_journal
+        from tuneprof.commands.repair_journal import repair_journal
 
         kept = ", ".join(repair_journal(context).kept_aside)
         context.findings.warn(Problem(Source("journal"), error.message, f"it is kept as {kept}"))

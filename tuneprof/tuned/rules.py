@@ -4,7 +4,7 @@ import contextlib
 import json
 import re
 
-from tuneprof.advice.recommend import by_hardware
+from tuneprof.commands.recommend import by_hardware
 from tuneprof.errors import Problem, ProfileError
 from tuneprof.host import Host
 from tuneprof.profile import syntax, text, tuned_copy

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tuneprof import units
-from tuneprof.advice.workloads import Workload, running
+from tuneprof.commands.recommend.workloads import Workload, running
 from tuneprof.host import Host
 from tuneprof.profile.functions import is_virtual
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from tuneprof.engine import describe
 from tuneprof.engine.context import Context
-from tuneprof.engine.live import read
 from tuneprof.engine.planner import Scope
+from tuneprof.engine.readings import read
 from tuneprof.engine.results import Result
 from tuneprof.engine.session import require_confirmed, require_no_tuned, writing
 from tuneprof.engine.transaction import Request, refuse_if_blocked

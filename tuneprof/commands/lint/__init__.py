@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tuneprof.advice import combinations, keys
-from tuneprof.advice.finding import ERROR, WARNING, Finding
+from tuneprof.commands.lint import combinations, keys
+from tuneprof.commands.lint.finding import ERROR, WARNING, Finding
 from tuneprof.engine import wants
 from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Scope

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tuneprof.advice.finding import WARNING, Finding
+from tuneprof.commands.lint.finding import WARNING, Finding
 from tuneprof.errors import BadValueError
 from tuneprof.plugin import Entry, Section
 from tuneprof.plugin.registry import Registry

@@ -5,9 +5,7 @@ import shutil
 from typing import NamedTuple
 
 from tuneprof import config
-from tuneprof.compat import rules, tuned_files
-from tuneprof.compat.tuned_files import AUTO, Choice
-from tuneprof.engine import tuning
+from tuneprof.commands import change
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import Result, Setting
 from tuneprof.errors import Problem, RefusedError, Source
@@ -16,6 +14,8 @@ from tuneprof.journal.history import Change
 from tuneprof.journal.state import Failure
 from tuneprof.profile import text, tuned_copy
 from tuneprof.profile.library import BUILT_IN, DEFAULT_FOLDERS
+from tuneprof.tuned import rules, tuned_files
+from tuneprof.tuned.tuned_files import AUTO, Choice
 
 _TRUE = ("1", "true", "yes", "y", "t")
 
@@ -59,7 +59,7 @@ def preview(context: Context) -> Migration:
     choice = chosen(host)
     context.config = context.config._replace(**settings(host, tuned_copy.ORIGINAL))  # type: ignore[arg-type]
     result = (
-        tuning.plan(context, choice.layers, host.is_privileged) if choice.layers else Result(0, ())
+        change.plan(context, choice.layers, host.is_privileged) if choice.layers else Result(0, ())
     )
     unmatched = {
         "dynamic tuning is left out": tuned_files.main_setting(host, "dynamic_tuning", "0").lower()

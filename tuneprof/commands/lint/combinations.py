@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from tuneprof import units
-from tuneprof.advice.finding import ERROR, WARNING, Finding
+from tuneprof.commands.lint.finding import ERROR, WARNING, Finding
 from tuneprof.engine.context import Context
 from tuneprof.plugin import EXACTLY, Knob, Want, is_integer
 from tuneprof.plugins.disk import stack

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tuneprof.advice.writing import Line, can_hold, profile_text
 from tuneprof.engine.context import Context
 from tuneprof.errors import BadValueError, Problem, Source, UsageError, quoted
 from tuneprof.plugin import Collector, Entry, Findings, Section
 from tuneprof.plugins.sysctl import files
 from tuneprof.plugins.sysctl.keys import key_of, path_of
 from tuneprof.profile import text as texts
+from tuneprof.profile.writing import Line, can_hold, profile_text
 
 
 class CapturedKey(NamedTuple):

@@ -8,11 +8,7 @@ import sys
 from typing import Any
 
 from tuneprof import config
-from tuneprof.compat import adoption, tuned_files
-from tuneprof.compat.adoption import Migration
-from tuneprof.compat.tuned_files import MANUAL
-from tuneprof.daemon import install
-from tuneprof.engine import tuning
+from tuneprof.commands import change, install
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import Result
 from tuneprof.errors import (
@@ -27,6 +23,9 @@ from tuneprof.host import Host, files, open_host
 from tuneprof.journal import store
 from tuneprof.plugin.dropin import text_of
 from tuneprof.profile import tuned_copy
+from tuneprof.tuned import adoption, tuned_files
+from tuneprof.tuned.adoption import Migration
+from tuneprof.tuned.tuned_files import MANUAL
 
 RECORD = "/var/lib/tuneprof/migration.json"  # written first, so that --undo always has it
 _UNIT = "/etc/systemd/system/tuned.service"
@@ -106,7 +105,7 @@ def _take_over(context: Context, choice: tuned_files.Choice, record: dict[str, A
         _systemctl(host, "disable", "--now", "tuned.service")
     adoption.take_over_files(host)
     result = (
-        tuning.apply(_afresh(context), choice.layers, keep_going=True)
+        change.apply(_afresh(context), choice.layers, keep_going=True)
         if choice.layers
         else Result(0, ())
     )
@@ -162,7 +161,7 @@ def _hand_back(context: Context, record: dict[str, Any]) -> Migration:
     is_ours = "tuneprof" in host.read_or(_UNIT)
     if is_ours:
         _systemctl(host, "stop", "tuned.service")
-    result = tuning.off(context)
+    result = change.off(context)
     for path in (*_LINKS, *_TEMPLATES, _COMMAND, tuned_files.SEEN):
         files.remove(_place(host, path))
     host.remove_if_empty(os.path.dirname(_LINKS[1]))

@@ -4,15 +4,15 @@ import contextlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tuneprof.compat import rules, tuned_files
-from tuneprof.compat.tuned_files import AUTO, MANUAL, Choice
-from tuneprof.engine import reports, tuning
+from tuneprof.commands import change, listing
 from tuneprof.engine import verify as verifying
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import Result, Setting
 from tuneprof.errors import TuneprofError, UsageError
 from tuneprof.journal import store
 from tuneprof.profile.library import is_name
+from tuneprof.tuned import rules, tuned_files
+from tuneprof.tuned.tuned_files import AUTO, MANUAL, Choice
 
 
 class Outcome(NamedTuple):
@@ -62,9 +62,9 @@ def adopt(context: Context, choice: Choice) -> Outcome:
     try:
         is_same = names == store.read_state(context.host).profiles  # and so keeps its variables
         if names:
-            result = tuning.apply(context, () if is_same else names, keep_going=True)
+            result = change.apply(context, () if is_same else names, keep_going=True)
         else:
-            result = Result(0, ()) if is_same else tuning.off(context)
+            result = Result(0, ()) if is_same else change.off(context)
         _note(context, choice)
     except TuneprofError as error:
         return Outcome(False, str(error), " ".join(names))
@@ -81,14 +81,14 @@ def _note(context: Context, choice: Choice) -> None:
 
 
 def off(context: Context) -> Outcome:
-    result = tuning.off(context)
+    result = change.off(context)
     _note(context, Choice("", MANUAL, ""))
     return Outcome(not result.exit_code, result.failure_text() or "OK")
 
 
 def pause(context: Context) -> Outcome:
     """Like `off`, but the files keep the profile for the next start."""
-    result = tuning.off(context)
+    result = change.off(context)
     if context.host.exists(tuned_files.SEEN):
         context.host.replace_file(tuned_files.SEEN, "stopped\n")
     return Outcome(not result.exit_code, result.failure_text() or "OK")
@@ -131,7 +131,7 @@ def info(context: Context, name: str) -> Info:
 
 
 def profiles(context: Context) -> list[tuple[str, str]]:
-    return [(each.name, each.summary) for each in reports.listing(context).profiles]
+    return [(each.name, each.summary) for each in listing.listing(context).profiles]
 
 
 def instances(context: Context, plugin: str) -> list[tuple[str, str]]:
