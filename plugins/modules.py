@@ -1,5 +1,7 @@
 """[modules]: parameters of kernel modules."""
 
+from __future__ import annotations
+
 import contextlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -88,7 +90,7 @@ class Module(DropInKnob):
         self._reloads = (self.read() if value == UNSET else value).startswith(RELOAD)
         super().write_batch(values)
 
-    def activate(self, written: Sequence["Module"]) -> None:
+    def activate(self, written: Sequence[Module]) -> None:
         host, value = self.host, self.read()
         names = [name for name, each in self.entries().items() if each.startswith(RELOAD)]
         host.replace_file(LOAD_FILE, HEADER + "\n".join(names) + "\n" if names else None)

@@ -1,5 +1,7 @@
 """[sysfs]: any file under /sys."""
 
+from __future__ import annotations
+
 import errno
 from collections.abc import Iterable
 

@@ -1,5 +1,7 @@
 """[systemd]: the CPUs that systemd gives every service."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 
 from tuneprof.plugin import UNSET, Copier, Host, Knob, Option, Plugin, cpulist

@@ -1,5 +1,7 @@
 """[uncore]: the frequency of the parts of an Intel processor that its cores share."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 
 from tuneprof.plugin import (

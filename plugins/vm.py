@@ -1,5 +1,7 @@
 """[vm]: transparent huge pages, and the dirty limits."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable
 

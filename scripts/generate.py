@@ -1,8 +1,11 @@
 """Writes the reference pages and the JSON Schemas from the tables and types in the code."""
 
+from __future__ import annotations
+
+import ast
 import inspect
 import json
-import types
+import sys
 import typing
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -126,7 +129,7 @@ def schema_of(kind: Any, definitions: dict[str, Any]) -> dict[str, Any]:
     origin, inner = typing.get_origin(kind), typing.get_args(kind)
     if kind in simple:
         return {"type": simple[kind]}
-    if origin in (types.UnionType, typing.Union):
+    if origin is typing.Union:
         members = [schema_of(each, definitions) for each in inner]
         is_simple = all(each in simple for each in inner)
         return {"type": [each["type"] for each in members]} if is_simple else {"anyOf": members}
@@ -140,10 +143,19 @@ def schema_of(kind: Any, definitions: dict[str, Any]) -> dict[str, Any]:
     return {"$ref": f"#/$defs/{kind.__name__}"}
 
 
+def evaluated(hint: Any, names: dict[str, Any]) -> Any:
+    """An annotation as a type. Python 3.9 cannot evaluate `A | B` by itself."""
+    if isinstance(hint, typing.ForwardRef):
+        hint = ast.parse(hint.__forward_arg__, mode="eval").body
+    if isinstance(hint, ast.BinOp):
+        return typing.Union[evaluated(hint.left, names), evaluated(hint.right, names)]
+    return eval(ast.unparse(hint), names) if isinstance(hint, ast.expr) else hint
+
+
 def object_of(kind: type, definitions: dict[str, Any]) -> dict[str, Any]:
-    fields = {
-        name: schema_of(each, definitions) for name, each in typing.get_type_hints(kind).items()
-    }
+    names = vars(sys.modules[kind.__module__])
+    hints = {name: evaluated(each, names) for name, each in kind.__annotations__.items()}
+    fields = {name: schema_of(each, definitions) for name, each in hints.items()}
     return {"type": "object", "properties": fields, "required": list(fields)}
 
 

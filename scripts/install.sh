@@ -7,7 +7,7 @@ python=/usr/bin/python3
 [ "$(id -u)" = 0 ] || { echo "run this with sudo" >&2; exit 1; }
 
 needed='import configobj, dbus, ensurepip, gi, pyudev, setuptools, systemd.daemon, wheel'
-if ! "$python" -P -c "$needed" 2>/dev/null; then
+if ! (cd / && "$python" -c "$needed") 2>/dev/null; then
     if command -v apt-get >/dev/null; then
         apt-get update -q
         apt-get install -qy python3-configobj python3-dbus python3-gi python3-pyudev \

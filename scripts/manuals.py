@@ -102,7 +102,7 @@ def files() -> dict[str, str]:
         ("the format of a tuning profile", profile_page()),
         ("configuration of tuneprof", config_page()),
     )
-    pages = {f"{n}.{s}": page(n, s, *body) for (n, s), body in zip(_PAGES, bodies, strict=True)}
+    pages = {f"{n}.{s}": page(n, s, *body) for (n, s), body in zip(_PAGES, bodies)}
     return {**pages, "tuneprof": completions.bash(), "_tuneprof": completions.zsh()}
 
 

@@ -3,8 +3,8 @@
 set -eu
 python=$1
 
-"$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
-    { echo "tuneprof needs Python 3.11 or later: run make with PYTHON=python3.11" >&2; exit 1; }
+"$python" -c 'import sys; sys.exit(sys.version_info < (3, 9))' ||
+    { echo "tuneprof needs Python 3.9 or later: run make with PYTHON=python3.9" >&2; exit 1; }
 
 if ! .venv/bin/python -m pip --version >/dev/null 2>&1; then
     # Debian's Python lacks ensurepip until python3-venv is installed.

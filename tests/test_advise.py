@@ -45,14 +45,12 @@ def recording(path, each_second, facts=None, memory=None, runnable=1):
         cpus = {f"cpu{n}": growth.get("cpu", {}).get(n, IDLE) for n in range(4)}
         growth = {
             **growth,
-            "cpu": {**cpus, "cpu": list(map(sum, zip(*cpus.values(), strict=True)))},
+            "cpu": {**cpus, "cpu": list(map(sum, zip(*cpus.values())))},
         }
         for kind in ("cpu", "pressure", "events", "disk", "net", "node", "irq"):
             rows = totals.setdefault(kind, {})
             for name, row in growth.get(kind, {}).items():
-                rows[name] = [
-                    a + b for a, b in zip(rows.get(name, [0] * len(row)), row, strict=True)
-                ]
+                rows[name] = [a + b for a, b in zip(rows.get(name, [0] * len(row)), row)]
         levels = {"MemTotal": [8 * GIB], "MemAvailable": [GIB], **(memory or {})}
         samples.append(
             copy.deepcopy(totals) | {"memory": levels, "tasks": {"procs_running": [runnable]}}

@@ -4,8 +4,11 @@ Every function takes `root`, a snapshot folder to act on in place of this machin
 Read the results' fields by name, since later releases add more.
 """
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping, Sequence
+from typing import Union
 
 from tuneprof.commands import change, listing
 from tuneprof.engine import verify as verifying
@@ -51,8 +54,8 @@ __all__ = [
     "verify",
 ]
 
-Path = str | os.PathLike[str]
-Profiles = Path | Sequence[Path]
+Path = Union[str, os.PathLike[str]]
+Profiles = Union[Path, Sequence[Path]]
 
 
 class ChangeError(TuneprofError):
@@ -141,7 +144,7 @@ def _context(root: Path | None, variables: Mapping[str, str] | None = None) -> C
 
 
 def _names(profiles: Profiles) -> list[str]:
-    several = [profiles] if isinstance(profiles, str | os.PathLike) else profiles
+    several = [profiles] if isinstance(profiles, (str, os.PathLike)) else profiles
     return [each if isinstance(each, str) else os.path.abspath(each) for each in several]
 
 

@@ -4,6 +4,8 @@ A value travels as canonical text, so equal values are equal strings, and the jo
 need no conversion. A Kind turns users' and the kernel's spellings into that text.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping
 from functools import lru_cache
@@ -153,7 +155,7 @@ class Vector(Kind):
         return all(map(_near, asked.split(), found.split()))
 
     def is_part_way(self, before: str, after: str, found: str) -> bool:
-        fields = zip(before.split(), after.split(), found.split(), strict=False)
+        fields = zip(before.split(), after.split(), found.split())
         return all(now == old or _near(new, now) for old, new, now in fields)
 
 

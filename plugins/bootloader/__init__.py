@@ -1,5 +1,7 @@
 """[bootloader]: the kernel's command line."""
 
+from __future__ import annotations
+
 import errno
 import re
 from collections.abc import Iterable, Sequence

@@ -1,5 +1,7 @@
 """The files in which boot loaders keep the kernel's command line."""
 
+from __future__ import annotations
+
 import errno
 import re
 

@@ -1,5 +1,7 @@
 """[cpu]: frequency and idle settings."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from fnmatch import filter as matching
 from functools import partial

@@ -1,5 +1,7 @@
 """The knobs of CPUs and cpufreq policies. A knob's key is its path below the CPU folder."""
 
+from __future__ import annotations
+
 import errno
 import re
 import time
@@ -46,11 +48,11 @@ def tunables_folder(host: Host, policy: str) -> str:
     )
 
 
-def knob_of(host: Host, option: Option, folder: str = "") -> "CpuKnob":
+def knob_of(host: Host, option: Option, folder: str = "") -> CpuKnob:
     return _CLASSES.get(option.name, CpuKnob)(host, option, folder)
 
 
-def knob_at(host: Host, key: str) -> "CpuKnob | None":
+def knob_at(host: Host, key: str) -> CpuKnob | None:
     found = re.fullmatch(r"(?:(cpufreq(?:/policy[0-9]+)?)|(cpu[0-9]+))(/.+)", key)
     pattern = key if found is None else ("{policy}" if found[1] else "{cpu}") + found[3]
     option = _BY_PATH.get(pattern) if key else None
@@ -68,7 +70,7 @@ class CpuKnob(FileKnob):
         self.aliases = [f"{member}:{option.name}" for member in members]
         self.devices = members
 
-    def sibling(self, option: Option) -> "CpuKnob":
+    def sibling(self, option: Option) -> CpuKnob:
         return knob_of(self.host, option, self.folder)
 
     def read(self) -> str:

@@ -1,5 +1,7 @@
 """[disk]: the queues of block devices."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase

@@ -1,5 +1,7 @@
 """The host's block devices, with identities that survive renumbering."""
 
+from __future__ import annotations
+
 import re
 from functools import cached_property
 

@@ -1,5 +1,7 @@
 """The knob of one setting of one block device."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 
 from tuneprof.plugin import TEXT, Absent, FileKnob, Knob, Objection, Option, Unsupported, is_integer

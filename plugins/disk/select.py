@@ -1,5 +1,7 @@
 """Which devices a [disk] section means."""
 
+from __future__ import annotations
+
 import re
 from fnmatch import fnmatchcase
 from typing import NamedTuple

@@ -1,5 +1,7 @@
 """[hugepages]: the pools of explicit huge pages, for each size and NUMA node."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable
 

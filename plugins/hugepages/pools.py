@@ -1,5 +1,7 @@
 """The knobs of huge page pools."""
 
+from __future__ import annotations
+
 import contextlib
 import errno
 from collections.abc import Iterable, Mapping, Sequence
@@ -185,7 +187,7 @@ class Pool(Knob):
         return None
 
     def _in_use(
-        self, pages: int, same_size: Sequence["Pool"], moves: Mapping["Pool", int]
+        self, pages: int, same_size: Sequence[Pool], moves: Mapping[Pool, int]
     ) -> Objection | None:
         used = self.counter("nr") - self.counter("free")
         if pages < used:
@@ -233,13 +235,9 @@ class Total(Knob):
             if goal.operator in (AT_LEAST, AT_MOST) and self.kind.meets(goal, self.read()):
                 loosest = min if goal.operator == AT_LEAST else max
                 shares = [
-                    loosest(share, int(pool.read()))
-                    for share, pool in zip(shares, self.pools, strict=True)
+                    loosest(share, int(pool.read())) for share, pool in zip(shares, self.pools)
                 ]
-        return [
-            (pool, Goal(goal.operator, str(share)))
-            for pool, share in zip(self.pools, shares, strict=True)
-        ]
+        return [(pool, Goal(goal.operator, str(share))) for pool, share in zip(self.pools, shares)]
 
 
 def sizes(host: Host) -> list[int]:

@@ -1,5 +1,7 @@
 """The device-mapper table, and multipath.conf. Pure."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -22,7 +24,7 @@ def parse_table(line: str) -> Table:
     words = iter(line.split())
 
     def take(count: int) -> tuple[str, ...]:
-        taken = tuple(word for _, word in zip(range(count), words, strict=False))
+        taken = tuple(word for _, word in zip(range(count), words))
         if len(taken) != count:
             raise ValueError("it ends too soon")
         return taken

@@ -1,5 +1,7 @@
 """The policy that is in force: from the kernel's tables, and from multipathd for what they lack."""
 
+from __future__ import annotations
+
 import json
 import re
 from functools import cached_property

@@ -29,7 +29,7 @@ def _pairs(text: str) -> dict[str, str]:
     words = re.findall(r"[^\s:;,]+", text)
     if len(words) % 2 or not all(re.fullmatch(r"[a-z][a-z0-9_-]*", word) for word in words[::2]):
         raise BadValueError(f"{quoted(text)} is not a list of names, each with a value")
-    return dict(zip(words[::2], words[1::2], strict=True))
+    return dict(zip(words[::2], words[1::2]))
 
 
 class _Pairs(Kind):

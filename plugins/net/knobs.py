@@ -1,5 +1,7 @@
 """One of a NIC's ethtool settings."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping, Sequence
 

@@ -1,5 +1,7 @@
 """The rules for threads. Each is a knob, and one ledger holds what they displaced."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Mapping
 from typing import Any

@@ -1,5 +1,7 @@
 """Where the rules put each thread, and the ledger of where it was before. Pure."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple

@@ -176,7 +176,7 @@ class SysctlPlugin(Plugin):
         knobs = [
             knob
             for knob in self.knobs()
-            if isinstance(knob, Sysctl | Twins)
+            if isinstance(knob, (Sysctl, Twins))
             and knob.name not in catalogue.SAME_AS
             and not any(fnmatchcase(knob.name, each) for each in catalogue.NOT_SETTINGS)
             and (everything or knob.name in catalogue.CATALOGUE)

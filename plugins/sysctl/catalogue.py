@@ -1,5 +1,7 @@
 """What is known of common sysctls. Any other key works too, typed by its live value."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 from tuneprof.plugin import TEXT, Choice, CpuMask, Integer, Kind, RangeList, Vector, units

@@ -1,5 +1,7 @@
 """systemd's unit files and cgroups, read directly: that needs neither root nor D-Bus."""
 
+from __future__ import annotations
+
 import re
 
 from tuneprof.plugin import Host

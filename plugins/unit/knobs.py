@@ -1,5 +1,7 @@
 """One option of one service."""
 
+from __future__ import annotations
+
 import copy
 import re
 import time
@@ -69,7 +71,7 @@ class UnitKnob(DropInKnob):
             lines.append(f"{option.path}={value}")
         return "\n".join(lines) + "\n"
 
-    def activate(self, written: Sequence["UnitKnob"]) -> None:
+    def activate(self, written: Sequence[UnitKnob]) -> None:
         if not self.host.runs_systemd:
             return
         for knob in written:

@@ -1,5 +1,7 @@
 """The options of [unit]. Each one's path is its directive in a unit file."""
 
+from __future__ import annotations
+
 from tuneprof.plugin import (
     EXACTLY,
     UNSET,

@@ -74,7 +74,7 @@ def compare(suffix, disk):
         sh(f"{off}; systemctl stop {unit}")
     for label, each in found.items():
         ours, theirs = each["tuneprof"], each["tuned"]
-        ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
+        ratios = [a / b for a, b in zip(ours, theirs)]
         print(
             f"{label:36} tuneprof {median(ours):6.2f}  TuneD {median(theirs):6.2f}"
             f"  ratio {median(ours) / median(theirs):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",

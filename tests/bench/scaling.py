@@ -43,7 +43,7 @@ def compare(title, hosts, commands, rounds):
             for index, host in enumerate(hosts):
                 found.setdefault(words[0], ([], []))[index].append(measure(host, words))
     for command, sides in found.items():
-        (t0, m0), (t1, m1) = (map(median, zip(*side, strict=True)) for side in sides)
+        (t0, m0), (t1, m1) = (map(median, zip(*side)) for side in sides)
         print(
             f"{title}, {command}: {t0:.3f} to {t1:.3f} s ({t1 / t0:.2f} times),"
             f" {m0:.0f} to {m1:.0f} MiB ({m1 / m0:.2f} times)",

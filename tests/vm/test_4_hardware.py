@@ -39,9 +39,7 @@ def table(guest):
 def kernel_view(guest):
     """By tuneprof's name for each setting of EVERYTHING."""
     live = table(guest)
-    view = dict(
-        zip(("node0:hugepages-2M", "node1:hugepages-2M"), pools(guest).split(), strict=True)
-    )
+    view = dict(zip(("node0:hugepages-2M", "node1:hugepages-2M"), pools(guest).split()))
     view |= {f"policy{n}:governor": guest[f"{POLICY}{n}/scaling_governor"] for n in (0, 2)}
     view |= {f"irq{irq}:affinity": cpus for irq, cpus in guest.nic_affinities().items()}
     selectors = re.findall(r"[a-z]+-[a-z]+", live)

@@ -1,5 +1,7 @@
 """The `tuneprof` command: one error boundary around the commands."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Sequence

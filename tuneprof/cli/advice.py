@@ -1,5 +1,7 @@
 """recommend, lint, capture and diff: each returns its result, and how to print it."""
 
+from __future__ import annotations
+
 from collections import Counter
 from types import SimpleNamespace
 

@@ -1,5 +1,7 @@
 """The commands and their arguments. The help and the manual both come from this table."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple

@@ -1,5 +1,7 @@
 """Folds the rows of like devices into one, and other small aids to reading."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Protocol, TypeVar

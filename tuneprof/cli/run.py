@@ -3,6 +3,8 @@
 The imports are inside the functions, so that a command loads only what it uses.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from types import SimpleNamespace

@@ -1,5 +1,7 @@
 """Data goes to stdout and messages to stderr. Colour and progress are for terminals only."""
 
+from __future__ import annotations
+
 import json
 import os
 import re
@@ -56,17 +58,14 @@ class Terminal:
         cells = [[_printable(cell).replace("\n", " ") for cell in row] for row in rows]
         # One very long value must not push every row off the screen.
         widths = [
-            max(len(cell) if len(cell) <= 48 else 1 for cell in column)
-            for column in zip(*cells, strict=True)
+            max(len(cell) if len(cell) <= 48 else 1 for cell in column) for column in zip(*cells)
         ]
         lines = (
             indent
-            + "  ".join(
-                cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width
-            ).rstrip()
+            + "  ".join(cell.ljust(width) for cell, width in zip(row, widths) if width).rstrip()
             for row in cells
         )
-        painted = zip(lines, colours or [""] * len(rows), strict=True)
+        painted = zip(lines, colours or [""] * len(rows))
         self._emit(sys.stdout, "".join(self._painted(*each, sys.stdout) + "\n" for each in painted))
 
     def message(self, label: str, text: str, colour: str = "yellow") -> None:

@@ -1,5 +1,7 @@
 """Profiles from the live settings, or from sysctl files."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Iterator, Sequence

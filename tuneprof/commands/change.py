@@ -1,5 +1,7 @@
 """The commands that change a host, and plan."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 from tuneprof.engine import describe

@@ -1,5 +1,7 @@
 """The settings on which two sets of layers, or two snapshots, differ."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
@@ -46,7 +48,7 @@ def diff(context: Context, a: str, b: str) -> Diff:
     # A variable may belong to one side only.
     declared = [_declared(context, names) for names in layer_sets]
     sides = []
-    for names, own in zip(layer_sets, declared, strict=True):
+    for names, own in zip(layer_sets, declared):
         others = {name for each in declared for name in each} - own
         given = {name: value for name, value in context.variables.items() if name not in others}
         profile, _ = context.read_layers(names, given, may_run=False)

@@ -1,5 +1,7 @@
 """Why a setting has the value that it has."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 from tuneprof.engine import describe, naming, verify

@@ -1,5 +1,7 @@
 """Places and removes the units, the bus policy and the polkit actions."""
 
+from __future__ import annotations
+
 import os
 import re
 import sys
@@ -14,6 +16,7 @@ from tuneprof.errors import (
     reason_of,
 )
 from tuneprof.host import Host, files, open_host
+from tuneprof.host.daemon_link import PYTHON
 from tuneprof.plugins.irq import balancer
 
 PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -67,7 +70,7 @@ def is_installed(host: Host) -> bool:
 def _blanks(systemd_version: int, package: str) -> dict[str, str]:
     parent = os.path.dirname(package)
     return {
-        "PYTHON": unit_word(sys.executable),
+        "PYTHON": " ".join(map(unit_word, PYTHON)),
         "PACKAGE": unit_word(package),
         "ENVIRONMENT": ""
         if is_on_path(package)

@@ -1,5 +1,7 @@
 """list, show, status and history."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -32,7 +34,7 @@ class Line(NamedTuple):
     key: str
     value: str | None  # None if it needs a program that was not run
     source: str
-    overrides: tuple["Line", ...] = ()
+    overrides: tuple[Line, ...] = ()
 
 
 class Block(NamedTuple):

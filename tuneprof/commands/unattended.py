@@ -1,5 +1,7 @@
 """What is written without a person asking: at boot, on hotplug, and to repair drift."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 

@@ -1,5 +1,7 @@
 """org.tuneprof.Manager1."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Descriptors that are settings while they are open. systemd's store bridges a restart."""
 
+from __future__ import annotations
+
 import os
 import socket
 import sys
@@ -47,7 +49,7 @@ class Holder:
 
 def holders() -> list[Holder]:
     names = os.environ.get("LISTEN_FDNAMES", "").split(":")
-    stored = dict(zip(names, listen_fds(), strict=False))
+    stored = dict(zip(names, listen_fds()))
     return [
         Holder(
             "latency",

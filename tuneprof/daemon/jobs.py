@@ -1,5 +1,7 @@
 """What the daemon's workers do."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar

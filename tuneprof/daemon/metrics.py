@@ -1,5 +1,7 @@
 """The Prometheus text format, for node_exporter's textfile collector. Pure."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Mapping, Sequence
 

@@ -1,5 +1,7 @@
 """Who is calling, and may they? Every question is asynchronous, and any doubt is a no."""
 
+from __future__ import annotations
+
 import pwd
 from collections.abc import Callable
 from typing import Any

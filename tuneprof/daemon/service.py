@@ -1,5 +1,7 @@
 """The event loop, and what it does when."""
 
+from __future__ import annotations
+
 import contextlib
 import json
 import os

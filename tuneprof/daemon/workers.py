@@ -3,12 +3,13 @@
 import json
 import os
 import subprocess
-import sys
 from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gi.repository import GLib
+
+from tuneprof.host.daemon_link import PYTHON
 
 Answer = dict[str, Any]
 _TIME_LIMIT = 900
@@ -78,8 +79,8 @@ class _Worker:
         with open(os.memfd_create("request"), "w+") as stdin:
             json.dump(request, stdin)
             stdin.seek(0)
-            argv = [sys.executable, "-P", "-m", "tuneprof.daemon.worker"]
-            self._child = subprocess.Popen(argv, stdin=stdin, stdout=subprocess.PIPE)
+            argv = [*PYTHON, "-m", "tuneprof.daemon.worker"]
+            self._child = subprocess.Popen(argv, stdin=stdin, stdout=subprocess.PIPE, cwd="/")
         assert self._child.stdout
         self._pipe = self._child.stdout
         self._timer = GLib.timeout_add_seconds(_TIME_LIMIT, self._kill)

@@ -1,5 +1,7 @@
 """What one command works with: a host, its config and plugins, and the findings so far."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property

@@ -1,5 +1,7 @@
 """Turns steps and their outcomes into the changes and settings that are reported. Pure."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 
 from tuneprof.engine.executor import FAILED, UNTOUCHED, WRITTEN, Outcome

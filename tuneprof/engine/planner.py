@@ -4,6 +4,8 @@ Nothing here writes. Apply, switch, set, undo, off, boot and hotplug differ only
 that they pass and in their Scope.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 

@@ -1,5 +1,7 @@
 """Live values, each read once, so that planning sees one picture of the host."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 from tuneprof.errors import reason_of

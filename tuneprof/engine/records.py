@@ -1,5 +1,7 @@
 """What the journal's records become, given what the executor did. Pure."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 
 from tuneprof.engine.executor import FAILED, GONE, UNSUPPORTED, WRITTEN, Outcome

@@ -1,5 +1,7 @@
 """The intent that is journaled before any write, and its undoing after a crash."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Sequence
 from typing import Any
 

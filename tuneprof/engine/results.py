@@ -1,5 +1,7 @@
 """What the commands return. Read fields by name: later releases add more."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 from tuneprof.errors import Problem, Source
@@ -83,5 +85,5 @@ def plain(value: Any) -> Any:
     if isinstance(value, Source):
         return str(value)
     if hasattr(value, "_fields"):
-        return {name: plain(each) for name, each in zip(value._fields, value, strict=True)}
-    return [plain(each) for each in value] if isinstance(value, tuple | list) else value
+        return {name: plain(each) for name, each in zip(value._fields, value)}
+    return [plain(each) for each in value] if isinstance(value, (tuple, list)) else value

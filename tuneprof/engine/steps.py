@@ -1,5 +1,7 @@
 """The steps of a plan, and the order in which they must run."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import NamedTuple
 

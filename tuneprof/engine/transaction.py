@@ -1,5 +1,7 @@
 """Carries out a plan: intent on disk, the writes, and then the outcome on disk."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 from collections.abc import Mapping, Sequence
@@ -163,7 +165,7 @@ class Writer:
             transaction,
             "partial" if failures or _blocked(plan) else "done",
             state,
-            list(zip(changes, goals, strict=True)),
+            list(zip(changes, goals)),
             previous,
             request.restated,
             request.undone_transaction,

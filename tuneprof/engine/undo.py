@@ -1,5 +1,7 @@
 """rollback, of single changes or of a whole transaction."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 from tuneprof.engine import describe, naming, wants

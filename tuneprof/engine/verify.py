@@ -1,5 +1,7 @@
 """Live state against the wants."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 
 from tuneprof.engine import describe, wants

@@ -1,5 +1,7 @@
 """From a profile and the overrides to one winning want for each knob."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 

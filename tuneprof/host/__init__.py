@@ -1,5 +1,7 @@
 """The only door to /proc, /sys, udev and other programs."""
 
+from __future__ import annotations
+
 from tuneprof.host.base import Host
 from tuneprof.host.live import LiveHost
 

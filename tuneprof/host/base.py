@@ -1,5 +1,7 @@
 """What the live machine and a snapshot of one have in common."""
 
+from __future__ import annotations
+
 import contextlib
 import errno
 import os
@@ -153,11 +155,11 @@ class Host:
         """The folder in /proc of each."""
         return [f"/proc/{name}" for name in self.names_in("/proc") if name.isdigit()]
 
-    def threads(self) -> list["Thread"]:
+    def threads(self) -> list[Thread]:
         """A snapshot has none."""
         return []
 
-    def place_thread(self, thread: "Thread", attribute: str, value: str) -> None:
+    def place_thread(self, thread: Thread, attribute: str, value: str) -> None:
         """Set its `cpus` or `policy`, unless it has ended. Raises OSError."""
         raise NotImplementedError
 
@@ -223,14 +225,14 @@ class Host:
             for name in sorted(names)
         ]
 
-    def once(self, survey: Callable[["Host"], T]) -> T:
+    def once(self, survey: Callable[[Host], T]) -> T:
         """The result of `survey(host)`, worked out once for each command."""
         if survey not in self._remembered:
             self._remembered[survey] = survey(self)
         result: T = self._remembered[survey]
         return result
 
-    def forget(self, survey: Callable[["Host"], object]) -> None:
+    def forget(self, survey: Callable[[Host], object]) -> None:
         self._remembered.pop(survey, None)
 
     @cached_property

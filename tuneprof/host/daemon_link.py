@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 
 PUBLISHED = "/var/lib/tuneprof/state.json"
 RUNTIME = "/run/tuneprof"
@@ -12,6 +13,8 @@ TIMESTAMPS_WANTED = f"{RUNTIME}/timestamps"
 TIMESTAMPS_HELD = f"{RUNTIME}/daemon/timestamps"
 FOLLOWED = f"{RUNTIME}/followed"  # regexes, one a line, for the new processes that matter
 LATENCY_DEVICE = "/dev/cpu_dma_latency"
+# Keeps the current folder off the import path. Without -P, callers must start from /.
+PYTHON = [sys.executable, *(["-P"] if sys.version_info >= (3, 11) else [])]
 
 
 def wake(path: str) -> bool:

@@ -1,5 +1,7 @@
 """Reading and writing of files on this machine, without Python's buffering."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import stat

@@ -1,5 +1,7 @@
 """The machine that tuneprof runs on."""
 
+from __future__ import annotations
+
 import contextlib
 import errno
 import os
@@ -45,12 +47,12 @@ class LiveHost(Host):
         except pyudev.DeviceNotFoundError:
             return {}
 
-    def threads(self) -> list["Thread"]:
+    def threads(self) -> list[Thread]:
         from tuneprof.host import threads
 
         return threads.survey()
 
-    def place_thread(self, thread: "Thread", attribute: str, value: str) -> None:
+    def place_thread(self, thread: Thread, attribute: str, value: str) -> None:
         from tuneprof.host import threads
 
         threads.place(thread, attribute, value)

@@ -1,5 +1,7 @@
 """The mount table."""
 
+from __future__ import annotations
+
 import re
 from typing import NamedTuple
 

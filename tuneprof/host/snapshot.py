@@ -1,5 +1,7 @@
 """A folder that stands in for a machine. No program is run, and no path leads out of it."""
 
+from __future__ import annotations
+
 import errno
 import json
 import os

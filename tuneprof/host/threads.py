@@ -1,5 +1,7 @@
 """This machine's threads: where they may run, and with what policy."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 from typing import NamedTuple

@@ -1,5 +1,7 @@
 """The SQLite journal. One commit records a transaction's intent, and one its outcome."""
 
+from __future__ import annotations
+
 import json
 import os
 import sqlite3
@@ -40,6 +42,17 @@ CREATE INDEX standing ON changes (id) WHERE kind = '{CHANGE}' AND state = 'appli
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+# Faults of the disk or of this process, which say nothing against the journal's contents.
+_UNUSABLE = (
+    "disk is full",
+    "disk I/O error",
+    "readonly database",
+    "unable to open",
+    "permission denied",
+    "out of memory",
+    "locking protocol",
+    "too big",
+)
 _CHANGES = "SELECT changes.*, boot_id FROM changes JOIN transactions ON transactions.id = txn"
 
 
@@ -69,12 +82,10 @@ class Journal:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            name = getattr(error, "sqlite_errorname", "")
-            if name.startswith("SQLITE_BUSY"):
+            # By its words, which are SQLite's own: Python gives the code only from 3.11.
+            if "is locked" in str(error):
                 raise BusyError(f"another program has {self.path} locked") from error
-            if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")) or (
-                isinstance(error, sqlite3.Error) and not name  # text that is not UTF-8
-            ):
+            if isinstance(error, sqlite3.Error) and not any(w in str(error) for w in _UNUSABLE):
                 raise DamagedJournalError(self.path, str(error)) from error
             hint = "make room on its disk, or make that writable"
             raise JournalError(f"the journal {self.path} is unusable: {error}", hint) from error
@@ -153,7 +164,7 @@ class Journal:
                 change._replace(id=number, transaction=transaction)
                 for number, (change, _) in enumerate(changes, last[0] + 1 if last else 1)
             ]
-            rows = (_row(change, goal) for change, (_, goal) in zip(numbered, changes, strict=True))
+            rows = (_row(change, goal) for change, (_, goal) in zip(numbered, changes))
             db.executemany(f"INSERT INTO changes VALUES ({', '.join('?' * 17)})", rows)
             db.execute(
                 "UPDATE transactions SET state = ?, intent = NULL, previous = ? WHERE id = ?",

@@ -1,5 +1,7 @@
 """Transactions and their changes, as the journal and the commands report them."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 from tuneprof.values import Goal

@@ -1,5 +1,7 @@
 """The current state, and its JSON form. New fields go last, with defaults."""
 
+from __future__ import annotations
+
 import json
 import os
 import time
@@ -78,7 +80,7 @@ class State(NamedTuple):
     withheld: bool = False  # the layers or overrides are for root alone to read
     unconfirmed: Unconfirmed | None = None
 
-    def in_boot(self, boot_id: str) -> "State":
+    def in_boot(self, boot_id: str) -> State:
         """Kernel originals end with their boot. Those of files do not."""
         if boot_id == self.boot_id:
             return self

@@ -1,5 +1,7 @@
 """The state folder: who may open what, the lock, and the published state."""
 
+from __future__ import annotations
+
 import contextlib
 import fcntl
 import os
@@ -60,7 +62,7 @@ def publish(host: Host, state: State) -> None:
 
 
 @contextlib.contextmanager
-def reading(host: Host) -> Iterator["Journal | None"]:
+def reading(host: Host) -> Iterator[Journal | None]:
     from tuneprof.journal.database import Journal
 
     if not host.exists(JOURNAL):
@@ -78,7 +80,7 @@ def require_permission(host: Host) -> None:
 
 
 @contextlib.contextmanager
-def writing(host: Host) -> Iterator["Journal"]:
+def writing(host: Host) -> Iterator[Journal]:
     """The journal, with the lock held."""
     from tuneprof.journal.database import Journal
 

@@ -1,5 +1,7 @@
 """Runs the user's benchmark, without a shell, and reads its metric."""
 
+from __future__ import annotations
+
 import contextlib
 import math
 import os
@@ -115,7 +117,7 @@ class Runner:
         return ended[0] - start, text
 
 
-def _note_end(child: "subprocess.Popen[bytes]", ended: list[float]) -> None:
+def _note_end(child: subprocess.Popen[bytes], ended: list[float]) -> None:
     child.wait()
     ended.append(time.perf_counter())
 

@@ -1,5 +1,7 @@
 """A second process that puts the host back if the trial is killed."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import signal

@@ -1,6 +1,5 @@
 """What happened between two samples. Pure."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 from tuneprof.measure.sampling import Recording
@@ -43,13 +42,13 @@ class Span:
         self.seconds = self.end - recording.times[first]
 
     def parts(self) -> list["Span"]:
-        return [Span(self.recording, *pair) for pair in pairwise(range(len(self.recording.times)))]
+        return [Span(self.recording, end - 1, end) for end in range(1, len(self.recording.times))]
 
     def growth(self, kind: str, name: str, width: int = 1) -> list[int]:
         """A counter that wrapped, or a device that came or went, counts as nothing."""
         new = self.after[kind].get(name, [0] * width)
         old = self.before[kind].get(name, [0] * len(new) if kind == "disk" else new)
-        return [max(0, b - a) for a, b in zip(old, new, strict=False)]
+        return [max(0, b - a) for a, b in zip(old, new)]
 
     def rate(self, event: str) -> float:
         return self.growth("events", event)[0] / self.seconds

@@ -52,7 +52,7 @@ def compare(
     baseline: Sequence[float], changed: Sequence[float], comparisons: int, higher_is_better: bool
 ) -> Effect:
     """A paired t interval, widened for the number of comparisons as Bonferroni does."""
-    pairs = list(zip(baseline, changed, strict=True))
+    pairs = list(zip(baseline, changed))
     is_positive = min(*baseline, *changed) > 0  # then a ratio is the natural measure
     scale = fmean(map(abs, baseline)) or 1.0
     gaps = [math.log(new / old) if is_positive else (new - old) / scale for old, new in pairs]

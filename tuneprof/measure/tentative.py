@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from typing import Self
 
 from tuneprof.engine import describe, records, recovery
 from tuneprof.engine.executor import Outcome, attempted, execute, put_back, touched_by
@@ -33,7 +32,7 @@ class Tentative:
         self._changes: dict[str, Change] = {}
         self._stuck: dict[str, Outcome] = {}
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Tentative":
         self._transaction = self._writer.begin(self._command, ())
         return self
 

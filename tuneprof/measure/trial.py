@@ -1,5 +1,7 @@
 """Runs a benchmark with and without each change, as one transaction that is always taken back."""
 
+from __future__ import annotations
+
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -90,7 +92,7 @@ def trial(context: Context, names: Sequence[str], benchmark: Benchmark, design: 
             changes = tuple(describe.planned(each.plan.steps, {}, CHANGE))
             source = "" if design.together else str(next(iter(each.wants.values())).source)
             results.append(Tried(each.name, source, *effect, fmean(values), False, changes))
-        better = [(c, r) for c, r in zip(found, results, strict=True) if r.verdict == "better"]
+        better = [(c, r) for c, r in zip(found, results) if r.verdict == "better"]
         kept = _keep(writer, [each for each, _ in better]) if design.keep and better else None
     measured = {
         want.source: f"measured: {r.effect:+.1f}% ({r.low:+.1f}% to {r.high:+.1f}%)"

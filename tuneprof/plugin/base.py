@@ -1,5 +1,7 @@
 """The base class of plugins, and their option tables."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, NamedTuple
@@ -44,7 +46,7 @@ class Plugin:
     free_keys: str = ""  # if keys are not from a table: what they are
     left_out: Mapping[str, str] = {}  # TuneD's options that have no counterpart, by glob, and why
 
-    def __init__(self, host: Host, registry: "Registry") -> None:
+    def __init__(self, host: Host, registry: Registry) -> None:
         self.host = host
         self.registry = registry
 

@@ -1,12 +1,15 @@
 """Knobs that are kept in a file of tuneprof's own, which another program reads."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import Self
+from typing import TypeVar
 
 from tuneprof.host import Host
 from tuneprof.plugin.knob import UNSET, Knob
 
+Own = TypeVar("Own", bound="DropInKnob")
 HEADER = "# Written by tuneprof, which replaces or removes this file as its profiles change.\n"
 
 
@@ -57,7 +60,7 @@ class DropInKnob(Knob):
     def render(self, entries: Mapping[str, str]) -> str:
         raise NotImplementedError
 
-    def activate(self, written: Sequence[Self]) -> None:
+    def activate(self: Own, written: Sequence[Own]) -> None:
         """Make the other program take up the batch's files. Raises OSError."""
 
     def entries(self) -> dict[str, str]:

@@ -1,5 +1,7 @@
 """A knob: one setting, with a stable id and a way to read and write it."""
 
+from __future__ import annotations
+
 import errno
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -57,7 +59,7 @@ class Knob:
         """Raises OSError if the value is refused, and Unsupported if no value would do."""
         raise NotImplementedError
 
-    def write_batch(self, values: Mapping["Knob", str]) -> None:
+    def write_batch(self, values: Mapping[Knob, str]) -> None:
         for knob, value in values.items():
             knob.write(value)
 
@@ -77,7 +79,7 @@ class Knob:
         """Is the value for root alone to see?"""
         return False
 
-    def disturbs(self, after: str) -> Iterable["Knob"]:
+    def disturbs(self, after: str) -> Iterable[Knob]:
         """The knobs that writing `after` may change, create or remove."""
         return ()
 
@@ -118,11 +120,11 @@ class Knob:
         """After a crash: could the write of `after` have left `found`?"""
         return self.kind.is_part_way(before, after, found)
 
-    def parts(self) -> Sequence["Knob"]:
+    def parts(self) -> Sequence[Knob]:
         """The real knobs, if this one only stands for several."""
         return (self,)
 
-    def share_out(self, goal: Goal) -> Sequence[tuple["Knob", Goal]]:
+    def share_out(self, goal: Goal) -> Sequence[tuple[Knob, Goal]]:
         """What a goal for this knob means for its parts."""
         return [(part, goal) for part in self.parts()]
 

@@ -43,9 +43,11 @@ class Registry:
 
     @cached_property
     def _third_party(self) -> dict[str, Any]:
-        from importlib.metadata import entry_points
+        from importlib.metadata import distributions
 
-        return {point.name: point for point in entry_points(group=ENTRY_POINT_GROUP)}
+        points = (point for each in distributions() for point in each.entry_points)
+        # Of two copies of a package, the first on the path is the one that is imported.
+        return {p.name: p for p in reversed(list(points)) if p.group == ENTRY_POINT_GROUP}
 
     def knob(self, id: str, name: str = "") -> Knob:
         """Rebuild a knob from its id. `name` is what it was last called."""

@@ -1,5 +1,7 @@
 """Wants, and the collector through which plugins state them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 

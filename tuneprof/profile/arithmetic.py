@@ -59,22 +59,29 @@ def evaluate(text: str, host: Host) -> int:
 
 
 def _value(node: ast.expr, host: Host) -> Fraction:
-    match node:
-        case ast.Constant(int(number)):
-            return Fraction(number)
-        case ast.Name(name):
-            if name not in FACTS:
-                hint = suggest_or_list(name, list(FACTS))
-                raise BadValueError(f"there is no host fact {quoted(name)}", hint)
-            return Fraction(FACTS[name](host))
-        case ast.UnaryOp(ast.USub(), operand):
-            return -_value(operand, host)
-        case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
-            type(op) in _OPERATORS
-        ):
-            return Fraction(_OPERATORS[type(op)](_value(left, host), _value(right, host)))
-        case ast.Call(ast.Name("min" | "max" as name), [_, *_] as arguments, []):
-            return (min if name == "min" else max)(_value(each, host) for each in arguments)
-        case ast.Call(ast.Name("ceil"), [argument], []):
-            return Fraction(math.ceil(_value(argument, host)))
+    if isinstance(node, ast.Constant) and isinstance(node.value, int):
+        return Fraction(node.value)
+    if isinstance(node, ast.Name):
+        if node.id not in FACTS:
+            hint = suggest_or_list(node.id, list(FACTS))
+            raise BadValueError(f"there is no host fact {quoted(node.id)}", hint)
+        return Fraction(FACTS[node.id](host))
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+        return -_value(node.operand, host)
+    if isinstance(node, ast.BinOp):
+        return _operated(node.left, node.op, node.right, host)
+    if isinstance(node, ast.Compare) and len(node.ops) == 1:
+        return _operated(node.left, node.ops[0], node.comparators[0], host)
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and not node.keywords:
+        name = node.func.id
+        if name in ("min", "max") and node.args:
+            return (min if name == "min" else max)(_value(each, host) for each in node.args)
+        if name == "ceil" and len(node.args) == 1:
+            return Fraction(math.ceil(_value(node.args[0], host)))
     raise SyntaxError
+
+
+def _operated(left: ast.expr, operation: ast.AST, right: ast.expr, host: Host) -> Fraction:
+    if type(operation) not in _OPERATORS:
+        raise SyntaxError
+    return Fraction(_OPERATORS[type(operation)](_value(left, host), _value(right, host)))

@@ -1,5 +1,7 @@
 """Replaces `${name}`, `${f:function:argument}` and `${i:PROFILE_DIR}`."""
 
+from __future__ import annotations
+
 import os
 import re
 

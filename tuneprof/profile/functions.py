@@ -41,7 +41,7 @@ def _whole(text: str) -> int:
 
 
 def _first_match(text: str, cases: tuple[str, ...]) -> str:
-    for pattern, value in zip(cases[::2], cases[1::2], strict=False):
+    for pattern, value in zip(cases[::2], cases[1::2]):
         if search(pattern, text):
             return value
     return cases[-1] if len(cases) % 2 else ""

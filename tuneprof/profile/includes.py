@@ -1,5 +1,7 @@
 """Follows names and includes to a flat list of files, lowest layer first."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,5 +1,7 @@
 """Where a profile's text comes from: the disk, or the copy that `apply` stored."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Sequence

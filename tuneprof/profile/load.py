@@ -1,5 +1,7 @@
 """Names in, one merged and expanded Profile out."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Mapping, Sequence

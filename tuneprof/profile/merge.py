@@ -1,5 +1,7 @@
 """Merges the files' sections by name, key by key."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 
 from tuneprof.errors import BadValueError, Problem, suggest

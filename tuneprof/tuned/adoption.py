@@ -1,5 +1,7 @@
 """What tuneprof takes over from TuneD's configuration, and what would then differ."""
 
+from __future__ import annotations
+
 import re
 import shutil
 from typing import NamedTuple

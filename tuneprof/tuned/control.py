@@ -1,5 +1,7 @@
 """What tuned-adm and TuneD's D-Bus clients can ask for."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import Sequence
 from typing import NamedTuple

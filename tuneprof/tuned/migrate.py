@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import shlex
-import sys
 from typing import Any
 
 from tuneprof import config
@@ -19,7 +18,7 @@ from tuneprof.errors import (
     UnavailableError,
     reason_of,
 )
-from tuneprof.host import Host, files, open_host
+from tuneprof.host import Host, daemon_link, files, open_host
 from tuneprof.journal import store
 from tuneprof.plugin.dropin import text_of
 from tuneprof.profile import tuned_copy
@@ -133,9 +132,9 @@ def _place(host: Host, path: str) -> str:
 
 def _launcher() -> str:
     parent = shlex.quote(os.path.dirname(install.PACKAGE))
-    python = shlex.quote(sys.executable)
+    python = shlex.join(daemon_link.PYTHON)
     path = "" if install.is_on_path() else f"PYTHONPATH={parent} "
-    command = f'{path}exec {python} -P -m tuneprof tuned-adm "$@"'
+    command = f'cd / && {path}exec {python} -m tuneprof tuned-adm "$@"'
     return f"#!/bin/sh\n# Written by `tuneprof migrate`.\n{command}\n"
 
 

@@ -34,7 +34,7 @@ def read(host: Host) -> Choice:
 
 
 def write(host: Host, choice: Choice) -> None:
-    for path, text in zip(PATHS, choice, strict=True):
+    for path, text in zip(PATHS, choice):
         if _words(host, path) != text or not host.exists(path):
             host.replace_file(path, text and text + "\n")
     host.replace_file(SEEN, "\n".join(choice) + "\n")

@@ -1,5 +1,7 @@
 """Keys that the kernel has given up, or that stand in the wrong section."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 
 from tuneprof.commands.lint.finding import WARNING, Finding

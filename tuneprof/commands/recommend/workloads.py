@@ -1,5 +1,7 @@
 """Finds running databases and JVMs from /proc. No program of theirs is run."""
 
+from __future__ import annotations
+
 import contextlib
 import re
 from collections.abc import Iterator, Sequence
