@@ -28,7 +28,8 @@ class Guest:
         )
         self.hdd, self.map = re.findall(r"/dev/(\S+)", resolved)
         self.paths = self.sh(f"ls /sys/block/{self.map}/slaves").split()
-        self.nic = self.sh("ls /sys/class/net | grep ^e")
+        self.nic = self.sh("ls /sys/bus/virtio/drivers/virtio_net/*/net")
+        self.e1000e = self.sh("ls /sys/bus/pci/drivers/e1000e/*/net")
 
     def sh(self, command, exits=0):
         code, output = self.machine.ask(command)

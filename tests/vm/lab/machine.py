@@ -14,7 +14,7 @@ PATIENCE = 300  # seconds for a boot or a shutdown
 
 
 def hardware():
-    """Four CPUs on two NUMA nodes; NVMe; a rotational disk; a LUN with two paths; a NIC."""
+    """Four CPUs on two NUMA nodes; NVMe; a rotational disk; a LUN with two paths; NICs."""
     # One emulator thread: with several, the kernel can panic while it patches its own code.
     words = "-machine q35 -accel tcg,thread=single -cpu qemu64,+pdpe1gb"
     words += " -m 6G -smp 4,sockets=2,cores=2"
@@ -30,6 +30,7 @@ def hardware():
     words += " -device scsi-hd,bus=hba0.0,drive=hdd,serial=HDD1,wwn=0x5000c50000000002"
     words += ",rotation_rate=7200 -device nvme,drive=nvme,serial=NVME1"
     words += " -netdev hubport,id=nic,hubid=0 -device virtio-net-pci,netdev=nic"
+    words += " -netdev hubport,id=intel,hubid=1 -device e1000e,netdev=intel,romfile="
     return words.split()
 
 
