@@ -28,10 +28,7 @@ def read(data, tuned=False):
         CLEAN.replace("kernel.sem", "    kernel.sem")
         .replace("[sysctl]", "  [ sysctl ] # x")
         .encode(),
-        *(
-            CLEAN.encode(name)
-            for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "latin-1")
-        ),
+        *(CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")),
     ],
 )
 def test_files_as_people_save_them_read_the_same(data):

@@ -111,7 +111,7 @@ def suggest_or_list(word: str, known: Sequence[str]) -> str:
 
 def quoted(text: str) -> str:
     """A user's text, made safe and short enough for a message."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    return repr(text if len(text) <= 60 else text[:57] + "...").replace("\\udc", "\\x")
 
 
 def reason_of(error: Exception) -> str:

@@ -18,6 +18,7 @@ from tuneprof.engine.context import Context
 from tuneprof.engine.results import Result, plain
 from tuneprof.errors import UsageError, quoted
 from tuneprof.host import open_host
+from tuneprof.legible import as_unicode
 
 Printer = Callable[[Terminal, Any], None]
 
@@ -51,7 +52,7 @@ def run(command: Command, arguments: SimpleNamespace, terminal: Terminal) -> int
 
 def _variables(assignments: Iterable[str]) -> dict[str, str]:
     for each in assignments:
-        if "=" not in each or not each.isprintable():
+        if "=" not in each or not as_unicode(each).isprintable():
             raise UsageError(f"--var takes NAME=VALUE, not {quoted(each)}", "try --var heap=16G")
     return {each.partition("=")[0].strip(): each.partition("=")[2] for each in assignments}
 

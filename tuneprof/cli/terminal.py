@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,15 +11,9 @@ from typing import Any, TextIO
 
 from tuneprof.engine.results import plain
 from tuneprof.errors import Problem, ProfileError, TuneprofError
+from tuneprof.legible import visible
 
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "dim": 2, "bold": 1}
-
-
-def _printable(text: str) -> str:
-    """A profile's text must not be able to steer the terminal."""
-    if text.isprintable():
-        return text
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
 class Terminal:
@@ -49,13 +42,13 @@ class Terminal:
         return text
 
     def line(self, text: str = "", colour: str = "") -> None:
-        self._emit(sys.stdout, self._painted(_printable(text), colour, sys.stdout) + "\n")
+        self._emit(sys.stdout, self._painted(visible(text), colour, sys.stdout) + "\n")
 
     def table(
         self, rows: Sequence[Sequence[str]], colours: Sequence[str] = (), indent: str = ""
     ) -> None:
         """Aligned columns, of which the empty ones are left out. `colours` has one for each row."""
-        cells = [[_printable(cell).replace("\n", " ") for cell in row] for row in rows]
+        cells = [[visible(cell).replace("\n", " ") for cell in row] for row in rows]
         # One very long value must not push every row off the screen.
         widths = [
             max(len(cell) if len(cell) <= 48 else 1 for cell in column) for column in zip(*cells)
@@ -70,9 +63,7 @@ class Terminal:
 
     def message(self, label: str, text: str, colour: str = "yellow") -> None:
         prefix = self._painted(f"{label}:", colour, sys.stderr)
-        self._emit(
-            sys.stderr, "".join(f"{prefix} {line}\n" for line in _printable(text).split("\n"))
-        )
+        self._emit(sys.stderr, "".join(f"{prefix} {line}\n" for line in visible(text).split("\n")))
 
     def warn(self, problems: Iterable[Problem]) -> None:
         for problem in problems:
@@ -83,7 +74,7 @@ class Terminal:
         if time.monotonic() >= self._next_progress and sys.stderr:
             is_terminal = sys.stderr.isatty()
             self._next_progress = time.monotonic() + (0.2 if is_terminal else 5)
-            self._emit(sys.stderr, text + ("" if is_terminal else "\n"))
+            self._emit(sys.stderr, visible(text) + ("" if is_terminal else "\n"))
             self._progress_shown = is_terminal
 
     def json(self, schema: str, fields: Mapping[str, Any]) -> None:

@@ -10,6 +10,7 @@ import dbus.service
 
 from tuneprof.daemon import polkit
 from tuneprof.daemon.workers import Answer, Job
+from tuneprof.legible import as_unicode
 
 NAME = INTERFACE = "org.tuneprof.Manager1"
 PATH = "/org/tuneprof/Manager1"
@@ -39,7 +40,7 @@ def _error(code: str, message: str) -> Exception:
 
 def _text(value: str | None) -> str:
     """The bus takes only valid UTF-8 without NULs, and has no null."""
-    return (value or "").encode(errors="replace").decode().replace("\0", "")
+    return as_unicode(value or "").replace("\0", "")
 
 
 def _changes(answer: Answer) -> list[tuple[object, ...]]:

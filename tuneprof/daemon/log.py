@@ -5,6 +5,8 @@ from typing import Any
 # The Python wrapper around this would bring in logging, uuid and datetime for good.
 from systemd._journal import sendv
 
+from tuneprof.legible import as_unicode
+
 ERROR, WARNING, INFO = 3, 4, 6
 CHANGE_ID = "5b1c7e0d9a5c4f6c8f3e2a47d1b09c61"
 DRIFT_ID = "c4e8a2f17d3b4a59b6d0e9f2357a81de"
@@ -16,7 +18,7 @@ def send(message: str, priority: int = INFO, message_id: str = "", **fields: obj
     entries += [
         f"TUNEPROF_{name.upper()}={value}" for name, value in fields.items() if value is not None
     ]
-    sendv(*(entry.encode(errors="backslashreplace") for entry in entries))
+    sendv(*(as_unicode(entry).encode() for entry in entries))
 
 
 def transaction(found: Any) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from tuneprof.engine.results import Setting
 from tuneprof.journal.state import State
+from tuneprof.legible import as_unicode
 
 STATUSES = ("ok", "drift", "held", "unsupported", "pending", "unmatched", "error")
 _MOST_NAMED = 100  # a thousand drifted disks must not become a thousand series
@@ -19,7 +20,7 @@ def _gauge(name: str, help: str, values: int | Mapping[str, int], label: str = "
         lines.append(f"tuneprof_{name} {values}")
     else:
         for text, value in values.items():
-            escaped = text.encode(errors="replace").decode().translate(_ESCAPES)
+            escaped = as_unicode(text).translate(_ESCAPES)
             lines.append(f'tuneprof_{name}{{{label}="{escaped}"}} {value}')
     return "\n".join(lines) + "\n"
 

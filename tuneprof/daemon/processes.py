@@ -34,7 +34,7 @@ class Processes:
         """Start or stop listening, as the rules now need. Raises OSError."""
         self._patterns = []
         with contextlib.suppress(FileNotFoundError):
-            self._patterns = files.read_bytes(daemon_link.FOLLOWED).decode().splitlines()
+            self._patterns = os.fsdecode(files.read_bytes(daemon_link.FOLLOWED)).splitlines()
         if self._patterns and not self._socket:
             kind = socket.SOCK_DGRAM | socket.SOCK_NONBLOCK
             link = socket.socket(socket.AF_NETLINK, kind, _NETLINK_CONNECTOR)

@@ -18,6 +18,7 @@ from systemd.daemon import notify
 from tuneprof.daemon import log, polkit
 from tuneprof.daemon.workers import Answer, Job, Lane
 from tuneprof.host import files
+from tuneprof.legible import as_unicode
 
 NAME, PATH, INTERFACE = "com.redhat.tuned", "/Tuned", "com.redhat.tuned.control"
 _THEIR_ACTIONS = "/usr/share/polkit-1/actions/com.redhat.tuned.policy"
@@ -245,7 +246,11 @@ def _outcome(answer: Answer) -> tuple[bool, str, str]:
 
 def _sendable(value: Any, signature: str) -> Any:
     if isinstance(value, str):
-        return value.encode(errors="replace").decode()
+        return as_unicode(value)
+    if isinstance(value, dict):
+        return {as_unicode(key): _sendable(each, "a") for key, each in value.items()}
+    if isinstance(value, list):
+        value = [_sendable(each, "a") for each in value]
     return tuple(value) if signature[0] == "(" else value
 
 

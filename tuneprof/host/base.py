@@ -166,7 +166,7 @@ class Host:
     def local_text(self, path: str) -> str:
         """A file that a profile names: on the host, or else beside a profile that is not."""
         return files.read_bytes(self.real(path) if self.exists(path) else path).decode(
-            errors="replace"
+            errors="surrogateescape"
         )
 
     def distrusts(self, *paths: str) -> str:

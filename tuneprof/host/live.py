@@ -100,7 +100,8 @@ class LiveHost(Host):
             stderr=subprocess.PIPE,
             cwd=folder,
             env=environment,
-            errors="replace",
+            encoding="utf-8",
+            errors="surrogateescape",
             start_new_session=True,
         )
         try:

@@ -15,6 +15,7 @@ from tuneprof.journal import retention
 from tuneprof.journal import state as states
 from tuneprof.journal.history import CHANGE, Change, SideEffect, Transaction, Undoable
 from tuneprof.journal.state import FORMAT, State, Unfinished
+from tuneprof.legible import as_unicode
 from tuneprof.values import Goal
 
 _SCHEMA = f"""
@@ -98,7 +99,8 @@ class Journal:
 
     def _rows(self, query: str, *parameters: object) -> list[Any]:
         with self._explained():
-            return [] if self._is_blank else self._db.execute(query, parameters).fetchall()
+            rows = () if self._is_blank else self._db.execute(query, [*map(_storable, parameters)])
+            return list(map(_restored, rows))
 
     def check(self) -> None:
         """Reads every page, and raises if any is damaged."""
@@ -235,15 +237,20 @@ class Journal:
             yield Transaction(*row)._replace(changes=changes)
 
 
-def _storable(text: str) -> str:
-    """SQLite takes only valid Unicode, and a file name need not be."""
-    return text.encode(errors="backslashreplace").decode()
+def _storable(field: object) -> object:
+    """SQLite's text is valid Unicode, which a value or a file's name need not be."""
+    is_text = not isinstance(field, str) or field.isascii() or as_unicode(field) == field
+    return field if is_text else str(field).encode(errors="surrogateescape")
+
+
+def _restored(row: Sequence[Any]) -> list[Any]:
+    return [each.decode(errors="surrogateescape") if type(each) is bytes else each for each in row]
 
 
 def _row(change: Change, previous: Goal | None) -> list[object]:
     effects = json.dumps(change.side_effects) if change.side_effects else None
     fields = [*change[:14], effects, change.undoes, previous and "".join(previous)]
-    return [_storable(f) if type(f) is str and not f.isascii() else f for f in fields]
+    return list(map(_storable, fields))
 
 
 def _undoable(row: Sequence[Any]) -> Undoable:

@@ -1,6 +1,6 @@
 """From the bytes that an editor saved to clean lines."""
 
-import codecs
+import json
 import os
 import re
 import stat
@@ -15,6 +15,9 @@ _PASTED = str.maketrans(
     dict.fromkeys("\u00a0\u2002\u2003\u2007\u2009\u202f\u3000\f\v", " ")
     | dict.fromkeys("\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\u00ad\x1a", "")
     | dict.fromkeys("\u2010\u2011\u2212", "-")
+    # The same, and curly quotes, as the single bytes of a Latin-1 or Windows-1252 file.
+    | {"\udca0": " ", "\udcad": ""}
+    | dict(zip("\udc91\udc92\udc93\udc94", "\u2018\u2019\u201c\u201d"))
 )
 
 
@@ -32,28 +35,16 @@ def read(path: str) -> str:
 
 def decode(data: bytes, path: str) -> str:
     try:
-        text = data.decode(_encoding(data))
-    except UnicodeDecodeError:
-        # Every key and number is ASCII, so this can only misspell prose.
-        text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+        text = data.decode(json.detect_encoding(data), "surrogateescape")
+    except UnicodeDecodeError as error:
+        message = f"it starts as {error.encoding.upper()} text, but byte {error.start:,} is not"
+        raise ProfileError(Problem(Source(path), message, "save the file as UTF-8 text")) from error
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").translate(_PASTED)
     if control := re.search(r"[\x00-\x08\x0e-\x1f\x7f]", text):
         source = Source(path, text.count("\n", 0, control.start()) + 1)
         message = f"there is a control character ({control[0]!r})"
         raise ProfileError(Problem(source, message, "save the file as UTF-8 text"))
     return text
-
-
-def _encoding(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if data[1:4:2] == b"\0\0" and data[0]:
-        return "utf-16-le"
-    if data[0:4:2] == b"\0\0" and data[1]:
-        return "utf-16-be"
-    return "utf-8"
 
 
 def unquote(value: str) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tuneprof.errors import UsageError, reason_of
 from tuneprof.host import files
+from tuneprof.legible import as_unicode
 from tuneprof.profile.text import unquote
 
 
@@ -19,12 +20,16 @@ class Line(NamedTuple):
 
 def can_hold(value: str) -> bool:
     """Will the loader read it back as it is?"""
-    is_plain = " ".join(value.split()).isprintable() and not re.search(r"(^|\s)#|\\\$\{", value)
+    is_plain = as_unicode(" ".join(value.split())).isprintable() and not re.search(
+        r"(^|\s)#|\\\$\{", value
+    )
     return is_plain and unquote(value) == value
 
 
 def _one_line(text: str) -> str:
-    return "".join(each if each.isprintable() else "?" for each in " ".join(text.split()))
+    return "".join(
+        each if as_unicode(each).isprintable() else "?" for each in " ".join(text.split())
+    )
 
 
 def profile_text(summary: str, sections: Mapping[str, Sequence[Line]]) -> str:

@@ -1,14 +1,15 @@
 """The pages of advise, trial and verify."""
 
+import html
 import shlex
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from html import escape
 
 from tuneprof import __version__
 from tuneprof.engine.results import Setting, Verification
 from tuneprof.engine.verify import FAILING
+from tuneprof.legible import visible
 from tuneprof.measure.diagnosis import Advice
 from tuneprof.measure.rates import Span
 from tuneprof.measure.sampling import Recording
@@ -28,6 +29,10 @@ td { overflow-wrap: break-word; max-width: 24em }
 """ + "".join(
     f".{word} {{ color: {colour}; font-weight: 600 }}\n" for word, colour in plots.COLOURS.items()
 )
+
+
+def escape(text: str) -> str:
+    return html.escape(visible(text))
 
 
 def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

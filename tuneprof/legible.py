@@ -1,0 +1,19 @@
+"""Text for people and for other programs, from text that may hold any bytes.
+
+A byte that is not UTF-8 travels through tuneprof as a surrogate, and reaches the kernel unchanged.
+"""
+
+
+def as_unicode(text: str) -> str:
+    """With each such byte written as `\\xe9`."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def visible(text: str) -> str:
+    """Also with escapes for what could steer a terminal, or reorder a line."""
+    if text.isprintable():
+        return text
+    return "".join(
+        each if each.isprintable() or each in "\t\n" else ascii(each)[1:-1]
+        for each in as_unicode(text)
+    )
