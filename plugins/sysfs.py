@@ -67,7 +67,7 @@ _LISTED, _YES_NO, _NUMBER, _MASK, _TEXT = (
 
 
 def _kind_of(path: str, live: str) -> Kind:
-    if path.endswith(("/cpumask", "ps_cpus")):
+    if path.endswith(("/cpumask", "ps_cpus", "/xps_rxqs")):
         return _MASK
     if any(word.startswith("[") for word in live.split()) and "]" in live:
         return _LISTED

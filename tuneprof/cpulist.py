@@ -28,6 +28,14 @@ def parse_mask(text: str) -> frozenset[int]:
     return _members(_mask_bits(text.strip().lower().removeprefix("0x")))
 
 
+def parse_kernel_mask(text: str) -> frozenset[int]:
+    """To the kernel each group between commas is 32 bits, however few digits it has."""
+    first, *rest = (group.strip() for group in text.split(","))
+    if not all(0 < len(group) <= 8 for group in rest):
+        raise BadValueError(f"each group of {quoted(text)} after a comma takes 1 to 8 digits")
+    return parse_mask(first + "".join(group.zfill(8) for group in rest))
+
+
 def pack(numbers: Iterable[int]) -> str:
     runs: list[list[int]] = []
     for number in sorted(set(numbers)):

@@ -226,7 +226,7 @@ class CpuMask(Kind):
         return self.from_kernel(text)
 
     def from_kernel(self, raw: str) -> str:
-        return cpulist.to_mask(cpulist.parse_mask(raw)).lstrip("0") or "0"
+        return cpulist.to_mask(cpulist.parse_kernel_mask(raw)).lstrip("0") or "0"
 
 
 TEXT = Kind()
