@@ -21,6 +21,7 @@ from tuneprof.plugin import (
     Plugin,
     Section,
     Unsupported,
+    Verbatim,
     is_glob,
     is_integer,
     selected,
@@ -35,6 +36,11 @@ class _Listed(Kind):
 
     def from_kernel(self, raw: str) -> str:
         return selected(raw)
+
+
+class _Text(Verbatim):
+    def from_kernel(self, raw: str) -> str:
+        return raw.strip()  # a module's string parameter keeps the newline that was written
 
 
 class _YesNo(Kind):
@@ -62,7 +68,7 @@ _LISTED, _YES_NO, _NUMBER, _MASK, _TEXT = (
     _YesNo(),
     _Number(units.NUMBER),
     CpuMask(),
-    Kind(),
+    _Text(),
 )
 
 

@@ -75,6 +75,22 @@ class Kind:
         )
 
 
+class Verbatim(Kind):
+    """Text whose spacing is kept, so that an original goes back byte for byte.
+
+    Spacing alone is no difference: the kernel prints a list with tabs, however it was written.
+    """
+
+    def from_kernel(self, raw: str) -> str:
+        return raw.removesuffix("\n")
+
+    def fit(self, goal: Goal, base: str) -> str:
+        return base if self.is_near(goal.value, base) else goal.value
+
+    def is_near(self, asked: str, found: str) -> bool:
+        return asked.split() == found.split()
+
+
 def is_integer(text: str) -> bool:
     return text.isascii() and text.removeprefix("-").isdigit()
 
@@ -230,4 +246,5 @@ class CpuMask(Kind):
 
 
 TEXT = Kind()
+VERBATIM = Verbatim()
 BOOLEAN = Boolean()

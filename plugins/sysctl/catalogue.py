@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tuneprof.plugin import TEXT, Choice, CpuMask, Integer, Kind, RangeList, Vector, units
+from tuneprof.plugin import VERBATIM, Choice, CpuMask, Integer, Kind, RangeList, Vector, units
 
 
 class Known(NamedTuple):
@@ -58,9 +58,9 @@ CATALOGUE = {
     "vm.watermark_scale_factor": Known(NUMBER, "Headroom that kswapd keeps, in 10,000ths"),
     "vm.zone_reclaim_mode": Known(NUMBER, "Reclaim in a full NUMA node before using another"),
 
-    "kernel.core_pattern": Known(TEXT, "Name of core dumps, or a program to pipe them to"),
-    "kernel.domainname": Known(TEXT, "NIS domain name"),
-    "kernel.hostname": Known(TEXT, "Host name"),
+    "kernel.core_pattern": Known(VERBATIM, "Name of core dumps, or a program to pipe them to"),
+    "kernel.domainname": Known(VERBATIM, "NIS domain name"),
+    "kernel.hostname": Known(VERBATIM, "Host name"),
     "kernel.hung_task_timeout_secs": Known(SECONDS, "Time blocked before a task is reported"),
     "kernel.kexec_load_disabled": Known(NUMBER, "1 forbids kexec until reboot"),
     "kernel.modules_disabled": Known(NUMBER, "1 forbids loading modules until reboot"),

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from tuneprof.plugin import (
-    TEXT,
+    VERBATIM,
     FileKnob,
     Host,
     Kind,
@@ -51,7 +51,7 @@ _MODULAR = {
 def _kind_of(live: str) -> Kind:
     fields = live.split()
     if not fields or not all(map(is_integer, fields)):
-        return TEXT
+        return VERBATIM
     return catalogue.NUMBER if len(fields) == 1 else Vector(len(fields), units.NUMBER)
 
 
