@@ -1,7 +1,7 @@
 """[sysctl]: any key under /proc/sys."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
 from tuneprof.plugin import (
@@ -22,7 +22,7 @@ from tuneprof.plugin import (
     values_of,
 )
 from tuneprof.plugins.sysctl import catalogue, files
-from tuneprof.plugins.sysctl.keys import FOLDER, key_of, path_of
+from tuneprof.plugins.sysctl.keys import EXCLUDE, FOLDER, key_of, path_of
 from tuneprof.plugins.sysctl.knobs import Sysctl
 from tuneprof.plugins.sysctl.twins import TWINS, Twins
 
@@ -45,20 +45,29 @@ class SysctlPlugin(Plugin):
     help = "Kernel parameters under /proc/sys."
     free_keys = (
         "A key is any sysctl, with dots or slashes, and may hold globs. "
-        "A `-` before it makes it optional."
+        "A `-` before it makes it optional. `exclude` lists the keys that globs pass over."
     )
 
     def wants(self, section: Section, out: Collector) -> None:
-        for entry in section.entries.values():
+        entries = dict(section.entries)
+        excluded = []
+        if exclusion := entries.pop(EXCLUDE, None):
             try:
-                self._want(entry, out)
+                excluded = list(map(path_of, exclusion.value.replace(",", " ").split()))
+            except BadValueError as error:
+                out.reject(exclusion, error)
+            if exclusion.unknown or not excluded:  # without it a glob would set too much
+                entries = {k: e for k, e in entries.items() if not (exclusion.value and is_glob(k))}
+        for entry in entries.values():
+            try:
+                self._want(entry, out, excluded)
             except BadValueError as error:
                 out.reject(entry, error)
 
-    def _want(self, entry: Entry, out: Collector) -> None:
+    def _want(self, entry: Entry, out: Collector, excluded: Collection[str]) -> None:
         path = path_of(entry.key.removeprefix("-"))
         if is_glob(path):
-            matches = self._matching(path)
+            matches = self._matching(path, excluded)
             for knob in matches:
                 out.want(knob, entry, weak=True)
             if not matches and not entry.key.startswith("-"):
@@ -79,12 +88,13 @@ class SysctlPlugin(Plugin):
         # A ratio of 0 beside an amount is how `sysctl -a` prints the amount.
         out.want(knob, entry, weak=key in TWINS and entry.value in ("0", "0%"))
 
-    def _matching(self, pattern: str) -> list[Knob]:
+    def _matching(self, pattern: str, excluded: Collection[str] = ()) -> list[Knob]:
         # Only files that can be both read and written: a glob must not set off an action.
         paths = (
             p for p in self.host.glob(pattern) if (self.host.mode(p) or 0) & 0o170600 == 0o100600
         )
-        return list({knob.id: knob for knob in map(self.registry.at_path, paths)}.values())
+        kept = (p for p in paths if not any(fnmatchcase(p, each) for each in excluded))
+        return list({knob.id: knob for knob in map(self.registry.at_path, kept)}.values())
 
     def _check_spelling(self, path: str) -> None:
         """Raise unless there is an innocent reason for this host to lack the key."""
@@ -159,14 +169,15 @@ class SysctlPlugin(Plugin):
     def rivals(self) -> list[Want]:
         globbed: list[Want] = []
         outright: list[Want] = []
-        for path in files.in_order(self.host):
+        assignments, excluded = files.in_effect(self.host)
+        literal = [path for path in excluded if not is_glob(path)]  # as systemd takes them
+        for file, entry in assignments:
             out = Collector(self.host, Findings())
-            is_local = path.startswith(("/etc/", "/run/"))
-            for entry in files.read_entries(self.host, path):
-                with contextlib.suppress(BadValueError):
-                    self._want(entry._replace(key="-" + entry.key), out)
+            with contextlib.suppress(BadValueError):
+                self._want(entry._replace(key="-" + entry.key), out, literal)
+            rank = (file.startswith(("/etc/", "/run/")),)
             for want in out.wants:
-                (outright if want.rank[2] else globbed).append(want._replace(rank=(is_local,)))
+                (outright if want.rank[2] else globbed).append(want._replace(rank=rank))
         return [*globbed, *outright]
 
     def watches(self, keys: Iterable[str]) -> Iterable[str]:

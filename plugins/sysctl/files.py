@@ -1,6 +1,9 @@
 """The host's sysctl.d files, read as systemd-sysctl and `sysctl --system` read them."""
 
-from tuneprof.plugin import Entry, Host, ProfileError, Source, decode
+import contextlib
+
+from tuneprof.plugin import BadValueError, Entry, Host, ProfileError, Source, decode
+from tuneprof.plugins.sysctl.keys import EXCLUDE, path_of
 
 FOLDERS = (
     "/etc/sysctl.d",
@@ -25,11 +28,14 @@ def in_order(host: Host) -> list[str]:
 
 
 def entries(text: str, path: str) -> list[Entry]:
+    """The bare `-key` lines, which keep globs off a key, come as entries named `exclude`."""
     found = []
     for number, line in enumerate(text.split("\n"), 1):
         key, has_value, value = (part.strip() for part in line.partition("="))
         if key and key[0] not in "#;" and has_value:
             found.append(Entry(key.removeprefix("-"), value, Source(path, number)))
+        elif key.startswith("-"):
+            found.append(Entry(EXCLUDE, key[1:].strip(), Source(path, number)))
     return found
 
 
@@ -38,3 +44,16 @@ def read_entries(host: Host, path: str) -> list[Entry]:
         return entries(decode(host.read(path).encode(errors="surrogateescape"), path), path)
     except (OSError, ProfileError):  # someone else's broken file is no reason to stop
         return []
+
+
+def in_effect(host: Host) -> tuple[list[tuple[str, Entry]], set[str]]:
+    """The assignments that count, each with its file, and the paths that globs pass over."""
+    last: dict[str, tuple[str, Entry]] = {}
+    for file in in_order(host):
+        for entry in read_entries(host, file):
+            with contextlib.suppress(BadValueError):
+                path = path_of(entry.value if entry.key == EXCLUDE else entry.key)
+                last.pop(path, None)
+                last[path] = file, entry
+    excluded = {path for path, (_, entry) in last.items() if entry.key == EXCLUDE}
+    return [each for path, each in last.items() if path not in excluded], excluded

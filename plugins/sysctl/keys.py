@@ -3,6 +3,7 @@
 from tuneprof.plugin import BadValueError
 
 FOLDER = "/proc/sys"
+EXCLUDE = "exclude"  # the one key of a section that is not a sysctl
 _SWAP = str.maketrans("./", "/.")
 
 

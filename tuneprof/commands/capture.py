@@ -11,13 +11,13 @@ from tuneprof.engine.context import Context
 from tuneprof.errors import BadValueError, Problem, Source, UsageError, quoted
 from tuneprof.plugin import Collector, Entry, Findings, Section
 from tuneprof.plugins.sysctl import files
-from tuneprof.plugins.sysctl.keys import key_of, path_of
+from tuneprof.plugins.sysctl.keys import EXCLUDE, key_of, path_of
 from tuneprof.profile import text as texts
 from tuneprof.profile.writing import Line, can_hold, profile_text
 
 
 class CapturedKey(NamedTuple):
-    """`outcome` is kept, optional (this host lacks it), replaced (by a later line) or left-out."""
+    """`outcome` is kept, optional, excluded (from globs), replaced (by a later line) or left-out."""
 
     key: str
     value: str
@@ -73,7 +73,11 @@ def from_files(context: Context, given: Sequence[str]) -> Capture:
             is_off=each.outcome in ("replaced", "left-out"),
         )
         for each in keys
+        if each.outcome != "excluded"
     ]
+    if excluded := [each for each in keys if each.outcome == "excluded"]:
+        sources = ", ".join(each.source for each in excluded)
+        lines.append(Line(EXCLUDE, " ".join(each.key for each in excluded), f"from {sources}"))
     warnings = tuple(
         Problem(Source(each.source), f"{each.key} is left out: {each.note}")
         for each in keys
@@ -99,9 +103,12 @@ def _keys_in(context: Context, path: str) -> Iterator[CapturedKey]:
         source = Source(path, number)
         if not line.strip() or line.strip()[0] in "#;":
             continue
-        if not has_value or not re.fullmatch(r"[^\s\[#;][^\s#]*", key):
-            why = "a profile cannot exclude a key from a glob" if key[:1] == "-" else ""
-            note = why or f"{quoted(line.strip())} is not `key = value`"
+        if not has_value and re.fullmatch(r"-\s*/?\w+([./][\w:@-]+)+", key):
+            name = key_of(path_of(key[1:].strip()))
+            yield CapturedKey(name, "", str(source), "excluded")
+            continue
+        if not has_value or key == EXCLUDE or not re.fullmatch(r"[^\s\[#;][^\s#]*", key):
+            note = f"{quoted(line.strip())} is not `key = value`"
             yield CapturedKey(key, value, str(source), "left-out", note)
             continue
         # sysctl has no comments after a value, but people write them, and after a number they work.
