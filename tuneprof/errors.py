@@ -47,6 +47,12 @@ class UsageError(TuneprofError):
     code = "usage"
 
 
+class InternalError(TuneprofError):
+    """A fault of tuneprof's own, after which nobody can say that nothing was written."""
+
+    exit_code = EXIT_PARTIAL
+
+
 class ProfileError(TuneprofError):
     """One or more faults in profiles or the config, each with its file and line."""
 

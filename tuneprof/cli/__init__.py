@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from tuneprof.cli.arguments import parse
 from tuneprof.cli.terminal import Terminal
-from tuneprof.errors import EXIT_PARTIAL, EXIT_REFUSED, TuneprofError
+from tuneprof.errors import EXIT_REFUSED, InternalError, TuneprofError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -42,5 +42,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         if os.environ.get("TUNEPROF_TRACEBACK"):
             raise
         hint = "check `tuneprof status`; TUNEPROF_TRACEBACK=1 shows where it happened"
-        terminal.fail(schema, TuneprofError(f"internal error: {error!r}", hint))
-        return EXIT_PARTIAL
+        terminal.fail(schema, InternalError(f"internal error: {error!r}", hint))
+        return InternalError.exit_code

@@ -44,10 +44,10 @@ def _damaged(host: Host) -> list[str]:
     for path in map(host.real, (store.PRIVATE_COPY, PUBLISHED)):
         try:
             states.from_json(files.read_bytes(path), path)
-        except DamagedJournalError:
-            found.append(path)
         except FileNotFoundError:
             continue
+        except (DamagedJournalError, OSError):
+            found.append(path)
     return list(filter(os.path.exists, found))
 
 

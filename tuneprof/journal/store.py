@@ -41,8 +41,10 @@ def read_copy(host: Host) -> State | None:
         return states.from_json(files.read_bytes(path), path)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except OSError as error:
+    except PermissionError as error:
         raise NotPermittedError(f"cannot read {path}: {reason_of(error)}") from error
+    except OSError as error:
+        raise DamagedJournalError(path, reason_of(error)) from error
 
 
 def publish(host: Host, state: State) -> None:
