@@ -17,7 +17,7 @@ from tuneprof.profile.writing import Line, can_hold, profile_text
 
 
 class CapturedKey(NamedTuple):
-    """`outcome` is kept, optional, excluded (from globs), replaced (by a later line) or left-out."""
+    """`outcome` is kept, optional, excluded (from globs), replaced (by a later one) or left-out."""
 
     key: str
     value: str

@@ -9,7 +9,13 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tuneprof.errors import BusyError, JournalError, NotPermittedError, reason_of
+from tuneprof.errors import (
+    BusyError,
+    DamagedJournalError,
+    JournalError,
+    NotPermittedError,
+    reason_of,
+)
 from tuneprof.host import Host, files
 from tuneprof.host.daemon_link import PUBLISHED
 from tuneprof.journal import state as states

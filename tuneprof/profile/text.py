@@ -16,8 +16,7 @@ _PASTED = str.maketrans(
     | dict.fromkeys("\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\u00ad\x1a", "")
     | dict.fromkeys("\u2010\u2011\u2212", "-")
     # The same, and curly quotes, as the single bytes of a Latin-1 or Windows-1252 file.
-    | {"\udca0": " ", "\udcad": ""}
-    | dict(zip("\udc91\udc92\udc93\udc94", "\u2018\u2019\u201c\u201d"))
+    | dict(zip("\udca0\udc91\udc92\udc93\udc94\udcad", [*" \u2018\u2019\u201c\u201d", ""]))
 )
 
 
