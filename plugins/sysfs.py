@@ -108,7 +108,7 @@ class SysfsKnob(FileKnob):
 
     def took(self, before: str | None, asked: str, found: str) -> bool:
         # Files echo a value in their own spelling, such as 0x10 as 16 or `on` as 1.
-        return found != before or super().took(before, asked, found)
+        return (found != before and not self.is_exact) or super().took(before, asked, found)
 
 
 class SysfsPlugin(Plugin):

@@ -18,6 +18,8 @@ from tuneprof.plugin import (
 )
 from tuneprof.plugin.devices import DevicePlugin
 
+_STEP_KHZ = 100_000  # the register holds a ratio, and the driver rounds down to one
+
 
 class _Frequency(Kind):
     description = "kHz, or a percentage of the range"
@@ -54,7 +56,7 @@ class UncorePlugin(DevicePlugin):
         )
         value = _Frequency().parse(entry.value, self.host)
         khz = low + (high - low) * int(value[:-1]) // 100 if value.endswith("%") else int(value)
-        return min(high, max(low, khz))
+        return min(high, max(low, khz - khz % _STEP_KHZ))
 
     def writes(self, option: Option, value: str, folder: str) -> Mapping[str, str]:
         khz = {

@@ -23,6 +23,7 @@ class FakeKernel:
         self.writes = []
         self.refused = set()  # (the end of a path, a value)
         self.ignored = set()
+        self.taken = {}  # by (the end of a path, a value): what it then reads
         self.before_write = lambda: None
         plain_write = SnapshotHost._write
 
@@ -49,7 +50,9 @@ class FakeKernel:
         return True
 
     def rounded(self, path, text):
-        return str(int(text) // 4 * 4) if path.endswith("read_ahead_kb") else text
+        if path.endswith("read_ahead_kb"):
+            return str(int(text) // 4 * 4)
+        return self.taken.get((path.rpartition("/")[2], text), text)
 
     def side_effects(self, path, text):
         if path == f"{THP}/enabled":

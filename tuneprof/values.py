@@ -55,7 +55,7 @@ class Kind:
         return self.fit(goal, value) == value
 
     def is_near(self, asked: str, found: str) -> bool:
-        """Could the kernel have rounded `asked` to `found`?"""
+        """Is `found` the kernel's own spelling of `asked`?"""
         return asked == found
 
     def is_part_way(self, before: str, after: str, found: str) -> bool:
@@ -101,14 +101,6 @@ def _bounded(operator: str, value: str, base: str) -> str:
     return str((max if operator == AT_LEAST else min)(int(value), int(base)))
 
 
-def _near(asked: str, found: str) -> bool:
-    """The kernel rounds to a jiffy, a page or a power of two: never further than double."""
-    if not (is_integer(asked) and is_integer(found)):
-        return asked == found
-    low, high = sorted((int(asked), int(found)))
-    return low == high or (low > 0 and high < 2 * low)
-
-
 @lru_cache(256)  # a thousand like disks show the same few values
 def _shown(value: str, unit: Unit) -> str:
     return units.show(int(value), unit) if is_integer(value) else value
@@ -130,9 +122,6 @@ class Integer(Kind):
 
     def fit(self, goal: Goal, base: str) -> str:
         return _bounded(goal.operator, goal.value, base)
-
-    def is_near(self, asked: str, found: str) -> bool:
-        return _near(asked, found)
 
 
 class Vector(Kind):
@@ -167,12 +156,9 @@ class Vector(Kind):
             ]
         return " ".join(fields)
 
-    def is_near(self, asked: str, found: str) -> bool:
-        return all(map(_near, asked.split(), found.split()))
-
     def is_part_way(self, before: str, after: str, found: str) -> bool:
         fields = zip(before.split(), after.split(), found.split())
-        return all(now == old or _near(new, now) for old, new, now in fields)
+        return all(now in (old, new) for old, new, now in fields)
 
 
 class Boolean(Kind):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from tuneprof.plugin import (
     Dormant,
@@ -24,8 +24,11 @@ from tuneprof.plugins.cpu.options import OPTIONS, TUNABLES
 
 CPU = topology.CPU
 SHARED = "cpufreq"  # the folder of what all policies have in common
+_PSTATE = "intel_pstate"
 # Drivers that give each policy its own copy of a governor's tunables.
 _PER_POLICY_DRIVERS = ("scmi", "scpi", "qcom", "mtk", "apple", "tegra")
+# The governors lower a larger value of these tunables to this.
+_HIGHEST = {"powersave_bias": 1000, "freq_step": 100}
 _BY_PATH = {option.path: option for option in OPTIONS}
 
 
@@ -60,6 +63,8 @@ def knob_at(host: Host, key: str) -> CpuKnob | None:
 
 
 class CpuKnob(FileKnob):
+    is_exact = True
+
     def __init__(self, host: Host, option: Option, folder: str) -> None:
         key = option.path.format(policy=folder, cpu=folder)
         self.folder = folder
@@ -69,6 +74,7 @@ class CpuKnob(FileKnob):
         members = [f"cpu{cpu}" for cpu, policy in host.once(policies).items() if policy == folder]
         self.aliases = [f"{member}:{option.name}" for member in members]
         self.devices = members
+        self.highest = _HIGHEST.get(option.name.partition(".")[2])
 
     def sibling(self, option: Option) -> CpuKnob:
         return knob_of(self.host, option, self.folder)
@@ -149,6 +155,11 @@ class _Preference(CpuKnob):
         )
 
 
+def _numbers(knob: CpuKnob, file: str, folder: str = "") -> list[int]:
+    words = knob.host.read_or(f"{CPU}/{folder or knob.folder}/{file}").split()
+    return [int(word) for word in words if word.isdigit()]
+
+
 class _Frequency(CpuKnob):
     def write(self, value: str) -> None:
         before = self.read()
@@ -158,8 +169,19 @@ class _Frequency(CpuKnob):
         while self.host.root is None and self.read() == before and time.monotonic() < deadline:
             time.sleep(0.002)
 
+    def roundings(self, asked: str) -> Collection[str]:
+        """cpufreq_set_policy(): inwards to a step that the hardware has, within its range."""
+        is_floor = self.path.endswith("min_freq")
+        ceiling = _numbers(self, "scaling_max_freq" if is_floor else "cpuinfo_max_freq")
+        number = min([max([int(asked), *_numbers(self, "cpuinfo_min_freq")]), *ceiling])
+        steps = sorted(_numbers(self, "scaling_available_frequencies"), reverse=not is_floor)
+        inside = [step for step in steps if (step >= number if is_floor else step <= number)]
+        return [str((inside or steps[-1:] or [number])[0])]
+
     def took(self, before: str | None, asked: str, found: str) -> bool:
-        return True  # it goes to a step that the hardware has, within the other limits
+        # Firmware, thermal drivers and intel_pstate add limits that no file shows.
+        is_held_inside = int(found) < int(asked) or self.path.endswith("min_freq")
+        return super().took(before, asked, found) or (found != before and is_held_inside)
 
     def disturbs(self, after: str) -> Iterable[Knob]:
         return [self.sibling(options.MIN_FREQ)]  # which reads as clamped by the maximum
@@ -212,6 +234,21 @@ class Turbo(Knob):
 
 
 class _PerformanceLevel(CpuKnob):
+    def roundings(self, asked: str) -> Collection[str]:
+        """intel_pstate keeps the two in order, from the slowest state's share up to 100."""
+        if self.path.endswith("max_perf_pct"):
+            return [str(min(100, max([int(asked), *_numbers(self, "min_perf_pct", _PSTATE)])))]
+        policy = next(iter(self.host.once(policies).values()), SHARED)
+        slowest, fastest = (_numbers(self, f"cpuinfo_{end}_freq", policy) for end in ("min", "max"))
+        least = slowest[0] * 100 // fastest[0] if slowest and any(fastest) else 0
+        # The driver divides states, of which the frequencies are only a rounded picture.
+        numbers = {max(int(asked), least + error) for error in (-1, 0, 1)}
+        return [str(min([each, *_numbers(self, "max_perf_pct", _PSTATE)])) for each in numbers]
+
+    def took(self, before: str | None, asked: str, found: str) -> bool:
+        # With turbo off the frequencies no longer tell the driver's floor.
+        return super().took(before, asked, found) or (found != before and int(found) > int(asked))
+
     def follows(self, before: str, after: str) -> Iterable[str]:
         floor, ceiling = self.sibling(options.MIN_PERF), self.sibling(options.MAX_PERF)
         return follows_in_pair(self.id, floor.id, ceiling.id, int(after) > int(before))

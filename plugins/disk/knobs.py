@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from tuneprof.plugin import TEXT, Absent, FileKnob, Knob, Objection, Option, Unsupported, is_integer
 from tuneprof.plugins.disk.devices import Disk, Disks
 from tuneprof.plugins.disk.options import BY_PATH, READ_AHEAD, SCHEDULER, TUNABLE_PATHS
+from tuneprof.plugins.disk.rounding import has_hidden_cap, roundings
 
 _SCHEDULER_MODULES = {"kyber": "kyber-iosched"}
 # Since Linux 6.11 these recompute all the queue's limits, and read-ahead with them.
@@ -20,6 +21,7 @@ _RESET_READ_AHEAD = tuple(
 class DiskKnob(FileKnob):
     def __init__(self, disks: Disks, disk: Disk, file: str) -> None:
         option = BY_PATH.get(file) or Option(file, TEXT, "")
+        self.is_exact = file in BY_PATH
         self.disks = disks
         self.disk = disk
         self.file = file
@@ -81,13 +83,14 @@ class DiskKnob(FileKnob):
             )
         return None
 
-    def clamped(self, value: str) -> str:
-        if self.file == "queue/nr_requests":
-            self.lowest = 4
-        elif self.file == "queue/max_sectors_kb" and is_integer(
-            most := self.disk.fact("queue/max_hw_sectors_kb")
-        ):
-            self.highest = int(most)
-        elif self.file == READ_AHEAD and is_integer(value):
-            return str(int(value) - int(value) % (self.host.page_size // 1024))
-        return super().clamped(value)
+    def roundings(self, asked: str) -> Collection[str]:
+        return roundings(self.disk, self.file, int(asked)) if is_integer(asked) else ()
+
+    def took(self, before: str | None, asked: str, found: str) -> bool:
+        if super().took(before, asked, found):
+            return True
+        if (self.file, asked) == ("queue/wbt_lat_usec", "-1"):  # it asks for the default
+            return True
+        if not self.is_exact:
+            return found != before
+        return found != before and has_hidden_cap(self.disk, self.file) and int(found) < int(asked)

@@ -115,7 +115,9 @@ class HugepagesPlugin(Plugin):
     def _overcommit(self, kib: int) -> Knob:
         id, name = f"hugepages:{kib}:overcommit", f"hugepages-{size_label(kib)}:overcommit"
         path = f"{GLOBAL}/hugepages-{kib}kB/nr_overcommit_hugepages"
-        return FileKnob(self.host, id, name, path, Pages(kib), self.options[2].help)
+        knob = FileKnob(self.host, id, name, path, Pages(kib), self.options[2].help)
+        knob.is_exact = True
+        return knob
 
     def knob(self, key: str) -> Knob:
         parsed = re.fullmatch(r"([0-9]+):(?:node([0-9]+)|overcommit)", key)

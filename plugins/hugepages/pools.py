@@ -64,6 +64,7 @@ class Pages(Integer):
 
 class Pool(Knob):
     help = "Huge pages kept on one NUMA node"
+    is_exact = True  # a shortfall is not rounding
 
     def __init__(self, host: Host, kib: int, node: int) -> None:
         self.host, self.kib, self.node = host, kib, node
@@ -137,9 +138,6 @@ class Pool(Knob):
             self.host.mirror(f"{GLOBAL}/hugepages-{self.kib}kB/nr_hugepages", total)
             if self.kib == default_kib(self.host):
                 self.host.mirror("/proc/sys/vm/nr_hugepages", total)
-
-    def took(self, before: str | None, asked: str, found: str) -> bool:
-        return False  # a shortfall is not rounding
 
     def is_part_way(self, before: str, after: str, found: str) -> bool:
         return min(int(before), int(after)) <= int(found) <= max(int(before), int(after))

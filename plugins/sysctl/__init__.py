@@ -147,6 +147,7 @@ class SysctlPlugin(Plugin):
         knob = self.registry.at_path(f"{_DEBUGFS}/{name}")
         known = catalogue.lookup(key) or catalogue.Known(catalogue.NUMBER, "")
         knob.name, knob.kind, knob.help = key, known.kind, known.help
+        knob.is_exact = True
         return knob
 
     def knob(self, key: str) -> Knob:

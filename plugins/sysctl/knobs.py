@@ -1,8 +1,10 @@
 """The knob of one sysctl, with the kernel's ties between sysctls."""
 
+from __future__ import annotations
+
 import errno
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from tuneprof.plugin import (
     VERBATIM,
@@ -12,8 +14,10 @@ from tuneprof.plugin import (
     Knob,
     Unsupported,
     Vector,
+    cpulist,
     follows_in_pair,
     is_integer,
+    rounding,
     units,
 )
 from tuneprof.plugins.sysctl import catalogue
@@ -42,6 +46,13 @@ _ORDERED = (
     ("net.ipv6.ip6frag_low_thresh", "net.ipv6.ip6frag_high_thresh"),
 )
 
+# The keys that proc_dointvec_ms_jiffies() serves.
+_IN_TICKS = (
+    r"net\.ipv[46]\.(neigh\.[^.]+\.(base_reachable_time|retrans_time|interval_probe_time)_ms"
+    r"|route\.gc_min_interval_ms|icmp[._]ratelimit|tcp_invalid_ratelimit"
+    r"|conf\.[^.]+\.mldv[12]_unsolicited_report_interval)"
+)
+
 # These are accepted only if their module can be loaded: (the list on offer, the module's prefix).
 _MODULAR = {
     "net.ipv4.tcp_congestion_control": ("net/ipv4/tcp_available_congestion_control", "tcp_")
@@ -65,7 +76,9 @@ class Sysctl(FileKnob):
             self.devices = [path.split("/")[6]]
         self.mode = host.mode(path)
         self.action = self.mode is not None and self.mode & 0o644 == 0o200
-        known = catalogue.lookup(key) or catalogue.Known(_kind_of(host.read_or(path)), "")
+        known = catalogue.lookup(key)
+        self.is_exact = known is not None
+        known = known or catalogue.Known(_kind_of(host.read_or(path)), "")
         self.limits = known.limits
         super().__init__(host, f"sysctl:{key}", key, path, known.kind, known.help)
 
@@ -93,6 +106,18 @@ class Sysctl(FileKnob):
             if remark := self.out_of_range(value):
                 raise OSError(error.errno, f"{error.strerror} ({remark})") from error
             raise
+
+    def roundings(self, asked: str) -> Collection[str]:
+        if self.key == "kernel.watchdog_cpumask":  # proc_watchdog_update()
+            return [cpulist.pack(cpulist.parse(asked) & self.host.cpus("possible"))]
+        if self.key == "fs.pipe-max-size":  # round_pipe_size()
+            return rounding.up_to_power_of_two(int(asked), self.host.page_size)
+        if is_integer(asked) and re.fullmatch(_IN_TICKS, self.key):
+            return rounding.to_ticks(int(asked))
+        return ()
+
+    def took(self, before: str | None, asked: str, found: str) -> bool:
+        return super().took(before, asked, found) or (not self.is_exact and found != before)
 
     def out_of_range(self, after: str) -> str:
         if self.limits and is_integer(after) and not self.limits[0] <= int(after) <= self.limits[1]:

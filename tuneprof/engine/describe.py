@@ -99,9 +99,21 @@ def _executed(change: Change, outcomes: Mapping[str, Outcome]) -> Change:
     if outcome.now in (change.after, None):
         return change
     taken = change._replace(after=outcome.now, after_text=shown(outcome.step.knob, outcome.now))
-    if outcome.state == UNTOUCHED:
+    if outcome.state == UNTOUCHED or outcome.step.knob.kind.is_near(
+        change.after or "", outcome.now
+    ):
         return taken
-    return taken._replace(asked=change.after, note=f"the kernel rounded {change.after_text}")
+    note = taken_as(outcome.step.knob, change.after or "", outcome.found, outcome.now)
+    return taken._replace(asked=change.after, note=note)
+
+
+def taken_as(knob: Knob, asked: str, before: str | None, found: str) -> str:
+    """Why the knob reads `found` after a successful write of `asked`."""
+    if found == before:
+        return f"to the kernel {shown(knob, asked)} is the same value"
+    if found in knob.roundings(asked):
+        return f"the kernel rounded {shown(knob, asked)}"
+    return f"the kernel took {shown(knob, asked)} as {shown(knob, found)}"
 
 
 def reverted(changes: Sequence[Change], stuck: Mapping[str, Outcome]) -> list[Change]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from tuneprof.engine import describe, records
 from tuneprof.engine.executor import put_back, touched_by
+from tuneprof.engine.planner import new_record
 from tuneprof.engine.readings import read
 from tuneprof.engine.results import Recovery
 from tuneprof.engine.steps import Step
@@ -84,7 +85,14 @@ def recover(
         for change in describe.planned(steps, {}, AUTOMATIC)
         if change.setting in undoing | foreign or change.setting in stuck
     ]
-    state = state._replace(records=records.after_put_back(state.records, back), unfinished=None)
+    kept = records.after_put_back(state.records, back)
+    for step in steps:
+        # With no rule, the kernel's rounding looks like someone else's value: keep the way back.
+        if step.knob.id in foreign and not (step.knob.is_exact or step.is_effect):
+            kept.setdefault(
+                step.knob.id, new_record(step.knob, step.before)._replace(left=step.after)
+            )
+    state = state._replace(records=kept, unfinished=None)
     numbered = journal.finish(crashed.transaction, "recovered", state, changes)
     return state, Recovery(crashed.transaction, crashed.command, tuple(numbered))
 

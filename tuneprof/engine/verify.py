@@ -36,8 +36,8 @@ def judge(want: Want, reading: Reading, record: Record | None) -> tuple[str, str
         return "drift" if fault else "ok", fault
     if is_written and knob.lag:
         return "pending", knob.lag
-    if not is_written and is_rounded(knob.kind, goal, record, reading.value):
-        return "ok", "rounded by the kernel"
+    if record and not is_written and is_rounded(knob.kind, goal, record, reading.value):
+        return "ok", describe.taken_as(knob, record.asked or "", record.original, reading.value)
     if record and record.unsupported:
         return "unsupported", record.unsupported
     return "drift", ""

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import errno
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from tuneprof.host import Host
-from tuneprof.values import TEXT, Goal, Integer, Kind, is_integer
+from tuneprof.values import TEXT, Goal, Integer, Kind, Vector, is_integer
 
 UNSET = "unset"  # what a knob kept in one of tuneprof's files reads while the file lacks it
 
@@ -49,6 +49,7 @@ class Knob:
     persistent: bool = False  # kept in a file, so its original outlives the boot
     companion: bool = False  # follows from other wants, and is never rolled back alone
     lag: str = ""  # what must happen before a written value takes effect
+    is_exact: bool = False  # the kernel takes a value as it is, or as `roundings` says
     batch: Hashable | None = None  # knobs that share this are given to `write_batch` together
 
     def read(self) -> str:
@@ -111,14 +112,20 @@ class Knob:
         """Why this host does not offer `value`, if it does not. Raises Dormant if only for now."""
         return ""
 
+    def roundings(self, asked: str) -> Collection[str]:
+        """What the kernel is known to make of `asked`, if it rounds or clamps it."""
+        return ()
+
     def took(self, before: str | None, asked: str, found: str) -> bool:
         """Was the write a success, although the knob reads `found`, not `asked`?"""
-        clamped = found != before and isinstance(self.kind, Integer)
-        return clamped or self.kind.is_near(asked, found)
+        if self.kind.is_near(asked, found) or found in self.roundings(asked):
+            return True
+        # With no rule to go by, a number that has moved is the kernel's answer.
+        return not self.is_exact and found != before and isinstance(self.kind, (Integer, Vector))
 
     def is_part_way(self, before: str, after: str, found: str) -> bool:
         """After a crash: could the write of `after` have left `found`?"""
-        return self.kind.is_part_way(before, after, found)
+        return self.kind.is_part_way(before, after, found) or found in self.roundings(after)
 
     def parts(self) -> Sequence[Knob]:
         """The real knobs, if this one only stands for several."""
@@ -181,11 +188,8 @@ class FileKnob(Knob):
         number = int(value) if self.lowest is None else max(int(value), self.lowest)
         return str(number if self.highest is None else min(number, self.highest))
 
-    def took(self, before: str | None, asked: str, found: str) -> bool:
-        return super().took(before, self.clamped(asked), found)
-
-    def is_part_way(self, before: str, after: str, found: str) -> bool:
-        return super().is_part_way(before, self.clamped(after), found)
+    def roundings(self, asked: str) -> Collection[str]:
+        return (self.clamped(asked),)
 
 
 class MissingKnob(Knob):

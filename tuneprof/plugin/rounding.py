@@ -1,0 +1,13 @@
+"""Rules by which the kernel rounds, for `Knob.roundings`."""
+
+_TICK_RATES = (100, 250, 300, 1000)  # CONFIG_HZ, which no file of a running kernel gives
+
+
+def to_ticks(milliseconds: int) -> list[str]:
+    """msecs_to_jiffies() rounds up, and so does jiffies_to_msecs() on the way back."""
+    ticks = {rate: -(-milliseconds * rate // 1000) for rate in _TICK_RATES}
+    return [str(-(-count * 1000 // rate)) for rate, count in ticks.items()]
+
+
+def up_to_power_of_two(number: int, least: int) -> list[str]:
+    return [str(1 << (max(number, least) - 1).bit_length())]
