@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -86,7 +87,7 @@ def _write(due: list[Outcome]) -> list[Outcome]:
     except (Absent, Dormant) as why:
         return [each._replace(state=GONE, why=str(why)) for each in due]
     except Unsupported as why:
-        return [each._replace(state=UNSUPPORTED, why=str(why)) for each in due]
+        return _unsupported(due, str(why))
     except Exception as error:  # even a plugin's bug must end in a put-back
         why_not = reason_of(error) if isinstance(error, OSError) else repr(error)
         results = [_after_error(each, why_not) for each in due]
@@ -94,6 +95,26 @@ def _write(due: list[Outcome]) -> list[Outcome]:
             return results
         return [_failed(each, each.now, why_not) for each in results]
     return [_read_back(each) for each in due]
+
+
+def _unsupported(due: list[Outcome], why: str) -> list[Outcome]:
+    """A driver may have taken part of the write before it gave up."""
+    moved = {
+        each.step.knob: each.found
+        for each in due
+        if each.found is not None and read(each.step.knob).value not in (each.found, None)
+    }
+    if moved:
+        with contextlib.suppress(Exception):  # the reading below tells
+            due[0].step.knob.write_batch(moved)
+    outcomes = []
+    for each in due:
+        now = read(each.step.knob).value if each.step.knob in moved else each.found
+        is_back = now == each.found
+        outcomes.append(
+            each._replace(state=UNSUPPORTED, why=why) if is_back else _failed(each, now, why)
+        )
+    return outcomes
 
 
 def _after_error(outcome: Outcome, why: str) -> Outcome:
