@@ -131,3 +131,9 @@ def test_a_killed_trial_is_put_back_without_another_command(host):
     # The guardian shares the pipe, so its end is waited for too.
     done = subprocess.run([*argv, "--", "sh", "-c", script], capture_output=True, check=False)
     assert (done.returncode, host.state()) == (-9, before)
+
+
+def test_a_setting_that_will_not_go_back_is_listed_by_status(trial, tuneprof, kernel):
+    kernel.refused.add(("swappiness", "60"))
+    assert "tuneprof status" in trial("true", exits=4)["error"]["message"]
+    assert [each["name"] for each in tuneprof("status")["failures"]] == ["vm.swappiness"]

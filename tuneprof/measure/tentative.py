@@ -58,8 +58,10 @@ class Tentative:
 
     def __exit__(self, kind: object, error: object, trace: object) -> None:
         writer = self._writer
+        not_back = describe.failures(self._stuck, "put it back to")
         state = writer.state._replace(
-            records=records.after_put_back(writer.state.records, self._stuck)
+            records=records.after_put_back(writer.state.records, self._stuck),
+            failures=writer.state.failures | {each.setting: each for each in not_back},
         )
         changes = describe.reverted(list(self._changes.values()), self._stuck)
         outcome = "partial" if self._stuck else "failed" if error else "done"
