@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import errno
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tuneprof.plugin import (
     BOOLEAN,
@@ -103,8 +103,11 @@ class SysfsKnob(FileKnob):
     def lacks(self, value: str) -> str:
         if self.kind is not _LISTED:
             return ""
-        words = self.host.read_or(self.path).replace("[", "").replace("]", "").split()
+        words = self.offers()
         return "" if value in words else f"the file offers only {', '.join(words)}"
+
+    def offers(self) -> Sequence[str]:
+        return self.host.read_or(self.path).replace("[", "").replace("]", "").split()
 
     def took(self, before: str | None, asked: str, found: str) -> bool:
         # Files echo a value in their own spelling, such as 0x10 as 16 or `on` as 1.

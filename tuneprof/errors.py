@@ -104,9 +104,11 @@ class DamagedJournalError(JournalError):
 
 def suggest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """A "did you mean" hint, or nothing if no known word is close."""
+    by_lower_case = {each.lower(): each for each in known}
+    if not by_lower_case:
+        return ""
     from difflib import get_close_matches
 
-    by_lower_case = {each.lower(): each for each in known}
     close = get_close_matches(word[:200].lower(), list(by_lower_case), 1, cutoff)
     return f"did you mean {by_lower_case[close[0]]}?" if close else ""
 

@@ -135,10 +135,12 @@ def _preference_conflict(knob: CpuKnob, governor: str, preference: str | None) -
 
 
 class _Preference(CpuKnob):
+    def offers(self) -> Sequence[str]:
+        path = f"{CPU}/{self.folder}/energy_performance_available_preferences"
+        return self.host.read_or(path).split()
+
     def lacks(self, value: str) -> str:
-        offered = self.host.read_or(
-            f"{CPU}/{self.folder}/energy_performance_available_preferences"
-        ).split()
+        offered = self.offers()
         return (
             ""
             if not offered or value in offered or value.isdigit()

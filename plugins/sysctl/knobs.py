@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import errno
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from tuneprof.plugin import (
     VERBATIM,
@@ -57,6 +57,7 @@ _IN_TICKS = (
 _MODULAR = {
     "net.ipv4.tcp_congestion_control": ("net/ipv4/tcp_available_congestion_control", "tcp_")
 }
+_CONGESTION_MODULES = ("bbr", "bic", "cubic", "dctcp", "htcp", "illinois", "vegas", "westwood")
 
 
 def _kind_of(live: str) -> Kind:
@@ -133,6 +134,12 @@ class Sysctl(FileKnob):
         ):
             return ""
         return f"this kernel has no {value}"
+
+    def offers(self) -> Sequence[str]:
+        if self.key not in _MODULAR:
+            return ()
+        listed = self.host.read_or(f"{FOLDER}/{_MODULAR[self.key][0]}").split()
+        return [*listed, *(each for each in _CONGESTION_MODULES if not self.lacks(each))]
 
     def is_final(self, value: str) -> bool:
         return catalogue.FINAL_VALUES.get(self.key) == value

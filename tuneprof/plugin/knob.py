@@ -112,6 +112,10 @@ class Knob:
         """Why this host does not offer `value`, if it does not. Raises Dormant if only for now."""
         return ""
 
+    def offers(self) -> Sequence[str]:
+        """The words that this host takes, to suggest one for a misspelt value."""
+        return ()
+
     def roundings(self, asked: str) -> Collection[str]:
         """What the kernel is known to make of `asked`, if it rounds or clamps it."""
         return ()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
-from tuneprof.errors import BadValueError, Problem, Source
+from tuneprof.errors import BadValueError, Problem, Source, suggest
 from tuneprof.host import Host
 from tuneprof.plugin.knob import Absent, Dormant, Knob, MissingKnob, Unsupported
 from tuneprof.profile.model import Entry, Findings, Section
@@ -65,7 +65,9 @@ class Collector:
                 for part, share in knob.share_out(goal):
                     self.wants.append(Want(part, share, entry.source, rank, entry.comment))
                 return
-        self._obstructed(knob, entry, "unsupported", why)
+        if hint := suggest(goal.value, knob.offers(), 0.8):
+            self.warn(entry, why, hint)
+        self._obstructed(knob, entry, "unsupported", "; ".join(filter(None, (why, hint))))
 
     def _rank(self, entry: Entry, weak: bool = False) -> tuple[int, ...]:
         priority = self.section.priority if self.section else 0

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from tuneprof.errors import BadValueError, Problem, Source, quoted, suggest, suggest_or_list
 from tuneprof.host import Host
-from tuneprof.profile import syntax
+from tuneprof.profile import doubts, syntax
 from tuneprof.profile.expand import EARLIER, Expander
 from tuneprof.profile.includes import File, IncludeWalker
 from tuneprof.profile.library import BUILT_IN_FOLDER, Library
@@ -50,6 +50,7 @@ def load(
     final = {name: entry for name, entry in variables.items() if not name.endswith(EARLIER)}
     values = {name: e for name, entry in final.items() if (e := expander.expand(entry))}
     sections = [_finish(section, expander, host, findings) for section in merged.values()]
+    findings.warnings += [*doubts.empty_layers(files), *doubts.unused_variables(files, final)]
     named = [file for file in files if file.named]
     return Profile(
         tuple(names),

@@ -1,0 +1,32 @@
+"""What loads without a fault, and is still probably a mistake."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from tuneprof.errors import Problem, Source, suggest
+from tuneprof.profile.includes import File
+from tuneprof.profile.model import Entry
+
+_PROSE = ("summary", "description")
+_ACTS = ("${f:assertion", "${f:log", "${f:exec")  # such a variable is there to be worked out
+
+
+def empty_layers(files: Sequence[File]) -> Iterator[Problem]:
+    for file in files:
+        lines = ((section.name, e.key) for section in file.sections for e in section.entries)
+        if file.named and all(name == "main" and key in _PROSE for name, key in lines):
+            yield Problem(Source(file.path), "this profile sets nothing", code="empty")
+
+
+def unused_variables(files: Sequence[File], variables: Mapping[str, Entry]) -> Iterator[Problem]:
+    entries = [entry for file in files for section in file.sections for entry in section.entries]
+    if any(entry.key in ("script", "script_pre", "script_post") for entry in entries):
+        return  # a script is given every variable
+    values = "\n".join(entry.value for entry in (*entries, *variables.values()))
+    used = set(re.findall(r"\$\{(\w+)\}", values))
+    unused = [e for name, e in variables.items() if name not in used]
+    for count, entry in enumerate(e for e in unused if not any(w in e.value for w in _ACTS)):
+        hint = suggest(entry.key, used, 0.8) if count < 20 else ""  # each costs a search
+        # TuneD's own profiles keep variables for the layers that may go on top.
+        if hint or not entry.lenient:
+            yield Problem(entry.source, f"nothing uses the variable {entry.key}", hint, "unused")
