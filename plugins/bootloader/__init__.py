@@ -28,6 +28,7 @@ from tuneprof.plugins.bootloader import files
 
 # Nothing that a shell or GRUB's own language would interpret.
 _WORD = r"(?!tuneprof\.(begin|end)|--$)[A-Za-z0-9_.,:=+/@%^!-]+"
+_POOL_WORDS = ("hugepagesz=", "default_hugepagesz=", "hugepages=")
 _LONGEST = 1500  # the kernel keeps 2,048 bytes in all
 
 
@@ -43,6 +44,19 @@ def joined(words: Sequence[str], value: str) -> list[str]:
     if len(" ".join([*words, *new])) > _LONGEST:
         raise BadValueError(f"the arguments are over the limit of {_LONGEST:,} characters")
     return [*words, *new]
+
+
+def in_force(words: Sequence[str], booted: Sequence[str]) -> list[str]:
+    """Those of the words that the kernel was given, as often and in the same order."""
+    ours, theirs = ([w for w in each if w.startswith(_POOL_WORDS)] for each in (words, booted))
+    # A count belongs to the size before it, so no other word of the kind may come between.
+    is_paired = f" {' '.join(ours)} " in f" {' '.join(theirs)} "
+    found, at = [], 0
+    for word in words:
+        if word in booted[at:] and (is_paired or word not in ours):
+            found.append(word)
+            at = booted.index(word, at) + 1
+    return found
 
 
 class Arguments(Knob):
@@ -74,7 +88,7 @@ class Arguments(Knob):
         if written == UNSET:
             return None
         booted = self.host.read_or("/proc/cmdline").split() if self.lag else []
-        return " ".join(word for word in written.split() if word in booted)
+        return " ".join(in_force(written.split(), booted))
 
     def write(self, value: str) -> None:
         host = self.host
@@ -137,6 +151,7 @@ class BootloaderPlugin(Plugin):
             try:
                 words = words if entry.unknown else joined(words, entry.value)
                 used.append(entry)
+                self._check_page_sizes(entry, out)
             except BadValueError as error:
                 out.reject(entry, error)
         if earlier and used:
@@ -146,6 +161,18 @@ class BootloaderPlugin(Plugin):
             last = max(used, key=lambda entry: (entry.layer, entry.source.line))
             entry = last._replace(value=" ".join(words), shadowed=(), unknown=is_unknown)
             out.want(Arguments(self.host), entry)
+
+    def _check_page_sizes(self, entry: Entry, out: Collector) -> None:
+        asked = re.findall(r"hugepagesz=(\S+)", entry.value) if entry.value[:1] != "-" else ()
+        for size in asked:
+            from tuneprof.plugins.hugepages.pools import size_label, sizes
+
+            offered = sizes(self.host)
+            parsed = re.fullmatch(r"([0-9]{1,20})([KMGT]?)B?", size.upper())  # as memparse() does
+            number = parsed and int(parsed[1]) << 10 * " KMGT".index(parsed[2] or " ")
+            if offered and number not in [kib << 10 for kib in offered]:
+                hint = f"its sizes are {', '.join(map(size_label, offered))}"
+                out.warn(entry, f"this host has no huge pages of {size}", hint)
 
     def knob(self, key: str) -> Knob:
         if key != "cmdline":

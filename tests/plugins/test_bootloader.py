@@ -1,0 +1,35 @@
+import pytest
+
+from tests.command import statuses
+
+POOLS = "hugepagesz=1G hugepages=4 hugepagesz=2M hugepages=4"
+
+
+@pytest.fixture(autouse=True)
+def loader(host):
+    host.numa()
+    host["/etc/kernel/cmdline"] = "root=/dev/sda1"
+
+
+@pytest.mark.parametrize(
+    ("wanted", "booted", "status"),
+    [
+        (POOLS, f"quiet {POOLS} ro", "ok"),
+        (POOLS, "hugepagesz=1G quiet hugepages=4 hugepagesz=2M hugepages=4", "ok"),
+        (POOLS, "hugepagesz=1G hugepagesz=2M hugepages=4 hugepages=4", "pending"),
+        (POOLS, "hugepagesz=1G hugepagesz=2M hugepages=4", "pending"),
+        (POOLS, "hugepagesz=1G hugepagesz=64K hugepages=4 hugepagesz=2M hugepages=4", "pending"),
+        ("console=tty0 console=ttyS0", "console=ttyS0 console=tty0", "pending"),
+    ],
+)
+def test_the_order_and_the_repeats_of_arguments_count(tuneprof, host, wanted, booted, status):
+    assert tuneprof.apply(f"[bootloader]\ncmdline = {wanted}")["warnings"] == []
+    host["/proc/cmdline"] = booted
+    verified = tuneprof("verify", exits=int(status != "ok"))
+    assert statuses(verified) == {"bootloader:cmdline": status}
+
+
+@pytest.mark.parametrize("word", ["hugepagesz=16G", "default_hugepagesz=2", "hugepagesz=big"])
+def test_a_page_size_that_the_host_lacks_gets_a_warning(tuneprof, word):
+    (warning,) = tuneprof.plan(f"[bootloader]\ncmdline = {word} hugepages=4")["warnings"]
+    assert (warning["source"][-8:], warning["hint"]) == ("p.conf:2", "its sizes are 2M, 1G")
