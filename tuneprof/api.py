@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import Union
 
 from tuneprof.commands import change, listing
-from tuneprof.engine import verify as verifying
+from tuneprof.commands import verify as verifying
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import History, Result, Setting, Verification
 from tuneprof.errors import (
@@ -111,9 +111,12 @@ def verify(
     root: Path | None = None,
     strict: bool = False,
     allow_exec: bool = False,
+    fail_on: str | Sequence[str] = (),
 ) -> Verification:
     """Live state against these layers, or the active ones. Drift is a result, not an error."""
-    return verifying.verify(_context(root, variables), _names(profiles), strict, allow_exec)
+    remarks = [fail_on] if isinstance(fail_on, str) else fail_on
+    context = _context(root, variables)
+    return verifying.verify(context, _names(profiles), strict, allow_exec, remarks)
 
 
 def rollback(

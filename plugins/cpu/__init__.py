@@ -8,6 +8,7 @@ from functools import partial
 
 from tuneprof.plugin import (
     DYNAMIC,
+    Absent,
     BadValueError,
     Collector,
     Copier,
@@ -75,6 +76,10 @@ class CpuPlugin(Plugin):
                 elif key == "cpus":
                     chosen = topology.parse_cpus(self.host, entry.value)
                     names = [name for name in names if int(name[3:]) in chosen]
+                    if absent := cpulist.pack(chosen - self.host.cpus("present")):
+                        out.missing(f"cpu{absent}", entry, Absent("there is no such CPU now"))
+                    elif not chosen:
+                        out.skip(entry, "this names no CPU, so the section matches nothing")
                 else:
                     names = with_udev_property(self.host, "cpu", names, entry.value)
             except BadValueError as error:

@@ -17,6 +17,7 @@ from tuneprof.plugin import (
     Plugin,
     Section,
     Sections,
+    Unsupported,
     Want,
     by_likeness,
     by_patterns,
@@ -87,15 +88,28 @@ class IrqPlugin(Plugin):
             found = [] if word == _DEFAULT else [irq.identity for irq in self.interrupts.of(word)]
             return [*found, _DEFAULT] if word in (_DEFAULT, "*") else found
 
+        def is_there(word: str) -> bool:
+            return bool(self.interrupts.without_any(word))
+
         names = None
         for entry in filter(None, map(section.entries.get, ("of", "devices"))):
             try:
-                found = by_patterns(entry, resolve, out, "device with interrupts")
+                found = by_patterns(entry, resolve, out, "device with interrupts", is_there)
+                self._report_bare(entry, out)
             except BadValueError as error:
                 out.reject(entry, error)
                 return []
             names = found if names is None else [name for name in names if name in found]
         return resolve("*") if names is None else names
+
+    def _report_bare(self, selector: Entry, out: Collector) -> None:
+        words = selector.value.replace(",", " ").split()
+        found = {word: self.interrupts.without_any(word.removeprefix("!")) for word in words}
+        excluded = {device for word in words if word[0] == "!" for device in found[word]}
+        why = Unsupported("it has no interrupts of its own; try `of = name:HANDLER`")
+        for device in dict.fromkeys(each for word in words for each in found[word]):
+            if device not in excluded:
+                out.missing(f"{device}:affinity", selector, why)
 
     def _spread(self, knobs: Sequence[IrqKnob], entry: Entry) -> dict[str, str]:
         turns: dict[str, int] = {}

@@ -80,6 +80,15 @@ class Interrupts:
             for irq in self._raised_by(folder)
         ]
 
+    def without_any(self, word: str) -> list[str]:
+        """The devices that the word selects, and that have no interrupt to be found."""
+        way, _, pattern = word.partition(":")
+        folders = self._folders(way, pattern) if pattern and way in ("net", "block", "pci") else []
+        bare = [folder for folder in dict.fromkeys(folders) if not self._raised_by(folder)]
+        if len(bare) < len(set(folders)):  # beside hardware, a bond or `lo` is no news
+            bare = [each for each in bare if "/virtual/" not in self.host.resolve(each)]
+        return [f"{way}:{folder.rpartition('/')[2]}" for folder in bare]
+
     def _folders(self, way: str, pattern: str) -> list[str]:
         host = self.host
         if way == "pci":

@@ -42,7 +42,7 @@ def lint(context: Context, given: SimpleNamespace) -> tuple[Lint, Printer]:
             f"{count(tally['error'], 'error')}, {count(tally['warning'], 'warning')}.", "bold"
         )
 
-    return find_faults(context, given.names, given.allow_exec), show
+    return find_faults(context, given.names, given.allow_exec, given.strict), show
 
 
 def capture(context: Context, given: SimpleNamespace) -> tuple[capturing.Capture, Printer]:

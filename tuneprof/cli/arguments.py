@@ -75,7 +75,13 @@ COMMANDS = (
         (
             _NAMES,
             _VAR,
-            Argument("--strict", "also fail on settings that this host does not support"),
+            Argument("--strict", "also fail on unsupported settings and skipped lines"),
+            Argument(
+                "--fail-on",
+                "also fail on any of overrides, unsupported, skipped and changed-files",
+                "WHAT[,WHAT]",
+                repeats=True,
+            ),
             Argument("--all", "also list the settings that are ok"),
             _HTML,
             _ALLOW_EXEC,
@@ -119,7 +125,7 @@ COMMANDS = (
     Command(
         "lint",
         "find errors, obsolete keys and unsafe combinations",
-        (_NAMES, _VAR, _ALLOW_EXEC),
+        (_NAMES, _VAR, Argument("--strict", "also fail on warnings"), _ALLOW_EXEC),
         "advice",
     ),
     Command(

@@ -96,9 +96,9 @@ def _change(name: str, context: Context, given: SimpleNamespace) -> Result:
 
 def _report(name: str, context: Context, given: SimpleNamespace) -> tuple[Any, Printer]:
     if name == "verify":
-        from tuneprof.engine.verify import verify
+        from tuneprof.commands.verify import verify
 
-        found = verify(context, given.names, given.strict, given.allow_exec)
+        found = verify(context, given.names, given.strict, given.allow_exec, given.fail_on or ())
         if given.html:
             from tuneprof.cli.measuring import verification_page
 

@@ -33,10 +33,15 @@ def _setting_table(terminal: Terminal, settings: Sequence[Setting]) -> None:
 
 
 def verification(terminal: Terminal, found: Verification, given: SimpleNamespace) -> None:
-    terminal.warn(found.warnings)
+    listed = {each.source for each in found.settings if each.status == "skipped"}
+    terminal.warn(each for each in found.warnings if str(each.source) not in listed)
     _setting_table(
         terminal, [each for each in found.settings if given.all or each.status != "ok" or each.note]
     )
+    for line in override_lines(found.overrides):
+        terminal.line(f"override in force: {line}")
+    for path in found.changed_files:
+        terminal.line(f"changed since the last apply: {path}")
     statuses = Counter(each.status for each in found.settings)
     tally = (
         ", ".join(f"{number:,} {status}" for status, number in statuses.most_common())
@@ -47,6 +52,7 @@ def verification(terminal: Terminal, found: Verification, given: SimpleNamespace
         found.exit_code, "could not be fully checked against"
     )
     advice = f" To repair: {apply_command(given)}" if statuses["drift"] else ""
+    advice = f" Failed on: {', '.join(found.failed_on)}." * bool(found.failed_on) + advice
     terminal.line(f"The host {verdict} {layers}: {tally}.{advice}".rstrip(), "bold")
 
 

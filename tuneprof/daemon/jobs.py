@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from tuneprof.commands import change, listing, unattended
+from tuneprof.commands.verify import verify as verify_layers
 from tuneprof.daemon import metrics
 from tuneprof.engine import session, verify
 from tuneprof.engine.context import Context
@@ -80,7 +81,7 @@ def _plan(context: Context, profiles: Sequence[str], **options: Any) -> Result:
 
 
 def _verify(context: Context, profiles: Sequence[str], **options: Any) -> Verification:
-    found = verify.verify(context, _names(profiles), **options)
+    found = verify_layers(context, _names(profiles), **options)
     return found._replace(settings=_shown(context, found.settings, context.for_root))
 
 

@@ -73,6 +73,9 @@ class Verification(NamedTuple):
     profiles: tuple[str, ...]
     settings: tuple[Setting, ...]
     warnings: tuple[Problem, ...] = ()
+    overrides: tuple[ActiveOverride, ...] = ()
+    changed_files: tuple[str, ...] = ()  # looked for only if it is to fail on them
+    failed_on: tuple[str, ...] = ()  # the remarks that it was told to fail on, and found
 
 
 class History(NamedTuple):

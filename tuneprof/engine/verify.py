@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from tuneprof.engine import describe, wants
-from tuneprof.engine.context import Context, unfinished_text
+from tuneprof.engine.context import Context
 from tuneprof.engine.planner import is_rounded
 from tuneprof.engine.readings import Reading, reported
-from tuneprof.engine.results import Setting, Verification
-from tuneprof.errors import EXIT_DRIFT, EXIT_OK, EXIT_PARTIAL, UsageError
-from tuneprof.journal import store
+from tuneprof.engine.results import Setting
 from tuneprof.journal.state import Record, State
 from tuneprof.plugin import Want
 
@@ -55,28 +53,3 @@ def check(context: Context, winning: Mapping[str, Want], state: State) -> list[S
             setting = setting._replace(competing=str(rivals[id].source))
         settings.append(setting)
     return settings
-
-
-def verify(
-    context: Context, names: Sequence[str], strict: bool = False, allow_exec: bool = False
-) -> Verification:
-    state = store.read_state(context.host)
-    if names or context.variables:
-        profile, layers = context.read_named_or_active(names, state, allow_exec)
-        names, layered = layers.names, context.wants_of(profile)
-    elif state.layers or state.overrides or state.withheld:
-        names, layered = state.profiles, context.stored_wants(state)
-    else:
-        hint = unfinished_text(state) or "name a profile, or apply one"
-        raise UsageError("there is nothing to verify: no profile is active", hint)
-    winning = context.winning(layered, state.overrides)
-    context.warn_of_rivals(winning, layered)
-    context.warn_if_unfinished(state)
-    settings = check(context, winning, state)
-    statuses = {setting.status for setting in settings}
-    left_out = any(warning.code == "not-run" for warning in context.findings.warnings)
-    if statuses & {*FAILING, "unsupported" if strict else ""}:
-        exit_code = EXIT_DRIFT
-    else:
-        exit_code = EXIT_PARTIAL if "error" in statuses or state.unfinished or left_out else EXIT_OK
-    return Verification(exit_code, tuple(names), tuple(settings), context.warnings())

@@ -38,6 +38,8 @@ def _collect_section(section: Section, registry: Registry, out: Collector) -> No
     own = {key: entry for key, entry in section.entries.items() if key not in AROUND}
     if checked := _checked(section._replace(entries=own), plugin, out):
         plugin.wants(checked, out)
+        if len(out.wants) == first and own and own.keys() <= {o.name for o in plugin.selectors}:
+            out.skip(next(iter(own.values())), f"[{section.name}] selects, but sets nothing")
         for key in sorted(section.entries.keys() - own.keys()):
             wants = out.wants[first:]
             out.wants[first:] = registry[AROUND[key]].around(section.entries[key], wants, out)

@@ -50,13 +50,18 @@ class DevicePlugin(Plugin):
     def wants(self, section: Section, out: Collector) -> None:
         devices = self.selected(section, out)
         for option, entry in self.settings(section):
+            stated, is_rejected = len(out.wants), False
             for name, folder in devices.items():
                 try:
                     self.want(name, folder, option, entry, out)
                 except BadValueError as error:
                     out.reject(entry, error)
+                    is_rejected = True
                 except Unsupported as why:
                     out.missing(f"{name}:{option.name}", entry, why)
+            if devices and stated == len(out.wants) and not is_rejected:
+                why_not = Unsupported("none of the selected devices has it")
+                out.missing(f"{self.name}:{option.name}", entry, why_not)
 
     def want(self, name: str, folder: str, option: Option, entry: Entry, out: Collector) -> None:
         writes = {option.path: ""} if entry.unknown else self.writes(option, entry.value, folder)

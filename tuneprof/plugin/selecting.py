@@ -13,22 +13,27 @@ from tuneprof.profile.text import unquote
 
 
 def by_patterns(
-    entry: Entry, resolve: Callable[[str], Sequence[str]], out: Collector, noun: str
+    entry: Entry,
+    resolve: Callable[[str], Sequence[str]],
+    out: Collector,
+    noun: str,
+    is_there: Callable[[str], bool] = lambda word: False,
 ) -> list[str]:
     """The devices for a list of names and globs, in which `!glob` excludes.
 
     A name that matches nothing is `unmatched`. A glob that matches nothing is fine.
+    `is_there` tells of a device that exists, although `resolve` gives nothing for it.
     """
     words = entry.value.replace(",", " ").split()
     if not words:
-        out.warn(entry, "this is empty, so the section matches nothing")
+        out.skip(entry, "this is empty, so the section matches nothing")
         return []
     excluded = {name for word in words if word[0] == "!" for name in resolve(word[1:])}
     names: list[str] = []
     for word in [word for word in words if word[0] != "!"] or ["*"]:
         found = resolve(word)
         names += found
-        if not found and not is_glob(word):
+        if not (found or is_glob(word) or is_there(word)):
             out.missing(word, entry, Absent(f"there is no such {noun}"))
     return [name for name in dict.fromkeys(names) if name not in excluded]
 

@@ -96,6 +96,10 @@ class Collector:
     def warn(self, entry: Entry, message: str, hint: str = "") -> None:
         self.findings.warn(Problem(entry.source, f"{entry.key}: {message}", hint))
 
+    def skip(self, entry: Entry, why: str) -> None:
+        """The line has no effect. It is a warning now, and `verify` lists it."""
+        self.findings.skip(Problem(entry.source, f"{entry.key}: {why}"))
+
     def parsed(self, entry: Entry, kind: Kind) -> str | None:
         """The value of an option that is not itself a knob; None if it has been rejected."""
         try:

@@ -139,7 +139,7 @@ def _yield_to_boot_argument(entries: dict[str, Entry], host: Host, findings: Fin
         is_tuned = key in entries and entries[key].lenient
         if is_tuned and "transparent_hugepage=" in host.read_or("/proc/cmdline"):
             message = f"{key} is skipped, as in TuneD, because a boot argument sets it"
-            findings.warn(Problem(entries.pop(key).source, message))
+            findings.skip(Problem(entries.pop(key).source, message))
 
 
 def _expanded(entry: Entry, expander: Expander) -> Entry | None:

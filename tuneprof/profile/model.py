@@ -46,15 +46,20 @@ class Findings:
     def __init__(self) -> None:
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
+        self.skipped: list[Problem] = []  # the warnings of lines that have no effect
 
     def add(self, problem: Problem, lenient: bool = False) -> None:
         if lenient:
-            self.warn(problem._replace(message=f"{problem.message} (skipped)"))
+            self.skip(problem._replace(message=f"{problem.message} (skipped)"))
         else:
             self.errors.append(problem)
 
     def warn(self, problem: Problem) -> None:
         self.warnings.append(problem)
+
+    def skip(self, problem: Problem) -> None:
+        self.skipped.append(problem)
+        self.warn(problem)
 
     def raise_errors(self) -> None:
         if self.errors:

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tuneprof.commands import change, listing
-from tuneprof.engine import verify as verifying
+from tuneprof.commands.verify import verify
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import Result, Setting
+from tuneprof.engine.verify import FAILING
 from tuneprof.errors import TuneprofError, UsageError
 from tuneprof.journal import store
 from tuneprof.profile.library import is_name
@@ -117,10 +118,10 @@ def mirror(context: Context) -> Choice:
 def mismatches(context: Context, ignore_missing: bool) -> list[Setting] | None:
     """None if no profile is active."""
     try:
-        found = verifying.verify(context, ())
+        found = verify(context, ())
     except UsageError:
         return None
-    failing = {*verifying.FAILING, "error"} - ({"unmatched"} if ignore_missing else set())
+    failing = {*FAILING, "error"} - ({"unmatched"} if ignore_missing else set())
     return [each for each in found.settings if each.status in failing]
 
 

@@ -28,7 +28,9 @@ class Lint(NamedTuple):
     findings: tuple[Finding, ...]
 
 
-def lint(context: Context, names: Sequence[str], allow_exec: bool = False) -> Lint:
+def lint(
+    context: Context, names: Sequence[str], allow_exec: bool = False, strict: bool = False
+) -> Lint:
     """With no names: the active layers, and the live values that they leave alone."""
     state = empty_state() if names else store.read_state(context.host)
     found: list[Finding] = []
@@ -57,7 +59,7 @@ def lint(context: Context, names: Sequence[str], allow_exec: bool = False) -> Li
     found += _refusals(context, winning)
     found += combinations.check(context, winning, with_live=not names)
     ordered = sorted(dict.fromkeys(found), key=lambda each: natural_order(each.source))
-    exit_code = EXIT_DRIFT if any(each.severity == ERROR for each in found) else EXIT_OK
+    exit_code = EXIT_DRIFT if any(strict or each.severity == ERROR for each in found) else EXIT_OK
     return Lint(exit_code, tuple(names or state.profiles), tuple(ordered))
 
 

@@ -1,0 +1,92 @@
+"""verify: the live settings against the layers."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from tuneprof.engine.context import Context, require_whole, unfinished_text
+from tuneprof.engine.results import Setting, Verification
+from tuneprof.engine.verify import FAILING, check
+from tuneprof.errors import (
+    EXIT_DRIFT,
+    EXIT_OK,
+    EXIT_PARTIAL,
+    Problem,
+    UsageError,
+    quoted,
+    suggest_or_list,
+)
+from tuneprof.journal import store
+from tuneprof.journal.state import State
+from tuneprof.profile.library import changed_files
+
+# What is only a remark, unless it is named to fail on.
+REMARKS = ("overrides", "unsupported", "skipped", "changed-files")
+_STRICT = ("unsupported", "skipped")
+
+
+def verify(
+    context: Context,
+    names: Sequence[str],
+    strict: bool = False,
+    allow_exec: bool = False,
+    fail_on: Sequence[str] = (),
+) -> Verification:
+    failing_remarks = {*_remarks(fail_on), *(_STRICT if strict else ())}
+    state = store.read_state(context.host)
+    if names or context.variables:
+        profile, _ = context.read_named_or_active(names, state, allow_exec)
+        names, layered = profile.names, context.wants_of(profile)
+    elif state.layers or state.overrides or state.withheld:
+        names, layered = state.profiles, context.stored_wants(state)
+    else:
+        hint = unfinished_text(state) or "name a profile, or apply one"
+        raise UsageError("there is nothing to verify: no profile is active", hint)
+    winning = context.winning(layered, state.overrides)
+    context.warn_of_rivals(winning, layered)
+    context.warn_if_unfinished(state)
+    settings = check(context, winning, state)
+    settings += map(_skipped_line, dict.fromkeys(context.findings.skipped))
+    changed = _changed_files(context, state, failing_remarks)
+    statuses = {setting.status for setting in settings}
+    found = {"overrides": state.overrides, "changed-files": changed}
+    failed_on = [r for r in REMARKS if r in failing_remarks and (r in statuses or found.get(r))]
+    left_out = any(warning.code == "not-run" for warning in context.findings.warnings)
+    if failed_on or not statuses.isdisjoint(FAILING):
+        exit_code = EXIT_DRIFT
+    else:
+        exit_code = EXIT_PARTIAL if "error" in statuses or state.unfinished or left_out else EXIT_OK
+    return Verification(
+        exit_code,
+        tuple(names),
+        tuple(settings),
+        context.warnings(),
+        context.listed(state.overrides),
+        changed,
+        tuple(failed_on),
+    )
+
+
+def _remarks(given: Sequence[str]) -> list[str]:
+    words = [word.strip() for each in given for word in each.split(",")]
+    for word in words:
+        if word not in REMARKS:
+            raise UsageError(f"cannot fail on {quoted(word)}", suggest_or_list(word, REMARKS))
+    return words
+
+
+def _changed_files(context: Context, state: State, remarks: Collection[str]) -> tuple[str, ...]:
+    if not {"overrides", "changed-files"}.isdisjoint(remarks):
+        require_whole(state)  # or an audit would pass on what it cannot see
+    if state.layers is None or "changed-files" not in remarks:
+        return ()
+    return tuple(changed_files(state.layers, context.disk()))
+
+
+def _skipped_line(problem: Problem) -> Setting:
+    source, message = str(problem.source), problem.message.removesuffix(" (skipped)")
+    key, has_key, why = message.partition(": ")
+    if not has_key or " " in key:
+        key, why = f"line {problem.source.line}", message
+    note = "; ".join(filter(None, (why, problem.hint)))
+    return Setting(f"skipped:{source}", key, "skipped", None, None, source, "-", "-", note)
