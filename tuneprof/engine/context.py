@@ -66,7 +66,12 @@ class Context:
         return self.read_layers(state.layers.names, variables, may_run)
 
     def stored_profile(self, layers: Layers) -> Profile:
-        return load(layers.names, layers.variables, self.host, Library(layers), self.findings)
+        """It was accepted once, so what fails on the host as it is now must not stop the rest."""
+        own = Findings()
+        profile = load(layers.names, layers.variables, self.host, Library(layers), own)
+        self.findings.warnings += own.warnings
+        self.findings.skipped += own.skipped
+        return profile._replace(faults=tuple(dict.fromkeys(own.errors)))
 
     def wants_of(
         self, profile: Profile, stored: bool = False, with_shadowed: bool = False

@@ -29,6 +29,10 @@ def collect(profile: Profile, registry: Registry, out: Collector) -> list[Want]:
             out.findings.add(problem, section.lenient or out.stored or bool(section.inactive))
         elif not section.inactive:
             _collect_section(section, registry, out)
+    reported = {want.source for want in out.wants if want.status} if profile.faults else ()
+    for problem in profile.faults:
+        if problem.source not in reported:
+            out.fail(problem)
     return out.wants
 
 
@@ -65,6 +69,8 @@ def _checked(section: Section, plugin: Plugin, out: Collector) -> Section | None
                 raise BadValueError(f"[{plugin.name}] has no such option", hint)
             if not entry.unknown:
                 option.kind.goals(entry.value, out.host)
+            elif entry.fault and key in selectors:
+                raise BadValueError(entry.fault)
             elif key in selectors:
                 message = f"{key} needs a program's output, so the section is left out"
                 out.findings.warn(Problem(entry.source, message, code="not-run"))

@@ -46,7 +46,8 @@ class Collector:
             except (BadValueError, Dormant) as error:
                 self._obstructed(knob, old, "error", str(error))
         if entry.unknown:
-            self._obstructed(knob, entry, "unknown", "it needs a program's output")
+            status = "error" if entry.fault else "unknown"
+            self._obstructed(knob, entry, status, entry.fault or "it needs a program's output")
             return
         try:
             self._add(knob, entry, weak)
@@ -85,13 +86,20 @@ class Collector:
         self._obstructed(MissingKnob(f"missing:{name}", name, why), entry, status, str(why))
 
     def reject(self, entry: Entry, error: BadValueError, knob: Knob | None = None) -> None:
-        if self.stored and not entry.lenient:
+        if entry.fault or (self.stored and not entry.lenient):
             knob = knob or MissingKnob(
                 f"missing:{entry.key}", entry.key, Unsupported(error.message)
             )
-            self._obstructed(knob, entry, "error", error.message)
+            self._obstructed(knob, entry, "error", entry.fault or error.message)
         else:
             self.findings.add(error.at(entry.source, entry.key), entry.lenient)
+
+    def fail(self, problem: Problem) -> None:
+        """A fault of stored layers that belongs to no setting."""
+        name = problem.message.partition(": ")[0] if ": " in problem.message else "layers"
+        knob = MissingKnob(f"missing:{problem.source}", name, Unsupported(problem.message))
+        why = problem.message.removeprefix(f"{name}: ")
+        self._obstructed(knob, Entry(name, "", problem.source), "error", why)
 
     def warn(self, entry: Entry, message: str, hint: str = "") -> None:
         self.findings.warn(Problem(entry.source, f"{entry.key}: {message}", hint))

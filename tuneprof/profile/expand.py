@@ -51,7 +51,11 @@ class Expander:
             if error.problems[0].code == _LimitError.code:
                 raise
             self.findings.errors += error.problems
-            return None
+            if not self.library.is_stored:
+                return None
+            cause = error.problems[0]
+            where = "" if cause.source == entry.source else f"it needs {cause.source}: "
+            return entry._replace(unknown=True, fault=where + cause.message)
 
     def _text(self, entry: Entry) -> str:
         text = entry.value

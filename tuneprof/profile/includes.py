@@ -101,7 +101,7 @@ class IncludeWalker:
 
     def _include(self, entry: Entry) -> None:
         expanded = self.expander.expand(entry)
-        if expanded is None:
+        if expanded is None or expanded.fault:
             return
         for item in split_list(expanded.value):
             if expanded.unknown and "${" in item:

@@ -55,6 +55,8 @@ def is_name(word: str) -> bool:
 class Library:
     """Replays stored layers. It never touches the disk."""
 
+    is_stored = True
+
     def __init__(self, layers: Layers) -> None:
         self.layers = layers
 
@@ -77,6 +79,8 @@ class Library:
 
 class DiskLibrary(Library):
     """Reads the disk, and notes in `layers` all that it was asked for."""
+
+    is_stored = False
 
     def __init__(
         self, host: Host, folders: Sequence[str], may_run: bool = False, opens_private: bool = True

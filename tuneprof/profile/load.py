@@ -94,7 +94,7 @@ def _variables(
 
 def _variables_file(entry: Entry, host: Host, library: Library, findings: Findings) -> list[Entry]:
     expanded = Expander(host, library, findings).expand(entry)
-    if expanded is None:
+    if expanded is None or expanded.fault:
         return []
     folder = os.path.dirname(entry.source.file)
     path = os.path.normpath(os.path.join(folder, unquote(expanded.value)))
@@ -152,6 +152,9 @@ def _expanded(entry: Entry, expander: Expander) -> Entry | None:
 
 def _why_inactive(own: Mapping[str, Entry], host: Host, findings: Findings) -> str:
     for entry in own.values():
+        if entry.fault:
+            findings.add(Problem(entry.source, f"{entry.key}: {entry.fault}"))
+            return f"{entry.key} cannot be worked out"
         if entry.unknown:
             message = f"{entry.key} needs a program's output, so the section is left out"
             findings.warn(Problem(entry.source, message, code="not-run"))

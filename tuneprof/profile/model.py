@@ -17,6 +17,7 @@ class Entry(NamedTuple):
     lenient: bool = False  # from a tuned.conf: what cannot be used is skipped with a warning
     unknown: bool = False  # the value needs a program that was not run
     shadowed: tuple["Entry", ...] = ()  # the same key in earlier layers, oldest first
+    fault: str = ""  # why a stored value cannot be worked out on this host now; it is `unknown`
 
 
 class Section(NamedTuple):
@@ -38,6 +39,7 @@ class Profile(NamedTuple):
     files: tuple[str, ...]
     variables: Mapping[str, Entry]
     sections: tuple[Section, ...]
+    faults: tuple[Problem, ...] = ()  # of stored layers, which fail only the lines that they reach
 
 
 class Findings:
