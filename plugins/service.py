@@ -1,5 +1,7 @@
 """[service]: starts, stops, enables and disables systemd services."""
 
+from __future__ import annotations
+
 import posixpath
 import re
 from collections.abc import Iterable
@@ -20,7 +22,6 @@ from tuneprof.plugin import (
     Section,
     Unsupported,
     quoted,
-    reason_of,
     require_booted,
     split_list,
     suggest_or_list,
@@ -85,13 +86,16 @@ class _Overlay(Knob):
     help = "A drop-in that a profile supplies"
     persistent = True
 
-    def __init__(self, host: Host, unit: str, file: str) -> None:
-        self.host = host
+    def __init__(self, host: Host, unit: str, file: str, is_secret: bool | None = None) -> None:
+        self.host, self.is_secret = host, is_secret
         self.id, self.name = f"service:{unit}:file/{file}", f"{unit}:{file}"
         self.path = f"/etc/systemd/system/{unit}.d/{file}"
 
     def original(self, value: str) -> str:
         return value
+
+    def is_private(self) -> bool:
+        return True  # once the file has gone, nothing tells whether its text was
 
     def read(self) -> str:
         text = text_of(self.host, self.path)
@@ -102,7 +106,10 @@ class _Overlay(Knob):
             if self.host.runs_systemd:
                 self.host.run(["systemctl", "daemon-reload"], timeout=90)
 
-        change_files(self.host, {self.path: None if value == UNSET else value}, reload)
+        # An undo knows only the text, so a file that it makes anew is closed to others.
+        is_closed = self.is_secret or (self.is_secret is None and not self.host.exists(self.path))
+        texts = {self.path: None if value == UNSET else value}
+        change_files(self.host, texts, reload, 0o600 if is_closed else None)
 
 
 class ServicePlugin(Plugin):
@@ -124,12 +131,12 @@ class ServicePlugin(Plugin):
                 if not re.fullmatch(UNIT_NAME, unit):
                     raise BadValueError("this cannot be the name of a service")
                 for word in split_list(entry.value):
-                    knob, value = self._meant(unit, word, entry)
+                    knob, value = self._meant(unit, word, entry, out)
                     out.want(knob, entry._replace(value=value, shadowed=()))
             except BadValueError as error:
                 out.reject(entry, error)
 
-    def _meant(self, unit: str, word: str, entry: Entry) -> tuple[Knob, str]:
+    def _meant(self, unit: str, word: str, entry: Entry, out: Collector) -> tuple[Knob, str]:
         if word in _VERBS:
             return _Switch(self.host, unit, "at_boot" if "able" in word else "running"), _VERBS[
                 word
@@ -139,13 +146,8 @@ class ServicePlugin(Plugin):
                 f"{quoted(word)} is not a choice", suggest_or_list(word, [*_VERBS, "file:"])
             )
         path = posixpath.join(posixpath.dirname(entry.source.file), word.removeprefix("file:"))
-        try:
-            text = self.host.local_text(path)
-        except OSError as error:
-            raise BadValueError(f"{path}: {reason_of(error)}") from error
-        if why := self.host.distrusts(path, entry.source.file):
-            raise BadValueError(f"a drop-in can run programs as root, and {why}")
-        return _Overlay(self.host, unit, posixpath.basename(path)), text
+        text, is_private = out.attached(path, entry)
+        return _Overlay(self.host, unit, posixpath.basename(path), is_private), text
 
     def knob(self, key: str) -> Knob:
         unit, is_file, file = key.partition(":file/")

@@ -28,9 +28,7 @@ def _choices(before: Sequence[str], typed: str) -> Iterable[str]:
     if previous == "--var":
         installed = context.disk().names()
         names = [word for word in before if word in installed]
-        profile, _ = context.read_layers(
-            names or store.read_state(context.host).profiles, {}, False
-        )
+        profile = context.read_layers(names or store.read_state(context.host).profiles, {}, False)
         return (f"{name}=" for name in profile.variables)
     kinds = {each.value for each in command.arguments if each.name[0] != "-"}
     if kinds & {"NAME", "A"}:

@@ -36,8 +36,9 @@ def _from_disk(
     """The named layers, or with no names the active ones, as their files are now."""
     if not names and state and state.overrides and not (state.layers or context.variables):
         return None, []
-    profile, layers = context.read_named_or_active(names, state, may_run)
-    return layers, context.wants_of(profile)
+    profile = context.read_named_or_active(names, state, may_run)
+    layered = context.wants_of(profile)
+    return profile.library.layers, layered
 
 
 def _warn_of_dropped_variables(context: Context, old: Layers | None, new: Layers | None) -> None:

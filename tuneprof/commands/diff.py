@@ -51,7 +51,7 @@ def diff(context: Context, a: str, b: str) -> Diff:
     for names, own in zip(layer_sets, declared):
         others = {name for each in declared for name in each} - own
         given = {name: value for name, value in context.variables.items() if name not in others}
-        profile, _ = context.read_layers(names, given, may_run=False)
+        profile = context.read_layers(names, given, may_run=False)
         sides.append(
             {
                 id: Side(
@@ -66,7 +66,7 @@ def diff(context: Context, a: str, b: str) -> Diff:
 def _declared(context: Context, names: list[str]) -> set[str]:
     findings, context.findings = context.findings, Findings()
     try:
-        return set(context.read_layers(names, {}, may_run=False)[0].variables)
+        return set(context.read_layers(names, {}, may_run=False).variables)
     finally:
         context.findings = findings
 

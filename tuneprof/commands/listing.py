@@ -90,7 +90,7 @@ def _line(entry: Entry) -> Line:
 def show(context: Context, names: Sequence[str], allow_exec: bool = False) -> Merged:
     state = None if names else store.read_state(context.host)
     if state is None or state.layers is None or context.variables:
-        profile, _ = context.read_named_or_active(names, state, allow_exec)
+        profile = context.read_named_or_active(names, state, allow_exec)
         context.wants_of(profile)
     else:
         require_whole(state)

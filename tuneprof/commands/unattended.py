@@ -56,8 +56,9 @@ def _boot(context: Context) -> Result:
         state = writer.state
         is_new = not (state.layers or state.overrides or writer.journal.newest_outcome())
         if context.config.profiles and is_new:
-            profile, layers = context.read_layers(context.config.profiles, {}, may_run=True)
-            state, layered = state._replace(layers=layers), context.wants_of(profile)
+            profile = context.read_layers(context.config.profiles, {}, may_run=True)
+            layered = context.wants_of(profile)
+            state = state._replace(layers=profile.library.layers)
         else:
             layered = context.stored_wants(state)
         winning = context.winning(layered, state.overrides)

@@ -35,7 +35,7 @@ def verify(
     failing_remarks = {*_remarks(fail_on), *(_STRICT if strict else ())}
     state = store.read_state(context.host)
     if names or context.variables:
-        profile, _ = context.read_named_or_active(names, state, allow_exec)
+        profile = context.read_named_or_active(names, state, allow_exec)
         names, layered = profile.names, context.wants_of(profile)
     elif state.layers or state.overrides or state.withheld:
         names, layered = state.profiles, context.stored_wants(state)

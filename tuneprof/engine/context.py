@@ -46,16 +46,16 @@ class Context:
 
     def read_layers(
         self, names: Sequence[str], variables: Mapping[str, str], may_run: bool
-    ) -> tuple[Profile, Layers]:
+    ) -> Profile:
         """Load from the disk. Faults stay in the findings until `wants_of`."""
         library = self.disk(may_run)
         names = [absolute(name, "/" if name[:1] == "/" else os.getcwd()) for name in names]
-        profile = load(names, variables, self.host, library, self.findings)
-        return profile, library.layers._replace(names=names, variables=dict(variables))
+        library.layers = library.layers._replace(names=names, variables=dict(variables))
+        return load(names, variables, self.host, library, self.findings)
 
     def read_named_or_active(
         self, names: Sequence[str], state: State | None, may_run: bool
-    ) -> tuple[Profile, Layers]:
+    ) -> Profile:
         """The active layers keep their variables, unless they are given again."""
         if names:
             return self.read_layers(names, self.variables, may_run)

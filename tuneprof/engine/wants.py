@@ -16,7 +16,7 @@ from tuneprof.profile.model import Profile
 
 def collect(profile: Profile, registry: Registry, out: Collector) -> list[Want]:
     """Every want of the profile, the losers too."""
-    out.variables = profile.variables
+    out.variables, out.library = profile.variables, profile.library
     for section in profile.sections:
         if section.type in LEFT_OUT:
             entry = Entry(section.name, "", section.source)

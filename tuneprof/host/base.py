@@ -134,10 +134,10 @@ class Host:
         else:
             files.replace(self.real(path), text, mode)
 
-    def rewrite_file(self, path: str, text: str) -> None:
+    def rewrite_file(self, path: str, text: str, mode_at_most: int = 0o7777) -> None:
         """Atomically change a file that is not tuneprof's, keeping its mode and links to it."""
         real = self.real(self.resolve(path))
-        files.replace(real, text, os.stat(real).st_mode & 0o7777)
+        files.replace(real, text, os.stat(real).st_mode & mode_at_most)
 
     def remove_if_empty(self, folder: str) -> None:
         with contextlib.suppress(OSError):
@@ -165,9 +165,14 @@ class Host:
 
     def local_text(self, path: str) -> str:
         """A file that a profile names: on the host, or else beside a profile that is not."""
-        return files.read_bytes(self.real(path) if self.exists(path) else path).decode(
-            errors="surrogateescape"
-        )
+        return files.read_bytes(self._local(path)).decode(errors="surrogateescape")
+
+    def is_public(self, path: str) -> bool:
+        """May every user read that file?"""
+        return files.readable_by_all(self._local(path))
+
+    def _local(self, path: str) -> str:
+        return self.real(path) if self.exists(path) else path
 
     def distrusts(self, *paths: str) -> str:
         """Why root must not run what these files say, if it must not."""

@@ -121,7 +121,12 @@ def override_from_json(row: list[Any]) -> Override:
 
 
 def layers_from_json(row: list[Any] | None) -> Layers | None:
-    return Layers(*row) if row else None
+    if not row:
+        return None
+    layers = Layers(*row)
+    return layers._replace(
+        attached={path: (text, private) for path, (text, private) in layers.attached.items()}
+    )
 
 
 def to_json(state: State) -> str:

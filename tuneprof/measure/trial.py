@@ -74,7 +74,7 @@ def trial(context: Context, names: Sequence[str], benchmark: Benchmark, design: 
     store.require_permission(context.host)
     require_no_tuned(context.host)
     benchmark.check()
-    profile, _ = context.read_layers(names, context.variables, may_run=True)
+    profile = context.read_layers(names, context.variables, may_run=True)
     layered = context.wants_of(profile)
     context.require_programs_ran()
     with guarding(context.host.root) as on_group, writing(context) as writer:

@@ -21,16 +21,22 @@ def text_of(host: Host, path: str) -> str | None:
 
 
 def change_files(
-    host: Host, texts: Mapping[str, str | None], activate: Callable[[], None] = lambda: None
+    host: Host,
+    texts: Mapping[str, str | None],
+    activate: Callable[[], None] = lambda: None,
+    mode: int | None = None,
 ) -> None:
-    """Write these files (None removes one) and put them in force; if that fails, put them back."""
+    """Write these files (None removes one) and put them in force; if that fails, put them back.
+
+    `mode` is that of a new file, and the most that an existing one keeps.
+    """
     old = {path: text_of(host, path) for path in texts}
 
     def write(path: str, text: str | None) -> None:
         if text is not None and host.exists(path):
-            host.rewrite_file(path, text)
+            host.rewrite_file(path, text, mode or 0o7777)
         else:
-            host.replace_file(path, text)
+            host.replace_file(path, text, mode or 0o644)
         if text is None and path.startswith("/etc/systemd/"):
             host.remove_if_empty(path.rpartition("/")[0])
 

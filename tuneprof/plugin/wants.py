@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
-from tuneprof.errors import BadValueError, Problem, Source, suggest
+from tuneprof.errors import BadValueError, Problem, Source, reason_of, suggest
 from tuneprof.host import Host
 from tuneprof.plugin.knob import Absent, Dormant, Knob, MissingKnob, Unsupported
+from tuneprof.profile.library import Library
 from tuneprof.profile.model import Entry, Findings, Section
+from tuneprof.profile.text import LARGEST_FILE
 from tuneprof.values import EXACTLY, Goal, Kind
 
 T = TypeVar("T")
@@ -35,6 +37,7 @@ class Collector:
         self.wants: list[Want] = []
         self.section: Section | None = None
         self.variables: Mapping[str, Entry] = {}
+        self.library: Library | None = None
         self._goals: dict[tuple[Kind, str], list[Goal]] = {}
         self._owners: dict[tuple[str, str], Section] = {}
 
@@ -107,6 +110,22 @@ class Collector:
     def skip(self, entry: Entry, why: str) -> None:
         """The line has no effect. It is a warning now, and `verify` lists it."""
         self.findings.skip(Problem(entry.source, f"{entry.key}: {why}"))
+
+    def attached(self, path: str, entry: Entry) -> tuple[str, bool]:
+        """A file that a line names: its text as it was at `apply`, and whether it is private."""
+        content = self.library.attachment(path) if self.library else None
+        if content is None:
+            try:
+                content = self.host.local_text(path), not self.host.is_public(path)
+            except OSError as error:
+                raise BadValueError(f"{path}: {reason_of(error)}") from error
+            if len(content[0]) > LARGEST_FILE:
+                raise BadValueError(f"{path} is over the limit of 1 MiB")
+            if why := self.host.distrusts(path, entry.source.file):
+                raise BadValueError(f"{path} can run programs as root, and {why}")
+        if self.library:
+            self.library.attach(path, content)
+        return content
 
     def parsed(self, entry: Entry, kind: Kind) -> str | None:
         """The value of an option that is not itself a knob; None if it has been rejected."""

@@ -46,6 +46,7 @@ class Layers(NamedTuple):
     texts: dict[str, str | None]
     outputs: dict[str, str]
     private: bool = False  # some of it is not for every user to read
+    attached: dict[str, tuple[str, bool]] = {}  # files that lines name: the text, and if private
 
 
 def is_name(word: str) -> bool:
@@ -73,6 +74,13 @@ class Library:
         except KeyError:
             raise NotRunError from None
 
+    def attachment(self, path: str) -> tuple[str, bool] | None:
+        """A file that a line names: its exact text, and whether it is private."""
+        return self.layers.attached.get(path)
+
+    def attach(self, path: str, content: tuple[str, bool]) -> None:
+        """Keep such a file with the layers that are being read."""
+
     def names(self) -> list[str]:
         return []
 
@@ -85,7 +93,7 @@ class DiskLibrary(Library):
     def __init__(
         self, host: Host, folders: Sequence[str], may_run: bool = False, opens_private: bool = True
     ) -> None:
-        super().__init__(Layers([], {}, {}, {}, {}))
+        super().__init__(Layers([], {}, {}, {}, {}, attached={}))
         self.host = host
         self.folders = folders
         self.may_run = may_run
@@ -144,6 +152,12 @@ class DiskLibrary(Library):
                 raise BadValueError(reason_of(error)) from error
         return self.layers.outputs[key]
 
+    def attach(self, path: str, content: tuple[str, bool]) -> None:
+        if content[1] and not self.opens_private:
+            raise ProfileError(Problem(Source(path), "only root may read this"))
+        self.layers.attached[path] = content
+        self.layers = self.layers._replace(private=self.layers.private or content[1])
+
     def _check_trust(self, program: str) -> None:
         from tuneprof.host.live import find_program
 
@@ -182,4 +196,12 @@ def changed_files(layers: Layers, disk: DiskLibrary) -> list[str]:
         except ProfileError:
             if os.access(path, os.R_OK):
                 changed.append(path)
+    for path, (stored, _) in layers.attached.items():
+        try:
+            if disk.host.local_text(path) != stored:
+                changed.append(path)
+        except FileNotFoundError:
+            changed.append(path)
+        except OSError:
+            continue
     return list(dict.fromkeys(changed))

@@ -59,6 +59,7 @@ def load(
         files=tuple(file.path for file in files),
         variables=values,
         sections=tuple(sorted(sections, key=lambda section: section.priority)),
+        library=library,
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tuneprof.errors import Problem, ProfileError, Source
+from tuneprof.profile.library import Library
 
 
 class Entry(NamedTuple):
@@ -39,6 +40,7 @@ class Profile(NamedTuple):
     files: tuple[str, ...]
     variables: Mapping[str, Entry]
     sections: tuple[Section, ...]
+    library: Library  # where its text came from; once its wants are known, `layers` is whole
     faults: tuple[Problem, ...] = ()  # of stored layers, which fail only the lines that they reach
 
 

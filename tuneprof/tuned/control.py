@@ -129,7 +129,7 @@ def info(context: Context, name: str) -> Info:
     names = name.split() or current(context).active.split()
     if not check_names(context, names).succeeded:
         return Info(False)
-    profile, _ = context.read_layers(names, {}, may_run=False)
+    profile = context.read_layers(names, {}, may_run=False)
     return Info(True, " ".join(names), profile.summary, profile.description)
 
 

@@ -37,7 +37,7 @@ def lint(
     winning: dict[str, Want] = {}
     try:
         if names or state.layers or context.variables:
-            profile, _ = context.read_named_or_active(names, state, allow_exec)
+            profile = context.read_named_or_active(names, state, allow_exec)
             found += keys.check(profile, context.registry)
             out = Collector(context.host, context.findings)
             layered = wants.collect(profile, context.registry, out)
