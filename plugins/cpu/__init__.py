@@ -50,11 +50,9 @@ class CpuPlugin(Plugin):
 
     def wants(self, section: Section, out: Collector) -> None:
         cpus = self._selected(section, out)
-        governor = section.entries.get("governor")
         for option, entry in self.settings(section) if cpus else ():
-            knobs = self._knobs_of(
-                option, cpus, governor.value.split("|")[0].strip() if governor else ""
-            )
+            governor = self._governor(section, cpus, out) if option is options.DOWN_FACTOR else ""
+            knobs = self._knobs_of(option, cpus, governor)
             for knob in knobs:
                 out.want(knob, entry)
             if not knobs:
@@ -64,6 +62,14 @@ class CpuPlugin(Plugin):
                     else f"there is no {option.name} to set"
                 )
                 out.missing(f"cpu:{option.name}", entry, Unsupported(why))
+
+    def _governor(self, section: Section, cpus: Sequence[int], out: Collector) -> str:
+        """The one that this section, or else an earlier one, asks for."""
+        if entry := section.entries.get("governor"):
+            return entry.value.split("|")[0].strip()
+        ids = {knob.id for knob in self._knobs_of(options.GOVERNOR, cpus)}
+        asked = (w.goal.value for w in reversed(out.wants) if w.goal and w.knob.id in ids)
+        return next(asked, "")
 
     def _selected(self, section: Section, out: Collector) -> list[int]:
         names = [f"cpu{cpu}" for cpu in sorted(self.host.cpus("present"))]
@@ -96,8 +102,8 @@ class CpuPlugin(Plugin):
         if option is options.BOOST:
             return self._boost(folders)
         if option is options.DOWN_FACTOR:
-            live = (host.read_or(f"{CPU}/{folder}/scaling_governor") for folder in folders)
-            tunable = self.option(f"{governor or next(live, '')}.{option.name}")
+            own = (self._own_governor(folder) for folder in folders)
+            tunable = self.option(f"{governor or next(own, '')}.{option.name}")
             return self._knobs_of(tunable, cpus) if tunable else []
         if option.path.startswith("{cpu}"):
             folders = [f"cpu{cpu}" for cpu in cpus]
@@ -106,6 +112,12 @@ class CpuPlugin(Plugin):
         elif "." in option.name:
             folders = list(dict.fromkeys(tunables_folder(host, folder) for folder in folders))
         return [knob_of(host, option, folder) for folder in folders]
+
+    def _own_governor(self, folder: str) -> str:
+        try:
+            return self.registry.untuned(knob_of(self.host, options.GOVERNOR, folder))
+        except (Unsupported, OSError):
+            return ""
 
     def _boost(self, folders: Sequence[str]) -> list[Knob]:
         if self.host.exists(f"{CPU}/{options.NO_TURBO.path}"):

@@ -116,7 +116,7 @@ MAX_PERF = Option(
 DOWN_FACTOR = Option(
     "sampling_down_factor",
     _NUMBER,
-    "That tunable of the section's governor, or else of the live one",
+    "That tunable of the layers' governor, or else of the host's own",
 )
 
 OPTIONS = (

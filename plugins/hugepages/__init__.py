@@ -96,9 +96,7 @@ class HugepagesPlugin(Plugin):
                 out.want(self._overcommit(kib), entry)
             else:
                 is_total = option.name == "total"
-                out.want(
-                    Total(self.host, kib, pools(chosen)) if is_total else pools(chosen)[0], entry
-                )
+                out.want(self._total(kib, pools(chosen)) if is_total else pools(chosen)[0], entry)
 
     def _chosen(self, section: Section, out: Collector) -> list[int]:
         if "nodes" not in section.entries:
@@ -111,6 +109,9 @@ class HugepagesPlugin(Plugin):
         except BadValueError as error:
             out.reject(entry, error)
             return []
+
+    def _total(self, kib: int, pools: list[Pool] | None = None) -> Total:
+        return Total(self.host, kib, self.registry.untuned, pools)
 
     def _overcommit(self, kib: int) -> Knob:
         id, name = f"hugepages:{kib}:overcommit", f"hugepages-{size_label(kib)}:overcommit"
@@ -131,7 +132,7 @@ class HugepagesPlugin(Plugin):
 
     def knobs(self) -> Iterable[Knob]:
         for kib in sizes(self.host):
-            total = Total(self.host, kib)
+            total = self._total(kib)
             yield from (*total.pools, total, self._overcommit(kib))
 
     def at_path(self, path: str) -> Knob | None:
@@ -144,12 +145,12 @@ class HugepagesPlugin(Plugin):
             return None
         if parsed[3]:
             return self._overcommit(kib)
-        return Pool(self.host, kib, int(parsed[1])) if parsed[1] else Total(self.host, kib)
+        return Pool(self.host, kib, int(parsed[1])) if parsed[1] else self._total(kib)
 
     def capture(self, everything: bool) -> Sections:
         sections = {}
         for kib in sizes(self.host):
-            pools: dict[str, Knob] = {pool.device: pool for pool in Total(self.host, kib).pools}
+            pools: dict[str, Knob] = {pool.device: pool for pool in self._total(kib).pools}
             values = values_of(pools | {"overcommit": self._overcommit(kib)})
             if everything or set(values.values()) - {"0"}:
                 sections[f"hugepages.{size_label(kib)}"] = {"size": size_label(kib), **values}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from tuneprof.plugin import (
     AT_LEAST,
@@ -134,7 +134,7 @@ class Pool(Knob):
         if self.host.root is not None:
             self.host.mirror(f"{self.folder}/free_hugepages", str(max(0, int(value) - used)))
             self.host.mirror(f"{self.folder}/surplus_hugepages", "0")
-            total = Total(self.host, self.kib).read()
+            total = str(sum(int(Pool(self.host, self.kib, n).read()) for n in nodes(self.host)))
             self.host.mirror(f"{GLOBAL}/hugepages-{self.kib}kB/nr_hugepages", total)
             if self.kib == default_kib(self.host):
                 self.host.mirror("/proc/sys/vm/nr_hugepages", total)
@@ -213,7 +213,14 @@ class Total(Knob):
 
     help = "Huge pages of one size, split evenly over nodes"
 
-    def __init__(self, host: Host, kib: int, pools: Sequence[Pool] | None = None) -> None:
+    def __init__(
+        self,
+        host: Host,
+        kib: int,
+        untuned: Callable[[Knob], str],
+        pools: Sequence[Pool] | None = None,
+    ) -> None:
+        self.untuned = untuned
         self.id = f"hugepages:{kib}:total"
         self.name = f"hugepages-{size_label(kib)}:total"
         self.kind = Pages(kib)
@@ -229,13 +236,20 @@ class Total(Knob):
         each, odd = divmod(int(goal.value), len(self.pools) or 1)
         shares = [each + (index < odd) for index in range(len(self.pools))]
         with contextlib.suppress(Unsupported):
-            # An uneven spread that already meets a bound is left as it is.
-            if goal.operator in (AT_LEAST, AT_MOST) and self.kind.meets(goal, self.read()):
-                loosest = min if goal.operator == AT_LEAST else max
-                shares = [
-                    loosest(share, int(pool.read())) for share, pool in zip(shares, self.pools)
-                ]
+            own = [int(self.untuned(pool)) for pool in self.pools]
+            # The host's own uneven spread is left as it is, if it meets a bound.
+            if goal.operator in (AT_LEAST, AT_MOST) and self.kind.meets(goal, str(sum(own))):
+                shares = _within(int(goal.value), own, shares, goal.operator == AT_LEAST)
         return [(pool, Goal(goal.operator, str(share))) for pool, share in zip(self.pools, shares)]
+
+
+def _within(bound: int, own: list[int], shares: list[int], is_floor: bool) -> list[int]:
+    """Shares that the pools `own` meet as they are, and that still add up to the bound."""
+    sign = 1 if is_floor else -1
+    kept = [min(s, o) if is_floor else max(s, o) for s, o in zip(shares, own)]
+    for index, held in enumerate(own):
+        kept[index] += sign * min(sign * (bound - sum(kept)), sign * (held - kept[index]))
+    return kept
 
 
 def sizes(host: Host) -> list[int]:

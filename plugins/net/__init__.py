@@ -108,7 +108,8 @@ class NetPlugin(DevicePlugin):
     def _as_its_channels(self, nic: str, pairs: dict[str, str]) -> dict[str, str]:
         """Some NICs have combined queues only, and some only separate ones."""
         live = reports.values("channels", report(self.host, nic, "channels"))
-        has = {name for name, count in live.items() if count != "0"}
+        knobs = (EthtoolKnob(self.host, nic, "channels", name) for name in live)
+        has = {knob.key for knob in knobs if self.registry.untuned(knob) != "0"}
         rest = {key: value for key, value in pairs.items() if key not in ("rx", "tx", "combined")}
         if "combined" in pairs and "combined" not in has:
             return {"rx": pairs["combined"], "tx": pairs["combined"], **rest}

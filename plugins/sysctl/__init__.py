@@ -138,7 +138,8 @@ class SysctlPlugin(Plugin):
             return knob
         if key.removeprefix("kernel.sched_") in _MOVED and not self.host.exists(path):
             return self._moved(key)
-        return Sysctl(self.host, path, self.registry.at_path)
+        original = self.registry.original_of(f"sysctl:{key}")
+        return Sysctl(self.host, path, self.registry.at_path, original)
 
     def _moved(self, key: str) -> Knob:
         name = key.removeprefix("kernel.sched_")

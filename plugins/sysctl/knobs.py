@@ -68,7 +68,9 @@ def _kind_of(live: str) -> Kind:
 
 
 class Sysctl(FileKnob):
-    def __init__(self, host: Host, path: str, at_path: Callable[[str], Knob]) -> None:
+    def __init__(
+        self, host: Host, path: str, at_path: Callable[[str], Knob], original: str | None
+    ) -> None:
         self.key = key = key_of(path)
         self.at_path = at_path
         if key.startswith(
@@ -79,7 +81,7 @@ class Sysctl(FileKnob):
         self.action = self.mode is not None and self.mode & 0o644 == 0o200
         known = catalogue.lookup(key)
         self.is_exact = known is not None
-        known = known or catalogue.Known(_kind_of(host.read_or(path)), "")
+        known = known or catalogue.Known(_kind_of(original or host.read_or(path)), "")
         self.limits = known.limits
         super().__init__(host, f"sysctl:{key}", key, path, known.kind, known.help)
 

@@ -1,10 +1,10 @@
-from tuneprof.commands import listing
 from tuneprof.host.daemon_link import PUBLISHED
+from tuneprof.journal import store
 
 
 def test_an_internal_error_has_one_exit_code(tuneprof, monkeypatch):
     monkeypatch.delenv("TUNEPROF_TRACEBACK")
-    monkeypatch.setattr(listing.store, "read_state", lambda host: 1 / 0)
+    monkeypatch.setattr(store, "read_state", lambda host: 1 / 0)
     assert "internal error" in tuneprof.error("status", exits=4)
 
 

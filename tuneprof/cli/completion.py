@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from tuneprof.cli.arguments import COMMANDS, COMMON
 from tuneprof.engine.context import Context
 from tuneprof.host import open_host
-from tuneprof.journal import store
 
 
 def complete(words: Sequence[str]) -> list[str]:
@@ -28,13 +27,13 @@ def _choices(before: Sequence[str], typed: str) -> Iterable[str]:
     if previous == "--var":
         installed = context.disk().names()
         names = [word for word in before if word in installed]
-        profile = context.read_layers(names or store.read_state(context.host).profiles, {}, False)
+        profile = context.read_layers(names or context.read_state().profiles, {}, False)
         return (f"{name}=" for name in profile.variables)
     kinds = {each.value for each in command.arguments if each.name[0] != "-"}
     if kinds & {"NAME", "A"}:
         return context.disk().names()
     if command.name in ("unset", "rollback"):
-        state = store.read_state(context.host)
+        state = context.read_state()
         return (
             each.name
             for each in (state.overrides if command.name == "unset" else state.records).values()

@@ -52,7 +52,7 @@ def _warn_of_dropped_variables(context: Context, old: Layers | None, new: Layers
 def plan(
     context: Context, names: Sequence[str], allow_exec: bool = False, force: bool = False
 ) -> Result:
-    state = store.read_state(context.host)
+    state = context.read_state()
     layers, layered = _from_disk(context, names, state, allow_exec)
     _warn_of_dropped_variables(context, state.layers, layers)
     winning = context.winning(layered, state.overrides)
@@ -85,12 +85,17 @@ def apply(
         raise RefusedError("no daemon is running to keep the deadline", "start tuneprof.service")
     if not force:
         require_no_tuned(context.host)
-    # Before the journal is opened, so that a bad profile leaves no trace at all.
-    named = _from_disk(context, names, None, may_run=True) if names else None
+    named = context.read_layers(names, context.variables, may_run=True) if names else None
+    if named and (context.findings.errors or not context.host.exists(store.JOURNAL)):
+        context.wants_of(named)  # so that a bad profile does not even leave a journal
+    layers: Layers | None
     with writing(context) as writer:
         require_confirmed(writer)
         state = writer.state
-        layers, layered = named or _from_disk(context, (), state, may_run=True)
+        if named:
+            layered, layers = context.wants_of(named), named.library.layers
+        else:
+            layers, layered = _from_disk(context, (), state, may_run=True)
         context.require_programs_ran()
         _warn_of_dropped_variables(context, state.layers, layers)
         winning = context.winning(layered, state.overrides)
@@ -211,7 +216,7 @@ def off(context: Context, force: bool = False) -> Result:
 
 
 def plan_off(context: Context, force: bool = False) -> Result:
-    state = store.read_state(context.host)
+    state = context.read_state()
     planned = context.plan({}, state, Scope(None, force, force))
     changes = tuple(describe.planned(planned.steps, state.records, CHANGE))
     return Result(EXIT_OK, (), changes, skipped=tuple(map(describe.skipped, planned.asides)))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from tuneprof.engine import describe, naming, verify
 from tuneprof.engine.context import Context, require_whole
-from tuneprof.journal import store
 from tuneprof.journal.state import State
 from tuneprof.plugin import Knob, Want
 
@@ -40,7 +39,7 @@ class Explanation(NamedTuple):
 
 
 def explain(context: Context, setting: str) -> Explanation:
-    state = store.read_state(context.host)
+    state = context.read_state()
     require_whole(state)
     knobs = naming.knobs_named(setting, context.registry, state)
     layered: list[Want] = []

@@ -69,7 +69,7 @@ class Status(NamedTuple):
 
 def listing(context: Context) -> Listing:
     library = context.disk()
-    active = store.read_state(context.host).profiles
+    active = context.read_state().profiles
     found = []
     for name in library.names():
         path = library.find(name)[0]
@@ -88,7 +88,7 @@ def _line(entry: Entry) -> Line:
 
 
 def show(context: Context, names: Sequence[str], allow_exec: bool = False) -> Merged:
-    state = None if names else store.read_state(context.host)
+    state = None if names else context.read_state()
     if state is None or state.layers is None or context.variables:
         profile = context.read_named_or_active(names, state, allow_exec)
         context.wants_of(profile)
@@ -111,7 +111,7 @@ def show(context: Context, names: Sequence[str], allow_exec: bool = False) -> Me
 
 
 def status(context: Context) -> Status:
-    state = store.read_state(context.host)
+    state = context.read_state()
     settings: list[Setting] = []
     changed: list[str] = []
     try:

@@ -16,7 +16,6 @@ from tuneprof.errors import (
     quoted,
     suggest_or_list,
 )
-from tuneprof.journal import store
 from tuneprof.journal.state import State
 from tuneprof.profile.library import changed_files
 
@@ -33,7 +32,7 @@ def verify(
     fail_on: Sequence[str] = (),
 ) -> Verification:
     failing_remarks = {*_remarks(fail_on), *(_STRICT if strict else ())}
-    state = store.read_state(context.host)
+    state = context.read_state()
     if names or context.variables:
         profile = context.read_named_or_active(names, state, allow_exec)
         names, layered = profile.names, context.wants_of(profile)

@@ -123,7 +123,7 @@ def _expire(context: Context) -> Result:
 def _survey(context: Context, after: int | None) -> Survey:
     """`after` is the last transaction logged; None means none of this boot."""
     unattended.tolerate_bad_config(context)
-    state = store.read_state(context.host)
+    state = context.read_state()
     with store.reading(context.host) as journal:
         finished = journal.finished_after(after or 0, context.host.boot_id) if journal else []
     if context.config.metrics_file and not state.unfinished:

@@ -12,7 +12,8 @@ from tuneprof.engine.readings import Readings
 from tuneprof.engine.results import ActiveOverride, Recovery, Result
 from tuneprof.errors import NotPermittedError, Problem, ProfileError, Source, UsageError
 from tuneprof.host import Host
-from tuneprof.journal.state import Override, State
+from tuneprof.journal import store
+from tuneprof.journal.state import Override, Record, State
 from tuneprof.plugin import Collector, Want
 from tuneprof.plugin.registry import Registry
 from tuneprof.profile.includes import absolute
@@ -27,7 +28,9 @@ class Context:
         self.user = user  # who asked, if not the user of this process
         self.for_root = for_root  # if not, profiles that only root can read stay closed
         self.variables: Mapping[str, str] = {}  # given for the layers that are read from disk
+        self.records: Mapping[str, Record] = {}  # of the state that was last read
         self.registry = Registry(host)
+        self.registry.original_of = self._original_of
         self.findings = Findings()
         self.live = Readings()
         self.on_recovery: Callable[[Recovery], None] = lambda recovery: None
@@ -40,6 +43,14 @@ class Context:
     @cached_property
     def rivals(self) -> dict[str, Want]:
         return wants.rivals(self.registry)
+
+    def read_state(self) -> State:
+        state = store.read_state(self.host)
+        self.records = state.records
+        return state
+
+    def _original_of(self, id: str) -> str | None:
+        return self.records[id].original if id in self.records else None
 
     def disk(self, may_run: bool = False) -> DiskLibrary:
         return DiskLibrary(self.host, self.config.profile_dirs, may_run, self.for_root)

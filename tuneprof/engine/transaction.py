@@ -59,6 +59,7 @@ class Writer:
                 )
             context.on_recovery(self.recovered)
             self._publish(self.state)
+        context.records = self.state.records
 
     def _resume(self) -> State:
         """With a new journal, the tuned values must not be taken for the originals."""

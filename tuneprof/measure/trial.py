@@ -75,6 +75,7 @@ def trial(context: Context, names: Sequence[str], benchmark: Benchmark, design: 
     require_no_tuned(context.host)
     benchmark.check()
     profile = context.read_layers(names, context.variables, may_run=True)
+    context.read_state()
     layered = context.wants_of(profile)
     context.require_programs_ran()
     with guarding(context.host.root) as on_group, writing(context) as writer:

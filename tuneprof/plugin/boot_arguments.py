@@ -1,21 +1,5 @@
-"""tuneprof's part of a kernel command line.
+"""tuneprof's part of a kernel command line, for plugins."""
 
-Two marker words enclose it, wherever it is kept. That lets it be taken out exactly, and tells it
-from the administrator's arguments in /proc/cmdline. The kernel ignores unknown words with a dot.
-"""
+from tuneprof.host.boot_arguments import BEGIN, BLOCK, END, booted_with, own_words
 
-import re
-
-from tuneprof.host import Host
-
-BEGIN, END = "tuneprof.begin", "tuneprof.end"
-BLOCK = r" ?tuneprof\.begin ([^\r\n]*?) tuneprof\.end"
-
-
-def own_words(text: str) -> list[str]:
-    found = re.search(BLOCK, text)
-    return found[1].split() if found else []
-
-
-def booted_with(host: Host) -> list[str]:
-    return own_words(host.read_or("/proc/cmdline"))
+__all__ = ["BEGIN", "BLOCK", "END", "booted_with", "own_words"]

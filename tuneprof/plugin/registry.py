@@ -1,6 +1,6 @@
 """Finds plugins, and imports each only when it is needed."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from importlib import import_module
 from typing import Any
@@ -18,6 +18,8 @@ class Registry:
     def __init__(self, host: Host) -> None:
         self.host = host
         self.loaded: dict[str, Plugin] = {}
+        # By knob id: the value from before tuneprof wrote it, or None if it has not.
+        self.original_of: Callable[[str], str | None] = lambda id: None
 
     def __getitem__(self, name: str) -> Plugin:
         if name not in self.loaded:
@@ -63,6 +65,14 @@ class Registry:
         if name and not knob.device:  # the user's spelling stays; a device's name may be stale
             knob.name = name
         return knob
+
+    def untuned(self, knob: Knob) -> str:
+        """What the knob would hold without tuneprof. Raises as `Knob.read` does.
+
+        A profile whose meaning rested on the live value would depend on the profile before it.
+        """
+        original = self.original_of(knob.id)
+        return knob.original(knob.read()) if original is None else original
 
     def at_path(self, path: str) -> Knob:
         """The one knob for a kernel file, whichever plugin owns it."""

@@ -34,7 +34,7 @@ class Info(NamedTuple):
 
 def current(context: Context) -> Choice:
     """The layers in force, whichever command chose them."""
-    noted, layers = tuned_files.read(context.host), store.read_state(context.host).profiles
+    noted, layers = tuned_files.read(context.host), context.read_state().profiles
     post_loaded = noted.post_loaded if layers[-1:] == [noted.post_loaded] else ""
     active = " ".join(layers[:-1] if post_loaded else layers)
     is_noted = active == noted.active and (active or noted.mode == MANUAL)
@@ -63,7 +63,7 @@ def adopt(context: Context, choice: Choice) -> Outcome:
     """As TuneD does, it keeps what worked. Unlike TuneD, it says what did not."""
     names = choice.layers
     try:
-        is_same = names == store.read_state(context.host).profiles  # and so keeps its variables
+        is_same = names == context.read_state().profiles  # and so keeps its variables
         if names:
             result = change.apply(context, () if is_same else names, keep_going=True)
         else:
@@ -138,14 +138,14 @@ def profiles(context: Context) -> list[tuple[str, str]]:
 
 
 def instances(context: Context, plugin: str) -> list[tuple[str, str]]:
-    layers = store.read_state(context.host).layers
+    layers = context.read_state().layers
     sections = context.stored_profile(layers).sections if layers else ()
     return [(s.name, s.type) for s in sections if not s.inactive and plugin in ("", s.type)]
 
 
 def devices_of(context: Context, instance: str) -> list[str] | None:
     """None if there is no such section."""
-    layers = store.read_state(context.host).layers
+    layers = context.read_state().layers
     profile = context.stored_profile(layers) if layers else None
     sections = tuple(s for s in profile.sections if s.name == instance) if profile else ()
     if not (profile and sections):

@@ -10,7 +10,6 @@ from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Scope
 from tuneprof.errors import EXIT_DRIFT, EXIT_OK, Problem, ProfileError
 from tuneprof.host.base import natural_order
-from tuneprof.journal import store
 from tuneprof.journal.state import empty_state
 from tuneprof.plugin import Collector, Want
 
@@ -32,7 +31,7 @@ def lint(
     context: Context, names: Sequence[str], allow_exec: bool = False, strict: bool = False
 ) -> Lint:
     """With no names: the active layers, and the live values that they leave alone."""
-    state = empty_state() if names else store.read_state(context.host)
+    state = empty_state() if names else context.read_state()
     found: list[Finding] = []
     winning: dict[str, Want] = {}
     try:
