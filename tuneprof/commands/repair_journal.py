@@ -37,7 +37,7 @@ def _damaged(host: Host) -> list[str]:
     try:
         with contextlib.closing(Journal(path, create=True)) as journal:
             journal.check()
-            if (state := journal.state()) and state.unfinished:
+            if (state := store.checked_state(host, journal)) and state.unfinished:
                 journal.intent(state.unfinished.transaction)
     except (DamagedJournalError, ValueError):
         found += [path + "-journal", path]

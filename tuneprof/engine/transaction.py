@@ -50,7 +50,9 @@ class Writer:
     def __init__(self, context: Context, journal: Journal) -> None:
         self.context = context
         self.journal = journal
-        self.state = (journal.state() or self._resume()).in_boot(context.host.boot_id)
+        self.state = (store.checked_state(context.host, journal) or self._resume()).in_boot(
+            context.host.boot_id
+        )
         self.recovered: Recovery | None = None
         if crashed := self.state.unfinished:
             with signals.deferred(context.host):
@@ -67,9 +69,10 @@ class Writer:
         if state.records or state.layers or state.overrides:
             message = "the journal is new, so the originals come from the copy of its state"
             self.context.findings.warn(Problem(Source(self.journal.path), message))
-            state = state._replace(unfinished=None, unconfirmed=None)
-            self.journal.save(state)
-        return state._replace(unfinished=None)
+        state = state._replace(unfinished=None, unconfirmed=None)
+        if state != empty_state():
+            self.journal.start_from(state)
+        return state
 
     def carry_out(self, request: Request, plan: Plan) -> Result:
         if not request.keep_going:
@@ -109,7 +112,9 @@ class Writer:
 
     def save(self, state: State) -> None:
         """For a change of state that writes no setting."""
+        state = state._replace(serial=self.state.serial)
         if state != self.state:
+            state = state._replace(serial=state.serial + 1)
             self.journal.save(state)
         self._publish(state)
         self.state = state
@@ -127,7 +132,13 @@ class Writer:
         if request.confirm_within is not None:
             unconfirmed = Unconfirmed(None, boot_clock() + request.confirm_within, boot_id)
         return State(
-            boot_id, request.layers, request.overrides, after, failures, unconfirmed=unconfirmed
+            boot_id,
+            request.layers,
+            request.overrides,
+            after,
+            failures,
+            unconfirmed=unconfirmed,
+            serial=self.state.serial + 1,
         )
 
     def _keep(
@@ -152,7 +163,7 @@ class Writer:
             }
             ids |= {change.setting for change in changes if change.setting in old.overrides}
             previous = {
-                "layers": old.layers,
+                **({} if state.layers == old.layers else {"layers": old.layers}),
                 "overrides": {id: old.overrides.get(id) for id in ids},
             }
             if state.unconfirmed:
@@ -170,6 +181,7 @@ class Writer:
             previous,
             request.restated,
             request.undone_transaction,
+            state.tuning != old.tuning,
         )
         self.state = state
         self._publish(state)

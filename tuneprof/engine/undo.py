@@ -122,16 +122,16 @@ def _refuse_foreign(writer: Writer, knob: Knob, undone: Undoable | None, goal: G
 def transaction(writer: Writer, force: bool, unattended: bool = False) -> Result:
     context = writer.context
     state = writer.state
-    newest = writer.journal.newest_undoable_transaction()
-    if newest is None:
+    number = writer.journal.newest_undoable()
+    if number is None:
         raise RefusedError("there is no transaction left to roll back")
-    number, previous = newest
+    previous = writer.journal.replaced_since(number)[number]
     changes = {each.change.setting: each for each in writer.journal.changes_of(number)}
     # Overrides made since, of other knobs, are not this transaction's to drop.
     rows = dict.fromkeys(changes) | previous["overrides"]
     overrides = {id: each for id, each in state.overrides.items() if id not in rows}
     overrides |= {id: override_from_json(row) for id, row in rows.items() if row}
-    layers = layers_from_json(previous["layers"])
+    layers = layers_from_json(previous["layers"]) if "layers" in previous else state.layers
     winning = context.winning(context.stored_wants(state._replace(layers=layers)), overrides)
     goals = {id: want.goal for id, want in winning.items()}
     current = {id: record.goal for id, record in state.records.items()}

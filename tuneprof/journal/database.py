@@ -2,47 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tuneprof.errors import BusyError, DamagedJournalError, JournalError
 from tuneprof.journal import retention
 from tuneprof.journal import state as states
 from tuneprof.journal.history import CHANGE, Change, SideEffect, Transaction, Undoable
-from tuneprof.journal.state import FORMAT, State, Unfinished
+from tuneprof.journal.state import FORMAT, State, Tuning, Unfinished
 from tuneprof.legible import as_unicode
 from tuneprof.values import Goal
 
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE state (only INTEGER PRIMARY KEY CHECK (only = 1), body TEXT NOT NULL);
-CREATE TABLE transactions (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    time TEXT NOT NULL, user TEXT NOT NULL, command TEXT NOT NULL, state TEXT NOT NULL,
-    boot_id TEXT NOT NULL, process TEXT NOT NULL,
-    intent TEXT,    -- until the outcome is known: every value that may be overwritten
-    previous TEXT   -- the layers and overrides that it replaced, while it can be undone
-);
-CREATE INDEX unfinished ON transactions (id) WHERE intent IS NOT NULL;
-CREATE INDEX undoable ON transactions (id) WHERE previous IS NOT NULL;
-CREATE TABLE changes (
-    setting TEXT NOT NULL, name TEXT NOT NULL, before TEXT, after TEXT, source TEXT NOT NULL,
-    before_text TEXT NOT NULL, after_text TEXT NOT NULL, kind TEXT NOT NULL, state TEXT NOT NULL,
-    id INTEGER PRIMARY KEY AUTOINCREMENT, txn INTEGER NOT NULL REFERENCES transactions,
-    asked TEXT, note TEXT NOT NULL, hard_to_undo INTEGER NOT NULL, side_effects TEXT,
-    undoes INTEGER, previous TEXT
-);
-CREATE INDEX by_transaction ON changes (txn);
-CREATE INDEX by_setting ON changes (setting, id);
-CREATE INDEX standing ON changes (id) WHERE kind = '{CHANGE}' AND state = 'applied';
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
 # Faults of the disk or of this process, which say nothing against the journal's contents.
 _UNUSABLE = (
     "disk is full",
@@ -54,6 +29,8 @@ _UNUSABLE = (
     "locking protocol",
     "too big",
 )
+_LAST = 2**63 - 1
+_HEADS = "SELECT id, time, user, command, state FROM transactions"
 _CHANGES = "SELECT changes.*, boot_id FROM changes JOIN transactions ON transactions.id = txn"
 
 
@@ -71,14 +48,32 @@ class Journal:
                 # In the default mode a commit is an unlink, which a power cut can take back.
                 self._db.execute("PRAGMA journal_mode = TRUNCATE")
                 self._db.execute("PRAGMA synchronous = FULL")
-                if not version:
-                    self._db.executescript(_SCHEMA)
-        self._is_blank = not (version or create)
+        self._version = version
+        if create:
+            self._upgrade()
+
+    def _upgrade(self) -> None:
+        if self._version < FORMAT:
+            from tuneprof.journal import schema
+
+            with self._committing() as db:
+                try:
+                    schema.upgrade(db, self._version, self.path)
+                except (LookupError, ValueError, TypeError, AttributeError) as error:
+                    raise DamagedJournalError(self.path, repr(error)) from error
+            self._version = FORMAT
+
+    def detach(self) -> None:
+        """Go on with a copy in memory, in the present format, which can be changed freely."""
+        with self._explained(), contextlib.closing(self._db) as stored:
+            self._db = sqlite3.connect(":memory:", isolation_level=None)
+            stored.backup(self._db)
+        self._upgrade()
 
     def close(self) -> None:
         self._db.close()
 
-    @contextmanager
+    @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
@@ -91,7 +86,7 @@ class Journal:
             hint = "make room on its disk, or make that writable"
             raise JournalError(f"the journal {self.path} is unusable: {error}", hint) from error
 
-    @contextmanager
+    @contextlib.contextmanager
     def _committing(self) -> Iterator[sqlite3.Connection]:
         with self._explained(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
@@ -99,7 +94,7 @@ class Journal:
 
     def _rows(self, query: str, *parameters: object) -> list[Any]:
         with self._explained():
-            rows = () if self._is_blank else self._db.execute(query, [*map(_storable, parameters)])
+            rows = self._db.execute(query, [*map(_storable, parameters)]) if self._version else ()
             return list(map(_restored, rows))
 
     def check(self) -> None:
@@ -118,12 +113,20 @@ class Journal:
         body, *unfinished = rows[0] if rows else (None, None)
         if not (body or unfinished[0]):
             return None
-        state = states.from_json(body, self.path) if body else states.empty_state()
+        state = states.empty_state()
+        if body:
+            state = states.from_json(body.encode(errors="surrogateescape"), self.path)
         return state._replace(unfinished=Unfinished(*unfinished) if unfinished[0] else None)
 
     def save(self, state: State) -> None:
         with self._committing():
             self._store(state)
+
+    def start_from(self, state: State) -> None:
+        """For a new journal on a host that is tuned already."""
+        with self._committing() as db:
+            self._store(state)
+            db.execute("INSERT OR REPLACE INTO tunings VALUES (0, ?)", (json.dumps(state.tuning),))
 
     def _store(self, state: State) -> None:
         body = states.to_json(state._replace(unfinished=None))
@@ -158,6 +161,7 @@ class Journal:
         previous: object = None,
         restated: Mapping[int, str] | None = None,
         undone_transaction: int | None = None,
+        retunes: bool = False,
     ) -> list[Change]:
         """Record the outcome, and return the changes with their numbers."""
         with self._committing() as db:
@@ -180,6 +184,10 @@ class Journal:
                 "UPDATE transactions SET state = 'undone', previous = NULL WHERE id = ?",
                 (undone_transaction,),
             )
+            if retunes:
+                db.execute(
+                    "INSERT INTO tunings VALUES (?, ?)", (transaction, json.dumps(state.tuning))
+                )
             self._store(state)
             if retention.is_due(transaction, [each.id or 0 for each in numbered]):
                 retention.prune(db, transaction, state.records)
@@ -207,23 +215,73 @@ class Journal:
         )
         return [row[0] for row in self._rows(query, setting, id, CHANGE)]
 
+    def last_left(self, setting: str, boot_id: str) -> str | None:
+        """The value that tuneprof's newest write to the knob left, if that was in this boot."""
+        condition = "setting = ? AND changes.state IN ('applied', 'undone')"
+        found = self._changes(f"{condition} ORDER BY changes.id DESC LIMIT 1", setting)
+        return found[0].change.after if found and found[0].boot_id == boot_id else None
+
     def changes_of(self, transaction: int) -> list[Undoable]:
         return self._changes("txn = ? ORDER BY changes.id", transaction)
 
-    def newest_undoable_transaction(self) -> tuple[int, Any] | None:
-        query = "SELECT id, previous FROM transactions WHERE previous IS NOT NULL"
-        rows = self._rows(f"{query} ORDER BY id DESC LIMIT 1")
-        return (rows[0][0], json.loads(rows[0][1])) if rows else None
+    def newest_undoable(self) -> int | None:
+        rows = self._rows("SELECT max(id) FROM transactions WHERE previous IS NOT NULL")
+        return rows[0][0] if rows else None
 
-    def transactions(self, limit: int | None) -> Iterable[Transaction]:
+    def replaced_since(self, transaction: int) -> dict[int, Any]:
+        """The overrides, and any layers, that each undoable transaction from this on replaced."""
+        query = "SELECT id, previous FROM transactions WHERE previous IS NOT NULL AND id >= ?"
+        return {
+            id: json.loads(text) for id, text in self._rows(f"{query} ORDER BY id", transaction)
+        }
+
+    def heads(self, first: int, last: int = _LAST) -> list[Transaction]:
+        """These transactions, oldest first, without their changes."""
+        rows = self._rows(f"{_HEADS} WHERE id BETWEEN ? AND ? ORDER BY id", first, last)
+        return [Transaction(*row) for row in rows]
+
+    def newest_by(self, time: str) -> int | None:
+        rows = self._rows("SELECT max(id) FROM transactions WHERE time <= ?", time)
+        return rows[0][0] if rows else None
+
+    def tuning_after(self, transaction: int) -> tuple[int, Tuning | None]:
+        """What was in force then, if that is known, and the transaction that had brought it in."""
+        if self._version < FORMAT:
+            self.detach()
+        query = "SELECT txn, body FROM tunings WHERE txn <= ? ORDER BY txn DESC LIMIT 1"
+        since, body = next(iter(self._rows(query, transaction)), (0, None))
+        return since, body and states.tuning_from_json(body)
+
+    def transactions(self, limit: int | None, since: str = "") -> Iterable[Transaction]:
         """The newest `limit`, oldest first."""
-        query = "SELECT id, time, user, command, state FROM transactions ORDER BY id DESC LIMIT ?"
-        return self._with_changes(reversed(self._rows(query, -1 if limit is None else limit)))
+        query = f"{_HEADS} WHERE time >= ? ORDER BY id DESC LIMIT ?"
+        return self._with_changes(
+            reversed(self._rows(query, since, -1 if limit is None else limit))
+        )
+
+    def rename(
+        self, state: State, new_id: Callable[[str], str], moved: Callable[[Any], Any]
+    ) -> None:
+        """Let the history follow renamed devices. `moved` renames a mapping of overrides."""
+        with self._committing() as db:
+            for (setting,) in self._rows("SELECT DISTINCT setting FROM changes"):
+                if new_id(setting) != setting:  # in two steps, since two names may be swapped
+                    query = "UPDATE changes SET setting = ? WHERE setting = ?"
+                    db.execute(query, [*map(_storable, (f"/{new_id(setting)}", setting))])
+            db.execute("UPDATE changes SET setting = substr(setting, 2) WHERE setting LIKE '/%'")
+            for id, previous in self.replaced_since(0).items():
+                text = json.dumps({**previous, "overrides": moved(previous["overrides"])})
+                db.execute("UPDATE transactions SET previous = ? WHERE id = ?", (text, id))
+            for id, body in self._rows("SELECT * FROM tunings WHERE body IS NOT NULL"):
+                layers, overrides = json.loads(body)
+                text = json.dumps([layers, moved(overrides)])
+                db.execute("UPDATE tunings SET body = ? WHERE txn = ?", (text, id))
+            self._store(state)
 
     def finished_after(self, id: int, boot_id: str) -> list[Transaction]:
         if not self._rows("SELECT 1 FROM transactions WHERE id >= ? LIMIT 1", id):
             id = 0  # this is a new journal
-        query = "SELECT id, time, user, command, state FROM transactions WHERE id > ?"
+        query = f"{_HEADS} WHERE id > ?"
         rows = self._rows(f"{query} AND boot_id = ? AND intent IS NULL ORDER BY id", id, boot_id)
         return list(self._with_changes(rows))
 

@@ -48,6 +48,9 @@ def prune(db: sqlite3.Connection, transaction: int, managed: Iterable[str]) -> N
         "UPDATE transactions SET previous = NULL WHERE previous IS NOT NULL AND id <= ?",
         (max(incomplete, too_old),),
     )
+    query = "SELECT txn FROM tunings ORDER BY txn DESC LIMIT 1 OFFSET ?"
+    for (outdated_tuning,) in db.execute(query, (UNDOABLE_TRANSACTIONS,)).fetchall():
+        db.execute("DELETE FROM tunings WHERE txn <= ?", (outdated_tuning,))
     db.execute(
         "DELETE FROM transactions WHERE id <= ? AND previous IS NULL AND intent IS NULL"
         " AND NOT EXISTS (SELECT 1 FROM changes WHERE txn = transactions.id)",

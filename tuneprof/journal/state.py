@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import time
+import zlib
 from typing import Any, NamedTuple
 
 from tuneprof.errors import DamagedJournalError, JournalError
 from tuneprof.profile.library import Layers
 from tuneprof.values import Goal
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Record(NamedTuple):
@@ -70,6 +72,21 @@ def boot_clock() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
+class Interface(NamedTuple):
+    """What tells a network interface from others, whatever it is called."""
+
+    number: str  # its ifindex, which holds for one boot
+    boot_id: str
+    slot: str  # its PCI function and port, if it has them
+
+
+class Tuning(NamedTuple):
+    """What is asked for. Records and live values follow from it."""
+
+    layers: Layers | None
+    overrides: dict[str, Override]
+
+
 class State(NamedTuple):
     boot_id: str
     layers: Layers | None
@@ -79,13 +96,21 @@ class State(NamedTuple):
     unfinished: Unfinished | None = None
     withheld: bool = False  # the layers or overrides are for root alone to read
     unconfirmed: Unconfirmed | None = None
+    held: dict[str, str] = {}  # the values that were left where an override says "leave alone"
+    namespaces: str = ""  # those that the kernel originals belong to
+    interfaces: dict[str, Interface] = {}  # the devices behind the names that ids hold
+    serial: int = 0  # counts the saves, so that an outdated journal is noticed
 
     def in_boot(self, boot_id: str) -> State:
         """Kernel originals end with their boot. Those of files do not."""
         if boot_id == self.boot_id:
             return self
         records = {id: record for id, record in self.records.items() if record.persistent}
-        return self._replace(boot_id=boot_id, records=records, failures={})
+        return self._replace(boot_id=boot_id, records=records, failures={}, held={}, namespaces="")
+
+    @property
+    def tuning(self) -> Tuning:
+        return Tuning(self.layers, self.overrides)
 
     @property
     def profiles(self) -> list[str]:
@@ -129,13 +154,38 @@ def layers_from_json(row: list[Any] | None) -> Layers | None:
     )
 
 
+def tuning_from_json(text: str) -> Tuning:
+    layers, overrides = json.loads(text)
+    return Tuning(
+        layers_from_json(layers), {k: override_from_json(v) for k, v in overrides.items()}
+    )
+
+
 def to_json(state: State) -> str:
-    return json.dumps({"format": FORMAT, **state._asdict()}, separators=(",", ":"))
+    """It ends with its serial number, and a checksum of all that comes before."""
+    fields = {"format": FORMAT, **state._asdict()}
+    fields["serial"] = fields.pop("serial")
+    body = json.dumps(fields, separators=(",", ":"))[:-1].encode()
+    return f'{body.decode()},"check":{zlib.crc32(body)}}}'
 
 
-def from_json(text: str | bytes, path: str) -> State:
+def serial_of(data: bytes) -> int:
+    """Of a stored state, without parsing it. 0 unless it is whole."""
+    ending = re.search(rb'"serial":([0-9]+),"check":([0-9]+)', data[-80:])
+    return int(ending[1]) if ending and _is_whole(data, int(ending[2])) else 0
+
+
+def _is_whole(data: bytes, check: int) -> bool:
+    return zlib.crc32(data.rpartition(b',"check":')[0]) == check
+
+
+def from_json(data: bytes, path: str) -> State:
     try:
-        fields = json.loads(text)
+        fields = json.loads(data)
+        is_unchecked = fields["format"] == 1 and "check" not in fields
+        is_newer = fields["format"] > FORMAT and "check" not in fields
+        if not (is_unchecked or is_newer or _is_whole(data, fields["check"])):
+            raise DamagedJournalError(path, "its state does not match its checksum")
         if fields["format"] > FORMAT:
             raise JournalError(f"{path} was written by a newer tuneprof", "upgrade this one")
         return State(
@@ -147,6 +197,10 @@ def from_json(text: str | bytes, path: str) -> State:
             fields["unfinished"] and Unfinished(*fields["unfinished"]),
             fields["withheld"],
             fields["unconfirmed"] and Unconfirmed(*fields["unconfirmed"]),
+            fields.get("held", {}),
+            fields.get("namespaces", ""),
+            {name: Interface(*row) for name, row in fields.get("interfaces", {}).items()},
+            fields.get("serial", 0),
         )
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise DamagedJournalError(path, repr(error)) from error
@@ -173,6 +227,12 @@ def for_everyone(state: State) -> State:
     unfinished = state.unfinished and state.unfinished._replace(
         command=state.unfinished.command.partition("=")[0]
     )
-    return State(
-        state.boot_id, layers, overrides, records, failures, unfinished, withheld, state.unconfirmed
+    return state._replace(
+        layers=layers,
+        overrides=overrides,
+        records=records,
+        failures=failures,
+        unfinished=unfinished,
+        withheld=withheld,
+        held={id: value for id, value in state.held.items() if id in overrides},
     )

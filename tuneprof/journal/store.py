@@ -36,8 +36,20 @@ def read_state(host: Host) -> State:
     state = None
     if os.access(host.real(JOURNAL), os.R_OK):
         with reading(host) as journal:
-            state = journal.state() if journal else None
+            state = checked_state(host, journal) if journal else None
     return (state or read_copy(host) or states.empty_state()).in_boot(host.boot_id)
+
+
+def checked_state(host: Host, journal: Journal) -> State | None:
+    """The journal's state, unless its copy shows that later ones have been lost."""
+    try:
+        copied = states.serial_of(files.read_bytes(host.real(PUBLISHED)))  # first: it lags
+    except OSError:
+        copied = 0
+    state = journal.state()
+    if state and state.serial < copied:
+        raise DamagedJournalError(journal.path, f"it is older than {host.real(PUBLISHED)}")
+    return state
 
 
 def read_copy(host: Host) -> State | None:
@@ -67,6 +79,16 @@ def publish(host: Host, state: State) -> None:
         files.replace(host.real(PUBLISHED), text, durable=is_settled)
         if is_settled:
             host.wake_daemon()
+
+
+@contextlib.contextmanager
+def copy_in_memory(host: Host) -> Iterator[Journal]:
+    """For a preview, which may then do all that its command does to the journal."""
+    from tuneprof.journal.database import Journal
+
+    with reading(host) as stored, contextlib.closing(stored or Journal(":memory:")) as journal:
+        journal.detach()
+        yield journal
 
 
 @contextlib.contextmanager
