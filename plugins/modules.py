@@ -104,6 +104,9 @@ class Module(DropInKnob):
             host.replace_file(self._loaded_by_us, None)
         else:
             host.run(["modprobe", self.key], timeout=60)
+            # udev names its devices and applies the host's own settings, which are the originals.
+            with contextlib.suppress(OSError):
+                host.run(["udevadm", "settle", "--timeout=10"])
 
     def hard_to_undo(self, before: str, after: str) -> str:
         reloads = (before if after == UNSET else after).startswith(RELOAD)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import re
 from collections.abc import Iterable, Sequence
 
 from tuneprof.plugin import (
@@ -24,6 +25,7 @@ from tuneprof.plugin import (
     Verbatim,
     is_glob,
     is_integer,
+    links,
     selected,
     suggest,
     units,
@@ -105,6 +107,13 @@ class SysfsKnob(FileKnob):
             return ""
         words = self.offers()
         return "" if value in words else f"the file offers only {', '.join(words)}"
+
+    def write(self, value: str) -> None:
+        if nic := re.search(r"/net/([^/]+)/mtu$", self.path):  # most drivers restart for it
+            with links.awaited(self.host, nic[1]):
+                super().write(value)
+        else:
+            super().write(value)
 
     def offers(self) -> Sequence[str]:
         return self.host.read_or(self.path).replace("[", "").replace("]", "").split()

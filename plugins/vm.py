@@ -34,7 +34,7 @@ def _khugepaged(name: str, kind: Integer, help: str) -> Option:
 
 
 class ThpKnob(FileKnob):
-    is_exact = True
+    is_exact = is_contained = True
     reserve: Knob | None = None
 
     def original(self, value: str) -> str:

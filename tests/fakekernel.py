@@ -3,8 +3,11 @@
 import errno
 
 from tests.fakehost import THP, path_of
+from tuneprof.host import Host
 from tuneprof.host.snapshot import SnapshotHost
+from tuneprof.plugins.modules import LOAD_FILE
 
+CONNTRACK = "net.netfilter.nf_conntrack_max"
 TWINS = {"dirty_bytes": "dirty_ratio", "dirty_ratio": "dirty_bytes"}
 
 
@@ -24,7 +27,9 @@ class FakeKernel:
         self.refused = set()  # (the end of a path, a value)
         self.ignored = set()
         self.taken = {}  # by (the end of a path, a value): what it then reads
+        self.resets = {}  # by the end of a path: the other files that a write to it sets
         self.before_write = lambda: None
+        host["/lib/modules/6.12.0/modules.dep"] = "kernel/net/nf_conntrack.ko:"
         plain_write = SnapshotHost._write
 
         def write(snapshot, path, text):
@@ -36,7 +41,20 @@ class FakeKernel:
                 plain_write(snapshot, path, self.rounded(path, text))
                 self.side_effects(path, text)
 
+        def replace_file(snapshot, path, text, mode=0o644):
+            Host.replace_file(snapshot, path, text, mode)
+            if path == LOAD_FILE:
+                self.load((text or "").split())
+
         monkeypatch.setattr(SnapshotHost, "_write", write)
+        monkeypatch.setattr(SnapshotHost, "replace_file", replace_file)
+
+    def load(self, modules):
+        """Exactly these modules are loaded afterwards."""
+        if "nf_conntrack" not in modules:
+            self.host.path(CONNTRACK).unlink(missing_ok=True)
+        elif not self.host.path(CONNTRACK).exists():
+            self.host[CONNTRACK] = 65536
 
     def __getitem__(self, name):
         return self.host[name]
@@ -55,6 +73,8 @@ class FakeKernel:
         return self.taken.get((path.rpartition("/")[2], text), text)
 
     def side_effects(self, path, text):
+        for name, value in self.resets.get(path.rpartition("/")[2], {}).items():
+            self.host[name] = value
         if path == f"{THP}/enabled":
             current = int(self.host["vm.min_free_kbytes"])
             self.host["vm.min_free_kbytes"] = 9757 if text == "never" else max(current, 90112)

@@ -63,7 +63,7 @@ def knob_at(host: Host, key: str) -> CpuKnob | None:
 
 
 class CpuKnob(FileKnob):
-    is_exact = True
+    is_exact = is_contained = True
 
     def __init__(self, host: Host, option: Option, folder: str) -> None:
         key = option.path.format(policy=folder, cpu=folder)
@@ -91,6 +91,11 @@ class CpuKnob(FileKnob):
 
 
 class _Governor(CpuKnob):
+    @property
+    def is_contained(self) -> bool:  # type: ignore[override]
+        # Such a driver offers other energy preferences under another governor.
+        return self.host.read_or(f"{CPU}/{self.folder}/scaling_driver") not in _SELF_GOVERNING
+
     def lacks(self, value: str) -> str:
         offered = self.host.read_or(f"{CPU}/{self.folder}/scaling_available_governors").split()
         # A driver that picks frequencies itself offers two governors and takes no others.

@@ -21,7 +21,7 @@ _RESET_READ_AHEAD = tuple(
 class DiskKnob(FileKnob):
     def __init__(self, disks: Disks, disk: Disk, file: str) -> None:
         option = BY_PATH.get(file) or Option(file, TEXT, "")
-        self.is_exact = file in BY_PATH
+        self.is_exact = self.is_contained = file in BY_PATH
         self.disks = disks
         self.disk = disk
         self.file = file

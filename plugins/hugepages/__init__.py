@@ -117,7 +117,7 @@ class HugepagesPlugin(Plugin):
         id, name = f"hugepages:{kib}:overcommit", f"hugepages-{size_label(kib)}:overcommit"
         path = f"{GLOBAL}/hugepages-{kib}kB/nr_overcommit_hugepages"
         knob = FileKnob(self.host, id, name, path, Pages(kib), self.options[2].help)
-        knob.is_exact = True
+        knob.is_exact = knob.is_contained = True
         return knob
 
     def knob(self, key: str) -> Knob:

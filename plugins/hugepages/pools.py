@@ -65,6 +65,7 @@ class Pages(Integer):
 class Pool(Knob):
     help = "Huge pages kept on one NUMA node"
     is_exact = True  # a shortfall is not rounding
+    is_contained = True
 
     def __init__(self, host: Host, kib: int, node: int) -> None:
         self.host, self.kib, self.node = host, kib, node

@@ -67,6 +67,8 @@ AFFINITY = Affinity()
 
 
 class _AffinityKnob(FileKnob):
+    is_exact = is_contained = True
+
     def local_cpus(self) -> frozenset[int]:
         return self.host.cpus("present")
 
@@ -134,6 +136,11 @@ class IrqKnob(_AffinityKnob):
                 raise Unsupported("the kernel places this interrupt itself") from error
             raise
         self.host.mirror(self.path.removesuffix("_list"), cpulist.to_mask(cpulist.parse(value)))
+
+    def moves_by_itself(self, left: str, found: str) -> bool:
+        """migrate_one_irq() gives every online CPU to an interrupt that has lost its last."""
+        online, had, has = self.host.cpus(), cpulist.parse(left), cpulist.parse(found)
+        return has == had & online if had & online else has >= online
 
     def follows(self, before: str, after: str) -> Iterable[str]:
         return [BAN_ID]

@@ -14,6 +14,7 @@ from tuneprof.plugin import (
     Kind,
     Knob,
     Unsupported,
+    links,
     reason_of,
     units,
 )
@@ -117,7 +118,8 @@ class EthtoolKnob(Knob):
             raise Unsupported("ethtool is not run under --root")
         words = [w for k, v in values.items() if isinstance(k, EthtoolKnob) for w in (k.key, v)]
         try:
-            self.host.run(["ethtool", reports.FLAGS[self.group][1], self.device, *words])
+            with links.awaited(self.host, self.device):
+                self.host.run(["ethtool", reports.FLAGS[self.group][1], self.device, *words])
         except OSError as error:
             if "not supported" in str(error):
                 raise Unsupported("this NIC's driver cannot change it") from error

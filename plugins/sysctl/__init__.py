@@ -71,7 +71,7 @@ class SysctlPlugin(Plugin):
             for knob in matches:
                 out.want(knob, entry, weak=True)
             if not matches and not entry.key.startswith("-"):
-                out.warn(entry, "this matches no sysctl")
+                out.matches_nothing(entry, "sysctl")
             return
         knob = self.registry.at_path(path)
         key = key_of(path)
@@ -148,7 +148,7 @@ class SysctlPlugin(Plugin):
         knob = self.registry.at_path(f"{_DEBUGFS}/{name}")
         known = catalogue.lookup(key) or catalogue.Known(catalogue.NUMBER, "")
         knob.name, knob.kind, knob.help = key, known.kind, known.help
-        knob.is_exact = True
+        knob.is_exact = knob.is_contained = True
         return knob
 
     def knob(self, key: str) -> Knob:

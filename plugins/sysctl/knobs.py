@@ -53,6 +53,9 @@ _IN_TICKS = (
     r"|conf\.[^.]+\.mldv[12]_unsolicited_report_interval)"
 )
 
+# These load a module, or add and remove other settings.
+_RESHAPING = ("congestion_control", "default_qdisc", "disable_ipv6", "hostname")
+
 # These are accepted only if their module can be loaded: (the list on offer, the module's prefix).
 _MODULAR = {
     "net.ipv4.tcp_congestion_control": ("net/ipv4/tcp_available_congestion_control", "tcp_")
@@ -81,6 +84,7 @@ class Sysctl(FileKnob):
         self.action = self.mode is not None and self.mode & 0o644 == 0o200
         known = catalogue.lookup(key)
         self.is_exact = known is not None
+        self.is_contained = not (self.action or key.endswith(_RESHAPING))
         known = known or catalogue.Known(_kind_of(original or host.read_or(path)), "")
         self.limits = known.limits
         super().__init__(host, f"sysctl:{key}", key, path, known.kind, known.help)

@@ -57,6 +57,8 @@ class AmountOrRatio(Kind):
 
 
 class Twins(Knob):
+    is_exact = is_contained = True
+
     def __init__(self, host: Host, key: str) -> None:
         amount, ratio = self.aliases = TWINS[key]
         self.host = host

@@ -71,9 +71,7 @@ def change_table(
 def shortfalls(terminal: Terminal, skipped: Sequence[Setting], failures: Sequence[Failure]) -> None:
     for label, (first, *_) in fold(skipped, lambda s: (s.status, s.note, s.source, s.found)):
         if first.status == "foreign":
-            text = (
-                f"{label} is {first.found_text}, which someone else set; it was {first.wanted_text}"
-            )
+            text = f"{label} is {first.found_text}, which someone else set, not {first.wanted_text}"
         else:
             text = f"{label}: {first.note} ({short(first.source)})"
         terminal.message(_SKIP_LABELS.get(first.status, first.status), text)

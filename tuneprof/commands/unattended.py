@@ -96,7 +96,7 @@ def is_due(
     if record is None or not devices.isdisjoint(arrivals.reloaded):
         return True
     if record.goal != want.goal:
-        return not is_foreign(record, live(knob).value)
+        return not is_foreign(knob, record, live(knob).value)
     # A device that has come back has the value that it first had.
     return arrivals.maybe_missed and devices != {""} and live(knob).value == record.original
 

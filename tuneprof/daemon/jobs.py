@@ -76,13 +76,20 @@ def _plan(context: Context, profiles: Sequence[str], **options: Any) -> Result:
     return found._replace(
         changes=_shown(context, found.changes, context.for_root),
         skipped=_shown(context, found.skipped, context.for_root),
+        overrides=(),
         exit_code=0,
     )
 
 
 def _verify(context: Context, profiles: Sequence[str], **options: Any) -> Verification:
     found = verify_layers(context, _names(profiles), **options)
-    return found._replace(settings=_shown(context, found.settings, context.for_root))
+    layers = context.read_state().layers
+    is_closed = not context.for_root and layers is not None and layers.private
+    settings = [
+        s._replace(note=HIDDEN) if is_closed and s.status == "skipped" else s
+        for s in found.settings
+    ]
+    return found._replace(settings=_shown(context, settings, context.for_root), overrides=())
 
 
 def _history(context: Context, limit: int) -> History:

@@ -19,7 +19,7 @@ from tuneprof.plugin.registry import Registry
 from tuneprof.profile.includes import absolute
 from tuneprof.profile.library import DiskLibrary, Layers, Library
 from tuneprof.profile.load import load
-from tuneprof.profile.model import Findings, Profile
+from tuneprof.profile.model import NO_MATCH, Findings, Profile
 
 
 class Context:
@@ -99,6 +99,24 @@ class Context:
             self.findings.warn(Problem(Source("journal"), message))
             return list(wants.of_records(state.records, self.registry).values())
         return self.wants_of(self.stored_profile(state.layers), stored=True) if state.layers else []
+
+    def in_force(self, state: State) -> dict[str, Want]:
+        """The winning wants of a state's stored layers and overrides."""
+        try:
+            layered = self.stored_wants(state)
+        except UsageError as error:  # a plugin that no longer loads must not block an undo
+            self.findings.warn(Problem(Source("journal"), error.message))
+            layered = list(wants.of_records(state.records, self.registry).values())
+        return self.winning(layered, state.overrides)
+
+    def look_afresh(self, reshaped: bool) -> None:
+        """Forget the values that were read, and if `reshaped` the devices too."""
+        self.live.clear()
+        if reshaped:
+            self.host.forget_all()
+            self.__dict__.pop("rivals", None)
+            # The next expansion says so again, of the globs that still match nothing.
+            self.findings.warnings = [w for w in self.findings.warnings if w.code != NO_MATCH]
 
     def winning(
         self, layered: Sequence[Want], overrides: Mapping[str, Override]

@@ -10,8 +10,9 @@ from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from tuneprof.engine.readings import Reading, reported
+from tuneprof.engine.results import BLOCKING
 from tuneprof.engine.steps import Step, in_order
-from tuneprof.journal.state import Record
+from tuneprof.journal.state import Failure, Record
 from tuneprof.plugin import Knob, Want
 from tuneprof.values import EXACTLY, Goal, Kind
 
@@ -20,6 +21,11 @@ class Scope(NamedTuple):
     only: Collection[str] | None = None  # the knobs to bring into line; None means all
     restores_foreign: bool = False  # put an original back even over someone else's value
     overrules: bool = False  # go ahead despite objections that allow it
+    without: Collection[str] = ()
+
+    def covers(self, knob: Knob) -> bool:
+        is_named = self.only is None or knob.id in self.only or knob.companion
+        return is_named and knob.id not in self.without
 
 
 class Aside(NamedTuple):
@@ -42,10 +48,17 @@ class Plan(NamedTuple):
     asides: list[Aside]
     in_place: int  # wants that need no write
     scope: Scope
+    wants: Mapping[str, Want]
+
+    def blocked(self) -> list[Failure]:
+        asides = (aside for aside in self.asides if aside.status in BLOCKING)
+        return [Failure(each.knob.id, each.knob.name, each.why, each.source) for each in asides]
 
 
-def is_foreign(record: Record | None, live: str | None) -> bool:
-    return record is not None and live is not None and record.left not in (live, None)
+def is_foreign(knob: Knob, record: Record | None, live: str | None) -> bool:
+    if record is None or live is None or record.left is None or record.left == live:
+        return False
+    return not knob.moves_by_itself(record.left, live)
 
 
 def is_rounded(kind: Kind, goal: Goal, record: Record | None, live: str) -> bool:
@@ -55,9 +68,10 @@ def is_rounded(kind: Kind, goal: Goal, record: Record | None, live: str) -> bool
     return record.left == live and kind.meets(goal, record.asked)
 
 
-def target_for(kind: Kind, goal: Goal, record: Record | None, live: str | None) -> str:
+def target_for(knob: Knob, goal: Goal, record: Record | None, live: str | None) -> str:
     """Someone else's value is the base for a bound; a value of tuneprof's own never is."""
-    if record is None or is_foreign(record, live):
+    kind = knob.kind
+    if record is None or is_foreign(knob, record, live):
         return kind.fit(goal, live or "")
     if record.resting is not None and kind.meets(goal, record.resting):
         return record.resting
@@ -106,18 +120,17 @@ class _Planner:
             want = self.wants.get(id)
             if want is None or want.goal is None or want.status in ("unsupported", "unmatched"):
                 knob = self.rebuild(id, record.name)
-                if self._in_scope(knob):
+                if self.scope.covers(knob):
                     self._release(knob, record, want)
         for want in self.wants.values():
-            if want.goal is not None and self._in_scope(want.knob):
+            if want.goal is not None and self.scope.covers(want.knob):
                 self._pursue(want, want.goal)
         self._drop_refused()
         self._add_effects()
         steps = in_order(list(self.steps.values()))
-        return Plan(steps, self.records, list(self.asides.values()), self.in_place, self.scope)
-
-    def _in_scope(self, knob: Knob) -> bool:
-        return self.scope.only is None or knob.id in self.scope.only or knob.companion
+        return Plan(
+            steps, self.records, list(self.asides.values()), self.in_place, self.scope, self.wants
+        )
 
     def _set_aside(self, knob: Knob, status: str, why: str, goal: Goal | None, source: str) -> None:
         self.asides[knob.id] = Aside(knob, status, why, goal, self.live(knob).value, source)
@@ -149,7 +162,7 @@ class _Planner:
         if record and record.unsupported:
             self._set_aside(knob, "unsupported", record.unsupported, goal, source)
             return
-        target = target_for(knob.kind, goal, record, reading.value)
+        target = target_for(knob, goal, record, reading.value)
         settled = target == reading.value or (
             record is not None
             and (record.goal == goal or record.asked == target)
@@ -181,7 +194,7 @@ class _Planner:
         elif knob.is_final(reading.value) and reading.value == record.left:
             self._set_aside(knob, "final", "it lasts until reboot", way_back, source)
             del self.records[knob.id]
-        elif is_foreign(record, reading.value) and not self.scope.restores_foreign:
+        elif is_foreign(knob, record, reading.value) and not self.scope.restores_foreign:
             self._set_aside(knob, "foreign", "someone else set it", way_back, source)
             del self.records[knob.id]
         elif record.resting is not None:
@@ -234,7 +247,7 @@ class _Planner:
             own = Step(want.knob, None, None, want.goal, str(want.source))
         if own and not own.is_effect:
             if own.goal:
-                after = target_for(knob.kind, own.goal, record, live)
+                after = target_for(knob, own.goal, record, live)
                 return own._replace(after=after, causes=causes, yields=own.goal.operator != EXACTLY)
             resting = record.resting if record and record.resting is not None else own.after
             return own._replace(after=resting, causes=causes, yields=not is_freed)
@@ -248,11 +261,11 @@ class _Planner:
             if is_theirs and live is not None:
                 return effect._replace(after=live, optional=True)
             return None if live is None else effect
-        if is_foreign(record, live):
+        if is_foreign(knob, record, live):
             return effect._replace(after=live, optional=True)
         if record.goal is None:
             return effect._replace(after=record.original if is_freed else None)
-        after = target_for(knob.kind, record.goal, record, live)
+        after = target_for(knob, record.goal, record, live)
         yields = record.goal.operator != EXACTLY and not is_freed
         return effect._replace(after=after, goal=record.goal, source=record.source, yields=yields)
 

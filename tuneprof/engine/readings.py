@@ -16,6 +16,10 @@ class Reading(NamedTuple):
     why: str = ""
     effective: str | None = None
 
+    @property
+    def in_force(self) -> str | None:
+        return self.value if self.effective is None else self.effective
+
 
 def reported(status: str) -> str:
     """As users are told it."""

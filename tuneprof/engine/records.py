@@ -62,7 +62,9 @@ def _still_needed(records: dict[str, Record], outcomes: Mapping[str, Outcome]) -
             # Someone else has taken the cause over, and its side effects with it.
             record = record._replace(causes=causes)
         outcome = outcomes.get(id)
-        taken_over = outcome and outcome.step.optional and is_foreign(record, outcome.now)
+        taken_over = (
+            outcome and outcome.step.optional and is_foreign(outcome.step.knob, record, outcome.now)
+        )
         if record.goal or record.causes or (_is_away(record) and not taken_over):
             kept[id] = record
     return kept

@@ -56,6 +56,7 @@ class Result(NamedTuple):
     overrides: tuple[ActiveOverride, ...] = ()
     warnings: tuple[Problem, ...] = ()
     recovered: Recovery | None = None
+    can_undo: bool = False  # by `rollback --transaction`, with its number
 
     def failure_text(self) -> str:
         """What went wrong, a line for each setting."""

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from tuneprof.engine import describe, records, recovery, signals
 from tuneprof.engine.context import Context
-from tuneprof.engine.executor import Outcome, attempted, execute, put_back, touched_by
+from tuneprof.engine.passes import Passes
 from tuneprof.engine.planner import Plan
-from tuneprof.engine.results import BLOCKING, INCOMPLETE, Recovery, Result
+from tuneprof.engine.results import INCOMPLETE, Recovery, Result
 from tuneprof.engine.steps import Step
 from tuneprof.errors import (
     EXIT_OK,
@@ -20,6 +20,7 @@ from tuneprof.errors import (
     Problem,
     RefusedError,
     Source,
+    TuneprofError,
     UnavailableError,
     reason_of,
 )
@@ -77,31 +78,40 @@ class Writer:
     def carry_out(self, request: Request, plan: Plan) -> Result:
         if not request.keep_going:
             refuse_if_blocked(plan)
-        changes = describe.planned(plan.steps, self.state.records, request.kind)
-        if request.undoes:
-            changes = [each._replace(undoes=request.undoes.get(each.setting)) for each in changes]
-        is_same = (request.layers, request.overrides) == (self.state.layers, self.state.overrides)
-        if is_same and not plan.steps and not request.restated and not request.undone_transaction:
-            self.save(self._state_after(request, plan, {}))
-            return self._result(plan, None, [], [])
+        goal = self.state._replace(layers=request.layers, overrides=request.overrides)
+        passes = Passes(self.context, goal, plan, request.kind)
+        is_undo = request.restated or request.undone_transaction
+        if goal.tuning == self.state.tuning and not (passes.plan.steps or is_undo):
+            self.save(self._state_after(request, passes))
+            return self._result(plan, passes, None, [], [])
         with signals.deferred(self.context.host) as was_interrupted:
-            transaction = self.begin(request.command, plan.steps)
-            outcomes = execute(plan.steps, request.keep_going, was_interrupted)
-            changes = describe.executed(changes, outcomes)
-            failures = describe.failures(outcomes)
-            stopped = (
-                [Failure("", request.command, "interrupted by a signal", "")]
-                if was_interrupted()
-                else []
-            )
+            transaction = self.begin(request.command, passes.plan.steps)
+            failures = self._write(transaction, request, passes, was_interrupted)
+            stopped = [
+                Failure("", request.command, "interrupted by a signal", "")
+            ] * was_interrupted()
             failures = failures + stopped if request.kind == AUTOMATIC else stopped or failures
             # A boot that runs out of time keeps what worked. A person's Ctrl-C takes it all back.
             if request.kind == AUTOMATIC or not failures or (request.keep_going and not stopped):
                 try:
-                    return self._keep(transaction, request, plan, outcomes, changes, failures)
+                    return self._keep(transaction, request, plan, passes, failures)
                 except UnavailableError as error:
                     failures = [Failure("", "journal", error.message, "")]
-            return self._take_back(transaction, plan, outcomes, changes, failures)
+            return self._take_back(transaction, plan, passes, failures)
+
+    def _write(
+        self, transaction: int, request: Request, passes: Passes, should_stop: Callable[[], bool]
+    ) -> list[Failure]:
+        def amend(steps: Sequence[Step]) -> None:
+            self.journal.amend(transaction, recovery.intent(steps))
+
+        try:
+            passes.run(request.keep_going, should_stop, amend)
+        except Exception as error:  # even a plugin's bug must end in a put-back
+            why = str(error) if isinstance(error, TuneprofError) else repr(error)
+            return [Failure("", request.command, f"could not go on: {why}", "")]
+        blocked = [] if request.keep_going else passes.plan.blocked()
+        return describe.failures(passes.outcomes) + blocked
 
     def begin(self, command: str, steps: Sequence[Step]) -> int:
         """Commits the intent, and returns the transaction's number."""
@@ -119,26 +129,22 @@ class Writer:
         self._publish(state)
         self.state = state
 
-    def _state_after(self, request: Request, plan: Plan, outcomes: Mapping[str, Outcome]) -> State:
-        after = records.after_execution(plan.records, outcomes)
-        only = plan.scope.only
-        failures = {
-            id: each
-            for id, each in self.state.failures.items()
-            if only is not None and id not in only
+    def _state_after(self, request: Request, passes: Passes) -> State:
+        old, only = self.state, passes.plan.scope.only
+        failures = {id: f for id, f in old.failures.items() if only is not None and id not in only}
+        failures |= {
+            f.setting: f for f in passes.plan.blocked() + describe.failures(passes.outcomes)
         }
-        failures |= {each.setting: each for each in _blocked(plan) + describe.failures(outcomes)}
-        boot_id, unconfirmed = self.state.boot_id, request.unconfirmed
+        unconfirmed = request.unconfirmed
         if request.confirm_within is not None:
-            unconfirmed = Unconfirmed(None, boot_clock() + request.confirm_within, boot_id)
-        return State(
-            boot_id,
-            request.layers,
-            request.overrides,
-            after,
-            failures,
+            unconfirmed = Unconfirmed(None, boot_clock() + request.confirm_within, old.boot_id)
+        return old._replace(
+            layers=request.layers,
+            overrides=request.overrides,
+            records=records.after_execution(passes.records, {}),
+            failures=failures,
             unconfirmed=unconfirmed,
-            serial=self.state.serial + 1,
+            serial=old.serial + 1,
         )
 
     def _keep(
@@ -146,36 +152,19 @@ class Writer:
         transaction: int,
         request: Request,
         plan: Plan,
-        outcomes: Mapping[str, Outcome],
-        changes: list[Change],
+        passes: Passes,
         failures: list[Failure],
     ) -> Result:
-        old, state = self.state, self._state_after(request, plan, outcomes)
-        previous = None
-        if request.kind == CHANGE and (state.layers, state.overrides) != (
-            old.layers,
-            old.overrides,
-        ):
-            ids = {
-                id
-                for id in old.overrides | state.overrides
-                if old.overrides.get(id) != state.overrides.get(id)
-            }
-            ids |= {change.setting for change in changes if change.setting in old.overrides}
-            previous = {
-                **({} if state.layers == old.layers else {"layers": old.layers}),
-                "overrides": {id: old.overrides.get(id) for id in ids},
-            }
-            if state.unconfirmed:
-                state = state._replace(
-                    unconfirmed=state.unconfirmed._replace(transaction=transaction)
-                )
-        goals = [
-            record.goal if (record := old.records.get(each.setting)) else None for each in changes
-        ]
+        old, state = self.state, self._state_after(request, passes)
+        undoes = request.undoes or {}
+        changes = [each._replace(undoes=undoes.get(each.setting)) for each in passes.changes]
+        previous = _replaced(old, state, changes) if request.kind == CHANGE else None
+        if previous and state.unconfirmed:
+            state = state._replace(unconfirmed=state.unconfirmed._replace(transaction=transaction))
+        goals = [record.goal if (record := old.records.get(c.setting)) else None for c in changes]
         changes = self.journal.finish(
             transaction,
-            "partial" if failures or _blocked(plan) else "done",
+            "partial" if failures or passes.plan.blocked() else "done",
             state,
             list(zip(changes, goals)),
             previous,
@@ -185,27 +174,24 @@ class Writer:
         )
         self.state = state
         self._publish(state)
-        return self._result(plan, transaction, changes, failures)
+        result = self._result(plan, passes, transaction, changes, failures)
+        return result._replace(can_undo=previous is not None)
 
     def _take_back(
-        self,
-        transaction: int,
-        plan: Plan,
-        outcomes: Mapping[str, Outcome],
-        changes: list[Change],
-        failures: list[Failure],
+        self, transaction: int, plan: Plan, passes: Passes, failures: list[Failure]
     ) -> Result:
-        written = attempted(outcomes)
         # If the journal cannot be written, the intent stays, and the next command recovers.
         with contextlib.suppress(UnavailableError):
-            self.journal.amend(transaction, recovery.intent(plan.steps, written))
-        back = put_back(touched_by(plan.steps, written))
+            intent = recovery.intent(list(passes.steps.values()), passes.attempted())
+            self.journal.amend(transaction, intent)
+        back = passes.put_back()
         stuck = records.stuck(back)
-        changes = describe.reverted(changes, stuck)
+        changes = describe.reverted(passes.changes, stuck)
         not_back = describe.failures(stuck, "put it back to")
         self.state = self.state._replace(
             records=records.after_put_back(self.state.records, back),
             failures=self.state.failures | {each.setting: each for each in not_back},
+            serial=self.state.serial + 1,
         )
         is_clean = not stuck and all(change.state != "stuck" for change in changes)
         with contextlib.suppress(UnavailableError):
@@ -214,8 +200,8 @@ class Writer:
                 transaction, outcome, self.state, [(each, None) for each in changes]
             )
             self._publish(self.state)
-        result = self._result(plan, transaction, changes, failures + not_back)
-        return result._replace(exit_code=EXIT_PUT_BACK if is_clean else EXIT_PARTIAL, skipped=())
+        result = self._result(plan, None, transaction, changes, failures + not_back)
+        return result._replace(exit_code=EXIT_PUT_BACK if is_clean else EXIT_PARTIAL)
 
     def _publish(self, state: State) -> None:
         try:
@@ -225,16 +211,22 @@ class Writer:
             self.context.findings.warn(Problem(Source(PUBLISHED), message))
 
     def _result(
-        self, plan: Plan, transaction: int | None, changes: list[Change], failures: list[Failure]
+        self,
+        plan: Plan,
+        kept: Passes | None,
+        transaction: int | None,
+        changes: list[Change],
+        failures: list[Failure],
     ) -> Result:
-        is_partial = failures or any(aside.status in INCOMPLETE for aside in plan.asides)
+        asides = kept.asides() if kept else []
+        is_partial = failures or any(aside.status in INCOMPLETE for aside in asides)
         return Result(
             EXIT_PARTIAL if is_partial else EXIT_OK,
             tuple(self.state.profiles),
             tuple(changes),
             transaction,
             plan.in_place,
-            tuple(map(describe.skipped, plan.asides)),
+            tuple(map(describe.skipped, asides + (kept.remaining() if kept else []))),
             tuple(failures),
             self.context.listed(self.state.overrides),
             self.context.warnings(),
@@ -242,13 +234,22 @@ class Writer:
         )
 
 
-def _blocked(plan: Plan) -> list[Failure]:
-    asides = (aside for aside in plan.asides if aside.status in BLOCKING)
-    return [Failure(aside.knob.id, aside.knob.name, aside.why, aside.source) for aside in asides]
+def _replaced(old: State, new: State, changes: Sequence[Change]) -> dict[str, object] | None:
+    """What an undo of the transaction needs. None if it only wrote drifted values again."""
+    if new.tuning == old.tuning and not any(
+        (c.kind, c.state) == (CHANGE, "applied") for c in changes
+    ):
+        return None
+    ids = {
+        id for id in old.overrides | new.overrides if old.overrides.get(id) != new.overrides.get(id)
+    }
+    ids |= {change.setting for change in changes if change.setting in old.overrides}
+    layers = {} if new.layers == old.layers else {"layers": old.layers}
+    return {**layers, "overrides": {id: old.overrides.get(id) for id in ids}}
 
 
 def refuse_if_blocked(plan: Plan) -> None:
-    if blocked := _blocked(plan):
+    if blocked := plan.blocked():
         raise RefusedError(
             "\n".join(f"{each.source}: {each.name}: {each.reason}" for each in blocked)
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tuneprof.engine import describe, naming, wants
+from tuneprof.engine import describe, naming
 from tuneprof.engine.planner import Scope, is_foreign
 from tuneprof.engine.results import Result
 from tuneprof.engine.transaction import Request, Writer
@@ -29,7 +29,7 @@ def changes(writer: Writer, target: int | str | None, force: bool) -> Result:
     undoes = {}
     chosen = _choose(writer, target)
     is_redo = any(each.change.kind == UNDO for each in chosen)
-    # Only a redo needs the profiles: it may give a knob back to its layer.
+    # A redo may give a knob back to its layer.
     layered = context.winning(context.stored_wants(state), {}) if is_redo else {}
     for each in chosen:
         change, id = each.change, each.change.id or 0
@@ -48,11 +48,7 @@ def changes(writer: Writer, target: int | str | None, force: bool) -> Result:
         else:
             origin = f"rollback of change {id}"
             overrides[knob.id] = Override(knob.name, each.previous, origin, knob.is_private())
-    winning = wants.of_records(state.records, context.registry)
-    winning = {id: want for id, want in winning.items() if id not in undoes}
-    winning |= {id: layered[id] for id in undoes if id in layered}
-    winning |= wants.of_overrides(overrides, context.registry)
-    winning = wants.with_companions(winning, context.registry)
+    winning = context.in_force(state._replace(overrides=overrides))
     command = "rollback" if target is None else f"rollback {target}"
     request = Request(command, state.layers, overrides, UNDO, undoes=undoes, restated=restated)
     return writer.carry_out(request, context.plan(winning, state, Scope(undoes, True, force)))
@@ -162,7 +158,9 @@ def transaction(writer: Writer, force: bool, unattended: bool = False) -> Result
             for id in affected
             if not (
                 goals.get(id)
-                and is_foreign(state.records.get(id), context.live(winning[id].knob).value)
+                and is_foreign(
+                    winning[id].knob, state.records.get(id), context.live(winning[id].knob).value
+                )
             )
         ]
     return writer.carry_out(

@@ -240,6 +240,9 @@ class Host:
     def forget(self, survey: Callable[[Host], object]) -> None:
         self._remembered.pop(survey, None)
 
+    def forget_all(self) -> None:
+        self._remembered.clear()
+
     @cached_property
     def memory_bytes(self) -> int:
         total = self.meminfo().get("MemTotal")

@@ -14,7 +14,7 @@ from tuneprof.host import daemon_link, mounts, topology
 from tuneprof.host.base import Host, is_glob, natural_order
 from tuneprof.host.copier import Copier
 from tuneprof.host.mounts import Mount
-from tuneprof.plugin import boot_arguments, rounding
+from tuneprof.plugin import boot_arguments, links, rounding
 from tuneprof.plugin.base import DYNAMIC, Option, Plugin, Sections, names_match
 from tuneprof.plugin.capturing import by_likeness, values_of
 from tuneprof.plugin.knob import (
@@ -99,6 +99,7 @@ __all__ = [
     "follows_in_pair",
     "is_glob",
     "is_integer",
+    "links",
     "mounts",
     "names_match",
     "natural_order",

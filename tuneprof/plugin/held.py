@@ -9,6 +9,7 @@ _PATIENCE = 10
 
 
 class HeldKnob(Knob):
+    is_contained = True
     wanted_path: str
     held_path: str
 

@@ -50,6 +50,7 @@ class Knob:
     companion: bool = False  # follows from other wants, and is never rolled back alone
     lag: str = ""  # what must happen before a written value takes effect
     is_exact: bool = False  # the kernel takes a value as it is, or as `roundings` says
+    is_contained: bool = False  # a write changes only it and `disturbs`, and no selector's answer
     batch: Hashable | None = None  # knobs that share this are given to `write_batch` together
 
     def read(self) -> str:
@@ -130,6 +131,10 @@ class Knob:
     def is_part_way(self, before: str, after: str, found: str) -> bool:
         """After a crash: could the write of `after` have left `found`?"""
         return self.kind.is_part_way(before, after, found) or found in self.roundings(after)
+
+    def moves_by_itself(self, left: str, found: str) -> bool:
+        """Is it the kernel, and not a person, that has turned `left` into `found`?"""
+        return False
 
     def parts(self) -> Sequence[Knob]:
         """The real knobs, if this one only stands for several."""

@@ -9,7 +9,7 @@ from tuneprof.errors import BadValueError, Problem, Source, reason_of, suggest
 from tuneprof.host import Host
 from tuneprof.plugin.knob import Absent, Dormant, Knob, MissingKnob, Unsupported
 from tuneprof.profile.library import Library
-from tuneprof.profile.model import Entry, Findings, Section
+from tuneprof.profile.model import NO_MATCH, Entry, Findings, Section
 from tuneprof.profile.text import LARGEST_FILE
 from tuneprof.values import EXACTLY, Goal, Kind
 
@@ -106,6 +106,11 @@ class Collector:
 
     def warn(self, entry: Entry, message: str, hint: str = "") -> None:
         self.findings.warn(Problem(entry.source, f"{entry.key}: {message}", hint))
+
+    def matches_nothing(self, entry: Entry, noun: str) -> None:
+        self.findings.warn(
+            Problem(entry.source, f"{entry.key}: this matches no {noun}", "", NO_MATCH)
+        )
 
     def skip(self, entry: Entry, why: str) -> None:
         """The line has no effect. It is a warning now, and `verify` lists it."""

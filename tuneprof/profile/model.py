@@ -6,6 +6,8 @@ from typing import NamedTuple
 from tuneprof.errors import Problem, ProfileError, Source
 from tuneprof.profile.library import Library
 
+NO_MATCH = "no-match"  # the code of a warning that a later write may outdate
+
 
 class Entry(NamedTuple):
     """One `key = value` line."""

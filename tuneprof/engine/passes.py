@@ -1,0 +1,229 @@
+"""A transaction's writes: a pass over the plan, a fresh look, and further passes while it differs.
+
+A module may bring new settings, and a driver that resets itself may drop some. No plan can
+foresee that, so success rests on the look alone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+
+from tuneprof.engine import describe, executor, records, verify
+from tuneprof.engine.context import Context
+from tuneprof.engine.executor import FAILED, UNTOUCHED, WRITTEN, Outcome
+from tuneprof.engine.planner import Aside, Plan, is_foreign, new_record
+from tuneprof.engine.readings import Reading
+from tuneprof.engine.steps import Step, in_order
+from tuneprof.journal.history import AUTOMATIC, Change
+from tuneprof.journal.state import Record, State
+from tuneprof.plugin import Want
+
+MOST_PASSES = 3
+
+
+class Passes:
+    """`goal` is the state that is aimed at: its layers and overrides, with the old records."""
+
+    def __init__(self, context: Context, goal: State, plan: Plan, kind: str) -> None:
+        self._context, self._goal, self._kind = context, goal, kind
+        self.plan = plan if kind == AUTOMATIC else self._with_faulty(plan)  # the newest
+        self.records = plan.records
+        self.steps: dict[str, Step] = {}  # each from the value that the transaction found
+        self.outcomes: dict[str, Outcome] = {}
+        self._changes: dict[str, Change] = {}
+        self._given_up = [aside for aside in plan.asides if aside.status in ("foreign", "final")]
+        # Hotplug looks at its own devices alone, unless a write may reach others.
+        self._looks_at_all = kind != AUTOMATIC or _may_reshape(self.plan.steps)
+        self._first = {id: (w.knob, context.live(w.knob)) for id, w in self._watched().items()}
+
+    def run(
+        self,
+        keep_going: bool,
+        should_stop: Callable[[], bool],
+        record_intent: Callable[[Sequence[Step]], None],
+    ) -> None:
+        """`record_intent` is given every step so far, before each further pass writes."""
+        for done in range(MOST_PASSES):
+            steps = self.plan.steps
+            self._note(steps)
+            if done:
+                record_intent(list(self.steps.values()))
+            outcomes = executor.execute(steps, keep_going, should_stop)
+            self._take(outcomes)
+            if should_stop() or (describe.failures(outcomes) and not keep_going):
+                return
+            self._look(_may_reshape([outcomes[id].step for id in executor.attempted(outcomes)]))
+            if not self.plan.steps:
+                break
+            if self.plan.blocked() and not keep_going:
+                return
+        else:
+            why = f"it does not stay, although it was written {MOST_PASSES} times"
+            self._fail([(step, why) for step in self.plan.steps if not step.is_effect])
+        self._fail(self._faults())
+
+    @property
+    def changes(self) -> list[Change]:
+        return describe.executed(list(self._changes.values()), self.outcomes)
+
+    def asides(self) -> list[Aside]:
+        return list({each.knob.id: each for each in (*self._given_up, *self.plan.asides)}.values())
+
+    def remaining(self) -> list[Aside]:
+        """What else `verify` would fail on. None of it was this command's to bring into line."""
+        named = {aside.knob.id for aside in self.plan.asides} | self._failed()
+        found = []
+        for id, want in self._watched().items():
+            reading, record = self._context.live(want.knob), self.records.get(id)
+            status, why = ("ok", "") if id in named else verify.judge(want, reading, record)
+            if status == "drift" and is_foreign(want.knob, record, reading.value):
+                status, why = "foreign", "someone else set it"
+            elif status == "drift" and self._is_in_scope(id):
+                status = "pending"  # see `_faults`
+            if status in (*verify.FAILING, "foreign", "error"):
+                why = why or "it differed already"
+                found.append(
+                    Aside(want.knob, status, why, want.goal, reading.in_force, str(want.source))
+                )
+        return found
+
+    def put_back(self) -> dict[str, Outcome]:
+        steps = executor.touched_by(self.steps.values(), self.attempted())
+        back = executor.put_back(steps)
+        if _may_reshape(steps):  # so the writes, or their undoing, may have reset anything
+            self._context.look_afresh(reshaped=True)
+            again = [
+                Step(knob, reading.value, reading.value)
+                for id, (knob, reading) in self._first.items()
+                if id not in self.steps and not (reading.status or knob.persistent)
+            ]
+            again += [step for step in steps if step.knob.id not in records.stuck(back)]
+            back |= {id: o for id, o in executor.put_back(again).items() if o.state != UNTOUCHED}
+        return back
+
+    def attempted(self) -> list[str]:
+        return executor.attempted(self.outcomes)
+
+    def _is_in_scope(self, id: str) -> bool:
+        return self.plan.scope.only is None or id in self.plan.scope.only
+
+    def _watched(self) -> dict[str, Want]:
+        return {
+            id: want
+            for id, want in self.plan.wants.items()
+            if want.goal and (self._looks_at_all or self._is_in_scope(id))
+        }
+
+    def _failed(self) -> set[str]:
+        return {id for id, outcome in self.outcomes.items() if outcome.state == FAILED}
+
+    def _note(self, steps: Sequence[Step]) -> None:
+        for change in describe.planned(steps, self._goal.records, self._kind):
+            self._changes.setdefault(change.setting, change)
+        for step in steps:
+            id = step.knob.id
+            first = self._first[id][1].value if id in self._first else None
+            before = self.steps[id].before if id in self.steps else first
+            self.steps[id] = step if before is None else step._replace(before=before)
+
+    def _take(self, outcomes: Mapping[str, Outcome]) -> None:
+        self.records = records.after_execution(self.plan.records, outcomes)
+        for id, outcome in outcomes.items():
+            earlier = self.outcomes.get(id)
+            is_still_written = earlier and (earlier.state, outcome.state) == (WRITTEN, UNTOUCHED)
+            self.outcomes[id] = outcome._replace(state=WRITTEN) if is_still_written else outcome
+
+    def _fail(self, failures: Sequence[tuple[Step, str]]) -> None:
+        if failures:
+            self._note([step for step, _ in failures])
+            self._take(
+                {s.knob.id: Outcome(s, FAILED, s.before, s.before, why) for s, why in failures}
+            )
+
+    def _look(self, reshaped: bool) -> None:
+        """Plans again, from the host as it now is."""
+        context, old = self._context, self.plan
+        context.look_afresh(reshaped)
+        context.records = self.records
+        wants = (
+            context.in_force(self._goal._replace(records=self.records)) if reshaped else old.wants
+        )
+        slipped = self._slipped(wants)
+        self.records = {**self.records, **slipped}
+        only = old.scope.only
+        if only is not None:
+            only = {*only, *slipped, *(_reselected(old.wants, wants) if reshaped else ())}
+        scope = old.scope._replace(only=only, without=self._failed())
+        self.plan = context.plan(wants, self._goal._replace(records=self.records), scope)
+        self.records = self.plan.records
+        self._given_up += [each for each in self.plan.asides if each.status in ("foreign", "final")]
+
+    def _slipped(self, wants: Mapping[str, Want]) -> dict[str, Record]:
+        """New records for the knobs that have moved since this transaction last saw them."""
+        context, found = self._context, {}
+        for id, want in wants.items():
+            record = self.records.get(id)
+            if (
+                record
+                and record.goal
+                and not want.status
+                and (id in self._first or id in self.outcomes)
+            ):
+                seen = self.outcomes[id].now if id in self.outcomes else self._first[id][1].value
+                now = context.live(want.knob).value
+                if now not in (seen, None) and record.left in (seen, None):
+                    found[id] = record._replace(left=now, asked=None)
+        for id, outcome in self.outcomes.items():
+            step = outcome.step
+            if outcome.state == WRITTEN and id not in self.records and not step.optional:
+                knob = context.registry.knob(id, step.knob.name)  # it was given its original back
+                if (now := context.live(knob).value) not in (outcome.now, None):
+                    found[id] = new_record(knob, now)._replace(
+                        original=outcome.now, resting=outcome.now
+                    )
+        return found
+
+    def _with_faulty(self, plan: Plan) -> Plan:
+        """A knob that holds the right value, and fails its own check, is written again."""
+        planned = {step.knob.id for step in plan.steps} | {each.knob.id for each in plan.asides}
+        again = [
+            _rewrite(want, self._context.live(want.knob))
+            for id, want in plan.wants.items()
+            if want.goal
+            and id not in planned
+            and plan.scope.covers(want.knob)
+            and want.knob.fault()
+        ]
+        return plan._replace(steps=in_order([*plan.steps, *again])) if again else plan
+
+    def _faults(self) -> list[tuple[Step, str]]:
+        """While other settings wait for a restart, a script's check may fail for want of them."""
+        live = self._context.live
+        written = [
+            want
+            for id, want in self.plan.wants.items()
+            if want.goal and id in self.outcomes and self.outcomes[id].state == WRITTEN
+        ]
+        faults = [(want, why) for want in written if (why := want.knob.fault())]
+        if faults and any(each.status == "pending" for each in self.remaining() if each.knob.lag):
+            return []
+        return [
+            (_rewrite(want, live(want.knob)), f"its check fails: {why}") for want, why in faults
+        ]
+
+
+def _may_reshape(steps: Sequence[Step]) -> bool:
+    return any(step.after is not None and not step.knob.is_contained for step in steps)
+
+
+def _reselected(old: Mapping[str, Want], new: Mapping[str, Want]) -> list[str]:
+    def meaning(want: Want | None) -> object:
+        return want and (want.goal, want.status)
+
+    return [id for id in {**old, **new} if meaning(old.get(id)) != meaning(new.get(id))]
+
+
+def _rewrite(want: Want, reading: Reading) -> Step:
+    return Step(
+        want.knob, reading.value, reading.value, want.goal, str(want.source), effective="failing"
+    )
