@@ -19,6 +19,13 @@ PATH_OWNERS = (
     ("/sys/", "", "sysfs"),
 )
 
+# The ids that hold a network interface's name, as their group. In a sysctl a dot is a slash.
+INTERFACE_IN_ID = (
+    r"sysctl:net\.(?:ipv[46]|mpls)\.(?:conf|neigh)\.(?!all\.|default\.)([^.]+)\."
+    r"|sysfs:/sys/devices/.*?/net/([^/]+)/"
+    r"|net:([^:#]+):[^:]+$"
+)
+
 # Those that know of files on the host which set the same knobs.
 WITH_RIVALS = ("sysctl",)
 

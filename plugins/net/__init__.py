@@ -144,7 +144,7 @@ class NetPlugin(DevicePlugin):
 
     def snapshot(self, copier: Copier) -> None:
         super().snapshot(copier)
-        copier.copy(f"{NET}/*/dev_port", f"{NET}/*/phys_port_name")
+        copier.copy(f"{NET}/*/ifindex", f"{NET}/*/dev_port", f"{NET}/*/phys_port_name")
         for nic, folder in self.devices().items():
             for group in reports.FLAGS if "/virtual/" not in self.host.resolve(folder) else ():
                 if group != "wake_on_lan":  # that report holds the wake-up password

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 
 from tuneprof.plugin import (
@@ -14,13 +13,14 @@ from tuneprof.plugin import (
     Kind,
     Knob,
     Unsupported,
+    interfaces,
     links,
     reason_of,
     units,
 )
 from tuneprof.plugins.net import reports
 
-NET = "/sys/class/net"
+NET = interfaces.NET
 _SWITCH, _NUMBER = Choice("on", "off"), Integer(units.NUMBER)
 
 
@@ -31,14 +31,7 @@ def kind_of(group: str, name: str) -> Kind:
 
 
 def identity(host: Host, nic: str) -> str:
-    """Its PCI function and port: a name can change, and a bond gives its ports one address."""
-    slots = re.findall(
-        r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", place := host.resolve(f"{NET}/{nic}")
-    )
-    if not slots or "/usb" in place:
-        return nic
-    port = host.read_or(f"{NET}/{nic}/phys_port_name") or host.read_or(f"{NET}/{nic}/dev_port", "0")
-    return f"{slots[-1]}#{port}"
+    return interfaces.slot_of(host, nic) or nic
 
 
 def show_command(nic: str, group: str) -> list[str]:

@@ -28,7 +28,8 @@ _FAN_OUT = (
     (r"net/ipv4/ip_forward", r"net/ipv4/conf/*/forwarding"),
     (r"net/ipv4/ip_forward", r"net/ipv4/conf/all/accept_redirects"),
     (r"net/ipv4/(conf|neigh)/default/(\w+)", r"net/ipv4/\1/*/\2"),
-    (r"net/ipv6/neigh/default/(\w+)", r"net/ipv6/neigh/*/\1"),
+    # Most of IPv6's reach only new interfaces, but those must be told from the present ones.
+    (r"net/ipv6/(conf|neigh)/default/(\w+)", r"net/ipv6/\1/*/\2"),
     (
         r"net/ipv6/conf/all/(forwarding|disable_ipv6|addr_gen_mode|ignore_routes_with_linkdown)",
         r"net/ipv6/conf/*/\1",
@@ -159,6 +160,9 @@ class Sysctl(FileKnob):
         paths = [path for pattern in patterns for path in self.host.glob(pattern)]
         # `all` is set only by name: `default` does not reach it.
         return [self.at_path(p) for p in paths if not ("/default/" in relative and "/all/" in p)]
+
+    def heirs(self) -> Iterable[Knob]:
+        return self.disturbs("") if "/default/" in self.path else ()
 
     def follows(self, before: str, after: str) -> Iterable[str]:
         for floor, ceiling in _ORDERED:

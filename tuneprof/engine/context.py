@@ -14,7 +14,7 @@ from tuneprof.errors import NotPermittedError, Problem, ProfileError, Source, Us
 from tuneprof.host import Host
 from tuneprof.journal import store
 from tuneprof.journal.state import Override, Record, State
-from tuneprof.plugin import Collector, Want
+from tuneprof.plugin import Collector, Want, renaming
 from tuneprof.plugin.registry import Registry
 from tuneprof.profile.includes import absolute
 from tuneprof.profile.library import DiskLibrary, Layers, Library
@@ -46,6 +46,11 @@ class Context:
 
     def read_state(self) -> State:
         state = store.read_state(self.host)
+        if state.namespaces and self.host.namespaces() not in ("", state.namespaces):
+            message = "this is another network or IPC namespace than the one that was tuned"
+            self.findings.warn(Problem(Source("journal"), message, code="namespace"))
+        elif renamed := renaming.since(self.host, state.interfaces):
+            state = renamed.state(state)
         self.records = state.records
         return state
 

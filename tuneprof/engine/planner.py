@@ -105,7 +105,7 @@ class _Planner:
         scope: Scope,
     ) -> None:
         self.wants = wants
-        self.old = records
+        self.old = dict(records)
         self.live = live
         self.rebuild = rebuild
         self.scope = scope
@@ -113,13 +113,19 @@ class _Planner:
         self.steps: dict[str, Step] = {}
         self.asides: dict[str, Aside] = {}
         self.in_place = 0
+        self._knobs: dict[str, Knob] = {}
 
     def plan(self) -> Plan:
+        for id, record in list(self.old.items()):
+            if record.goal and record.left != record.original:
+                self._adopt_heirs(
+                    self.wants[id].knob if id in self.wants else self._rebuilt(id), record
+                )
         # Originals go back first, newest first: the reverse of an order that the kernel took.
         for id, record in reversed(list(self.old.items())):
             want = self.wants.get(id)
             if want is None or want.goal is None or want.status in ("unsupported", "unmatched"):
-                knob = self.rebuild(id, record.name)
+                knob = self._rebuilt(id)
                 if self.scope.covers(knob):
                     self._release(knob, record, want)
         for want in self.wants.values():
@@ -131,6 +137,23 @@ class _Planner:
         return Plan(
             steps, self.records, list(self.asides.values()), self.in_place, self.scope, self.wants
         )
+
+    def _rebuilt(self, id: str) -> Knob:
+        if id not in self._knobs:
+            self._knobs[id] = self.rebuild(id, self.old[id].name)
+        return self._knobs[id]
+
+    def _adopt_heirs(self, knob: Knob, record: Record) -> None:
+        """A device that was born with a value of tuneprof's has the same original."""
+        for heir in knob.heirs():
+            if heir.id not in self.old and self.live(heir).value == record.left:
+                born = new_record(heir, record.left)._replace(
+                    original=record.original, causes=(knob.id,)
+                )
+                want = self.wants.get(heir.id)
+                if want and want.goal and not want.status:
+                    born = born._replace(goal=want.goal, source=str(want.source))
+                self.old[heir.id] = self.records[heir.id] = born
 
     def _set_aside(self, knob: Knob, status: str, why: str, goal: Goal | None, source: str) -> None:
         self.asides[knob.id] = Aside(knob, status, why, goal, self.live(knob).value, source)

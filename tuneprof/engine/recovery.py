@@ -11,13 +11,15 @@ from tuneprof.engine.planner import new_record
 from tuneprof.engine.readings import read
 from tuneprof.engine.results import Recovery
 from tuneprof.engine.steps import Step
+from tuneprof.host import Host
 from tuneprof.journal.database import Journal
 from tuneprof.journal.history import AUTOMATIC, Change
-from tuneprof.journal.state import State, Unfinished
+from tuneprof.journal.state import Interface, State, Unfinished
+from tuneprof.plugin import renaming
 from tuneprof.plugin.registry import Registry
 
 
-def intent(steps: Sequence[Step], undoing: Collection[str] = ()) -> dict[str, Any]:
+def intent(host: Host, steps: Sequence[Step], undoing: Collection[str] = ()) -> dict[str, Any]:
     """`undoing` names the knobs that are known to have been written and are being put back.
 
     Without it, a crash between restoring a cause and restoring its side effect would look like
@@ -36,7 +38,26 @@ def intent(steps: Sequence[Step], undoing: Collection[str] = ()) -> dict[str, An
         ]
         for s in steps
     ]
-    return {"steps": rows, "undoing": list(undoing)}
+    devices = renaming.survey(host, (step.knob.id for step in steps), {})
+    return {"steps": rows, "undoing": list(undoing), "interfaces": devices}
+
+
+def _renamed(recorded: dict[str, Any], host: Host) -> dict[str, Any]:
+    known = {name: Interface(*row) for name, row in recorded.get("interfaces", {}).items()}
+    if (renamed := renaming.since(host, known)) is None:
+        return recorded
+    rows = [
+        [
+            renamed.id(id),
+            renamed.label(id, name),
+            *values,
+            list(map(renamed.id, causes)),
+            persistent,
+        ]
+        for id, name, *values, causes, persistent in recorded["steps"]
+        if not renamed.is_lost(id)
+    ]
+    return {"steps": rows, "undoing": list(map(renamed.id, recorded["undoing"]))}
 
 
 def intended_steps(
@@ -56,6 +77,7 @@ def recover(
 ) -> tuple[State, Recovery]:
     """Put back each knob that holds what the transaction wrote, and report the others."""
     recorded, boot_id = journal.intent(crashed.transaction)
+    recorded = _renamed(recorded, registry.host)
     steps = intended_steps(recorded, registry, files_only=boot_id != state.boot_id)
     live = {step.knob.id: read(step.knob).value for step in steps}
     ours = {step.knob.id for step in steps if _holds_our_write(step, live[step.knob.id])}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from tuneprof.engine import describe, records, recovery, signals
@@ -24,11 +24,13 @@ from tuneprof.errors import (
     UnavailableError,
     reason_of,
 )
+from tuneprof.host import Host
 from tuneprof.host.daemon_link import PUBLISHED
 from tuneprof.journal import store
 from tuneprof.journal.database import Journal
 from tuneprof.journal.history import AUTOMATIC, CHANGE, Change
 from tuneprof.journal.state import Failure, Override, State, Unconfirmed, boot_clock, empty_state
+from tuneprof.plugin import renaming
 from tuneprof.profile.library import Layers
 
 
@@ -51,9 +53,10 @@ class Writer:
     def __init__(self, context: Context, journal: Journal) -> None:
         self.context = context
         self.journal = journal
-        self.state = (store.checked_state(context.host, journal) or self._resume()).in_boot(
-            context.host.boot_id
-        )
+        state = store.checked_state(context.host, journal) or self._resume()
+        state = state.in_boot(context.host.boot_id)
+        _require_own_namespaces(context.host, state)
+        self.state = follow_renames(context.host, journal, state)
         self.recovered: Recovery | None = None
         if crashed := self.state.unfinished:
             with signals.deferred(context.host):
@@ -103,7 +106,7 @@ class Writer:
         self, transaction: int, request: Request, passes: Passes, should_stop: Callable[[], bool]
     ) -> list[Failure]:
         def amend(steps: Sequence[Step]) -> None:
-            self.journal.amend(transaction, recovery.intent(steps))
+            self.intend(transaction, steps)
 
         try:
             passes.run(request.keep_going, should_stop, amend)
@@ -115,10 +118,16 @@ class Writer:
 
     def begin(self, command: str, steps: Sequence[Step]) -> int:
         """Commits the intent, and returns the transaction's number."""
-        user, intent = self.context.user or _user(), recovery.intent(steps)
+        user, intent = self.context.user or _user(), recovery.intent(self.context.host, steps)
         begun = self.journal.begin(command, user, self.state.boot_id, intent)
         self._publish(self.state._replace(unfinished=begun))
         return begun.transaction
+
+    def intend(
+        self, transaction: int, steps: Sequence[Step], undoing: Collection[str] = ()
+    ) -> None:
+        """Replaces the intent of a transaction that has begun."""
+        self.journal.amend(transaction, recovery.intent(self.context.host, steps, undoing))
 
     def save(self, state: State) -> None:
         """For a change of state that writes no setting."""
@@ -138,10 +147,13 @@ class Writer:
         unconfirmed = request.unconfirmed
         if request.confirm_within is not None:
             unconfirmed = Unconfirmed(None, boot_clock() + request.confirm_within, old.boot_id)
+        host, kept = self.context.host, records.after_execution(passes.records, {})
         return old._replace(
             layers=request.layers,
             overrides=request.overrides,
-            records=records.after_execution(passes.records, {}),
+            records=kept,
+            namespaces=host.namespaces() if request.layers or request.overrides or kept else "",
+            interfaces=renaming.survey(host, [*kept, *request.overrides], old.interfaces),
             failures=failures,
             unconfirmed=unconfirmed,
             serial=old.serial + 1,
@@ -182,8 +194,7 @@ class Writer:
     ) -> Result:
         # If the journal cannot be written, the intent stays, and the next command recovers.
         with contextlib.suppress(UnavailableError):
-            intent = recovery.intent(list(passes.steps.values()), passes.attempted())
-            self.journal.amend(transaction, intent)
+            self.intend(transaction, list(passes.steps.values()), passes.attempted())
         back = passes.put_back()
         stuck = records.stuck(back)
         changes = describe.reverted(passes.changes, stuck)
@@ -232,6 +243,25 @@ class Writer:
             self.context.warnings(),
             self.recovered,
         )
+
+
+def _require_own_namespaces(host: Host, state: State) -> None:
+    """Another namespace has other `net.*` and IPC values under the same names."""
+    is_tuned = state.layers or state.overrides or state.records
+    theirs = state.namespaces or (host.namespaces("1") if is_tuned else "")
+    if theirs and host.namespaces() not in ("", theirs):
+        raise RefusedError(
+            "this is another network or IPC namespace than the one that the journal belongs to",
+            "run it outside `ip netns exec`, `unshare` or the container",
+        )
+
+
+def follow_renames(host: Host, journal: Journal, state: State) -> State:
+    if renamed := renaming.since(host, state.interfaces):
+        state = renamed.state(state)
+        if renamed.names:
+            journal.rename(state, renamed.id, renamed.keys)
+    return state
 
 
 def _replaced(old: State, new: State, changes: Sequence[Change]) -> dict[str, object] | None:

@@ -155,6 +155,11 @@ class Host:
         """The folder in /proc of each."""
         return [f"/proc/{name}" for name in self.names_in("/proc") if name.isdigit()]
 
+    def namespaces(self, process: str = "self") -> str:
+        """Those that give a process sysctls of its own. Empty if they cannot be seen."""
+        links = (self.link_target(f"/proc/{process}/ns/{kind}") for kind in ("net", "ipc"))
+        return " ".join(filter(None, links))
+
     def threads(self) -> list[Thread]:
         """A snapshot has none."""
         return []

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from tuneprof.engine import describe, records, recovery
+from tuneprof.engine import describe, records
 from tuneprof.engine.executor import Outcome, attempted, execute, put_back, touched_by
 from tuneprof.engine.steps import Step
 from tuneprof.engine.transaction import Writer
@@ -40,7 +40,7 @@ class Tentative:
     def applied(self, steps: Sequence[Step]) -> Iterator[None]:
         # Also for no steps, so that every run starts just after the same work by the disk.
         ids = [step.knob.id for step in steps if not step.is_effect]
-        self._writer.journal.amend(self._transaction, recovery.intent(steps, ids))
+        self._writer.intend(self._transaction, steps, ids)
         outcomes = execute(steps, keep_going=False)
         try:
             made = describe.executed(describe.planned(steps, {}, AUTOMATIC), outcomes)

@@ -10,7 +10,7 @@ from tuneprof.errors import (
     suggest,
     suggest_or_list,
 )
-from tuneprof.host import daemon_link, mounts, topology
+from tuneprof.host import daemon_link, interfaces, mounts, topology
 from tuneprof.host.base import Host, is_glob, natural_order
 from tuneprof.host.copier import Copier
 from tuneprof.host.mounts import Mount
@@ -97,6 +97,7 @@ __all__ = [
     "daemon_link",
     "decode",
     "follows_in_pair",
+    "interfaces",
     "is_glob",
     "is_integer",
     "links",

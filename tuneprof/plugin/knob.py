@@ -85,6 +85,10 @@ class Knob:
         """The knobs that writing `after` may change, create or remove."""
         return ()
 
+    def heirs(self) -> Iterable[Knob]:
+        """The knobs of devices that take this one's value when they appear."""
+        return ()
+
     def follows(self, before: str, after: str) -> Iterable[str]:
         """The ids of knobs that must be written first, or the kernel refuses this write."""
         return ()

@@ -1,0 +1,109 @@
+"""Lets what the journal knows of a network interface follow it to a new name.
+
+The kernel puts the name into the paths of its settings, and so it is part of their ids.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from tuneprof.host import Host, interfaces
+from tuneprof.journal.state import Interface, State
+from tuneprof.plugins import INTERFACE_IN_ID
+
+
+def _name_in(id: str) -> tuple[str, int, int]:
+    """The interface's name, or nothing, and where in the id it stands."""
+    found = re.match(INTERFACE_IN_ID, id) if "net" in id else None
+    if found is None or found.lastindex is None:
+        return "", 0, 0
+    return found[found.lastindex].replace("/", "."), *found.span(found.lastindex)
+
+
+def survey(host: Host, ids: Iterable[str], known: Mapping[str, Interface]) -> dict[str, Interface]:
+    """The devices behind the names in these ids. One that is away stays as it was known."""
+    found = {}
+    for name in sorted({_name_in(id)[0] for id in ids} - {""}):
+        number = interfaces.number_of(host, name)
+        if name in known and (not number or known[name][:2] == (number, host.boot_id)):
+            found[name] = known[name]
+        elif number:
+            found[name] = Interface(number, host.boot_id, interfaces.slot_of(host, name))
+    return found
+
+
+class Renaming(NamedTuple):
+    names: Mapping[str, str]  # the new, by the old
+    gone: frozenset[str]  # old names whose devices took their values with them
+
+    def id(self, id: str) -> str:
+        name, start, end = _name_in(id)
+        if name not in self.names:
+            return id
+        new = self.names[name]
+        return id[:start] + (new.replace(".", "/") if id.startswith("sysctl") else new) + id[end:]
+
+    def label(self, id: str, label: str) -> str:
+        """The setting's name for people."""
+        name, start, end = _name_in(id)
+        if name not in self.names:
+            return label
+        new = _name_in(self.id(id))
+        old_part, new_part = id[start:end], self.id(id)[new[1] : new[2]]
+        return re.sub(
+            rf"(?<![^./]){re.escape(old_part)}(?=[.:/])", lambda _: new_part, label, count=1
+        )
+
+    def is_lost(self, id: str) -> bool:
+        return _name_in(id)[0] in self.gone
+
+    def keys(self, by_id: Mapping[str, Any]) -> dict[str, Any]:
+        """Where two ids become one, that of the device which has moved wins."""
+        moved = {self.id(id): each for id, each in by_id.items() if self.id(id) != id}
+        return {self.id(id): moved.get(self.id(id), each) for id, each in by_id.items()}
+
+    def state(self, state: State) -> State:
+        def named(by_id: Mapping[str, Any]) -> dict[str, Any]:
+            return self.keys(
+                {id: e._replace(name=self.label(id, e.name)) for id, e in by_id.items()}
+            )
+
+        kept = {id: record for id, record in state.records.items() if not self.is_lost(id)}
+        failures = named({id: f for id, f in state.failures.items() if not self.is_lost(id)})
+        devices = {n: each for n, each in state.interfaces.items() if n not in self.names}
+        return state._replace(
+            overrides=named(state.overrides),
+            records={
+                id: record._replace(causes=tuple(map(self.id, record.causes)))
+                for id, record in named(kept).items()
+            },
+            failures={id: each._replace(setting=id) for id, each in failures.items()},
+            held=self.keys({id: v for id, v in state.held.items() if not self.is_lost(id)}),
+            interfaces=devices | {new: state.interfaces[old] for old, new in self.names.items()},
+        )
+
+
+def since(host: Host, known: Mapping[str, Interface]) -> Renaming | None:
+    """What has become of these interfaces; None if each still has its name."""
+    doubted = {
+        name: device
+        for name, device in known.items()
+        if (interfaces.number_of(host, name), host.boot_id) != device[:2]
+    }
+    if not doubted:
+        return None
+    present = host.names_in(interfaces.NET)
+    by_number = {(interfaces.number_of(host, name), host.boot_id): name for name in present}
+    by_slot = {interfaces.slot_of(host, name): name for name in present}
+    names, gone = {}, set()
+    for name, device in doubted.items():
+        if device[:2] in by_number:
+            names[name] = by_number[device[:2]]
+            continue
+        gone.add(name)
+        # After a reboot, or with its driver loaded again, a card still has its overrides.
+        if device.slot and device.slot in by_slot and interfaces.slot_of(host, name) != device.slot:
+            names[name] = by_slot[device.slot]
+    return Renaming(names, frozenset(gone))
