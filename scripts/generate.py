@@ -55,7 +55,7 @@ RESULT_TYPES: dict[str, type] = {
     "capture": capture.Capture,
     "diff": diff.Diff,
     **dict.fromkeys(("plan", "apply", "rollback", "set", "unset", "off"), results.Result),
-    **dict.fromkeys(("confirm", "boot"), results.Result),
+    **dict.fromkeys(("confirm", "boot", "repair"), results.Result),
     **dict.fromkeys(("install", "uninstall"), Installation),
 }
 
@@ -104,10 +104,10 @@ def reference() -> str:
 
 
 def spelled(argument: Argument) -> str:
+    value = {"?": "[{}]", "*": "[{}...]"}.get(argument.nargs, "{}").format(argument.value)
     if argument.name.startswith("-"):
-        value = f"[{argument.value}...]" if argument.nargs else argument.value
         return f"{argument.name} {value}".strip()
-    return {"?": "[{}]", "*": "[{}...]"}.get(argument.nargs, "{}").format(argument.value)
+    return value
 
 
 def commands() -> str:

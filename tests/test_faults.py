@@ -101,7 +101,8 @@ def test_the_history_is_bounded_and_undo_still_works(tuneprof, host, monkeypatch
     for _ in range(12):  # repairs do not push out what can be rolled back
         host["vm.swappiness"] = 99
         tuneprof("apply")
-    assert moves(tuneprof("rollback", "--transaction")) == {"vm.swappiness": ("24", "23")}
+    assert moves(tuneprof("rollback", "--transaction", "24")) == {"vm.swappiness": ("24", "23")}
+    assert "pruned" in tuneprof.error("show", "--transaction", "1")
     assert moves(tuneprof("rollback")) == {"vm.swappiness": ("23", "22")}
     assert moves(tuneprof("rollback", "vm.vfs_cache_pressure")) == {
         "vm.vfs_cache_pressure": ("50", "100")

@@ -123,3 +123,16 @@ def test_mistakes(tuneprof, line, said):
 def test_a_missing_nic_is_unmatched(tuneprof):
     tuneprof.apply("[irq]\nof = net:eth7\naffinity = 1")
     assert statuses(tuneprof("verify", exits=1)) == {"net:eth7": "unmatched"}
+
+
+@pytest.mark.parametrize(
+    ("online", "found", "is_kernels"),
+    [("0-5", "0-5", True), ("0-5", "1", False), ("0-7", "0-5", False)],
+)
+def test_the_kernel_moving_an_interrupt_off_an_offline_cpu_is_not_someone_else(
+    tuneprof, host, online, found, is_kernels
+):
+    tuneprof.apply("[irq]\ndevices = irq40\naffinity = 6-7")
+    host[f"{CPU}/online"], host["/proc/irq/40/smp_affinity_list"] = online, found
+    tuneprof("rollback", "--transaction", exits=0 if is_kernels else 2)
+    assert host["/proc/irq/40/smp_affinity_list"] == ("0-7" if is_kernels else found)

@@ -13,7 +13,7 @@ from tests import contract
 from tests.fakehost import THP, FakeHost
 from tests.fakekernel import FakeKernel
 from tuneprof import api
-from tuneprof.commands import change, unattended
+from tuneprof.commands import change, overrides, rollback, unattended
 from tuneprof.engine.context import Context
 from tuneprof.host import open_host
 
@@ -121,14 +121,14 @@ class Histories(RuleBasedStateMachine):
         name, value = assignment
         if name in self.model.live:
             self.model.overrides[name] = value
-            self.check(change.set_override(self.context(), f"{name}={value}"), [name])
+            self.check(overrides.set_override(self.context(), f"{name}={value}"), [name])
 
     @precondition(lambda self: self.model.overrides)
     @rule(data=st.data())
     def unset(self, data):
         name = data.draw(st.sampled_from(sorted(self.model.overrides)))
         del self.model.overrides[name]
-        self.check(change.unset_override(self.context(), name), [name])
+        self.check(overrides.unset_override(self.context(), name), [name])
 
     @precondition(lambda self: self.model.standing)
     @rule()
@@ -138,7 +138,7 @@ class Histories(RuleBasedStateMachine):
         target = model.original.get(name) if previous is None else previous
         is_foreign = name in model.wanted and model.live[name] not in (model.wanted[name], target)
         try:
-            result = change.rollback(self.context())
+            result = rollback.rollback(self.context())
         except api.RefusedError:
             # A knob that was let go may have been written by someone else since.
             assert is_foreign or (name not in model.wanted and previous is not None)

@@ -10,7 +10,10 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Union
 
-from tuneprof.commands import change, listing
+from tuneprof.commands import change
+from tuneprof.commands import history as recalling
+from tuneprof.commands import repair as repairing
+from tuneprof.commands import rollback as rolling_back
 from tuneprof.commands import verify as verifying
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import History, Result, Setting, Verification
@@ -50,6 +53,7 @@ __all__ = [
     "history",
     "off",
     "plan",
+    "repair",
     "rollback",
     "verify",
 ]
@@ -76,9 +80,12 @@ def plan(
     root: Path | None = None,
     allow_exec: bool = False,
     force: bool = False,
+    add: Profiles = (),
+    remove: Profiles = (),
 ) -> Result:
     """What `apply` would change. Writes nothing."""
-    return change.plan(_context(root, variables), _names(profiles), allow_exec, force)
+    context = _context(root, variables)
+    return change.plan(context, _names(profiles), allow_exec, force, _names(add), _names(remove))
 
 
 def apply(
@@ -89,13 +96,24 @@ def apply(
     keep_going: bool = False,
     force: bool = False,
     confirm_within: int | None = None,
+    add: Profiles = (),
+    remove: Profiles = (),
 ) -> Result:
     """Make these the active layers; with none, reread the active ones.
 
+    `add` and `remove` change the active layers, and keep the others and the variables.
     With `confirm_within`, the daemon reverts them unless `confirm` follows in that many seconds.
     """
     return _checked(
-        change.apply(_context(root, variables), _names(profiles), keep_going, force, confirm_within)
+        change.apply(
+            _context(root, variables),
+            _names(profiles),
+            keep_going,
+            force,
+            confirm_within,
+            _names(add),
+            _names(remove),
+        )
     )
 
 
@@ -123,21 +141,44 @@ def rollback(
     target: int | str | None = None,
     *,
     root: Path | None = None,
-    transaction: bool = False,
+    transaction: bool | int = False,
     force: bool = False,
+    to: int | str | None = None,
+    dry_run: bool = False,
 ) -> Result:
-    """Undo a change, given by number or by setting; by default the newest that stands."""
-    return _checked(change.rollback(_context(root), target, transaction, force))
+    """Undo a change, given by number or by setting; by default the newest that stands.
+
+    `transaction` undoes a whole one: that with this number, or with True the newest. `to` returns
+    to what was in force after a transaction, or at a time such as "2h ago".
+    """
+    return _checked(rolling_back.rollback(_context(root), target, transaction, force, to, dry_run))
 
 
-def off(*, root: Path | None = None, force: bool = False) -> Result:
+def repair(
+    setting: str | None = None,
+    *,
+    root: Path | None = None,
+    force: bool = False,
+    dry_run: bool = False,
+) -> Result:
+    """Write drifted settings again, from the stored layers."""
+    return _checked(repairing.repair(_context(root), setting, force, dry_run))
+
+
+def off(*, root: Path | None = None, force: bool = False, dry_run: bool = False) -> Result:
     """Restore every original, and drop the layers and overrides."""
-    return _checked(change.off(_context(root), force))
+    return _checked(change.off(_context(root), force, dry_run))
 
 
-def history(*, root: Path | None = None, limit: int | None = None) -> History:
+def history(
+    setting: str | None = None,
+    *,
+    root: Path | None = None,
+    limit: int | None = None,
+    since: str | None = None,
+) -> History:
     """The newest `limit` transactions, or all of them, oldest first."""
-    return listing.history(_context(root), limit)
+    return recalling.history(_context(root), limit, setting, since)
 
 
 def _context(root: Path | None, variables: Mapping[str, str] | None = None) -> Context:

@@ -19,9 +19,10 @@ ONE = "[sysctl]\nvm.swappiness = 1"
 )
 def test_a_skipped_line_is_listed_and_fails_a_strict_verify(tuneprof, host, text, name, why):
     tuneprof("apply", host.profile("t", f"{ONE}\n{text}", tuned=True))
-    _, line = tuneprof("verify")["settings"]
+    (line,) = tuneprof("verify")["skipped"]
     assert (line["status"], line["name"], line["source"][-12:]) == ("skipped", name, "tuned.conf:4")
     assert why in line["note"]
+    assert why in tuneprof.text("verify").out
     assert tuneprof("verify", "--strict", exits=1)["failed_on"] == ["skipped"]
 
 

@@ -6,9 +6,8 @@ from collections import Counter
 from types import SimpleNamespace
 
 from tuneprof.cli.folding import count, fold, short
-from tuneprof.cli.run import Printer
 from tuneprof.cli.show_changes import program_of
-from tuneprof.cli.terminal import Terminal
+from tuneprof.cli.terminal import Printer, Terminal
 from tuneprof.commands import capture as capturing
 from tuneprof.commands.diff import Diff, Side
 from tuneprof.commands.diff import diff as find_differences

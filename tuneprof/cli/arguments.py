@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+from tuneprof.errors import UsageError, quoted
+
 
 class Argument(NamedTuple):
     name: str
@@ -17,9 +19,9 @@ class Argument(NamedTuple):
 
 class Command(NamedTuple):
     name: str
+    handler: str  # MODULE.FUNCTION, in this package
     help: str
     arguments: tuple[Argument, ...] = ()
-    module: str = ""  # of this package, with a function of the command's name
 
 
 COMMON = (
@@ -36,27 +38,50 @@ _ALLOW_EXEC = Argument("--allow-exec", "run the programs that ${f:exec} names")
 _OVERRULE = Argument("--force", "go ahead despite a safety check that allows it")
 _OVERWRITE = Argument("--force", "also overwrite values that someone else has set")
 
+_DRY_RUN = Argument("--dry-run", "print the plan, and write nothing")
+_ADD = Argument("--add", "put this layer on top of the active ones", "NAME", repeats=True)
+_REMOVE = Argument("--remove", "take this layer out of the active ones", "NAME", repeats=True)
 _DESTDIR = Argument(
     "--destdir", "only place or remove the files, below DIR, as for a package", "DIR"
 )
 
 COMMANDS = (
-    Command("list", "list the profiles"),
+    Command("list", "reports.list_profiles", "list the profiles"),
     Command(
-        "show", "show the merged layers, with the source of each value", (_NAMES, _VAR, _ALLOW_EXEC)
-    ),
-    Command("status", "say what is active, overridden, drifted or pending"),
-    Command(
-        "plan",
-        "show what apply would change; writes nothing",
-        (_NAMES, _VAR, Argument("--off", "show what `off` would change"), _ALLOW_EXEC, _OVERRULE),
-    ),
-    Command(
-        "apply",
-        "make these the active layers, or reread the active ones and repair drift",
+        "show",
+        "reports.show",
+        "show the merged layers, with the source of each value",
         (
             _NAMES,
             _VAR,
+            Argument("--transaction", "show what was in force just after it", "N"),
+            _ALLOW_EXEC,
+        ),
+    ),
+    Command("status", "reports.status", "say what is active, overridden, drifted or pending"),
+    Command(
+        "plan",
+        "changes.plan",
+        "show what apply would change; writes nothing",
+        (
+            _NAMES,
+            _VAR,
+            _ADD,
+            _REMOVE,
+            Argument("--off", "show what `off` would change"),
+            _ALLOW_EXEC,
+            _OVERRULE,
+        ),
+    ),
+    Command(
+        "apply",
+        "changes.apply",
+        "make these the active layers, or read the active ones' files again",
+        (
+            _NAMES,
+            _VAR,
+            _ADD,
+            _REMOVE,
             Argument("--keep-going", "keep what worked if a change fails"),
             Argument(
                 "--confirm-within", "revert unless `confirm` follows in time, such as 60s", "TIME"
@@ -66,11 +91,13 @@ COMMANDS = (
     ),
     Command(
         "confirm",
+        "changes.confirm",
         "keep an apply that is waiting to be confirmed",
         (Argument("--no", "revert it now, as the deadline would"),),
     ),
     Command(
         "verify",
+        "reports.verify",
         "compare the live settings with the layers",
         (
             _NAMES,
@@ -87,49 +114,81 @@ COMMANDS = (
             _ALLOW_EXEC,
         ),
     ),
-    Command("explain", "say what a setting does, and where its value comes from", (_SETTING,)),
+    Command(
+        "explain",
+        "reports.explain",
+        "say what a setting does, and where its value comes from",
+        (_SETTING,),
+    ),
     Command(
         "history",
+        "reports.history",
         "list transactions and their numbered changes",
         (
+            Argument("setting", "show only what touched this setting, or glob", "SETTING", "?"),
+            Argument("--since", "show only what happened since then, such as '2h ago'", "TIME"),
             Argument("--limit", "show only the newest N transactions", "N"),
             Argument("--all", "give every device a line of its own"),
         ),
     ),
     Command(
         "rollback",
+        "changes.rollback",
         "undo one change; by default the newest that still stands",
         (
             Argument("target", "a change's number, or a setting", "ID|SETTING", "?"),
-            Argument("--transaction", "undo the newest transaction whole, with its layers"),
+            Argument("--transaction", "undo a whole transaction; by default the newest", "N", "?"),
+            Argument(
+                "--to", "return to what was in force after that transaction, or then", "N|TIME"
+            ),
+            _DRY_RUN,
             Argument("--force", "undo despite a later change or someone else's value"),
         ),
     ),
     Command(
         "set",
+        "changes.set_override",
         "override one setting, above every layer",
-        (Argument("assignment", "such as vm.swappiness=10", "SETTING=VALUE"), _OVERRULE),
+        (Argument("assignment", "such as vm.swappiness=10", "SETTING=VALUE"), _DRY_RUN, _OVERRULE),
     ),
-    Command("unset", "drop an override, whether set or rollback made it", (_SETTING, _OVERWRITE)),
-    Command("off", "restore every original, and drop the layers and overrides", (_OVERWRITE,)),
+    Command(
+        "unset",
+        "changes.unset_override",
+        "drop an override, whether set or rollback made it",
+        (_SETTING, _DRY_RUN, _OVERWRITE),
+    ),
+    Command(
+        "off",
+        "changes.off",
+        "restore every original, and drop the layers and overrides",
+        (_DRY_RUN, _OVERWRITE),
+    ),
+    Command(
+        "repair",
+        "changes.repair",
+        "write drifted settings again, from the stored layers",
+        (_SETTING._replace(nargs="?"), _DRY_RUN, _OVERRULE),
+    ),
     Command(
         "snapshot",
+        "reports.snapshot",
         "copy this host's tunables and device facts, for --root",
         (Argument("folder", "a new or empty folder", "DIR"),),
     ),
     Command(
         "recommend",
+        "advice.recommend",
         "find the workloads that run here, and print the apply command for them",
-        module="advice",
     ),
     Command(
         "lint",
+        "advice.lint",
         "find errors, obsolete keys and unsafe combinations",
         (_NAMES, _VAR, Argument("--strict", "also fail on warnings"), _ALLOW_EXEC),
-        "advice",
     ),
     Command(
         "capture",
+        "advice.capture",
         "write a profile from the live settings, or from sysctl files",
         (
             Argument(
@@ -142,20 +201,20 @@ COMMANDS = (
             Argument("--all", "take every setting, not only the usual ones"),
             Argument("--write", "save it as this new file, and do not print it", "FILE"),
         ),
-        "advice",
     ),
     Command(
         "diff",
+        "advice.diff",
         "compare two sets of layers, or two snapshots",
         (
             Argument("a", "profiles joined by commas, or a snapshot folder", "A"),
             Argument("b", "the same, to compare it with", "B"),
             _VAR,
         ),
-        "advice",
     ),
     Command(
         "advise",
+        "measuring.advise",
         "sample the load, name the bottleneck, and suggest settings; writes no setting",
         (
             Argument("--seconds", "how long to sample (default: 10)", "N"),
@@ -164,10 +223,10 @@ COMMANDS = (
             Argument("--load", "analyse saved samples, and take none", "FILE"),
             _HTML,
         ),
-        "measuring",
     ),
     Command(
         "trial",
+        "measuring.trial",
         "measure the layers' changes one at a time, with the benchmark that follows --",
         (
             Argument("names", "the profiles whose changes to try", "NAME", "*"),
@@ -187,23 +246,47 @@ COMMANDS = (
             Argument("--write", "save the winners as this new profile", "FILE"),
             _HTML,
         ),
-        "measuring",
     ),
     Command(
         "migrate",
+        "migration.migrate",
         "show what would differ from TuneD on this host; writes nothing without a flag",
         (
             Argument("--yes", "stop TuneD, adopt its profiles, and serve its interfaces"),
             Argument("--undo", "hand the host back to TuneD"),
         ),
-        "migration",
     ),
-    Command("tuned-adm", "take TuneD's commands; `migrate` installs this as tuned-adm"),
-    Command("install", "install, enable and start the systemd service", (_DESTDIR,)),
-    Command("uninstall", "stop and remove the systemd service; the tuning stays", (_DESTDIR,)),
-    Command("repair-journal", "keep a damaged journal aside, and go on from the copy of its state"),
-    Command("boot", "apply the stored layers, keeping what works; the boot unit runs this"),
+    Command(
+        "tuned-adm",
+        "reports.misplaced_tuned_adm",
+        "take TuneD's commands; `migrate` installs this as tuned-adm",
+    ),
+    Command(
+        "install", "reports.install", "install, enable and start the systemd service", (_DESTDIR,)
+    ),
+    Command(
+        "uninstall",
+        "reports.uninstall",
+        "stop and remove the systemd service; the tuning stays",
+        (_DESTDIR,),
+    ),
+    Command(
+        "repair-journal",
+        "reports.repair_journal",
+        "keep a damaged journal aside, and go on from the copy of its state",
+    ),
+    Command(
+        "boot",
+        "changes.boot",
+        "apply the stored layers, keeping what works; the boot unit runs this",
+    ),
 )
+
+
+def whole_number(text: str | None, option: str, default: int) -> int:
+    if text is not None and not (text.isascii() and text.isdigit()):
+        raise UsageError(f"{option} takes a number, not {quoted(text)}")
+    return default if text is None else int(text[:15])
 
 
 def parse(words: Sequence[str]) -> tuple[Command, SimpleNamespace]:

@@ -17,13 +17,15 @@ def _choices(before: Sequence[str], typed: str) -> Iterable[str]:
     arguments = [*(command.arguments if command else ()), *COMMON]
     takes_value = {each.name for each in arguments if each.value and each.name[0] == "-"}
     previous = before[-1] if before else ""
-    if "--" in before or previous in takes_value - {"--var"}:
+    if "--" in before or previous in takes_value - {"--var", "--add", "--remove"}:
         return ()
     if typed.startswith("-"):
         return (each.name for each in arguments)
     if command is None:
         return (each.name for each in COMMANDS)
     context = Context(open_host(before[before.index("--root") + 1] if "--root" in before else None))
+    if previous == "--remove":
+        return context.read_state().profiles
     if previous == "--var":
         installed = context.disk().names()
         names = [word for word in before if word in installed]
@@ -32,7 +34,7 @@ def _choices(before: Sequence[str], typed: str) -> Iterable[str]:
     kinds = {each.value for each in command.arguments if each.name[0] != "-"}
     if kinds & {"NAME", "A"}:
         return context.disk().names()
-    if command.name in ("unset", "rollback"):
+    if command.name in ("unset", "rollback", "repair", "history"):
         state = context.read_state()
         return (
             each.name

@@ -6,10 +6,10 @@ from importlib.util import find_spec
 from types import SimpleNamespace
 
 from tuneprof import units
+from tuneprof.cli.arguments import whole_number
 from tuneprof.cli.folding import count, short
-from tuneprof.cli.run import Printer, whole_number
 from tuneprof.cli.show_changes import change_table, program_of, shortfalls
-from tuneprof.cli.terminal import Terminal
+from tuneprof.cli.terminal import Printer, Terminal
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import Verification
 from tuneprof.errors import UsageError
@@ -145,7 +145,9 @@ def _show_trial(terminal: Terminal, found: trying.Trial, given: SimpleNamespace)
     ending = "The host is as it was."
     if any(each.kept for each in found.results):
         kept = count(len(found.changes), "setting")
-        ending = f"Kept {kept}. To undo: {program_of(given)} rollback --transaction"
+        ending = (
+            f"Kept {kept}. To undo: {program_of(given)} rollback --transaction {found.transaction}"
+        )
     elif found.failures:
         ending = f"The winners could not be kept. See: {program_of(given)} status"
     terminal.line(f"{wording.trial_verdict(found)}. {ending}", "bold")

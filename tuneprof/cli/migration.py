@@ -4,8 +4,7 @@ from types import SimpleNamespace
 
 from tuneprof.cli import show_changes
 from tuneprof.cli.folding import count
-from tuneprof.cli.run import Printer
-from tuneprof.cli.terminal import Terminal
+from tuneprof.cli.terminal import Printer, Terminal
 from tuneprof.engine.context import Context
 from tuneprof.engine.session import tuned_is_tuning
 from tuneprof.tuned import adoption

@@ -20,6 +20,8 @@ class _Parser(argparse.ArgumentParser):
         )
         if argument.nargs:
             how["nargs"] = argument.nargs
+        if argument.nargs == "?" and argument.name[0] == "-":
+            how["const"] = True
         if argument.repeats:
             how["action"] = "extend" if argument.nargs else "append"
         self.add_argument(argument.name, help=argument.help, **how)

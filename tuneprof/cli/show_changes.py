@@ -8,7 +8,7 @@ from tuneprof.cli.folding import count, fold, numbers, short
 from tuneprof.cli.terminal import Terminal
 from tuneprof.engine.results import ActiveOverride, History, Recovery, Result, Setting
 from tuneprof.errors import EXIT_PARTIAL, EXIT_PUT_BACK
-from tuneprof.journal.history import CHANGE, Change
+from tuneprof.journal.history import ACTION, CHANGE, ONE_WAY, REPAIR, Change, Retuning
 from tuneprof.journal.state import Failure
 
 _COLOURS = {
@@ -82,8 +82,10 @@ def shortfalls(terminal: Terminal, skipped: Sequence[Setting], failures: Sequenc
 
 
 def override_lines(overrides: Sequence[ActiveOverride]) -> list[str]:
-    groups = fold(overrides, lambda each: each.value)
-    return [f"{label}: {group[0].value_text} ({group[0].origin})" for label, group in groups]
+    return [
+        f"{label}: {first.value_text} ({first.origin})" + (first.note and f"; {short(first.note)}")
+        for label, (first, *_) in fold(overrides, lambda each: (each.value, each.note))
+    ]
 
 
 def recovery(terminal: Terminal, recovered: Recovery) -> None:
@@ -118,8 +120,13 @@ def program_of(given: SimpleNamespace) -> str:
 
 def apply_command(given: SimpleNamespace) -> str:
     """With no names if none were given, which keeps the stored variables."""
-    variables = [word for each in given.var or () for word in ("--var", each)]
-    return f"{program_of(given)} {shlex.join(['apply', *given.names, *variables])}"
+    flags = [
+        word
+        for flag in ("add", "remove", "var")
+        for each in getattr(given, flag, None) or ()
+        for word in (f"--{flag}", each)
+    ]
+    return f"{program_of(given)} {shlex.join(['apply', *given.names, *flags])}"
 
 
 def _closing_line(command: str, outcome: Result, given: SimpleNamespace) -> str:
@@ -128,58 +135,74 @@ def _closing_line(command: str, outcome: Result, given: SimpleNamespace) -> str:
     made = [change for change in outcome.changes if change.state in ("planned", "applied", "stuck")]
     changes = count(len(made), "change")
     tally = f"{changes}, {outcome.unchanged:,} already in place"
+    active = f"Active layers: {' '.join(outcome.profiles) or 'none'}."
     if command == "plan":
         if not made:
             return f"Nothing to change: {count(outcome.unchanged, 'setting')} already in place."
         how = f"{program} off" if given.off else apply_command(given)
         return f"Plan: {tally}. Nothing was written. To apply: {how}"
+    if getattr(given, "dry_run", False):
+        overrides = count(len(outcome.overrides), "override")
+        after = f"the layers {layers} and {overrides}" if outcome.profiles else overrides
+        return f"Plan: {changes}, leaving {after}. Nothing was written."
     if outcome.exit_code == EXIT_PUT_BACK:
         return "Failed. Everything was put back and read back; the host is as it was."
+    undo = _undo_hint(outcome, made, program)
     if outcome.exit_code == EXIT_PARTIAL:
-        return f"Partly done: {changes} in force; the rest is above. See: {program} status"
-    active = f"Active layers: {' '.join(outcome.profiles) or 'none'}."
+        return (
+            f"Partly done: {changes} in force; the rest is above, and in `{program} status`.{undo}"
+        )
     if command == "confirm":
-        return f"{'Nothing is on trial now' if given.no else 'Confirmed'}. {active}"
+        return f"{'Nothing is waiting to be confirmed now' if given.no else 'Confirmed'}. {active}"
     if command == "boot":
         return f"Boot: {tally}. {active}"
-    if outcome.transaction is None and command != "rollback":
-        return (
-            "Nothing is tuned."
-            if command == "off"
-            else f"Nothing to change: {layers} already in place."
-        )
-    whole = f"{program} rollback --transaction"
-    if command == "off":
-        return f"Off: {count(len(made), 'setting')} restored. To undo: {whole}"
-    if command == "apply":
-        if made and all(change.kind != CHANGE for change in made):
-            return f"Applied {layers}: {tally}. To restore the originals: {program} off"
-        return f"Applied {layers}: {tally}. To undo: {whole}"
-    if command in ("set", "unset"):
-        return f"Override {'set' if command == 'set' else 'dropped'}: {changes}. To undo: {whole}"
+    if outcome.transaction is None:
+        idle = {"off": "Nothing is tuned.", "repair": "Nothing has drifted."}
+        return idle.get(command, f"Nothing to change: {layers} already in place.")
+    done = {
+        "off": f"Off: {count(len(made), 'setting')} restored.",
+        "apply": f"Applied {layers}: {tally}.",
+        "set": f"Override set: {changes}.",
+        "unset": f"Override dropped: {changes}.",
+        "repair": f"Repaired {count(len(made), 'setting')}.",
+        "rollback": f"Rolled back: {changes}. {active} Overrides: {len(outcome.overrides):,}.",
+    }
     undone = [change for change in made if change.undoes]
-    if len(undone) == 1:
-        name = shlex.quote(undone[0].name)
-        return (
-            f"Rolled back change {undone[0].undoes}. To redo: {program} rollback {undone[0].id}"
-            + (
-                f" (or unset {name})"
-                if any(o.setting == undone[0].setting for o in outcome.overrides)
-                else ""
-            )
-        )
-    active = " ".join(outcome.profiles) or "none"
-    return (
-        f"Rolled back: {changes}. Active layers: {active}. Overrides: {len(outcome.overrides):,}."
-    )
+    if len(undone) != 1:
+        return done[command] + undo
+    is_held = any(each.setting == undone[0].setting for each in outcome.overrides)
+    other_way = f" (or unset {shlex.quote(undone[0].name)})" * is_held
+    redo = f"{program} rollback {undone[0].id}{other_way}"
+    return f"Rolled back change {undone[0].undoes}. To redo: {redo}"
+
+
+def _undo_hint(outcome: Result, made: Sequence[Change], program: str) -> str:
+    """With the transaction's number, so that it is still right after other commands."""
+    if not outcome.can_undo:
+        return ""
+    lasting = sum(change.kind in (REPAIR, ACTION, ONE_WAY) for change in made)
+    but = f" all but the {lasting:,} marked as a repair or with !" * bool(lasting)
+    return f" To undo{but}: {program} rollback --transaction {outcome.transaction}"
+
+
+def _retuning_line(each: Retuning) -> str:
+    if each.what == "file":
+        return f"  file {short(each.name)} had been edited"
+    before, after = ("none" if value is None else value for value in (each.before, each.after))
+    return f"  {each.what} {each.name}".rstrip() + f": {before} -> {after}"
 
 
 def history(terminal: Terminal, found: History, folded: bool) -> None:
+    from tuneprof import times
+
     for each in found.transactions:
         state = "" if each.state == "done" else f"  [{each.state}]"
-        terminal.line(
-            f"Transaction {each.id}  {each.time}  {each.user}  {each.command}{state}", "bold"
-        )
+        when = times.local(each.time)
+        terminal.line(f"Transaction {each.id}  {when}  {each.user}  {each.command}{state}", "bold")
+        for label, (first, *_) in fold(
+            each.retunings, lambda r: (r.what, r.before, r.after), folded
+        ):
+            terminal.line(_retuning_line(first._replace(name=label)), "dim")
         change_table(terminal, each.changes, folded, indent="  ")
     if not found.transactions:
-        terminal.line("The history is empty.")
+        terminal.line("No transaction to show.")

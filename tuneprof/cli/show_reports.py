@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from tuneprof.cli.folding import count, fold, short
-from tuneprof.cli.show_changes import apply_command, override_lines
+from tuneprof.cli.show_changes import apply_command, override_lines, program_of
 from tuneprof.cli.terminal import Terminal
 from tuneprof.engine.results import Setting, Verification
 
@@ -33,27 +33,30 @@ def _setting_table(terminal: Terminal, settings: Sequence[Setting]) -> None:
 
 
 def verification(terminal: Terminal, found: Verification, given: SimpleNamespace) -> None:
-    listed = {each.source for each in found.settings if each.status == "skipped"}
+    listed = {each.source for each in found.skipped}
     terminal.warn(each for each in found.warnings if str(each.source) not in listed)
-    _setting_table(
-        terminal, [each for each in found.settings if given.all or each.status != "ok" or each.note]
-    )
+    settings = [*found.settings, *found.skipped]
+    _setting_table(terminal, [s for s in settings if given.all or s.status != "ok" or s.note])
     for line in override_lines(found.overrides):
         terminal.line(f"override in force: {line}")
     for path in found.changed_files:
         terminal.line(f"changed since the last apply: {path}")
-    statuses = Counter(each.status for each in found.settings)
-    tally = (
-        ", ".join(f"{number:,} {status}" for status, number in statuses.most_common())
-        or "no settings"
+    statuses = Counter(
+        "held but moved" if s.status == "held" and s.note else s.status for s in settings
     )
+    tally = ", ".join(f"{number:,} {status}" for status, number in statuses.most_common())
     layers = " ".join(found.profiles) or "the overrides"
     verdict = {0: "matches", 1: "differs from"}.get(
         found.exit_code, "could not be fully checked against"
     )
-    advice = f" To repair: {apply_command(given)}" if statuses["drift"] else ""
-    advice = f" Failed on: {', '.join(found.failed_on)}." * bool(found.failed_on) + advice
-    terminal.line(f"The host {verdict} {layers}: {tally}.{advice}".rstrip(), "bold")
+    words = [f"The host {verdict} {layers}: {tally or 'no settings'}."]
+    if found.failed_on:
+        words.append(f"Failed on: {', '.join(found.failed_on)}.")
+    if statuses["drift"] and (given.names or given.var):
+        words.append(f"To apply: {apply_command(given)}")
+    elif statuses["drift"]:
+        words.append(f"To repair: {program_of(given)} repair")
+    terminal.line(" ".join(words), "bold")
 
 
 def listing(terminal: Terminal, found: "Listing") -> None:
@@ -78,7 +81,9 @@ def merged(terminal: Terminal, found: "Merged") -> None:
     terminal.warn(found.warnings)
     for text in filter(None, (found.summary, *found.description.split("\n"))):
         terminal.line(f"# {text}")
-    terminal.line("# Layers, lowest first: " + ", ".join(map(short, found.files)))
+    terminal.line("# Layers, lowest first: " + (", ".join(map(short, found.files)) or "none"))
+    for line in override_lines(found.overrides):
+        terminal.line(f"# Override: {line}")
     if found.variables:
         block("[variables]", found.variables)
     for section in found.sections:
@@ -99,7 +104,7 @@ def status(terminal: Terminal, found: "Status") -> None:
     ]
     if found.confirm_within is not None:
         rows.append(
-            ("On trial:", f"reverts in {found.confirm_within} s without `tuneprof confirm`")
+            ("Unconfirmed:", f"reverts in {found.confirm_within} s without `tuneprof confirm`")
         )
     if found.unfinished:
         rows.append(("Unfinished:", found.unfinished))

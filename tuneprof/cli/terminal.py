@@ -6,7 +6,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TextIO
 
 from tuneprof.engine.results import plain
@@ -19,6 +19,7 @@ _COLOURS = {"red": 31, "green": 32, "yellow": 33, "dim": 2, "bold": 1}
 class Terminal:
     def __init__(self, as_json: bool = False) -> None:
         self.as_json = as_json
+        self.program = "tuneprof"  # as hints must spell it, to reach the same host
         self._progress_shown = False
         self._next_progress = time.monotonic() + 1
 
@@ -62,12 +63,22 @@ class Terminal:
         self._emit(sys.stdout, "".join(self._painted(*each, sys.stdout) + "\n" for each in painted))
 
     def message(self, label: str, text: str, colour: str = "yellow") -> None:
+        text = text.replace("`tuneprof ", f"`{self.program} ")
         prefix = self._painted(f"{label}:", colour, sys.stderr)
         self._emit(sys.stderr, "".join(f"{prefix} {line}\n" for line in visible(text).split("\n")))
 
     def warn(self, problems: Iterable[Problem]) -> None:
         for problem in problems:
             self.message("warning", str(problem))
+
+    def can_ask(self) -> bool:
+        return not self.as_json and all(each and each.isatty() for each in (sys.stdin, sys.stderr))
+
+    def ask(self, reasons: Sequence[str]) -> bool:
+        for reason in reasons:
+            self.message("warning", reason)
+        self._emit(sys.stderr, "Go on? [y/N] ")
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
 
     def progress(self, text: str) -> None:
         """Shown only once the command has taken a while."""
@@ -92,6 +103,9 @@ class Terminal:
             schema,
             {"exit_code": error.exit_code, "error": error_json(error.code, str(error), problems)},
         )
+
+
+Printer = Callable[[Terminal, Any], None]
 
 
 def error_json(code: str, message: str, problems: Sequence[Problem] = ()) -> dict[str, Any]:

@@ -1,74 +1,39 @@
-"""The commands that change a host, and plan."""
+"""plan, apply, confirm and off."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tuneprof.engine import describe
+from tuneprof.commands.stack import Stack, dropped_variables, read_active, read_named
 from tuneprof.engine.context import Context
-from tuneprof.engine.planner import Scope
-from tuneprof.engine.readings import read
+from tuneprof.engine.planner import Plan, Scope
 from tuneprof.engine.results import Result
 from tuneprof.engine.session import require_confirmed, require_no_tuned, writing
-from tuneprof.engine.transaction import Request, refuse_if_blocked
-from tuneprof.errors import (
-    EXIT_OK,
-    EXIT_PARTIAL,
-    BadValueError,
-    Problem,
-    RefusedError,
-    Source,
-    UsageError,
-    quoted,
-)
+from tuneprof.engine.transaction import Request
+from tuneprof.errors import EXIT_OK, Problem, RefusedError, UsageError
 from tuneprof.journal import store
-from tuneprof.journal.history import CHANGE
-from tuneprof.journal.state import Override, State
-from tuneprof.plugin import Dormant, Knob, Want, is_glob
+from tuneprof.journal.state import State
 from tuneprof.profile.library import Layers
-from tuneprof.profile.text import unquote
-from tuneprof.values import Goal
-
-
-def _from_disk(
-    context: Context, names: Sequence[str], state: State | None, may_run: bool
-) -> tuple[Layers | None, list[Want]]:
-    """The named layers, or with no names the active ones, as their files are now."""
-    if not names and state and state.overrides and not (state.layers or context.variables):
-        return None, []
-    profile = context.read_named_or_active(names, state, may_run)
-    layered = context.wants_of(profile)
-    return profile.library.layers, layered
-
-
-def _warn_of_dropped_variables(context: Context, old: Layers | None, new: Layers | None) -> None:
-    if old and new and not set(old.names).isdisjoint(new.names):
-        for name in sorted(old.variables.keys() - new.variables.keys()):
-            message = f"{name} was {quoted(old.variables[name])}, and is not given now"
-            hint = "repeat it with --var, or name no profile, to keep it"
-            context.findings.warn(Problem(Source("--var"), message, hint, "dropped"))
+from tuneprof.profile.model import Profile
 
 
 def plan(
-    context: Context, names: Sequence[str], allow_exec: bool = False, force: bool = False
+    context: Context,
+    names: Sequence[str],
+    allow_exec: bool = False,
+    force: bool = False,
+    add: Sequence[str] = (),
+    remove: Sequence[str] = (),
 ) -> Result:
-    state = context.read_state()
-    layers, layered = _from_disk(context, names, state, allow_exec)
-    _warn_of_dropped_variables(context, state.layers, layers)
-    winning = context.winning(layered, state.overrides)
-    context.warn_of_rivals(winning, layered)
-    context.warn_if_unfinished(state)
-    planned = context.plan(winning, state, Scope(overrules=force))
-    refuse_if_blocked(planned._replace(asides=[a for a in planned.asides if a.status == "refused"]))
-    return Result(
-        EXIT_PARTIAL if any(aside.status == "error" for aside in planned.asides) else EXIT_OK,
-        tuple(layers.names if layers else ()),
-        tuple(describe.planned(planned.steps, state.records, CHANGE)),
-        unchanged=planned.in_place,
-        skipped=tuple(map(describe.skipped, planned.asides)),
-        overrides=context.listed(state.overrides),
-        warnings=context.warnings(),
-    )
+    stack = Stack(names, add, remove)
+    with writing(context, dry_run=True) as preview:
+        state = preview.state
+        profile = read_named(context, stack, allow_exec) or read_active(
+            context, stack, state, allow_exec
+        )
+        layers, planned = _planned(context, profile, state, force)
+        context.findings.warnings += _dropped(context, stack, state, layers)
+        return preview.carry_out(Request("plan", layers, state.overrides), planned)
 
 
 def apply(
@@ -77,6 +42,8 @@ def apply(
     keep_going: bool = False,
     force: bool = False,
     confirm_within: int | None = None,
+    add: Sequence[str] = (),
+    remove: Sequence[str] = (),
 ) -> Result:
     store.require_permission(context.host)
     if confirm_within is not None and confirm_within < 1:
@@ -85,117 +52,51 @@ def apply(
         raise RefusedError("no daemon is running to keep the deadline", "start tuneprof.service")
     if not force:
         require_no_tuned(context.host)
-    named = context.read_layers(names, context.variables, may_run=True) if names else None
+    stack = Stack(names, add, remove)
+    named = read_named(context, stack, may_run=True)
     if named and (context.findings.errors or not context.host.exists(store.JOURNAL)):
         context.wants_of(named)  # so that a bad profile does not even leave a journal
-    layers: Layers | None
+    if named and context.ask and not force:
+        _ask_before_loss(context, stack, named)
     with writing(context) as writer:
         require_confirmed(writer)
         state = writer.state
-        if named:
-            layered, layers = context.wants_of(named), named.library.layers
-        else:
-            layers, layered = _from_disk(context, (), state, may_run=True)
+        profile = named or read_active(context, stack, state, may_run=True)
+        layers, planned = _planned(context, profile, state, force)
         context.require_programs_ran()
-        _warn_of_dropped_variables(context, state.layers, layers)
-        winning = context.winning(layered, state.overrides)
-        context.warn_of_rivals(winning, layered)
+        context.findings.warnings += _dropped(context, stack, state, layers)
+        command = " ".join(["apply", *stack.words()])
         request = Request(
-            " ".join(["apply", *names]),
-            layers,
-            state.overrides,
-            keep_going=keep_going,
-            confirm_within=confirm_within,
+            command, layers, state.overrides, keep_going=keep_going, confirm_within=confirm_within
         )
-        return writer.carry_out(request, context.plan(winning, state, Scope(overrules=force)))
+        return writer.carry_out(request, planned)
 
 
-def set_override(context: Context, assignment: str, force: bool = False) -> Result:
-    from tuneprof.engine import naming
-
-    store.require_permission(context.host)
-    setting, has_value, text = (part.strip() for part in assignment.partition("="))
-    if not (setting and has_value):
-        raise UsageError(f"{quoted(assignment)} is not SETTING=VALUE", "try vm.swappiness=10")
-    knobs = naming.live_knobs(setting, context.registry)
-    if not knobs:
-        raise naming.no_such_setting(setting, context.registry, {})
-    goals = _goals(context, knobs, unquote(text), skip_lacking=is_glob(setting))
-    new = {knob.id: Override(knob.name, goal, "set", knob.is_private()) for knob, goal in goals}
-    with writing(context) as writer:
-        require_confirmed(writer)
-        overrides = writer.state.overrides | new
-        winning = context.winning(context.stored_wants(writer.state), overrides)
-        context.warn_of_rivals({id: winning[id] for id in new}, ())
-        request = Request(f"set {setting}={text}", writer.state.layers, overrides)
-        return writer.carry_out(
-            request, context.plan(winning, writer.state, Scope(new, overrules=force))
-        )
+def _planned(
+    context: Context, profile: Profile | None, state: State, force: bool
+) -> tuple[Layers | None, Plan]:
+    layered = context.wants_of(profile) if profile else []
+    winning = context.winning(layered, state.overrides)
+    context.warn_of_rivals(winning, layered)
+    layers = profile.library.layers if profile else None
+    return layers, context.plan(winning, state, Scope(overrules=force))
 
 
-def _goals(
-    context: Context, knobs: Sequence[Knob], text: str, skip_lacking: bool
-) -> list[tuple[Knob, Goal]]:
-    found: list[tuple[Knob, Goal]] = []
-    lacking = ""
-    for knob in knobs:
-        if knob.action or knob.companion:
-            raise UsageError(f"{knob.name} holds no value of its own, so it cannot be overridden")
-        try:
-            goals = knob.kind.goals(text, context.host)
-            goal = next((each for each in goals if not knob.lacks(each.value)), None)
-            reading = read(knob)
-            if goal is None or reading.status:
-                lacking = f"{knob.name}: {reading.why or knob.lacks(goals[-1].value)}"
-                if not skip_lacking:
-                    raise RefusedError(lacking)
-            else:
-                found += knob.share_out(goal)
-        except Dormant as why:
-            raise RefusedError(f"{knob.name}: {why}") from why
-        except BadValueError as error:
-            raise UsageError(f"{knob.name}: {error.message}", error.hint) from error
-    if not found:
-        raise RefusedError(lacking or f"{quoted(text)} sets nothing")
-    return found
+def _dropped(context: Context, stack: Stack, state: State, new: Layers | None) -> list[Problem]:
+    return dropped_variables(state.layers, new, context) if stack.names else []
 
 
-def unset_override(context: Context, setting: str, force: bool = False) -> Result:
-    from tuneprof.engine import naming
-
-    with writing(context) as writer:
-        require_confirmed(writer)
-        state = writer.state
-        named = naming.knobs_named(setting, context.registry, state)
-        dropped = {knob.id for knob in named if knob.id in state.overrides}
-        if not dropped:
-            raise RefusedError(f"{setting} has no override", "`tuneprof status` lists them")
-        overrides = {id: each for id, each in state.overrides.items() if id not in dropped}
-        winning = context.winning(context.stored_wants(state), overrides)
-        request = Request(f"unset {setting}", state.layers, overrides)
-        return writer.carry_out(request, context.plan(winning, state, Scope(dropped, force, force)))
-
-
-def rollback(
-    context: Context,
-    target: int | str | None = None,
-    transaction: bool = False,
-    force: bool = False,
-) -> Result:
-    from tuneprof.engine import undo
-
-    if transaction and target is not None:
-        raise UsageError(
-            "--transaction undoes the newest transaction, so it takes no ID or setting"
-        )
-    with writing(context) as writer:
-        if not transaction:
-            require_confirmed(writer)
-            return undo.changes(writer, target, force)
-        unconfirmed = writer.state.unconfirmed
-        if unconfirmed and unconfirmed.transaction is None:
-            return undo.revert_unconfirmed(writer)
-        return undo.transaction(writer, force)
+def _ask_before_loss(context: Context, stack: Stack, profile: Profile) -> None:
+    """Before the lock is taken, which a person's thinking must not hold."""
+    state = context.read_state()
+    if context.ask and (dropped := _dropped(context, stack, state, profile.library.layers)):
+        _, planned = _planned(context, profile, state, force=False)
+        losses = [
+            f"{step.knob.name}: {step.hard_to_undo}" for step in planned.steps if step.hard_to_undo
+        ]
+        if losses and not planned.blocked() and not context.ask([*map(str, dropped), *losses]):
+            raise RefusedError("nothing was written", dropped[0].hint)
+        context.look_afresh(reshaped=True)
 
 
 def confirm(context: Context) -> Result:
@@ -209,22 +110,15 @@ def confirm(context: Context) -> Result:
         return Result(EXIT_OK, tuple(state.profiles), transaction=state.unconfirmed.transaction)
 
 
-def off(context: Context, force: bool = False) -> Result:
-    with writing(context, reverts=False) as writer:
-        planned = context.plan({}, writer.state, Scope(None, force, force))
-        return writer.carry_out(Request("off", None, {}, keep_going=True), planned)
-
-
-def plan_off(context: Context, force: bool = False) -> Result:
-    state = context.read_state()
-    planned = context.plan({}, state, Scope(None, force, force))
-    changes = tuple(describe.planned(planned.steps, state.records, CHANGE))
-    return Result(EXIT_OK, (), changes, skipped=tuple(map(describe.skipped, planned.asides)))
-
-
 def decline(context: Context) -> Result:
     """Unlike a rollback, it can never reach an apply that was confirmed or has been reverted."""
     from tuneprof.engine import undo
 
     with writing(context) as writer:
         return undo.revert_unconfirmed(writer)
+
+
+def off(context: Context, force: bool = False, dry_run: bool = False) -> Result:
+    with writing(context, reverts=False, dry_run=dry_run) as writer:
+        planned = context.plan({}, writer.state, Scope(None, force, force))
+        return writer.carry_out(Request("off", None, {}, keep_going=True), planned)

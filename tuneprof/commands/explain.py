@@ -77,7 +77,11 @@ def _explained(
         state.records.get(knob.id),
         context.rivals.get(knob.id),
     )
-    status, note = verify.judge(winner, reading, record) if winner else (None, reading.why)
+    status, note = (
+        verify.judge(winner, reading, record, state.held.get(knob.id))
+        if winner
+        else (None, reading.why)
+    )
     if winner and winner is not rival and all(want is not winner for want in wishes):
         wishes = [*wishes, winner]
     found = reading.value if reading.effective is None else reading.effective

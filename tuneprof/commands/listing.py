@@ -1,17 +1,16 @@
-"""list, show, status and history."""
+"""list, show and status."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tuneprof.engine import describe, verify
+from tuneprof.engine import verify
 from tuneprof.engine.context import Context, require_whole, unfinished_text
-from tuneprof.engine.results import ActiveOverride, History, Setting
-from tuneprof.errors import Problem, ProfileError
+from tuneprof.engine.results import ActiveOverride, Setting
+from tuneprof.errors import Problem, ProfileError, UsageError
 from tuneprof.journal import store
-from tuneprof.journal.history import CHANGE
-from tuneprof.journal.state import Failure
+from tuneprof.journal.state import Failure, Tuning
 from tuneprof.profile import syntax
 from tuneprof.profile.includes import File, is_tuned
 from tuneprof.profile.library import changed_files
@@ -52,6 +51,7 @@ class Merged(NamedTuple):
     variables: tuple[Line, ...]
     sections: tuple[Block, ...]
     warnings: tuple[Problem, ...]
+    overrides: tuple[ActiveOverride, ...]
 
 
 class Status(NamedTuple):
@@ -87,15 +87,30 @@ def _line(entry: Entry) -> Line:
     return Line(entry.key, value, str(entry.source), tuple(map(_line, reversed(entry.shadowed))))
 
 
-def show(context: Context, names: Sequence[str], allow_exec: bool = False) -> Merged:
+def show(
+    context: Context,
+    names: Sequence[str],
+    allow_exec: bool = False,
+    transaction: int | str | None = None,
+) -> Merged:
     state = None if names else context.read_state()
+    if transaction is not None:
+        if state is None or context.variables:
+            raise UsageError("--transaction takes no profile or variable")
+        layers, overrides = _in_force_after(context, transaction)
+        state = state._replace(layers=layers, overrides=overrides)
+        if layers is None:
+            return Merged((), "", "", (), (), (), (), context.listed(overrides))
     if state is None or state.layers is None or context.variables:
         profile = context.read_named_or_active(names, state, allow_exec)
-        context.wants_of(profile)
+        layered = context.wants_of(profile)
     else:
         require_whole(state)
-        context.stored_wants(state)
         profile = context.stored_profile(state.layers)
+        layered = context.wants_of(profile, stored=True)
+        context.findings.warnings += profile.faults
+    overrides = state.overrides if state else {}
+    context.winning(layered, overrides)
     return Merged(
         profile.names,
         profile.summary,
@@ -107,7 +122,16 @@ def show(context: Context, names: Sequence[str], allow_exec: bool = False) -> Me
             for s in profile.sections
         ),
         context.warnings(),
+        context.listed(overrides),
     )
+
+
+def _in_force_after(context: Context, transaction: int | str) -> Tuning:
+    from tuneprof.commands.rollback import transaction_number
+    from tuneprof.engine.undo import tuning_after
+
+    with store.copy_in_memory(context.host) as journal:
+        return tuning_after(journal, transaction_number(transaction))
 
 
 def status(context: Context) -> Status:
@@ -115,7 +139,7 @@ def status(context: Context) -> Status:
     settings: list[Setting] = []
     changed: list[str] = []
     try:
-        winning = context.winning(context.stored_wants(state), state.overrides)
+        winning = context.in_force(state)
         settings = verify.check(context, winning, state)
         changed = changed_files(state.layers, context.disk()) if state.layers else []
         warnings = context.warnings() if state.withheld else ()
@@ -126,25 +150,14 @@ def status(context: Context) -> Status:
         state.layers.variables if state.layers else {},
         len(settings),
         context.listed(state.overrides),
-        tuple(each for each in settings if each.status in verify.FAILING),
+        tuple(
+            each
+            for each in settings
+            if each.status in verify.FAILING or (each.status == "held" and each.note)
+        ),
         tuple(state.failures.values()),
         tuple(changed),
         unfinished_text(state) or None,
         int(state.unconfirmed.seconds_left(context.host.boot_id)) if state.unconfirmed else None,
         warnings,
     )
-
-
-def history(context: Context, limit: int | None = None) -> History:
-    from tuneprof.engine.recovery import intended_steps
-
-    transactions = []
-    with store.reading(context.host) as journal:
-        for each in journal.transactions(limit) if journal else ():
-            if journal and each.state == "unfinished":
-                steps = intended_steps(journal.intent(each.id)[0], context.registry)
-                planned = describe.planned(steps, {}, CHANGE)
-                changes = (c._replace(state="unfinished", transaction=each.id) for c in planned)
-                each = each._replace(changes=tuple(changes))
-            transactions.append(each)
-    return History(tuple(transactions), tuple(c for each in transactions for c in each.changes))

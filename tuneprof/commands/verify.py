@@ -45,10 +45,10 @@ def verify(
     context.warn_of_rivals(winning, layered)
     context.warn_if_unfinished(state)
     settings = check(context, winning, state)
-    settings += map(_skipped_line, dict.fromkeys(context.findings.skipped))
+    skipped = tuple(map(_skipped_line, dict.fromkeys(context.findings.skipped)))
     changed = _changed_files(context, state, failing_remarks)
     statuses = {setting.status for setting in settings}
-    found = {"overrides": state.overrides, "changed-files": changed}
+    found = {"overrides": state.overrides, "changed-files": changed, "skipped": skipped}
     failed_on = [r for r in REMARKS if r in failing_remarks and (r in statuses or found.get(r))]
     left_out = any(warning.code == "not-run" for warning in context.findings.warnings)
     if failed_on or not statuses.isdisjoint(FAILING):
@@ -63,6 +63,7 @@ def verify(
         context.listed(state.overrides),
         changed,
         tuple(failed_on),
+        skipped,
     )
 
 

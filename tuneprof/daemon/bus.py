@@ -15,6 +15,7 @@ from tuneprof.legible import as_unicode
 NAME = INTERFACE = "org.tuneprof.Manager1"
 PATH = "/org/tuneprof/Manager1"
 _CHANGES, _SETTINGS = "a(ttssssss)", "a(sssssss)"
+_TRANSACTIONS = f"a(tssss{_CHANGES})"
 PROPERTIES = {
     "Version": "s",
     "Profiles": "as",
@@ -22,14 +23,25 @@ PROPERTIES = {
     "DriftedSettings": "as",
     "AwaitingConfirmation": "b",
 }
-_WRITING = ("apply", "rollback", "confirm", "off")
-_OPTIONS: dict[str, dict[str, type]] = {
-    "plan": {"force": bool},
-    "verify": {"strict": bool},
-    "apply": {"force": bool, "keep_going": bool, "confirm_within": int},
-    "rollback": {"force": bool, "transaction": bool},
-    "off": {"force": bool},
+# The jobs that write, each with its polkit action.
+_WRITING = {
+    "apply": "apply",
+    "repair": "apply",
+    "rollback": "rollback",
+    "confirm": "confirm",
+    "off": "off",
 }
+# Each option's signature. `i` is any integer.
+_OPTIONS = {
+    "plan": {"force": "b", "add": "as", "remove": "as"},
+    "verify": {"strict": "b", "fail_on": "as"},
+    "apply": {"force": "b", "keep_going": "b", "confirm_within": "i", "add": "as", "remove": "as"},
+    "rollback": {"force": "b", "transaction": "b", "to": "s", "dry_run": "b"},
+    "repair": {"force": "b", "dry_run": "b"},
+    "off": {"force": "b", "dry_run": "b"},
+    "history": {"setting": "s", "since": "s"},
+}
+_TYPES: dict[str, type] = {"b": bool, "i": int, "s": str, "as": list}
 
 
 def _error(code: str, message: str) -> Exception:
@@ -60,15 +72,31 @@ def _outcome(answer: Answer) -> tuple[object, ...]:
     return _changes(answer), setting_rows(answer["skipped"])
 
 
+def _transactions(answer: Answer) -> tuple[object, ...]:
+    keys = ("time", "user", "command", "state")
+    return (
+        [(t["id"], *(_text(t[key]) for key in keys), _changes(t)) for t in answer["transactions"]],
+    )
+
+
 def _checked(job: str, options: Mapping[str, Any]) -> dict[str, Any]:
     kinds = _OPTIONS.get(job, {})
     for name, value in options.items():
         if name not in kinds:
             raise _error("usage", f"{name} is not an option; there are: {', '.join(kinds)}")
-        is_boolean = isinstance(value, dbus.Boolean)
-        if not isinstance(value, int) or is_boolean != (kinds[name] is bool):
-            raise _error("usage", f"the option {name} must be of type {kinds[name].__name__}")
-    return {str(name): kinds[name](value) for name, value in options.items()}
+        if _signature(value) != kinds[name]:
+            raise _error(
+                "usage", f"the option {name} must be of type {_TYPES[kinds[name]].__name__}"
+            )
+    return {str(name): _TYPES[kinds[name]](value) for name, value in options.items()}
+
+
+def _signature(value: object) -> str:
+    if isinstance(value, list):
+        return "as" if all(isinstance(each, str) for each in value) else ""
+    if isinstance(value, int):
+        return "b" if isinstance(value, dbus.Boolean) else "i"
+    return "s" if isinstance(value, str) else ""
 
 
 def _method(takes: str, gives: str) -> Callable[[Callable[..., None]], Any]:
@@ -114,7 +142,7 @@ class Manager(dbus.service.Object):  # type: ignore[misc]
             user = f"{polkit.user_name(uid)} by D-Bus"
             self._submit(Job(job, arguments, done, user, for_root), job in _WRITING)
 
-        action = f"org.tuneprof.{job}" if job in _WRITING else None
+        action = f"org.tuneprof.{_WRITING[job]}" if job in _WRITING else None
         polkit.authorize(
             self.connection, message, action, allowed, lambda why: fail(_error("permission", why))
         )
@@ -161,18 +189,19 @@ class Manager(dbus.service.Object):  # type: ignore[misc]
             shape,
         )
 
-    @_method("u", f"a(tssss{_CHANGES})")
+    @_method("u", _TRANSACTIONS)
     def History(self, limit: Any, reply: Any, fail: Any, message: Any) -> None:
-        def shape(answer: Answer) -> tuple[object, ...]:
-            keys = ("time", "user", "command", "state")
-            return (
-                [
-                    (t["id"], *(_text(t[key]) for key in keys), _changes(t))
-                    for t in answer["transactions"]
-                ],
-            )
+        self._serve("history", {"limit": int(limit)}, (reply, fail, message), _transactions)
 
-        self._serve("history", {"limit": int(limit)}, (reply, fail, message), shape)
+    @_method("ua{sv}", _TRANSACTIONS)
+    def SearchHistory(self, limit: Any, options: Any, reply: Any, fail: Any, message: Any) -> None:
+        arguments = {"limit": int(limit), **_checked("history", options)}
+        self._serve("history", arguments, (reply, fail, message), _transactions)
+
+    @_method("sa{sv}", _CHANGES + _SETTINGS)
+    def Repair(self, setting: Any, options: Any, reply: Any, fail: Any, message: Any) -> None:
+        arguments = {"setting": setting or None, **_checked("repair", options)}
+        self._serve("repair", arguments, (reply, fail, message), _outcome)
 
     @_method("sa{sv}", _CHANGES + _SETTINGS)
     def Rollback(self, target: Any, options: Any, reply: Any, fail: Any, message: Any) -> None:

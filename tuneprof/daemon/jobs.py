@@ -7,6 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from tuneprof.commands import change, listing, unattended
+from tuneprof.commands.history import history
+from tuneprof.commands.repair import repair
+from tuneprof.commands.rollback import rollback
 from tuneprof.commands.verify import verify as verify_layers
 from tuneprof.daemon import metrics
 from tuneprof.engine import session, verify
@@ -47,6 +50,11 @@ def _names(profiles: Sequence[str]) -> Sequence[str]:
     return profiles
 
 
+def _stacked(options: dict[str, Any]) -> dict[str, Any]:
+    _names([*options.get("add", ()), *options.get("remove", ())])
+    return options
+
+
 def _shown(context: Context, items: Sequence[T], for_root: bool) -> tuple[T, ...]:
     """Without the values of files that only root can read."""
 
@@ -67,12 +75,12 @@ def _transactions(
     return (
         shown
         if for_root
-        else [each._replace(command=each.command.partition("=")[0]) for each in shown]
+        else [each._replace(command=each.command.partition("=")[0], retunings=()) for each in shown]
     )
 
 
 def _plan(context: Context, profiles: Sequence[str], **options: Any) -> Result:
-    found = change.plan(context, _names(profiles), **options)
+    found = change.plan(context, _names(profiles), **_stacked(options))
     return found._replace(
         changes=_shown(context, found.changes, context.for_root),
         skipped=_shown(context, found.skipped, context.for_root),
@@ -85,15 +93,16 @@ def _verify(context: Context, profiles: Sequence[str], **options: Any) -> Verifi
     found = verify_layers(context, _names(profiles), **options)
     layers = context.read_state().layers
     is_closed = not context.for_root and layers is not None and layers.private
-    settings = [
-        s._replace(note=HIDDEN) if is_closed and s.status == "skipped" else s
-        for s in found.settings
-    ]
-    return found._replace(settings=_shown(context, settings, context.for_root), overrides=())
+    skipped = [each._replace(note=HIDDEN) if is_closed else each for each in found.skipped]
+    # The bus has one list, so skipped lines join it for a caller who fails on them.
+    settings = [*found.settings, *(skipped if "skipped" in found.failed_on else ())]
+    return found._replace(
+        settings=_shown(context, settings, context.for_root), overrides=(), skipped=()
+    )
 
 
-def _history(context: Context, limit: int) -> History:
-    found = listing.history(context, limit or None)
+def _history(context: Context, limit: int, setting: str = "", since: str = "") -> History:
+    found = history(context, limit or None, setting or None, since or None)
     return History(tuple(_transactions(context, found.transactions, context.for_root)), ())
 
 
@@ -207,9 +216,10 @@ JOBS: dict[str, Callable[..., Any]] = {
     "verify": _verify,
     "history": _history,
     "apply": lambda context, profiles, **options: change.apply(
-        context, _names(profiles), **options
+        context, _names(profiles), **_stacked(options)
     ),
-    "rollback": change.rollback,
+    "rollback": rollback,
+    "repair": repair,
     "confirm": change.confirm,
     "off": change.off,
     "hotplug": _hotplug,

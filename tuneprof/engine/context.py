@@ -18,7 +18,7 @@ from tuneprof.plugin import Collector, Want, renaming
 from tuneprof.plugin.registry import Registry
 from tuneprof.profile.includes import absolute
 from tuneprof.profile.library import DiskLibrary, Layers, Library
-from tuneprof.profile.load import load
+from tuneprof.profile.load import declared, load
 from tuneprof.profile.model import NO_MATCH, Findings, Profile
 
 
@@ -33,7 +33,10 @@ class Context:
         self.registry.original_of = self._original_of
         self.findings = Findings()
         self.live = Readings()
+        self._beneath: dict[str, Want | None] = {}  # what the layers want under each override
         self.on_recovery: Callable[[Recovery], None] = lambda recovery: None
+        # Set where a person can answer: shown these lines, do they want to go on?
+        self.ask: Callable[[Sequence[str]], bool] | None = None
         self.on_revert: Callable[[Result], None] = lambda result: None
 
     @cached_property
@@ -57,17 +60,24 @@ class Context:
     def _original_of(self, id: str) -> str | None:
         return self.records[id].original if id in self.records else None
 
-    def disk(self, may_run: bool = False) -> DiskLibrary:
-        return DiskLibrary(self.host, self.config.profile_dirs, may_run, self.for_root)
+    def disk(self, may_run: bool = False, kept: Layers | None = None) -> DiskLibrary:
+        return DiskLibrary(self.host, self.config.profile_dirs, may_run, self.for_root, kept)
 
     def read_layers(
-        self, names: Sequence[str], variables: Mapping[str, str], may_run: bool
+        self,
+        names: Sequence[str],
+        variables: Mapping[str, str],
+        may_run: bool,
+        kept: Layers | None = None,
     ) -> Profile:
-        """Load from the disk. Faults stay in the findings until `wants_of`."""
-        library = self.disk(may_run)
-        names = [absolute(name, "/" if name[:1] == "/" else os.getcwd()) for name in names]
+        """Load from the disk, or from `kept`. Faults stay in the findings until `wants_of`."""
+        library = self.disk(may_run, kept)
+        names = list(map(as_layer, names))
         library.layers = library.layers._replace(names=names, variables=dict(variables))
         return load(names, variables, self.host, library, self.findings)
+
+    def declared_variables(self, names: Sequence[str], kept: Layers) -> set[str]:
+        return declared(names, self.host, self.disk(kept=kept))
 
     def read_named_or_active(
         self, names: Sequence[str], state: State | None, may_run: bool
@@ -129,6 +139,7 @@ class Context:
         best = wants.winners(layered)
         if self.config.sysctl_d == "wins":
             best = wants.with_rivals_winning(best, self.rivals)
+        self._beneath = {id: best.get(id) for id in overrides}
         best |= wants.of_overrides(overrides, self.registry)
         return wants.with_companions(best, self.registry)
 
@@ -149,11 +160,9 @@ class Context:
         for id, each in overrides.items():
             knob = self.registry.knob(id, each.name)
             value = None if each.goal is None else str(each.goal)
-            found.append(
-                ActiveOverride(
-                    id, knob.name, value, describe.shown_goal(knob, each.goal), each.origin
-                )
-            )
+            note = describe.masking(each, self._beneath[id]) if id in self._beneath else ""
+            text = describe.shown_goal(knob, each.goal)
+            found.append(ActiveOverride(id, knob.name, value, text, each.origin, note))
         return tuple(found)
 
     def warnings(self) -> tuple[Problem, ...]:
@@ -169,6 +178,10 @@ class Context:
             raise ProfileError(
                 *(each._replace(hint="no program is run under --root") for each in left_out)
             )
+
+
+def as_layer(name: str) -> str:
+    return absolute(name, "/" if name[:1] == "/" else os.getcwd())
 
 
 def unfinished_text(state: State) -> str:

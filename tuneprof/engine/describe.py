@@ -9,8 +9,8 @@ from tuneprof.engine.planner import Aside
 from tuneprof.engine.results import Setting
 from tuneprof.engine.steps import Step
 from tuneprof.journal.history import ACTION, AUTOMATIC, ONE_WAY, REPAIR, UNDO, Change, SideEffect
-from tuneprof.journal.state import Failure, Record
-from tuneprof.plugin import UNSET, Knob
+from tuneprof.journal.state import Failure, Override, Record
+from tuneprof.plugin import UNSET, Knob, Want
 from tuneprof.values import Goal
 
 
@@ -36,6 +36,15 @@ def skipped(aside: Aside) -> Setting:
     return setting(aside.knob, aside.status, aside.wanted, aside.found, aside.source, aside.why)
 
 
+def masking(override: Override, layered: Want | None) -> str:
+    """What an override does to the layers' own wish."""
+    if layered is None or layered.goal is None:
+        return "" if override.goal else "now redundant: no layer sets it"
+    if layered.goal == override.goal:
+        return f"now redundant: {layered.source} says the same"
+    return f"masks {layered.source}, which says {shown_goal(layered.knob, layered.goal)}"
+
+
 def _kind(step: Step, record: Record | None, default: str) -> str:
     if step.knob.action:
         return ACTION
@@ -43,7 +52,9 @@ def _kind(step: Step, record: Record | None, default: str) -> str:
         return ONE_WAY
     if step.knob.companion:
         return AUTOMATIC
-    return REPAIR if default != UNDO and record and record.goal == step.goal else default
+    if default != UNDO and record and record.goal == step.goal:
+        return REPAIR
+    return AUTOMATIC if default == REPAIR else default  # as the daemon would have made it
 
 
 def planned(steps: Sequence[Step], records: Mapping[str, Record], kind: str) -> list[Change]:

@@ -33,6 +33,7 @@ class ActiveOverride(NamedTuple):
     value: str | None  # None means "leave it alone"
     value_text: str
     origin: str
+    note: str = ""  # the line that it masks, or that it has become redundant
 
 
 class Recovery(NamedTuple):
@@ -77,6 +78,7 @@ class Verification(NamedTuple):
     overrides: tuple[ActiveOverride, ...] = ()
     changed_files: tuple[str, ...] = ()  # looked for only if it is to fail on them
     failed_on: tuple[str, ...] = ()  # the remarks that it was told to fail on, and found
+    skipped: tuple[Setting, ...] = ()  # the lines that have no effect
 
 
 class History(NamedTuple):

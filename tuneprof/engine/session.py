@@ -11,8 +11,14 @@ from tuneprof.journal import store
 
 
 @contextlib.contextmanager
-def writing(context: Context, reverts: bool = True) -> Iterator[Writer]:
+def writing(context: Context, reverts: bool = True, dry_run: bool = False) -> Iterator[Writer]:
     """Undoes a crashed transaction and, if `reverts`, one whose time to be confirmed has passed."""
+    if dry_run:
+        from tuneprof.engine.preview import Preview
+
+        with contextlib.ExitStack() as closing:
+            yield Preview(context, closing)
+        return
     with store.writing(context.host) as journal:
         try:
             writer = Writer(context, journal)
@@ -28,9 +34,9 @@ def writing(context: Context, reverts: bool = True) -> Iterator[Writer]:
 
 
 def require_confirmed(writer: Writer) -> None:
-    """One change on trial at a time, so that there is no doubt what a revert takes back."""
+    """One unconfirmed apply at a time, so that there is no doubt what a revert takes back."""
     if writer.state.unconfirmed:
-        hint = "run `tuneprof confirm` or `tuneprof rollback --transaction` first"
+        hint = "run `tuneprof confirm`, or `tuneprof confirm --no` to revert it"
         raise RefusedError("the last apply is waiting to be confirmed", hint)
 
 

@@ -152,12 +152,27 @@ class Writer:
             layers=request.layers,
             overrides=request.overrides,
             records=kept,
+            held=self._held(request, passes),
             namespaces=host.namespaces() if request.layers or request.overrides or kept else "",
             interfaces=renaming.survey(host, [*kept, *request.overrides], old.interfaces),
             failures=failures,
             unconfirmed=unconfirmed,
             serial=old.serial + 1,
         )
+
+    def _held(self, request: Request, passes: Passes) -> dict[str, str]:
+        """Nothing keeps such a value in place, but `verify` says if it moves."""
+        found = {}
+        for id, override in request.overrides.items():
+            if override.goal is None:
+                is_as_before = (
+                    id not in passes.outcomes and self.state.overrides.get(id) == override
+                )
+                value = self.state.held.get(id) if is_as_before else None
+                knob = self.context.registry.knob(id, override.name)
+                if (value := value or self.context.live(knob).value) is not None:
+                    found[id] = value
+        return found
 
     def _keep(
         self,
@@ -202,6 +217,11 @@ class Writer:
         self.state = self.state._replace(
             records=records.after_put_back(self.state.records, back),
             failures=self.state.failures | {each.setting: each for each in not_back},
+            interfaces=renaming.survey(
+                self.context.host,
+                [*self.state.records, *back, *self.state.overrides],
+                self.state.interfaces,
+            ),
             serial=self.state.serial + 1,
         )
         is_clean = not stuck and all(change.state != "stuck" for change in changes)
@@ -275,7 +295,15 @@ def _replaced(old: State, new: State, changes: Sequence[Change]) -> dict[str, ob
     }
     ids |= {change.setting for change in changes if change.setting in old.overrides}
     layers = {} if new.layers == old.layers else {"layers": old.layers}
-    return {**layers, "overrides": {id: old.overrides.get(id) for id in ids}}
+    changed = {change.setting for change in changes}
+    goals = {id: record.goal for id, record in new.records.items()}
+    unwritten = {
+        id: record
+        for id, record in old.records.items()
+        if record.goal and id not in changed and record.goal != goals.get(id)
+    }
+    overrides = {id: old.overrides.get(id) for id in ids}
+    return {**layers, "overrides": overrides, "unwritten": unwritten, "boot_id": old.boot_id}
 
 
 def refuse_if_blocked(plan: Plan) -> None:

@@ -1,175 +1,232 @@
-"""rollback, of single changes or of a whole transaction."""
+"""Undoes a whole transaction, or returns to what was in force after one."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
-from tuneprof.engine import describe, naming
 from tuneprof.engine.planner import Scope, is_foreign
 from tuneprof.engine.results import Result
 from tuneprof.engine.transaction import Request, Writer
+from tuneprof.engine.undo_changes import NO_UNDO, refuse_foreign, toggled
 from tuneprof.errors import EXIT_OK, RefusedError
-from tuneprof.journal.history import ACTION, AUTOMATIC, CHANGE, ONE_WAY, REPAIR, UNDO, Undoable
-from tuneprof.journal.state import Override, layers_from_json, override_from_json
-from tuneprof.plugin import Knob
-from tuneprof.values import Goal
+from tuneprof.journal.database import Journal
+from tuneprof.journal.history import CHANGE, UNDO, Transaction, Undoable
+from tuneprof.journal.state import (
+    Override,
+    Record,
+    Tuning,
+    layers_from_json,
+    override_from_json,
+    record_from_json,
+)
+from tuneprof.plugin import Want
 
-_NO_UNDO = {
-    ACTION: "was an action, which cannot be undone",
-    ONE_WAY: "lasts until reboot",
-    REPAIR: "only put back a value that had drifted",
-}
-
-
-def changes(writer: Writer, target: int | str | None, force: bool) -> Result:
-    context = writer.context
-    state = writer.state
-    overrides = dict(state.overrides)
-    restated: dict[int, str] = {}
-    undoes = {}
-    chosen = _choose(writer, target)
-    is_redo = any(each.change.kind == UNDO for each in chosen)
-    # A redo may give a knob back to its layer.
-    layered = context.winning(context.stored_wants(state), {}) if is_redo else {}
-    for each in chosen:
-        change, id = each.change, each.change.id or 0
-        knob = context.registry.knob(change.setting, change.name)
-        later = writer.journal.standing_after(knob.id, id)
-        if later and not force:
-            message = f"change {max(later)} has set {knob.name} since change {id}"
-            raise RefusedError(message, "roll that back first, or use --force")
-        if not force:
-            _refuse_foreign(writer, knob, each, each.previous)
-        restated |= dict.fromkeys(later, "undone") | _toggled(writer, each)
-        undoes[knob.id] = id
-        layer = layered.get(knob.id)
-        if change.kind == UNDO and (layer.goal if layer else None) == each.previous:
-            overrides.pop(knob.id, None)
-        else:
-            origin = f"rollback of change {id}"
-            overrides[knob.id] = Override(knob.name, each.previous, origin, knob.is_private())
-    winning = context.in_force(state._replace(overrides=overrides))
-    command = "rollback" if target is None else f"rollback {target}"
-    request = Request(command, state.layers, overrides, UNDO, undoes=undoes, restated=restated)
-    return writer.carry_out(request, context.plan(winning, state, Scope(undoes, True, force)))
+UNDO_COMMAND, REVERT_COMMAND = "rollback --transaction", "revert (not confirmed)"
+_ASKED_FOR = ("apply", "set ", "unset ", "off", "rollback --to", "trial --keep")
 
 
-def _choose(writer: Writer, target: int | str | None) -> Sequence[Undoable]:
-    if target is None:
-        newest = writer.journal.newest_standing()
-        if newest is None:
-            raise RefusedError("there is no change left to roll back")
-        return [newest]
-    if isinstance(target, int) or (target.isascii() and target.isdigit()):
-        return [_numbered(writer, str(target))]
-    found = []
-    for knob in naming.knobs_named(target, writer.context.registry, writer.state):
-        newest = writer.journal.newest_of(knob.id, CHANGE)
-        record = writer.state.records.get(knob.id)
-        if newest is None and record and record.goal and not knob.companion:
-            newest = writer.journal.newest_of(knob.id, AUTOMATIC)  # a hot-added device
-        if newest:
-            found.append(newest)
+def head_of(journal: Journal, number: int) -> Transaction:
+    found = journal.heads(number, number) if 0 < number < 2**62 else []
     if not found:
-        raise RefusedError(f"no change to {target} is left to roll back", "see `tuneprof history`")
-    return found
+        raise RefusedError(f"there is no transaction {number}", "see `tuneprof history`")
+    return found[0]
 
 
-def _numbered(writer: Writer, number: str) -> Undoable:
-    found = writer.journal.change(int(number)) if len(number) < 18 else None
-    if found is None:
-        raise RefusedError(f"there is no change {number}", "see `tuneprof history`")
-    change = found.change
-    if change.state != "applied":
-        raise RefusedError(f"change {number} is not in force: its state is {change.state}")
-    if change.kind in _NO_UNDO:
-        hint = f"try `tuneprof rollback {change.name}`" if change.kind == REPAIR else ""
-        raise RefusedError(f"change {number} {_NO_UNDO[change.kind]}", hint)
-    if writer.context.registry.knob(change.setting).companion:
-        raise RefusedError(f"change {number} serves other changes, and goes when they do")
-    return found
+def tuning_after(journal: Journal, number: int) -> Tuning:
+    head_of(journal, number)
+    tuning = journal.tuning_after(number)
+    if tuning is None:
+        raise RefusedError(
+            f"the journal does not hold enough to say what was in force after transaction {number}",
+            "an earlier release recorded it, or it has been pruned; `rollback --transaction` and "
+            "`rollback SETTING` may still reach that far",
+        )
+    return tuning
 
 
-def _toggled(writer: Writer, undone: Undoable) -> dict[int, str]:
-    """Undoing an undo puts its change back in force, and so on down the chain."""
-    states: dict[int, str] = {}
-    link: Undoable | None = undone
-    while link is not None:
-        states[link.change.id or 0] = "applied" if len(states) % 2 else "undone"
-        link = writer.journal.change(link.change.undoes) if link.change.undoes else None
-    return states
-
-
-def _refuse_foreign(writer: Writer, knob: Knob, undone: Undoable | None, goal: Goal | None) -> None:
-    live = writer.context.live(knob).value
-    record = writer.state.records.get(knob.id)
-    if record:
-        expected, target = record.left, goal.value if goal else record.resting
-    elif undone and goal and undone.boot_id == writer.state.boot_id:
-        expected, target = undone.change.after, goal.value
-    else:
-        return
-    if live is not None and expected is not None and live not in (expected, target):
-        found, left = describe.shown(knob, live), describe.shown(knob, expected)
-        message = f"{knob.name} is {found}, but tuneprof left it at {left}: someone else changed it"
-        raise RefusedError(message, "use --force to overwrite their value")
-
-
-def transaction(writer: Writer, force: bool, unattended: bool = False) -> Result:
-    context = writer.context
-    state = writer.state
-    number = writer.journal.newest_undoable()
+def newest(journal: Journal) -> int:
+    """What the bare `rollback --transaction` means. It never passes over a newer apply."""
+    number = journal.newest_undoable()
     if number is None:
         raise RefusedError("there is no transaction left to roll back")
-    previous = writer.journal.replaced_since(number)[number]
-    changes = {each.change.setting: each for each in writer.journal.changes_of(number)}
+    walked_back_to, is_newest = None, True
+    for each in reversed(journal.heads(number + 1)):
+        if each.command.startswith(UNDO_COMMAND) and each.state in ("done", "partial"):
+            # Whoever has undone an older transaction has gone past those above it knowingly.
+            undone = int(each.command.removeprefix(UNDO_COMMAND) or number)
+            walked_back_to = min(undone, walked_back_to or undone)
+        elif each.command.startswith((*_ASKED_FOR, REVERT_COMMAND)) and each.state != "undone":
+            stands = each.state in ("done", "partial") and each.command != REVERT_COMMAND
+            if is_newest or (stands and each.id < (walked_back_to or each.id + 1)):
+                raise RefusedError(
+                    f"transaction {each.id} ({each.command}) {_why_no_undo(journal, each)}",
+                    f"the one before it that can be undone is {_named(journal, number)}: "
+                    f"`tuneprof {UNDO_COMMAND} {number}`",
+                )
+        is_newest &= not each.command.startswith(("rollback", *_ASKED_FOR))
+    return number
+
+
+def _named(journal: Journal, number: int) -> str:
+    return f"{number} ({head_of(journal, number).command})"
+
+
+def _why_no_undo(journal: Journal, transaction: Transaction) -> str:
+    if transaction.state in ("failed", "recovered"):
+        return "did not finish, and has been put back already"
+    if transaction.state == "undone":
+        return "has been undone already"
+    if transaction.command.startswith((UNDO_COMMAND, REVERT_COMMAND)):
+        return "is itself an undo, which `rollback --to` can go back behind"
+    changes = [each.change for each in journal.changes_of(transaction.id)]
+    if undo := next((change for change in changes if change.undoes), None):
+        return f"is itself an undo, which `tuneprof rollback {undo.id}` takes back"
+    if any(change.kind == CHANGE for change in changes):
+        return "can no longer be undone whole; `rollback SETTING` still works"
+    return "only wrote again what was wanted already, so it has nothing to undo"
+
+
+def undo_transaction(writer: Writer, number: int, force: bool, unattended: bool = False) -> Result:
+    journal, state = writer.journal, writer.state
+    head, replaced = head_of(journal, number), journal.replaced_since(number)
+    if number not in replaced:
+        raise RefusedError(f"transaction {number} ({head.command}) {_why_no_undo(journal, head)}")
+    previous = replaced.pop(number)
+    made = {each.change.setting: each for each in journal.changes_of(number)}
+    changes = {id: each for id, each in made.items() if each.change.kind not in NO_UNDO}
     # Overrides made since, of other knobs, are not this transaction's to drop.
     rows = dict.fromkeys(changes) | previous["overrides"]
     overrides = {id: each for id, each in state.overrides.items() if id not in rows}
     overrides |= {id: override_from_json(row) for id, row in rows.items() if row}
     layers = layers_from_json(previous["layers"]) if "layers" in previous else state.layers
-    winning = context.winning(context.stored_wants(state._replace(layers=layers)), overrides)
-    goals = {id: want.goal for id, want in winning.items()}
-    current = {id: record.goal for id, record in state.records.items()}
-    affected = [id for id in current | goals if goals.get(id) != current.get(id)]
-    for id in () if force or unattended else affected:
-        if id in changes:
-            knob = context.registry.knob(id, changes[id].change.name)
-            _refuse_foreign(writer, knob, changes[id], goals.get(id))
-        elif goals.get(id):
-            _refuse_foreign(writer, winning[id].knob, None, goals[id])
-    restated = {
-        each.change.id or 0: "undone"
-        for each in changes.values()
-        if each.change.state == "applied" and each.change.kind not in _NO_UNDO
-    }
+    winning = writer.context.in_force(state._replace(layers=layers, overrides=overrides))
+    retuned = "layers" in previous or bool(previous["overrides"])
+    if holds := dict(_holds(writer, changes.values(), winning, retuned)):
+        overrides |= holds
+        winning = writer.context.in_force(state._replace(layers=layers, overrides=overrides))
+    _refuse_if_built_on(journal, number, previous, replaced, {*rows, *_affected(writer, winning)})
+    restated = {c.change.id or 0: "undone" for c in changes.values() if c.change.state == "applied"}
     request = Request(
-        "revert (not confirmed)" if unattended else "rollback --transaction",
+        REVERT_COMMAND if unattended else f"{UNDO_COMMAND} {number}",
         layers,
         overrides,
         UNDO,
         keep_going=unattended,
-        restated=restated,
+        restated=dict(_back_in_force(writer, number, rows)) | restated,
         undone_transaction=number,
     )
-    if unattended:  # nobody is there to be asked, so other people's values stay
-        affected = [
-            id
-            for id in affected
-            if not (
-                goals.get(id)
-                and is_foreign(
-                    winning[id].knob, state.records.get(id), context.live(winning[id].knob).value
-                )
-            )
-        ]
+    spared = {} if force else _spared(writer, previous)
+    return _carry_out(writer, request, winning, force, made, spared)
+
+
+def _spared(writer: Writer, previous: Any) -> dict[str, Record]:
+    """Other people's values that the transaction did not overwrite, and so nor does its undo."""
+    context = writer.context
+    rows = previous["unwritten"] if previous.get("boot_id") == writer.state.boot_id else {}
+    found = {}
+    for id, row in rows.items():
+        record, knob = record_from_json(row), context.registry.knob(id, row[0])
+        if is_foreign(knob, record, context.live(knob).value):
+            found[id] = record
+    return found
+
+
+def _holds(
+    writer: Writer, changes: Collection[Undoable], winning: Mapping[str, Want], retuned: bool
+) -> Iterator[tuple[str, Override]]:
+    """For changes that the earlier layers want too, such as those to a device that came since."""
+    for each in changes:
+        change, want = each.change, winning.get(each.change.setting)
+        goal, record = want and want.goal, writer.state.records.get(change.setting)
+        if (
+            change.kind != CHANGE
+            or change.state not in ("applied", "undone")
+            or goal == each.previous
+        ):
+            continue
+        knob = writer.context.registry.knob(change.setting, change.name)
+        would_stay = (
+            goal == (record and record.goal) and writer.context.live(knob).value == change.after
+        )
+        if not retuned or (would_stay and change.state == "applied"):
+            origin = f"rollback of transaction {change.transaction}"
+            yield knob.id, Override(knob.name, each.previous, origin, knob.is_private())
+
+
+def _refuse_if_built_on(
+    journal: Journal, number: int, previous: Any, later: Mapping[int, Any], touched: set[str]
+) -> None:
+    def is_in_the_way(id: int) -> bool:
+        own = (c.change.setting for c in journal.changes_of(id) if c.change.kind == CHANGE)
+        shares_layers = "layers" in previous and "layers" in later[id]
+        return shares_layers or not touched.isdisjoint([*later[id]["overrides"], *own])
+
+    if found := list(filter(is_in_the_way, reversed(later))):
+        named = ", ".join(_named(journal, id) for id in found[:10]) + ", ..." * (len(found) > 10)
+        back = f", or `tuneprof rollback --to {number - 1}` goes back behind them all" * (
+            number > 1
+        )
+        raise RefusedError(
+            f"later transactions stand in the way of undoing {number}: {named}",
+            f"`tuneprof {UNDO_COMMAND} {found[0]}` undoes the newest{back}",
+        )
+
+
+def _back_in_force(writer: Writer, number: int, ids: Collection[str]) -> Iterator[tuple[int, str]]:
+    """Earlier changes that were rolled back since, by overrides that this undo drops."""
+    journal = writer.journal
+    for id in writer.state.overrides.keys() & ids:
+        undo = journal.newest_of(id, UNDO)
+        if undo and undo.change.undoes and (undo.change.transaction or 0) > number:
+            undone = journal.change(undo.change.undoes)
+            if undone and (undone.change.transaction or 0) < number:
+                yield from toggled(writer, undo).items()
+
+
+def return_to(writer: Writer, number: int, force: bool) -> Result:
+    layers, overrides = tuning_after(writer.journal, number)
+    winning = writer.context.in_force(writer.state._replace(layers=layers, overrides=overrides))
+    request = Request(f"rollback --to {number}", layers, overrides)
+    return _carry_out(writer, request, winning, force, _affected(writer, winning), {})
+
+
+def _affected(writer: Writer, winning: Mapping[str, Want]) -> list[str]:
+    """The knobs whose goals change. Other drift is not an undo's to repair."""
+    goals = {id: want.goal for id, want in winning.items() if want.status != "error"}
+    current = {id: record.goal for id, record in writer.state.records.items()}
+    return [id for id in current | goals if goals.get(id) != current.get(id)]
+
+
+def _carry_out(
+    writer: Writer,
+    request: Request,
+    winning: Mapping[str, Want],
+    force: bool,
+    written: Collection[str],
+    spared: Mapping[str, Record],
+) -> Result:
+    context, records = writer.context, writer.state.records
+    affected = []
+    for id in (id for id in _affected(writer, winning) if id not in spared):
+        want = winning.get(id)
+        knob = want.knob if want else context.registry.knob(id, records[id].name)
+        goal = want.goal if want else None
+        if request.keep_going:  # nobody is there to be asked, so other people's values stay
+            if goal and is_foreign(knob, records.get(id), context.live(knob).value):
+                continue
+        elif not force and (goal or id in written):
+            refuse_foreign(writer, knob, goal, was_written=id in written)
+        affected.append(id)
+    state = writer.state._replace(records={**records, **spared})
     return writer.carry_out(
         request, context.plan(winning, state, Scope(set(affected), force, force))
     )
 
 
 def revert_unconfirmed(writer: Writer) -> Result:
-    if writer.state.unconfirmed and writer.state.unconfirmed.transaction is not None:
-        return transaction(writer, force=False, unattended=True)
+    unconfirmed = writer.state.unconfirmed
+    if unconfirmed and unconfirmed.transaction is not None:
+        return undo_transaction(writer, unconfirmed.transaction, force=False, unattended=True)
     writer.save(writer.state._replace(unconfirmed=None))
     return Result(EXIT_OK, tuple(writer.state.profiles))

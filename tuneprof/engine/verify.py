@@ -15,11 +15,14 @@ from tuneprof.plugin import Want
 FAILING = ("drift", "pending", "unmatched")
 
 
-def judge(want: Want, reading: Reading, record: Record | None) -> tuple[str, str]:
+def judge(
+    want: Want, reading: Reading, record: Record | None, held: str | None = None
+) -> tuple[str, str]:
     """A status, and a note on it."""
     knob, goal = want.knob, want.goal
     if goal is None:
-        return "held", ""
+        has_moved = held is not None and reading.value not in (held, None)
+        return "held", f"it has moved since it was left at {describe.shown(knob, held)}" * has_moved
     if want.status:
         return "error" if want.status == "unknown" else reported(want.status), want.why
     if knob.action:
@@ -46,9 +49,10 @@ def check(context: Context, winning: Mapping[str, Want], state: State) -> list[S
     rivals = context.rivals
     for id, want in winning.items():
         reading = context.live(want.knob)
-        status, note = judge(want, reading, state.records.get(id))
-        found = reading.value if reading.effective is None else reading.effective
-        setting = describe.setting(want.knob, status, want.goal, found, str(want.source), note)
+        status, note = judge(want, reading, state.records.get(id), state.held.get(id))
+        setting = describe.setting(
+            want.knob, status, want.goal, reading.in_force, str(want.source), note
+        )
         if id in rivals and wants.competes(rivals[id], want):
             setting = setting._replace(competing=str(rivals[id].source))
         settings.append(setting)

@@ -244,13 +244,20 @@ class Journal:
         rows = self._rows("SELECT max(id) FROM transactions WHERE time <= ?", time)
         return rows[0][0] if rows else None
 
-    def tuning_after(self, transaction: int) -> tuple[int, Tuning | None]:
-        """What was in force then, if that is known, and the transaction that had brought it in."""
+    def retunes(self, transaction: int) -> bool:
+        """Did it change the layers or the overrides?"""
+        return bool(self._tunings("txn = ?", transaction))
+
+    def _tunings(self, condition: str, transaction: int) -> list[Any]:
         if self._version < FORMAT:
             self.detach()
-        query = "SELECT txn, body FROM tunings WHERE txn <= ? ORDER BY txn DESC LIMIT 1"
-        since, body = next(iter(self._rows(query, transaction)), (0, None))
-        return since, body and states.tuning_from_json(body)
+        query = f"SELECT body FROM tunings WHERE {condition} ORDER BY txn DESC LIMIT 1"
+        return [body for (body,) in self._rows(query, transaction)]
+
+    def tuning_after(self, transaction: int) -> Tuning | None:
+        """What was in force then, if that is known."""
+        body = next(iter(self._tunings("txn <= ?", transaction)), None)
+        return None if body is None else states.tuning_from_json(body)
 
     def transactions(self, limit: int | None, since: str = "") -> Iterable[Transaction]:
         """The newest `limit`, oldest first."""

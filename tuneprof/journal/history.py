@@ -51,6 +51,15 @@ class Undoable(NamedTuple):
     boot_id: str
 
 
+class Retuning(NamedTuple):
+    """A change in what is asked for. `what` is layers, variable, file or override."""
+
+    what: str
+    name: str
+    before: str | None
+    after: str | None
+
+
 class Transaction(NamedTuple):
     """`state` is done, partial, failed, undone, recovered or unfinished."""
 
@@ -60,3 +69,4 @@ class Transaction(NamedTuple):
     command: str
     state: str
     changes: tuple[Change, ...] = ()
+    retunings: tuple[Retuning, ...] = ()

@@ -192,7 +192,7 @@ def from_json(data: bytes, path: str) -> State:
             fields["boot_id"],
             layers_from_json(fields["layers"]),
             {id: override_from_json(row) for id, row in fields["overrides"].items()},
-            {id: _record(row) for id, row in fields["records"].items()},
+            {id: record_from_json(row) for id, row in fields["records"].items()},
             {id: Failure(*row) for id, row in fields["failures"].items()},
             fields["unfinished"] and Unfinished(*fields["unfinished"]),
             fields["withheld"],
@@ -206,7 +206,7 @@ def from_json(data: bytes, path: str) -> State:
         raise DamagedJournalError(path, repr(error)) from error
 
 
-def _record(row: list[Any]) -> Record:
+def record_from_json(row: list[Any]) -> Record:
     row[4], row[7] = goal_from_json(row[4]), tuple(row[7])
     return Record(*row)
 

@@ -68,6 +68,7 @@ class Trial(NamedTuple):
     skipped: tuple[Setting, ...]
     failures: tuple[Failure, ...]
     warnings: tuple[Problem, ...]
+    transaction: int | None = None  # the one that kept the winners
 
 
 def trial(context: Context, names: Sequence[str], benchmark: Benchmark, design: Design) -> Trial:
@@ -117,6 +118,7 @@ def trial(context: Context, names: Sequence[str], benchmark: Benchmark, design: 
         tuple(skipped),
         kept.failures if kept else (),
         context.warnings(),
+        kept.transaction if kept else None,
     )
 
 
@@ -163,5 +165,5 @@ def _keep(writer: Writer, winners: Sequence[Candidate]) -> Result:
     }
     context.live.clear()
     overrides = state.overrides | new
-    plan = context.plan(context.winning(context.stored_wants(state), overrides), state, Scope(new))
+    plan = context.plan(context.in_force(state._replace(overrides=overrides)), state, Scope(new))
     return writer.carry_out(Request("trial --keep", state.layers, overrides), plan)

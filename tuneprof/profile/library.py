@@ -86,21 +86,29 @@ class Library:
 
 
 class DiskLibrary(Library):
-    """Reads the disk, and notes in `layers` all that it was asked for."""
+    """Reads the disk, and notes in `layers` all that it was asked for. `kept` goes before it."""
 
     is_stored = False
 
     def __init__(
-        self, host: Host, folders: Sequence[str], may_run: bool = False, opens_private: bool = True
+        self,
+        host: Host,
+        folders: Sequence[str],
+        may_run: bool = False,
+        opens_private: bool = True,
+        kept: Layers | None = None,
     ) -> None:
-        super().__init__(Layers([], {}, {}, {}, {}, attached={}))
+        self._kept = kept or Layers([], {}, {}, {}, {})
+        super().__init__(Layers([], {}, {}, {}, {}, self._kept.private, {}))
         self.host = host
         self.folders = folders
         self.may_run = may_run
         self.opens_private = opens_private
 
     def find(self, name: str) -> list[str]:
-        if name not in self.layers.lookups:
+        if name in self._kept.lookups:
+            self.layers.lookups[name] = self._kept.lookups[name]
+        elif name not in self.layers.lookups:
             if name.startswith("/"):
                 places = [f"{name}/tuned.conf" if os.path.isdir(name) else name]
             else:
@@ -131,7 +139,9 @@ class DiskLibrary(Library):
         )
 
     def text(self, path: str) -> str | None:
-        if path not in self.layers.texts:
+        if path in self._kept.texts:
+            self.layers.texts[path] = self._kept.texts[path]
+        elif path not in self.layers.texts:
             is_built_in = os.path.dirname(path) == BUILT_IN_FOLDER
             if os.path.exists(path) and not (is_built_in or files.readable_by_all(path)):
                 if not self.opens_private:
@@ -142,7 +152,9 @@ class DiskLibrary(Library):
 
     def output(self, argv: Sequence[str]) -> str:
         key = "\0".join(argv)
-        if key not in self.layers.outputs:
+        if key in self._kept.outputs:
+            self.layers.outputs[key] = self._kept.outputs[key]
+        elif key not in self.layers.outputs:
             if not self.may_run or self.host.root is not None:
                 raise NotRunError
             try:
@@ -151,6 +163,9 @@ class DiskLibrary(Library):
             except OSError as error:
                 raise BadValueError(reason_of(error)) from error
         return self.layers.outputs[key]
+
+    def attachment(self, path: str) -> tuple[str, bool] | None:
+        return self.layers.attached.get(path) or self._kept.attached.get(path)
 
     def attach(self, path: str, content: tuple[str, bool]) -> None:
         if content[1] and not self.opens_private:
@@ -164,7 +179,11 @@ class DiskLibrary(Library):
         if os.geteuid() != 0:
             return
         # Every file, because any layer's variable can become an argument.
-        read = [path for path, content in self.layers.texts.items() if content is not None]
+        read = [
+            path
+            for path, content in self.layers.texts.items()
+            if content is not None and os.path.exists(path)
+        ]
         for path in [*read, find_program(program)]:
             if weak := files.writable_by_others(path):
                 message = f"will not run {program} as root, because others can write {weak}"

@@ -63,6 +63,14 @@ def load(
     )
 
 
+def declared(names: Sequence[str], host: Host, library: Library) -> set[str]:
+    """The layers' variables, none of which is worked out."""
+    findings = Findings()
+    files = IncludeWalker(library, Expander(host, library, findings), findings).walk(names)
+    section = merge(files, findings).get("variables")
+    return set(_variables(section.entries if section else {}, host, library, findings))
+
+
 def main_text(file: File, key: str) -> str:
     values = [e.value for s in file.sections if s.name == "main" for e in s.entries if e.key == key]
     return unquote(values[-1]) if values else ""

@@ -83,6 +83,7 @@ def verification(found: Verification, host: str) -> str:
         [
             plots.counts("settings", tally) if tally else "",
             _settings("Settings", ordered),
+            _settings("Skipped lines", found.skipped),
             warnings,
         ],
     )

@@ -1,0 +1,90 @@
+"""Handlers of the commands that change a host. Each returns its result, and how to print it.
+
+The imports are inside them, so that a command loads only what it uses.
+"""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+
+from tuneprof import units
+from tuneprof.cli import show_changes
+from tuneprof.cli.terminal import Printer
+from tuneprof.engine.context import Context
+from tuneprof.engine.results import Result
+from tuneprof.errors import UsageError
+
+Handled = tuple[Result, Printer]
+
+
+def _shown(name: str, found: Result, given: SimpleNamespace) -> Handled:
+    return found, lambda terminal, result: show_changes.result(terminal, name, result, given)
+
+
+def plan(context: Context, given: SimpleNamespace) -> Handled:
+    from tuneprof.commands import change
+
+    add, remove = given.add or (), given.remove or ()
+    if not given.off:
+        found = change.plan(context, given.names, given.allow_exec, given.force, add, remove)
+    elif given.names or given.var or add or remove:
+        raise UsageError("--off takes no profile or variable")
+    else:
+        found = change.off(context, given.force, dry_run=True)
+    return _shown("plan", found, given)
+
+
+def apply(context: Context, given: SimpleNamespace) -> Handled:
+    from tuneprof.commands import change
+
+    within = given.confirm_within
+    seconds = None if within is None else units.parse(within, units.SECONDS, context.host)
+    add, remove = given.add or (), given.remove or ()
+    found = change.apply(context, given.names, given.keep_going, given.force, seconds, add, remove)
+    return _shown("apply", found, given)
+
+
+def confirm(context: Context, given: SimpleNamespace) -> Handled:
+    from tuneprof.commands import change
+
+    return _shown("confirm", (change.decline if given.no else change.confirm)(context), given)
+
+
+def off(context: Context, given: SimpleNamespace) -> Handled:
+    from tuneprof.commands import change
+
+    return _shown("off", change.off(context, given.force, given.dry_run), given)
+
+
+def set_override(context: Context, given: SimpleNamespace) -> Handled:
+    from tuneprof.commands import overrides
+
+    found = overrides.set_override(context, given.assignment, given.force, given.dry_run)
+    return _shown("set", found, given)
+
+
+def unset_override(context: Context, given: SimpleNamespace) -> Handled:
+    from tuneprof.commands import overrides
+
+    found = overrides.unset_override(context, given.setting, given.force, given.dry_run)
+    return _shown("unset", found, given)
+
+
+def rollback(context: Context, given: SimpleNamespace) -> Handled:
+    from tuneprof.commands.rollback import rollback
+
+    transaction = False if given.transaction is None else given.transaction
+    found = rollback(context, given.target, transaction, given.force, given.to, given.dry_run)
+    return _shown("rollback", found, given)
+
+
+def repair(context: Context, given: SimpleNamespace) -> Handled:
+    from tuneprof.commands.repair import repair
+
+    return _shown("repair", repair(context, given.setting, given.force, given.dry_run), given)
+
+
+def boot(context: Context, given: SimpleNamespace) -> Handled:
+    from tuneprof.commands import unattended
+
+    return _shown("boot", unattended.boot(context), given)

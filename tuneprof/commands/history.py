@@ -1,0 +1,110 @@
+"""history."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
+
+from tuneprof.engine import describe, naming
+from tuneprof.engine.context import Context
+from tuneprof.engine.recovery import intended_steps
+from tuneprof.engine.results import History
+from tuneprof.errors import UsageError
+from tuneprof.journal import store
+from tuneprof.journal.history import CHANGE, Retuning, Transaction
+from tuneprof.journal.state import Override, Tuning
+from tuneprof.profile.library import Layers
+
+if TYPE_CHECKING:
+    from tuneprof.journal.database import Journal
+
+_NO_LAYERS = Layers([], {}, {}, {}, {})
+
+
+def history(
+    context: Context, limit: int | None = None, setting: str | None = None, since: str | None = None
+) -> History:
+    from tuneprof import times
+
+    moment = "" if since is None else times.parse(since)
+    with store.reading(context.host) as journal:
+        stored = list(journal.transactions(None if setting else limit, moment)) if journal else []
+        found = [_whole(context, journal, each) for each in stored if journal]
+    if setting is not None:
+        found = _about(context, setting, found)
+        found = found if limit is None else found[max(0, len(found) - limit) :]
+    return History(tuple(found), tuple(change for each in found for change in each.changes))
+
+
+def _whole(context: Context, journal: Journal, transaction: Transaction) -> Transaction:
+    id = transaction.id
+    if transaction.state == "unfinished":
+        steps = intended_steps(journal.intent(id)[0], context.registry)
+        changes = (
+            c._replace(state="unfinished", transaction=id)
+            for c in describe.planned(steps, {}, CHANGE)
+        )
+        return transaction._replace(changes=tuple(changes))
+    if not journal.retunes(id):
+        return transaction
+    before, after = journal.tuning_after(id - 1), journal.tuning_after(id)
+    return transaction._replace(
+        retunings=tuple(_retunings(before, after)) if before and after else ()
+    )
+
+
+def _retunings(before: Tuning, after: Tuning) -> Iterator[Retuning]:
+    old, new = before.layers or _NO_LAYERS, after.layers or _NO_LAYERS
+    if old.names != new.names:
+        yield Retuning("layers", "", " ".join(old.names) or None, " ".join(new.names) or None)
+    for name in {**old.variables, **new.variables}:
+        if old.variables.get(name) != new.variables.get(name):
+            yield Retuning("variable", name, old.variables.get(name), new.variables.get(name))
+    for texts, others in ((old.texts, new.texts), (old.attached, new.attached)):
+        for path in texts:
+            if path in others and texts[path] != others[path]:
+                yield Retuning("file", path, "stored", "edited")
+    for id, override in {**before.overrides, **after.overrides}.items():
+        values = _value(before.overrides.get(id)), _value(after.overrides.get(id))
+        if values[0] != values[1]:
+            yield Retuning("override", override.name, *values)
+
+
+def _value(override: Override | None) -> str | None:
+    return (
+        None if override is None else "leave alone" if override.goal is None else str(override.goal)
+    )
+
+
+def _about(context: Context, setting: str, found: list[Transaction]) -> list[Transaction]:
+    """Also by the name that it had, for a device that has gone."""
+    try:
+        knobs, unknown = naming.knobs_named(setting, context.registry, context.read_state()), None
+    except UsageError as error:
+        knobs, unknown = [], error
+    ids, names = {knob.id for knob in knobs}, {knob.name for knob in knobs}
+
+    def is_meant(id: str, name: str) -> bool:
+        return id in ids if ids and id else name in names or fnmatchcase(name, setting)
+
+    narrowed = [_narrowed(each, is_meant) for each in found]
+    kept = [
+        each
+        for each in narrowed
+        if each.changes or any(r.what == "override" for r in each.retunings)
+    ]
+    if unknown and not kept:
+        raise unknown
+    return kept
+
+
+def _narrowed(transaction: Transaction, is_meant: Callable[[str, str], bool]) -> Transaction:
+    changes = (
+        change
+        for change in transaction.changes
+        if is_meant(change.setting, change.name)
+        or any(is_meant(each.setting, each.name) for each in change.side_effects)
+    )
+    retunings = (r for r in transaction.retunings if r.what != "override" or is_meant("", r.name))
+    return transaction._replace(changes=tuple(changes), retunings=tuple(retunings))

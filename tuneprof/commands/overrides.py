@@ -1,0 +1,90 @@
+"""set and unset."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tuneprof.engine import naming
+from tuneprof.engine.context import Context
+from tuneprof.engine.planner import Scope
+from tuneprof.engine.readings import read
+from tuneprof.engine.results import Result
+from tuneprof.engine.session import require_confirmed, writing
+from tuneprof.engine.transaction import Request
+from tuneprof.errors import BadValueError, RefusedError, UsageError, quoted
+from tuneprof.journal import store
+from tuneprof.journal.state import Override
+from tuneprof.plugin import Dormant, Knob, is_glob
+from tuneprof.profile.text import unquote
+from tuneprof.values import Goal
+
+
+def set_override(
+    context: Context, assignment: str, force: bool = False, dry_run: bool = False
+) -> Result:
+    setting, has_value, text = (part.strip() for part in assignment.partition("="))
+    if not (setting and has_value):
+        raise UsageError(f"{quoted(assignment)} is not SETTING=VALUE", "try vm.swappiness=10")
+    if not dry_run:
+        store.require_permission(context.host)
+    if not context.host.exists(store.JOURNAL):
+        _meant(context, setting, text)  # so that a bad value does not even leave a journal
+    with writing(context, dry_run=dry_run) as writer:
+        require_confirmed(writer)
+        new = _meant(context, setting, text)
+        state = writer.state._replace(overrides=writer.state.overrides | new)
+        winning = context.in_force(state)
+        context.warn_of_rivals({id: winning[id] for id in new}, ())
+        request = Request(f"set {setting}={text}", state.layers, state.overrides)
+        return writer.carry_out(request, context.plan(winning, state, Scope(new, overrules=force)))
+
+
+def _meant(context: Context, setting: str, text: str) -> dict[str, Override]:
+    knobs = naming.live_knobs(setting, context.registry)
+    if not knobs:
+        raise naming.no_such_setting(setting, context.registry, {})
+    goals = _goals(context, knobs, unquote(text), skip_lacking=is_glob(setting))
+    return {knob.id: Override(knob.name, goal, "set", knob.is_private()) for knob, goal in goals}
+
+
+def _goals(
+    context: Context, knobs: Sequence[Knob], text: str, skip_lacking: bool
+) -> list[tuple[Knob, Goal]]:
+    found: list[tuple[Knob, Goal]] = []
+    lacking = ""
+    for knob in knobs:
+        if knob.action or knob.companion:
+            raise UsageError(f"{knob.name} holds no value of its own, so it cannot be overridden")
+        try:
+            goals = knob.kind.goals(text, context.host)
+            goal = next((each for each in goals if not knob.lacks(each.value)), None)
+            reading = read(knob)
+            if goal is None or reading.status:
+                lacking = f"{knob.name}: {reading.why or knob.lacks(goals[-1].value)}"
+                if not skip_lacking:
+                    raise RefusedError(lacking)
+            else:
+                found += knob.share_out(goal)
+        except Dormant as why:
+            raise RefusedError(f"{knob.name}: {why}") from why
+        except BadValueError as error:
+            raise UsageError(f"{knob.name}: {error.message}", error.hint) from error
+    if not found:
+        raise RefusedError(lacking or f"{quoted(text)} sets nothing")
+    return found
+
+
+def unset_override(
+    context: Context, setting: str, force: bool = False, dry_run: bool = False
+) -> Result:
+    with writing(context, dry_run=dry_run) as writer:
+        require_confirmed(writer)
+        state = writer.state
+        named = naming.knobs_named(setting, context.registry, state)
+        dropped = {knob.id for knob in named if knob.id in state.overrides}
+        if not dropped:
+            raise RefusedError(f"{setting} has no override", "`tuneprof status` lists them")
+        overrides = {id: each for id, each in state.overrides.items() if id not in dropped}
+        winning = context.in_force(state._replace(overrides=overrides))
+        request = Request(f"unset {setting}", state.layers, overrides)
+        return writer.carry_out(request, context.plan(winning, state, Scope(dropped, force, force)))

@@ -1,0 +1,70 @@
+"""rollback, in its three forms."""
+
+from __future__ import annotations
+
+from tuneprof import times
+from tuneprof.engine import undo
+from tuneprof.engine.context import Context
+from tuneprof.engine.results import Result
+from tuneprof.engine.session import require_confirmed, writing
+from tuneprof.engine.transaction import Writer
+from tuneprof.engine.undo_changes import undo_changes
+from tuneprof.errors import RefusedError, UsageError, quoted
+
+
+def rollback(
+    context: Context,
+    target: int | str | None = None,
+    transaction: bool | int | str = False,
+    force: bool = False,
+    to: int | str | None = None,
+    dry_run: bool = False,
+) -> Result:
+    """A transaction's number may come as `transaction`, or as `target` beside True."""
+    is_whole = transaction is not False
+    if to is not None and (is_whole or target is not None):
+        raise UsageError("--to takes no other target")
+    if not isinstance(transaction, bool) and target is not None:
+        raise UsageError("--transaction takes one number, and no ID or setting")
+    given = target if isinstance(transaction, bool) else transaction
+    number = transaction_number(given) if is_whole and given is not None else None
+    moment = None if to is None or _is_number(to) else times.parse(str(to))
+    with writing(context, dry_run=dry_run) as writer:
+        if is_whole:
+            return _whole(writer, number, force)
+        require_confirmed(writer)
+        if to is None:
+            return undo_changes(writer, target, force)
+        return undo.return_to(writer, _as_of(writer, moment) if moment else int(to), force)
+
+
+def _is_number(text: int | str) -> bool:
+    return str(text).isascii() and str(text).isdigit() and len(str(text)) < 18
+
+
+def transaction_number(text: int | str) -> int:
+    if not _is_number(text):
+        hint = "`tuneprof history` shows them"
+        raise UsageError(f"{quoted(str(text))} is not the number of a transaction", hint)
+    return int(text)
+
+
+def _whole(writer: Writer, number: int | None, force: bool) -> Result:
+    unconfirmed = writer.state.unconfirmed
+    if unconfirmed and number is None and unconfirmed.transaction is None:
+        return undo.revert_unconfirmed(writer)
+    if unconfirmed and number not in (None, unconfirmed.transaction):
+        require_confirmed(writer)
+    if number is None:
+        number = (unconfirmed and unconfirmed.transaction) or undo.newest(writer.journal)
+    return undo.undo_transaction(writer, number, force)
+
+
+def _as_of(writer: Writer, moment: str) -> int:
+    number = writer.journal.newest_by(moment)
+    if number is None:
+        raise RefusedError(
+            f"the journal has no transaction as old as {times.local(moment)}",
+            "`tuneprof off` goes back to before the first",
+        )
+    return number

@@ -1,0 +1,90 @@
+"""Which layers an apply means: those named, the active ones, or more or fewer of them."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tuneprof.engine.context import Context, as_layer, require_whole
+from tuneprof.errors import Problem, Source, UsageError, quoted, suggest
+from tuneprof.journal.state import State
+from tuneprof.profile.library import Layers, changed_files
+from tuneprof.profile.model import Profile
+
+
+class Stack(NamedTuple):
+    names: Sequence[str] = ()
+    add: Sequence[str] = ()
+    remove: Sequence[str] = ()
+
+    def words(self) -> list[str]:
+        flags = [("--add", self.add), ("--remove", self.remove)]
+        return [*self.names, *(word for flag, names in flags for n in names for word in (flag, n))]
+
+
+def read_named(context: Context, stack: Stack, may_run: bool) -> Profile | None:
+    """Needs no state, and so no lock while a profile's programs run."""
+    if stack.names and (stack.add or stack.remove):
+        raise UsageError("--add and --remove change the active layers, so they take no other names")
+    return context.read_layers(stack.names, context.variables, may_run) if stack.names else None
+
+
+def read_active(context: Context, stack: Stack, state: State, may_run: bool) -> Profile | None:
+    """None if only overrides are left."""
+    if stack.add or stack.remove:
+        return _restacked(context, stack, state, may_run)
+    if state.overrides and not (state.layers or context.variables):
+        return None
+    return context.read_named_or_active((), state, may_run)
+
+
+def _restacked(context: Context, stack: Stack, state: State, may_run: bool) -> Profile | None:
+    """The layers that stay keep their stored text: adding one must not make an edit go live."""
+    require_whole(state)
+    old = state.layers or Layers([], {}, {}, {}, {})
+    added, removed = (list(map(as_layer, each)) for each in (stack.add, stack.remove))
+    for name in removed:
+        if name not in old.names:
+            hint = suggest(name, old.names) or f"they are: {' '.join(old.names) or 'none'}"
+            raise UsageError(f"{quoted(name)} is not one of the active layers", hint)
+    names = list(dict.fromkeys([*(name for name in old.names if name not in removed), *added]))
+    if not names:
+        if context.variables:
+            raise UsageError("no layer is left to take a variable")
+        return None
+    fresh = {path for name in added for path in old.lookups.get(name, ())}
+    kept = old._replace(
+        lookups={name: paths for name, paths in old.lookups.items() if name not in added},
+        texts={path: text for path, text in old.texts.items() if path not in fresh},
+    )
+    variables = old.variables
+    if removed:
+        declared = context.declared_variables(names, kept)
+        variables = {name: value for name, value in variables.items() if name in declared}
+    profile = context.read_layers(names, variables | dict(context.variables), may_run, kept)
+    for path in changed_files(profile.library.layers, context.disk()):
+        hint = "`tuneprof apply` reads it again"
+        context.findings.warn(
+            Problem(Source(path), "it has changed, and its stored text is kept", hint)
+        )
+    return profile
+
+
+def dropped_variables(old: Layers | None, new: Layers | None, context: Context) -> list[Problem]:
+    """Naming a layer again forgets its variables, which is seldom meant."""
+    if not (old and new) or set(old.names).isdisjoint(new.names):
+        return []
+    kept = Stack(
+        add=[name for name in new.names if name not in old.names],
+        remove=[name for name in old.names if name not in new.names],
+    )
+    given = [word for pair in context.variables.items() for word in ("--var", "=".join(pair))]
+    hint = f"`{shlex.join(['tuneprof', 'apply', *kept.words(), *given])}` keeps it"
+    return [
+        Problem(
+            Source("--var"), f"{name} was {quoted(value)}, and is not given now", hint, "dropped"
+        )
+        for name, value in sorted(old.variables.items())
+        if name not in new.variables
+    ]

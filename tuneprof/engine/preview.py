@@ -1,0 +1,52 @@
+"""Stands in for the writer, so that a preview takes the very path that its command does."""
+
+from __future__ import annotations
+
+import contextlib
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from tuneprof.engine import describe
+from tuneprof.engine.context import Context
+from tuneprof.engine.planner import Plan
+from tuneprof.engine.results import Result
+from tuneprof.engine.transaction import Request, Writer, follow_renames, refuse_if_blocked
+from tuneprof.errors import EXIT_OK, EXIT_PARTIAL
+from tuneprof.journal import store
+from tuneprof.journal.state import State
+
+if TYPE_CHECKING:
+    from tuneprof.journal.database import Journal
+
+
+class Preview(Writer):
+    def __init__(self, context: Context, closing: contextlib.ExitStack) -> None:
+        self.context, self._closing = context, closing
+        self.state = context.read_state()
+        context.warn_if_unfinished(self.state)
+
+    @cached_property
+    def journal(self) -> Journal:  # type: ignore[override]
+        journal = self._closing.enter_context(store.copy_in_memory(self.context.host))
+        follow_renames(self.context.host, journal, journal.state() or self.state)
+        return journal
+
+    def save(self, state: State) -> None:
+        pass
+
+    def carry_out(self, request: Request, plan: Plan) -> Result:
+        if not request.keep_going:
+            refuse_if_blocked(
+                plan._replace(asides=[a for a in plan.asides if a.status == "refused"])
+            )
+        undoes = request.undoes or {}
+        changes = describe.planned(plan.steps, self.state.records, request.kind)
+        return Result(
+            EXIT_PARTIAL if any(aside.status == "error" for aside in plan.asides) else EXIT_OK,
+            tuple(request.layers.names if request.layers else ()),
+            tuple(each._replace(undoes=undoes.get(each.setting)) for each in changes),
+            unchanged=plan.in_place,
+            skipped=tuple(map(describe.skipped, plan.asides)),
+            overrides=self.context.listed(request.overrides),
+            warnings=self.context.warnings(),
+        )

@@ -1,0 +1,117 @@
+"""Undoes single changes. An override then holds each setting where it was before."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tuneprof.engine import describe, naming
+from tuneprof.engine.planner import Scope
+from tuneprof.engine.results import Result
+from tuneprof.engine.transaction import Request, Writer
+from tuneprof.errors import RefusedError
+from tuneprof.journal.history import ACTION, AUTOMATIC, CHANGE, ONE_WAY, REPAIR, UNDO, Undoable
+from tuneprof.journal.state import Override
+from tuneprof.plugin import Knob
+from tuneprof.values import Goal
+
+NO_UNDO = {
+    ACTION: "was an action, which cannot be undone",
+    ONE_WAY: "lasts until reboot",
+    REPAIR: "only put back a value that had drifted",
+}
+
+
+def undo_changes(writer: Writer, target: int | str | None, force: bool) -> Result:
+    context = writer.context
+    state = writer.state
+    overrides = dict(state.overrides)
+    restated: dict[int, str] = {}
+    undoes = {}
+    chosen = _choose(writer, target)
+    is_redo = any(each.change.kind == UNDO for each in chosen)
+    # A redo may give a knob back to its layer.
+    layered = context.winning(context.stored_wants(state), {}) if is_redo else {}
+    for each in chosen:
+        change, id = each.change, each.change.id or 0
+        knob = context.registry.knob(change.setting, change.name)
+        later = writer.journal.standing_after(knob.id, id)
+        if later and not force:
+            message = f"change {max(later)} has set {knob.name} since change {id}"
+            raise RefusedError(message, "roll that back first, or use --force")
+        if not force:
+            refuse_foreign(writer, knob, each.previous, was_written=True)
+        restated |= dict.fromkeys(later, "undone") | toggled(writer, each)
+        undoes[knob.id] = id
+        layer = layered.get(knob.id)
+        if change.kind == UNDO and (layer.goal if layer else None) == each.previous:
+            overrides.pop(knob.id, None)
+        else:
+            origin = f"rollback of change {id}"
+            overrides[knob.id] = Override(knob.name, each.previous, origin, knob.is_private())
+    winning = context.in_force(state._replace(overrides=overrides))
+    command = "rollback" if target is None else f"rollback {target}"
+    request = Request(command, state.layers, overrides, UNDO, undoes=undoes, restated=restated)
+    return writer.carry_out(request, context.plan(winning, state, Scope(undoes, True, force)))
+
+
+def _choose(writer: Writer, target: int | str | None) -> Sequence[Undoable]:
+    if target is None:
+        newest = writer.journal.newest_standing()
+        if newest is None:
+            raise RefusedError("there is no change left to roll back")
+        return [newest]
+    if isinstance(target, int) or (target.isascii() and target.isdigit()):
+        return [_numbered(writer, str(target))]
+    found = []
+    for knob in naming.knobs_named(target, writer.context.registry, writer.state):
+        newest = writer.journal.newest_of(knob.id, CHANGE)
+        record = writer.state.records.get(knob.id)
+        if newest is None and record and record.goal and not knob.companion:
+            newest = writer.journal.newest_of(knob.id, AUTOMATIC)  # a hot-added device
+        if newest:
+            found.append(newest)
+    if not found:
+        raise RefusedError(f"no change to {target} is left to roll back", "see `tuneprof history`")
+    return found
+
+
+def _numbered(writer: Writer, number: str) -> Undoable:
+    found = writer.journal.change(int(number)) if len(number) < 18 else None
+    if found is None:
+        raise RefusedError(f"there is no change {number}", "see `tuneprof history`")
+    change = found.change
+    if change.state != "applied":
+        raise RefusedError(f"change {number} is not in force: its state is {change.state}")
+    if change.kind in NO_UNDO:
+        hint = f"try `tuneprof rollback {change.name}`" if change.kind == REPAIR else ""
+        raise RefusedError(f"change {number} {NO_UNDO[change.kind]}", hint)
+    if writer.context.registry.knob(change.setting).companion:
+        raise RefusedError(f"change {number} serves other changes, and goes when they do")
+    return found
+
+
+def toggled(writer: Writer, undone: Undoable) -> dict[int, str]:
+    """Undoing an undo puts its change back in force, and so on down the chain."""
+    states: dict[int, str] = {}
+    link: Undoable | None = undone
+    while link is not None:
+        states[link.change.id or 0] = "applied" if len(states) % 2 else "undone"
+        link = writer.journal.change(link.change.undoes) if link.change.undoes else None
+    return states
+
+
+def refuse_foreign(writer: Writer, knob: Knob, goal: Goal | None, was_written: bool) -> None:
+    """Before the knob is taken to `goal`, or with none to its original."""
+    state, live = writer.state, writer.context.live(knob).value
+    if record := state.records.get(knob.id):
+        left, target = record.left, goal.value if goal else record.resting
+    elif goal and was_written:
+        left = state.held.get(knob.id) or writer.journal.last_left(knob.id, state.boot_id)
+        target = goal.value
+    else:
+        return
+    if live is None or left is None or live in (left, target) or knob.moves_by_itself(left, live):
+        return
+    found, expected = describe.shown(knob, live), describe.shown(knob, left)
+    message = f"{knob.name} is {found}, but tuneprof left it at {expected}: someone else changed it"
+    raise RefusedError(message, "use --force to overwrite their value")

@@ -1,0 +1,54 @@
+"""Moments as people type them. The journal's own are UTC, in a form that sorts."""
+
+from __future__ import annotations
+
+import re
+import time
+from datetime import date, datetime, timedelta, timezone
+
+from tuneprof.errors import UsageError, quoted
+
+_STORED = "%Y-%m-%dT%H:%M:%SZ"
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_AGO = (
+    r"([0-9]{1,9}(?:\.[0-9]+)?) ?"
+    r"(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)(?: ago)?"
+)
+_MOMENT = (
+    r"(?P<day>[0-9]{4}-[0-9]{2}-[0-9]{2}|today|yesterday)?[ t]?"
+    r"(?:(?P<hour>[0-9]{1,2})(?P<rest>:[0-9]{2}(?::[0-9]{2})?)"
+    r" ?(?P<zone>z|utc|[-+][0-9]{2}:?[0-9]{2})?)?"
+)
+_FORMS = "write 14:05, 'yesterday 14:05', '2026-03-01 14:05' or '2h ago'"
+
+
+def parse(text: str) -> str:
+    """In the journal's form. A time of day is local, unless it has a zone."""
+    now = datetime.fromtimestamp(time.time(), timezone.utc)
+    try:
+        moment = _moment(" ".join(text.lower().split()), now).astimezone(timezone.utc)
+    except (ValueError, OverflowError) as error:
+        raise UsageError(f"{quoted(text)} is not a time", _FORMS) from error
+    if moment > now:
+        raise UsageError(f"{quoted(text)} is in the future", _FORMS)
+    return moment.replace(microsecond=0, tzinfo=None).isoformat() + "Z"
+
+
+def _moment(text: str, now: datetime) -> datetime:
+    if ago := re.fullmatch(_AGO, text):
+        return now - timedelta(seconds=float(ago[1]) * _SECONDS[ago[2][0]])
+    parts = re.fullmatch(_MOMENT, text)
+    if parts is None or not (parts["day"] or parts["hour"]):
+        raise ValueError(text)
+    today = now.astimezone().date()
+    named = {None: today, "today": today, "yesterday": today - timedelta(days=1)}
+    day = named.get(parts["day"]) or date.fromisoformat(parts["day"])
+    zone = (parts["zone"] or "").replace(":", "").replace("z", "+0000").replace("utc", "+0000")
+    clock = f"{parts['hour'] or 0:0>2}{parts['rest'] or ':00'}"
+    return datetime.fromisoformat(f"{day}T{clock}" + (zone and f"{zone[:3]}:{zone[3:]}"))
+
+
+def local(stored: str) -> str:
+    """For people, and in a form that `parse` takes."""
+    moment = datetime.strptime(stored, _STORED).replace(tzinfo=timezone.utc)
+    return moment.astimezone().strftime("%Y-%m-%d %H:%M:%S %z")
