@@ -33,6 +33,15 @@ def statuses(document):
     return {each["name"]: each["status"] for each in document["settings"]}
 
 
+def unnamed_failures(result, verified):
+    """What `verify` fails on, and the writing command before it did not name."""
+    named = {each["id"] for each in result["skipped"]}
+    failing = (
+        s for s in verified.get("settings", ()) if s["status"] not in ("ok", "held", "unsupported")
+    )
+    return [each for each in failing if each["id"] not in named]
+
+
 class Printed(NamedTuple):
     out: str
     err: str

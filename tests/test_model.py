@@ -1,75 +1,36 @@
-"""Random histories, against a model of the promises that shares no code with the engine."""
+"""Random histories, against a model of the promises."""
 
+import copy
 import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from tests import contract
-from tests.fakehost import THP, FakeHost
-from tests.fakekernel import FakeKernel
+from tests.command import unnamed_failures
+from tests.fakehost import FakeHost
+from tests.fakekernel import CONNTRACK, FakeKernel
+from tests.model import KNOBS, LATE, MODULE, MTU, POOLS, Model
 from tuneprof import api
-from tuneprof.commands import change, overrides, rollback, unattended
+from tuneprof.commands import change, overrides, repair, rollback, unattended
 from tuneprof.engine.context import Context
+from tuneprof.engine.results import plain
 from tuneprof.host import open_host
 
-LATE = "sdb:readahead"
-# By name: its file, its lines in a profile, and its values, of which a boot gives the first.
-KNOBS = {
-    "vm.swappiness": ("vm.swappiness", "[sysctl]\nvm.swappiness", ["60", "1", "10"]),
-    "vm.dirty_bytes": ("vm.dirty_bytes", "[vm]\ndirty_bytes", ["20%", "1048576", "5%"]),
-    "transparent_hugepages": (
-        f"{THP}/enabled",
-        "[vm]\ntransparent_hugepages",
-        ["always", "never", "madvise"],
-    ),
-    "sda:elevator": (
-        "/sys/block/sda/queue/scheduler",
-        "[disk.a]\ndevices = sda\nelevator",
-        ["none", "mq-deadline"],
-    ),
-    LATE: (
-        "/sys/block/sdb/queue/read_ahead_kb",
-        "[disk.b]\ndevices = sd[b]\nreadahead",
-        ["128", "16", "64"],
-    ),
-}
-PROFILES = st.fixed_dictionaries({}, optional={k: st.sampled_from(v[2]) for k, v in KNOBS.items()})
-ASSIGNMENTS = st.sampled_from([(name, value) for name in KNOBS for value in KNOBS[name][2]])
+TOTAL = "total"  # at least five huge pages, which from empty pools is three and two
+CHOICES = {name: row[2] for name, row in KNOBS.items()} | {MODULE: ["+r"], TOTAL: [">5"]}
+PROFILES = st.fixed_dictionaries({}, optional={k: st.sampled_from(v) for k, v in CHOICES.items()})
+ASSIGNMENTS = st.sampled_from([(k, v) for k in KNOBS if k != MODULE for v in CHOICES[k]])
+PORT = "/sys/devices/pci0000:00/0000:00:05.0/net"
 
 
-class Model:
-    def __init__(self):
-        self.live = {name: KNOBS[name][2][0] for name in KNOBS if name != LATE}
-        self.layers, self.overrides = {}, {}
-        self.original, self.wanted = {}, {}  # of the knobs that are managed
-        self.standing = []  # (a knob, what was wanted before its change)
-
-    def settle(self, names, is_change=False):
-        """Returns the knobs that had to be written."""
-        written = []
-        for name in (name for name in names if name in self.live):
-            before, previous = self.live[name], self.wanted.pop(name, None)
-            want = (self.layers | self.overrides).get(name)
-            if want is not None:
-                self.original.setdefault(name, before)
-                self.live[name] = self.wanted[name] = want
-            elif previous is not None:
-                original = self.original.pop(name)
-                self.live[name] = original if before == previous else before
-            if self.live[name] != before:
-                written.append(name)
-                if is_change and want != previous:
-                    self.standing.append((name, previous))
-        return written
-
-    def forget(self, name):
-        self.original.pop(name, None)
-        self.wanted.pop(name, None)
+def text_of(values):
+    total = ["[hugepages]\ntotal = >5"] * (TOTAL in values)
+    return "\n".join([*total, *(f"{KNOBS[k][1]} = {v}" for k, v in values.items() if k != TOTAL)])
 
 
 class Histories(RuleBasedStateMachine):
@@ -78,8 +39,14 @@ class Histories(RuleBasedStateMachine):
         self.patch = pytest.MonkeyPatch()
         self.patch.setattr("os.fsync", lambda descriptor: None)
         self.host = FakeHost(Path(tempfile.mkdtemp()))
+        self.host.numa()
+        self.nic = "eth0"
+        self.host[f"{PORT}/eth0/mtu"], self.host[f"{PORT}/eth0/ifindex"] = 1500, 2
+        self.host.link("/sys/class/net/eth0", f"{PORT}/eth0")
         self.kernel = FakeKernel(self.host, self.patch)
         self.model = Model()
+        self.moments = {}  # by transaction: the layers and overrides after it
+        self.meddled = set()
 
     def teardown(self):
         self.patch.undo()
@@ -89,46 +56,85 @@ class Histories(RuleBasedStateMachine):
         self.kernel.writes.clear()
         return Context(open_host(str(self.host.root)))
 
-    def check(self, result, names, is_change=True):
+    def spelled(self, text):
+        return text.replace("NIC", self.nic)
+
+    def names(self, changes):
+        return [each.name.replace(self.nic, "NIC") for each in changes]
+
+    def check(self, result, names, is_change=True, looks_at_all=True):
         """Only differences are written. The model takes only their order from the result."""
-        order = [change.name for change in result.changes]
+        order = self.names(result.changes)
         assert sorted(order) == sorted(
             self.model.settle(dict.fromkeys([*order, *names]), is_change)
         )
         assert result.exit_code == 0
-        assert len(self.kernel.writes) == len(order)
+        assert len(self.kernel.writes) == len([name for name in order if name != MODULE])
+        if looks_at_all and (result.profiles or result.overrides):
+            assert unnamed_failures(plain(result), plain(api.verify(root=self.host.root))) == []
+        if result.transaction:
+            self.moments[result.transaction] = dict(self.model.layers), dict(self.model.overrides)
+        return result
 
     def write(self, name, value):
-        file = "vm.dirty_ratio" if value.endswith("%") else KNOBS[name][0]
+        file = "vm.dirty_ratio" if value.endswith("%") else self.spelled(KNOBS[name][0])
         assert self.kernel.accepts(file, value.removesuffix("%"))
         self.model.live[name] = value
 
-    @rule(values=PROFILES)
-    def apply(self, values):
-        self.host.profile("p", "\n".join(f"{KNOBS[k][1]} = {v}" for k, v in values.items()))
-        self.model.layers = values
-        self.check(change.apply(self.context(), ["p"]), KNOBS)
+    def follow_hint(self, result, before):
+        """The undo that a command names takes back just what that command changed."""
+        if not result.can_undo:
+            return
+        model = self.model
+        hinted = self.names(each for each in result.changes if each.kind == "change")
+        undone = rollback.rollback(self.context(), transaction=result.transaction)
+        model.layers, model.overrides, model.standing = (
+            before.layers,
+            before.overrides,
+            before.standing,
+        )
+        # What was someone else's, and was not overwritten, stays theirs.
+        written = self.names(result.changes)
+        theirs = [n for n in before.drifted() if n not in written and n in model.live]
+        for name in theirs:
+            model.original[name], model.wanted[name] = before.original[name], before.wanted[name]
+        self.check(undone, model.retargeted(), is_change=False)
+        reloaded = {CONNTRACK} if MODULE in hinted else set()  # it comes and goes with its module
+        assert set(self.names(undone.changes)) - reloaded <= set(hinted)
+        for name in before.live.keys() - before.drifted() - reloaded:
+            assert model.live[name] == before.live[name], name
+
+    @rule(values=PROFILES, regrets=st.booleans())
+    def apply(self, values, regrets):
+        before = copy.deepcopy(self.model)
+        self.host.profile("p", text_of(values))
+        self.model.layers = (dict(zip(POOLS, "32")) if TOTAL in values else {}) | values
+        result = self.check(change.apply(self.context(), ["p"]), KNOBS)
+        if regrets:
+            self.follow_hint(result, before)
 
     @rule(values=PROFILES)
     def apply_what_the_kernel_refuses(self, values):
-        lines = [f"{KNOBS[k][1]} = {v}" for k, v in values.items()]
-        self.host.profile("bad", "\n".join([*lines, "[sysctl.last]\nvm.vfs_cache_pressure = 7"]))
+        self.host.profile("bad", text_of(values) + "\n[sysctl.last]\nvm.vfs_cache_pressure = 7")
         self.kernel.refused = {("vfs_cache_pressure", "7")}
         assert change.apply(self.context(), ["bad"]).exit_code == 3
 
-    @rule(assignment=ASSIGNMENTS)
-    def set(self, assignment):
-        name, value = assignment
+    @rule(assignment=ASSIGNMENTS, regrets=st.booleans())
+    def set(self, assignment, regrets):
+        (name, value), before = assignment, copy.deepcopy(self.model)
         if name in self.model.live:
             self.model.overrides[name] = value
-            self.check(overrides.set_override(self.context(), f"{name}={value}"), [name])
+            result = overrides.set_override(self.context(), self.spelled(f"{name}={value}"))
+            self.check(result, [name])
+            if regrets:
+                self.follow_hint(result, before)
 
     @precondition(lambda self: self.model.overrides)
     @rule(data=st.data())
     def unset(self, data):
         name = data.draw(st.sampled_from(sorted(self.model.overrides)))
         del self.model.overrides[name]
-        self.check(overrides.unset_override(self.context(), name), [name])
+        self.check(overrides.unset_override(self.context(), self.spelled(name)), [name])
 
     @precondition(lambda self: self.model.standing)
     @rule()
@@ -141,41 +147,72 @@ class Histories(RuleBasedStateMachine):
             result = rollback.rollback(self.context())
         except api.RefusedError:
             # A knob that was let go may have been written by someone else since.
-            assert is_foreign or (name not in model.wanted and previous is not None)
+            assert is_foreign or (name not in model.wanted and name in self.meddled)
             return
         assert not is_foreign
         model.standing.pop()
         model.overrides[name] = previous
         self.check(result, [name], is_change=False)
 
-    @rule()
-    def off(self):
-        self.model.layers, self.model.overrides = {}, {}
-        self.check(change.off(self.context()), KNOBS)
+    @precondition(lambda self: self.moments)
+    @rule(data=st.data())
+    def rollback_to(self, data):
+        number = data.draw(st.sampled_from(sorted(self.moments)))
+        then = copy.deepcopy(self.model)
+        then.layers, then.overrides = copy.deepcopy(self.moments[number])
+        theirs = [n for n in then.retargeted() if then.live[n] != then.wanted.get(n, then.live[n])]
+        try:
+            result = rollback.rollback(self.context(), to=number)
+        except api.RefusedError:
+            assert self.meddled.intersection(then.retargeted())
+            return
+        assert all(then.live[n] == (then.want(n) or then.original[n]) for n in theirs)
+        self.model = then
+        self.check(result, then.retargeted())
 
-    @rule(assignment=ASSIGNMENTS)
-    def outside_write(self, assignment):
-        if (
-            assignment[0] in ("vm.swappiness", "vm.dirty_bytes", LATE)
-            and assignment[0] in self.model.live
-        ):
-            self.write(*assignment)
+    @precondition(lambda self: self.model.layers or self.model.overrides)
+    @rule()
+    def repair(self):
+        self.check(repair.repair(self.context()), self.model.drifted(), is_change=False)
+        assert api.verify(root=self.host.root).exit_code == 0 or LATE not in self.model.live
+
+    @rule(regrets=st.booleans())
+    def off(self, regrets):
+        before = copy.deepcopy(self.model)
+        self.model.layers, self.model.overrides = {}, {}
+        result = self.check(change.off(self.context()), KNOBS)
+        if regrets:
+            self.follow_hint(result, before)
+
+    @rule(name=st.sampled_from(["vm.swappiness", "vm.dirty_bytes", LATE, MTU]), data=st.data())
+    def outside_write(self, name, data):
+        if name in self.model.live:
+            self.write(name, data.draw(st.sampled_from(CHOICES[name])))
+            self.meddled.add(name)
+
+    @rule()
+    def rename(self):
+        old, self.nic = self.nic, {"eth0": "wan0", "wan0": "eth0"}[self.nic]
+        self.host.path(f"/sys/class/net/{old}").unlink()
+        self.host.path(f"{PORT}/{old}").rename(self.host.path(f"{PORT}/{self.nic}"))
+        self.host.link(f"/sys/class/net/{self.nic}", f"{PORT}/{self.nic}")
 
     @rule()
     def hotplug(self):
         if LATE in self.model.live:
             self.host.unplug("sdb")
-            del self.model.live[LATE]
-            self.model.forget(LATE)
+            self.model.vanish(LATE)
             added = ()
         else:
             self.host.disk("sdb", "naa.3")
             self.model.live[LATE], added = "128", ("sdb",)
-        self.check(unattended.hotplug(self.context(), unattended.Arrivals(added)), [LATE], False)
+            self.meddled.add(LATE)
+        result = unattended.hotplug(self.context(), unattended.Arrivals(added))
+        self.check(result, [LATE], is_change=False, looks_at_all=False)
 
     @rule()
     def reboot(self):
-        for name in self.model.live:
+        for name in self.model.live.keys() - {MODULE}:
             self.write(name, KNOBS[name][2][0])
             self.model.forget(name)
         self.host.reboot({})
@@ -183,21 +220,22 @@ class Histories(RuleBasedStateMachine):
 
     @invariant()
     def the_kernel_holds_what_the_model_does(self):
-        live = {name: self.host[KNOBS[name][0]] for name in self.model.live}
+        host = self.host
+        live = {n: host[self.spelled(KNOBS[n][0])] for n in self.model.live if n != MODULE}
+        live[MODULE] = "+r" if host.path(CONNTRACK).exists() else "unset"
         if live["vm.dirty_bytes"] == "0":
-            live["vm.dirty_bytes"] = self.host["vm.dirty_ratio"] + "%"
+            live["vm.dirty_bytes"] = host["vm.dirty_ratio"] + "%"
         assert live == self.model.live
         # Side effects stand and go with their causes.
-        assert (self.host["vm.min_free_kbytes"] == "9757") == (
-            live["transparent_hugepages"] == "never"
-        )
-        assert (self.host["/sys/block/sda/queue/nr_requests"] == "256") == (
+        assert (host["vm.min_free_kbytes"] == "9757") == (live["transparent_hugepages"] == "never")
+        assert (host["/sys/block/sda/queue/nr_requests"] == "256") == (
             live["sda:elevator"] == "none"
         )
 
 
 TestHistories = Histories.TestCase
-TestHistories.settings = settings(max_examples=60, stateful_step_count=30)
+# Shrinking a history takes minutes, and the first that fails is short enough to read.
+TestHistories.settings = settings(max_examples=60, stateful_step_count=30, phases=[Phase.generate])
 
 
 def test_the_fake_kernel_keeps_the_real_ones_contract(kernel):

@@ -111,6 +111,23 @@ def test_changed_is_exact(host, tmp_path):
     assert ["CHANGED" in play("names=p") for _ in range(2)] == [True, False]
     host.profile("p", "[sysctl]\nvm.swappiness = 1 # only the text differs")
     assert "CHANGED" in play("names=p", "--check")
+    host.profile("q", "[sysctl]\nvm.vfs_cache_pressure = 50")
+    for arguments, value in [
+        ("state=added names=q", "50"),
+        ("state=removed names=q", "100"),
+        ("state=rolled_back to=2", "50"),
+    ]:
+        assert ["CHANGED" in play(arguments) for _ in range(2)] == [True, False]
+        assert (host["vm.swappiness"], host["vm.vfs_cache_pressure"]) == ("1", value)
+    host["vm.swappiness"] = 33
+    assert ["CHANGED" in play("state=repaired", *flags) for flags in (["--check"], [], [])] == [
+        True,
+        True,
+        False,
+    ]
+    words = ["-i", inventory(tmp_path, [host.root]), "all", "-m", "tuneprof.linux.facts", "-a"]
+    audited = run(BIN / "ansible", *words, f"root={host.root} fail_on=changed-files").stdout
+    assert '"matches": false' in audited
     assert "+vm.swappiness = 60" in play("state=absent", "--check", "--diff")
     assert ["CHANGED" in play("state=absent") for _ in range(2)] == [True, False]
 

@@ -5,10 +5,11 @@ import shlex
 import textwrap
 import time
 
-from tests.command import checked_json
+from tests.command import checked_json, unnamed_failures
 from tests.fakehost import path_of
 
 NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
+WRITING = ("apply", "set", "unset", "rollback", "repair")
 LUN_WWID = "35000c50000000001"
 
 
@@ -82,7 +83,18 @@ class Guest:
 
     def tuneprof(self, *words, exits=0, prefix=""):
         output = self.sh(f"{prefix} tuneprof --json {shlex.join(words)} 2>/tmp/stderr", exits)
-        return checked_json(output)
+        document = checked_json(output)
+        if words[0] in WRITING and document["exit_code"] == 0 and "--dry-run" not in words:
+            self.check_that_verify_agrees(document)
+        return document
+
+    def check_that_verify_agrees(self, result):
+        """Success means that `verify` passes, but for what the command named."""
+        if result["profiles"] or result["overrides"]:
+            verified = checked_json(self.sh("tuneprof --json verify 2>/dev/null", exits=None))
+            assert unnamed_failures(result, verified) == []
+            is_excused = any(each["status"] != "unsupported" for each in result["skipped"])
+            assert verified["exit_code"] == 0 or is_excused, verified
 
     def apply(self, text, *flags, exits=0):
         return self.tuneprof("apply", self.profile("p", text), *flags, exits=exits)

@@ -3,11 +3,17 @@
 The test files are numbered: this one needs a kernel whose min_free_kbytes was never set by hand.
 """
 
+import re
+
 import pytest
 
 from tests.command import moves, statuses
-from tests.fakehost import THP
+from tests.fakehost import THP, path_of
 from tests.vm.guest_host import differences
+from tuneprof.plugin import Integer
+from tuneprof.plugins.sysctl.catalogue import CATALOGUE
+
+HAS_SIDE_EFFECTS = "_disabled|ptrace_scope|_bytes|_kbytes|overcommit_memory|forward|watchdog"
 
 
 def test_thp_moves_the_reserve(guest):
@@ -116,6 +122,21 @@ def test_rounding_is_not_drift_and_is_not_written_again(guest):
     assert list(kernel.values())[:5] == ["30004", "131072", "4", "124", "4"]
     assert set(statuses(guest.tuneprof("verify")).values()) == {"ok"}
     assert guest.kernel_writes("apply") == []
+
+
+def test_catalogued_numbers_read_back_as_written_or_as_their_rule_says(guest):
+    """One more than the live value, written without tuneprof, and then the live value again."""
+    numbers = [key for key, known in CATALOGUE.items() if isinstance(known.kind, Integer)]
+    keys = [key.replace("*", "lo") for key in numbers if not re.search(HAS_SIDE_EFFECTS, key)]
+    rows = guest.sh(f"""
+        for file in {" ".join(map(path_of, keys))}; do
+            old=$(< $file) && [ ${{#old}} -lt 18 ] && echo $((old + 1)) > $file &&
+                echo $file $((old + 1)) $(< $file) && echo $old > $file
+        done 2>/dev/null; true
+    """).splitlines()
+    assert len(rows) > 60
+    rounded = {row.split()[0].rpartition("/")[2] for row in rows if len(set(row.split())) > 2}
+    assert rounded == {"base_reachable_time_ms", "pipe-max-size"}
 
 
 def test_a_list_goes_back_to_empty(guest):

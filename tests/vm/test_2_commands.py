@@ -77,6 +77,32 @@ def test_rollback_by_setting_leaves_the_others_and_lasts(guest):
     assert differences(tuned, guest.state()) == {"/proc/sys/vm/swappiness": ("1", "60")}
 
 
+def test_an_aimed_undo_does_what_it_said(guest):
+    first = guest.apply("[sysctl]\nvm.swappiness = 1\nvm.vfs_cache_pressure = 50")["transaction"]
+    guest["vm.swappiness"] = 33
+    assert not guest.tuneprof("apply")["can_undo"]
+    guest.tuneprof("rollback", "--transaction", exits=2)
+    assert (guest["vm.swappiness"], guest["vm.vfs_cache_pressure"]) == ("1", "50")
+    guest.apply("[sysctl]\nvm.swappiness = 99")
+    guest.tuneprof("rollback", "--to", str(first))
+    guest["vm.swappiness"] = 33
+    guest.tuneprof("repair")
+    assert (guest["vm.swappiness"], guest["vm.vfs_cache_pressure"]) == ("1", "50")
+
+
+def test_text_reaches_the_kernel_and_goes_back_byte_for_byte(guest):
+    pattern = "/proc/sys/kernel/core_pattern"
+    guest.preset(pattern, "a  b\tc")
+    guest.profile("p", "")
+    guest.sh(
+        r"printf '[sysctl]\nkernel.core_pattern = /\351/\303\251' > /etc/tuneprof/profiles/p.conf"
+    )
+    guest.tuneprof("apply", "p")
+    assert guest.sh(f"od -An -tx1 {pattern}") == "2f e9 2f c3 a9 0a"
+    guest.tuneprof("off")
+    assert guest.sh(f"cat {pattern}") == "a  b\tc"
+
+
 def test_a_refused_value_changes_nothing(guest):
     failed = guest.apply(
         SHARED.format(1, 256) + "    [sysctl.late]\n    vm.swappiness = 999", exits=3

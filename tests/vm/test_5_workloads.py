@@ -56,6 +56,26 @@ def test_postgresql_starts_on_huge_pages_after_the_recommended_command(guest):
     guest.sh(f"systemctl stop {CLUSTER}")
 
 
+@pytest.mark.parametrize(
+    "before",
+    [
+        "node1 = 672",
+        *(pytest.param(n, marks=pytest.mark.exhaustive) for n in ("node0 = 900", "total = 8")),
+    ],
+)
+def test_postgresql_starts_on_huge_pages_whichever_profile_came_before(guest, before):
+    guest.afterwards(f"systemctl stop {CLUSTER}; systemctl reset-failed")
+    guest.put("/etc/postgresql/15/main/conf.d/test.conf", "huge_pages = on\nshared_buffers = 512MB")
+    guest.apply(f"[hugepages]\n{before}")
+    guest.tuneprof("apply", "postgresql", "--var", "shared_memory=551M")
+    pools = guest.sh("cat /sys/devices/system/node/node?/hugepages/hugepages-2048kB/nr_hugepages")
+    assert pools.split() == ["163", "162"]
+    guest.sh(f"systemctl start {CLUSTER}")
+    assert guest.sh("cd /; runuser -u postgres -- psql -Atc 'select 1'") == "1"
+    assert in_use(guest) > 256
+    guest.sh(f"systemctl stop {CLUSTER}")
+
+
 def test_openjdk_gets_its_whole_heap_from_the_pool(guest):
     guest.tuneprof("apply", "jvm", "--var", "heap=512M")
     log = guest.sh("java -XX:+UseLargePages -XX:+UseG1GC -Xms512m -Xmx512m -Xlog:pagesize -version")

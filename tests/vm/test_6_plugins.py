@@ -21,10 +21,14 @@ def test_a_script_starts_verifies_and_stops(guest):
     guest.tuneprof("apply")
     guest.sh("touch /tmp/bad")
     assert statuses(guest.tuneprof("verify", exits=1)) == {SCRIPT: "drift"}
+    assert "its check fails" in guest.tuneprof("repair", exits=4)["error"]["message"]
     guest.tuneprof("off")
-    assert guest.sh("cat /tmp/calls").splitlines() == [
-        f"{verb} $(a) b" for verb in ("start", "verify", "stop full_rollback")
+    calls = guest.sh("cat /tmp/calls").splitlines()
+    assert [call for call in calls if call != "verify $(a) b"] == [
+        f"{verb} $(a) b" for verb in ("start", "stop full_rollback") * 2
     ]
+    assert "its check fails" in guest.apply(text, exits=3)["error"]["message"]
+    guest.sh("rm /tmp/bad")
     guest.apply(text)
     guest.sh(f"echo 'exit 9' >> {SCRIPT}")
     assert "exited with 9" in guest.tuneprof("off", exits=4)["error"]["message"]

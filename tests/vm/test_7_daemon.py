@@ -264,6 +264,28 @@ def test_anyone_may_read_and_polkit_says_who_may_write(guest):
     assert ".Profiles" in guest.sh(f"busctl introspect {BUS}")
 
 
+def test_the_bus_aims_an_undo_and_repairs(guest):
+    guest.profile("b", "[sysctl]\nvm.vfs_cache_pressure = 50")
+    guest.profile("a", "")
+    guest.sh(r"printf '[sysctl]\nkernel.core_pattern = \351' > /etc/tuneprof/profiles/a.conf")
+    first = guest.tuneprof("apply", "a")["transaction"]
+    call(guest, "Apply 'asa{sv}' 0 1 add as 1 b")
+    assert guest["vm.vfs_cache_pressure"] == "50"
+    changes, _ = call(guest, f"Rollback 'sa{{sv}}' '' 2 to s {first} dry_run b true")
+    assert ([each[3] for each in changes], guest["vm.vfs_cache_pressure"]) == (
+        ["vm.vfs_cache_pressure"],
+        "50",
+    )
+    call(guest, f"Rollback 'sa{{sv}}' {first + 1} 1 transaction b true")
+    guest["kernel.core_pattern"] = "other"
+    call(guest, "Repair 'sa{sv}' '' 0", NOBODY, exits=1)
+    ((change,), _) = call(guest, "Repair 'sa{sv}' '' 0")
+    assert (change[4:6], guest["vm.vfs_cache_pressure"]) == (["other", "\\xe9"], "100")
+    (found,) = call(guest, "SearchHistory 'ua{sv}' 2 1 setting s kernel.core_pattern", NOBODY)
+    assert [each[3] for each in found] == ["apply a", "repair"]
+    assert call(guest, "Verify 'asa{sv}' 0 1 fail_on as 1 overrides")[0] is True
+
+
 @pytest.mark.exhaustive
 def test_drift_is_reported_once_and_repaired_on_request(guest):
     guest.afterwards("systemctl stop listen; rm /tmp/signals /var/tmp/tuneprof.prom")

@@ -153,7 +153,9 @@ class Writer:
             overrides=request.overrides,
             records=kept,
             held=self._held(request, passes),
-            namespaces=host.namespaces() if request.layers or request.overrides or kept else "",
+            namespaces=host.namespaces()
+            if passes.steps or kept or request.layers
+            else old.namespaces,
             interfaces=renaming.survey(host, [*kept, *request.overrides], old.interfaces),
             failures=failures,
             unconfirmed=unconfirmed,
@@ -280,7 +282,7 @@ def follow_renames(host: Host, journal: Journal, state: State) -> State:
     if renamed := renaming.since(host, state.interfaces):
         state = renamed.state(state)
         if renamed.names:
-            journal.rename(state, renamed.id, renamed.keys)
+            journal.rename(state, lambda id, name: (renamed.id(id), renamed.label(id, name)))
     return state
 
 

@@ -266,23 +266,34 @@ class Journal:
             reversed(self._rows(query, since, -1 if limit is None else limit))
         )
 
-    def rename(
-        self, state: State, new_id: Callable[[str], str], moved: Callable[[Any], Any]
-    ) -> None:
-        """Let the history follow renamed devices. `moved` renames a mapping of overrides."""
+    def rename(self, state: State, renamed: Callable[[str, str], tuple[str, str]]) -> None:
+        """Let the history follow renamed devices. `renamed` takes and gives an id and a name."""
+
+        def moved(overrides: Mapping[str, Any]) -> dict[str, Any]:
+            rows = ((*renamed(id, row[0] if row else ""), row) for id, row in overrides.items())
+            return {id: row and [name, *row[1:]] for id, name, row in rows}
+
         with self._committing() as db:
-            for (setting,) in self._rows("SELECT DISTINCT setting FROM changes"):
-                if new_id(setting) != setting:  # in two steps, since two names may be swapped
-                    query = "UPDATE changes SET setting = ? WHERE setting = ?"
-                    db.execute(query, [*map(_storable, (f"/{new_id(setting)}", setting))])
+            for old in self._rows("SELECT DISTINCT setting, name FROM changes"):
+                id, name = renamed(*old)
+                if id != old[0]:  # in two steps, since two names may be swapped
+                    query = (
+                        "UPDATE changes SET setting = ?, name = ? WHERE setting = ? AND name = ?"
+                    )
+                    db.execute(query, [*map(_storable, (f"/{id}", name, *old))])
             db.execute("UPDATE changes SET setting = substr(setting, 2) WHERE setting LIKE '/%'")
-            for id, previous in self.replaced_since(0).items():
-                text = json.dumps({**previous, "overrides": moved(previous["overrides"])})
-                db.execute("UPDATE transactions SET previous = ? WHERE id = ?", (text, id))
-            for id, body in self._rows("SELECT * FROM tunings WHERE body IS NOT NULL"):
+            for number, previous in self.replaced_since(0).items():
+                parts = {
+                    key: moved(previous[key])
+                    for key in ("overrides", "unwritten")
+                    if key in previous
+                }
+                text = json.dumps(previous | parts)
+                db.execute("UPDATE transactions SET previous = ? WHERE id = ?", (text, number))
+            for number, body in self._rows("SELECT * FROM tunings WHERE body IS NOT NULL"):
                 layers, overrides = json.loads(body)
                 text = json.dumps([layers, moved(overrides)])
-                db.execute("UPDATE tunings SET body = ? WHERE txn = ?", (text, id))
+                db.execute("UPDATE tunings SET body = ? WHERE txn = ?", (text, number))
             self._store(state)
 
     def finished_after(self, id: int, boot_id: str) -> list[Transaction]:

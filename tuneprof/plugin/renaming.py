@@ -23,11 +23,13 @@ def _name_in(id: str) -> tuple[str, int, int]:
 
 
 def survey(host: Host, ids: Iterable[str], known: Mapping[str, Interface]) -> dict[str, Interface]:
-    """The devices behind the names in these ids. One that is away stays as it was known."""
+    """The devices behind the names in these ids, and for the history's sake those known before."""
     found = {}
-    for name in sorted({_name_in(id)[0] for id in ids} - {""}):
+    in_use = {_name_in(id)[0] for id in ids} - {""}
+    for name in sorted(in_use | known.keys()):
         number = interfaces.number_of(host, name)
-        if name in known and (not number or known[name][:2] == (number, host.boot_id)):
+        is_away = not number and name in in_use  # its overrides wait for it
+        if name in known and (is_away or known[name][:2] == (number, host.boot_id)):
             found[name] = known[name]
         elif number:
             found[name] = Interface(number, host.boot_id, interfaces.slot_of(host, name))

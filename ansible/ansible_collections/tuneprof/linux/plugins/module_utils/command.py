@@ -23,6 +23,6 @@ def tuneprof(module: Any, *words: str, tolerated: tuple[int, ...] = ()) -> dict[
         module.fail_json(msg=f"tuneprof exited with {code}: {complaint.strip()}", rc=code)
     if code and code not in tolerated:
         message = document.get("error", {}).get("message", f"tuneprof exited with {code}")
-        partly = code == 4 and words[0] in ("apply", "off")
+        partly = code == 4 and words[0] in ("apply", "off", "repair", "rollback")
         module.fail_json(msg=message, rc=code, changed=partly, changes=document.get("changes", []))
     return document

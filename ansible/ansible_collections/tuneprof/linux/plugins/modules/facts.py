@@ -9,9 +9,15 @@ author: The tuneprof project
 extends_documentation_fragment: tuneprof.linux.common
 options:
   strict:
-    description: Also count the settings that the host does not support as problems.
+    description: Also count unsupported settings and skipped lines as problems.
     type: bool
     default: false
+  fail_on:
+    description: Remarks that also make C(matches) false.
+    type: list
+    elements: str
+    choices: [overrides, unsupported, skipped, changed-files]
+    default: []
 """
 
 EXAMPLES = r"""
@@ -23,30 +29,42 @@ RETURN = r"""
 ansible_facts:
   description: >-
     C(tuneprof), with C(profiles), C(variables), C(overrides), C(matches), C(settings) as in
-    tuneprof's JSON, and C(problems), which are the settings that are not as wanted.
+    tuneprof's JSON, C(problems), which are the settings that are not as wanted, and
+    C(failed_on), which are the remarks that were found.
   type: dict
   returned: success
 """
+
+from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 from ansible_collections.tuneprof.linux.plugins.module_utils.command import COMMON, tuneprof
 
 
 def main() -> None:
+    remarks = ["overrides", "unsupported", "skipped", "changed-files"]
     module = AnsibleModule(
-        {"strict": {"type": "bool", "default": False}, **COMMON}, supports_check_mode=True
+        {
+            "strict": {"type": "bool", "default": False},
+            "fail_on": {"type": "list", "elements": "str", "choices": remarks, "default": []},
+            **COMMON,
+        },
+        supports_check_mode=True,
     )
     status = tuneprof(module, "status")
-    is_tuned = status["profiles"] or status["overrides"]
-    settings = tuneprof(module, "verify", tolerated=(1, 4)).get("settings") if is_tuned else []
-    if settings is None:
+    asked = [*module.params["fail_on"], *["unsupported", "skipped"] * module.params["strict"]]
+    verified: dict[str, Any] = {"settings": []}
+    if status["profiles"] or status["overrides"]:
+        flags = [f"--fail-on={each}" for each in asked]
+        verified = tuneprof(module, "verify", *flags, tolerated=(1, 4))
+    if "settings" not in verified:
         module.fail_json(msg="tuneprof verify gave no result")
-    fine = ("ok", "held") if module.params["strict"] else ("ok", "held", "unsupported")
-    problems = [each for each in settings if each["status"] not in fine]
+    settings, failed_on = verified["settings"], verified.get("failed_on", [])
+    fine = {"ok", "held", "unsupported", "skipped"} - set(asked)
+    problems = [s for s in (*settings, *verified.get("skipped", ())) if s["status"] not in fine]
     facts = {key: status[key] for key in ("profiles", "variables", "overrides")}
-    facts.update(
-        settings=settings, problems=problems, matches=not (problems or status["unfinished"])
-    )
+    matches = not (problems or failed_on or status["unfinished"])
+    facts.update(settings=settings, problems=problems, failed_on=failed_on, matches=matches)
     module.exit_json(changed=False, ansible_facts={"tuneprof": facts})
 
 

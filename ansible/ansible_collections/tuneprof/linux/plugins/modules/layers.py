@@ -11,7 +11,7 @@ author: The tuneprof project
 extends_documentation_fragment: tuneprof.linux.common
 options:
   names:
-    description: Profiles, lowest layer first. Required if I(state=present).
+    description: Profiles, lowest layer first. Required for C(present), C(added) and C(removed).
     type: list
     elements: str
   variables:
@@ -20,12 +20,19 @@ options:
     default: {}
   state:
     description:
+      - C(added) and C(removed) put I(names) on the active layers or take them out, and keep the
+        other layers and variables.
+      - C(repaired) writes drifted settings again, from the stored layers.
+      - C(rolled_back) returns to what was in force at I(to).
       - C(absent) restores every original.
       - C(confirmed) keeps an apply that is waiting, and fails if there is none.
       - C(reverted) takes back an apply that is waiting, if there is one.
     type: str
-    choices: [present, absent, confirmed, reverted]
+    choices: [present, added, removed, repaired, rolled_back, absent, confirmed, reverted]
     default: present
+  to:
+    description: For C(rolled_back), a transaction's number, or a time such as C(2026-03-01 14:05).
+    type: str
   confirm_within:
     description: The host reverts by itself unless it is confirmed in this time, such as C(5min).
     type: str
@@ -53,12 +60,18 @@ changes:
   type: list
   elements: dict
   returned: success
+transaction:
+  description: The number of the transaction that was made, if one was.
+  type: int
+  returned: success
 """
 
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 from ansible_collections.tuneprof.linux.plugins.module_utils.command import COMMON, tuneprof
+
+STACKING = ("present", "added", "removed")
 
 
 def lines(profiles: list[str], variables: dict[str, str], changes: list[Any], side: str) -> str:
@@ -76,7 +89,12 @@ def finish(module: Any, status: Any, result: Any, variables: dict[str, str], cha
         "before": lines(status["profiles"], status["variables"], changes, "before"),
         "after": lines(result["profiles"], variables, changes, "after"),
     }
-    module.exit_json(changed=changed, changes=changes, diff=diff if changed else {})
+    module.exit_json(
+        changed=changed,
+        changes=changes,
+        transaction=result["transaction"],
+        diff=diff if changed else {},
+    )
 
 
 def present(module: Any, status: Any) -> None:
@@ -89,16 +107,34 @@ def present(module: Any, status: Any) -> None:
     flags = [f"--var={name}={value}" for name, value in variables.items()]
     flags += ["--force"] * given["force"]
     may_run = ["--allow-exec"] * (given["allow_exec"] or not module.check_mode)
-    result = tuneprof(module, "plan", *flags, *may_run, "--", *given["names"])
+    names = ["--", *given["names"]]
+    if given["state"] != "present":
+        variables = {**status["variables"], **variables}
+        names = [f"--add={name}" for name in given["names"]]
+    if given["state"] == "removed":
+        names = [f"--remove={name}" for name in given["names"] if name in status["profiles"]]
+        if not names:
+            module.exit_json(changed=False, changes=[], transaction=None)
+    result = tuneprof(module, "plan", *flags, *may_run, *names)
     is_same = (result["profiles"], variables) == (status["profiles"], status["variables"])
     changed = bool(result["changes"] or status["changed_files"] or not is_same)
     # Also when nothing differs: that notes the originals, and settles a crashed transaction.
     if not module.check_mode and (changed or status["confirm_within"] is None):
         if changed and given["confirm_within"]:
             flags.append("--confirm-within=" + given["confirm_within"])
-        result = tuneprof(module, "apply", *flags, "--", *given["names"])
+        result = tuneprof(module, "apply", *flags, *names)
         changed = result["transaction"] is not None
     finish(module, status, result, variables, changed)
+
+
+def restore(module: Any, status: Any) -> None:
+    given = module.params
+    words = ["repair"] if given["state"] == "repaired" else ["rollback", f"--to={given['to']}"]
+    words += ["--force"] * given["force"] + ["--dry-run"] * module.check_mode
+    result = tuneprof(module, *words)
+    is_same = all(result[key] == status[key] for key in ("profiles", "overrides"))
+    changed = bool(result["changes"] or result["transaction"] or not is_same)
+    finish(module, status, result, status["variables"], changed)
 
 
 def main() -> None:
@@ -108,20 +144,33 @@ def main() -> None:
             "variables": {"type": "dict", "default": {}},
             "state": {
                 "default": "present",
-                "choices": ["present", "absent", "confirmed", "reverted"],
+                "choices": [
+                    *STACKING,
+                    "repaired",
+                    "rolled_back",
+                    "absent",
+                    "confirmed",
+                    "reverted",
+                ],
             },
+            "to": {"type": "str"},
             "confirm_within": {"type": "str"},
             "force": {"type": "bool", "default": False},
             "allow_exec": {"type": "bool", "default": False},
             **COMMON,
         },
-        required_if=[("state", "present", ["names"])],
+        required_if=[
+            *(("state", each, ["names"]) for each in STACKING),
+            ("state", "rolled_back", ["to"]),
+        ],
         supports_check_mode=True,
     )
     state, status = module.params["state"], tuneprof(module, "status")
     is_waiting = status["confirm_within"] is not None
-    if state == "present":
+    if state in STACKING:
         present(module, status)
+    elif state in ("repaired", "rolled_back"):
+        restore(module, status)
     elif state == "absent":
         result = tuneprof(module, "plan", "--off") if module.check_mode else tuneprof(module, "off")
         finish(
