@@ -70,7 +70,7 @@ class Knob:
         return None
 
     def fault(self) -> str:
-        """What a further check finds wrong, although the value is right. Only verify asks."""
+        """What a further check finds wrong, although the value is right."""
         return ""
 
     def original(self, value: str) -> str:
