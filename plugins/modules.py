@@ -37,6 +37,8 @@ class Parameters(Kind):
         for word in words:
             if not re.fullmatch(r"[\w.-]+(=[\w.,:;+/@%=\"-]*)?", word, re.ASCII):
                 raise BadValueError(f"{quoted(word)} is not NAME=VALUE")
+        if text.count('"') % 2:
+            raise BadValueError("a quote is not closed, so it would swallow the next parameters")
         return " ".join([RELOAD] * text.startswith(RELOAD) + words)
 
 

@@ -14,6 +14,7 @@ from tuneprof.plugin import (
     Choice,
     Collector,
     Entry,
+    Guard,
     Host,
     Kind,
     Knob,
@@ -21,6 +22,7 @@ from tuneprof.plugin import (
     Plugin,
     Section,
     Unsupported,
+    guards,
     quoted,
     require_booted,
     split_list,
@@ -28,7 +30,7 @@ from tuneprof.plugin import (
     units,
 )
 from tuneprof.plugin.dropin import change_files, text_of
-from tuneprof.plugins.unit.files import UNIT_NAME, assignments
+from tuneprof.plugins.unit.files import UNIT_NAME, VITAL, assignments
 
 _VERBS = {"start": "started", "stop": "stopped", "enable": "enabled", "disable": "disabled"}
 _VERB_OF = {state: verb for verb, state in _VERBS.items()}
@@ -66,6 +68,11 @@ class _Switch(Knob):
     def write(self, value: str) -> None:
         argv = ["systemctl", "--no-ask-password", _VERB_OF[value], "--", self.unit]
         self.host.run(argv, timeout=120, unconfined=self.persistent)
+
+    def guards(self) -> Iterable[Guard]:
+        if re.fullmatch(VITAL, self.unit):
+            ends = ("stopped", "disabled").__contains__
+            yield guards.never(self, ends, "a service that logins need would be gone")
 
     def hard_to_undo(self, before: str, after: str) -> str:
         return "" if self.persistent else f"the service is {after}"
@@ -115,6 +122,9 @@ class _Overlay(Knob):
 class ServicePlugin(Plugin):
     name = "service"
     help = "Services. `start` does not restart one that is running."
+    guarded = {
+        "service.*": "Stopping or disabling SSH, D-Bus, getty, the network, or systemd's own"
+    }
     options = (
         Option(
             "service.*",

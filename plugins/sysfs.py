@@ -15,6 +15,7 @@ from tuneprof.plugin import (
     Entry,
     FileKnob,
     Goal,
+    Guard,
     Host,
     Integer,
     Kind,
@@ -23,6 +24,7 @@ from tuneprof.plugin import (
     Section,
     Unsupported,
     Verbatim,
+    guards,
     is_glob,
     is_integer,
     links,
@@ -74,6 +76,12 @@ _LISTED, _YES_NO, _NUMBER, _MASK, _TEXT = (
 )
 
 
+_VITAL_CGROUP = (
+    r"(/sys/fs/cgroup/(?:system\.slice|user\.slice|init\.scope))/"
+    r"(pids\.max|memory\.max|memory\.high|cgroup\.freeze|cgroup\.kill)"
+)
+
+
 def _kind_of(path: str, live: str) -> Kind:
     if path.endswith(("/cpumask", "ps_cpus", "/xps_rxqs")):
         return _MASK
@@ -115,6 +123,27 @@ class SysfsKnob(FileKnob):
         else:
             super().write(value)
 
+    def guards(self) -> Iterable[Guard]:
+        path, host = self.path, self.host
+        if re.search(r"/net/[^/]+/mtu$", path):
+            yield guards.at_least(
+                self, 576, "the interface would lose its addresses, or its packets"
+            )
+        elif re.search(r"/net/[^/]+/tx_queue_len$", path) and "/virtual/" not in path:
+            yield guards.at_least(self, 1, "pfifo_fast would drop every packet")
+        elif path == "/sys/power/state":
+            yield guards.never(
+                self, lambda value: value != host.read_or(path), "the host would sleep"
+            )
+        elif limit := re.fullmatch(_VITAL_CGROUP, path):
+            folder, file = limit.groups()
+            used = host.read_or(f"{folder}/{file.partition('.')[0]}.current", "0")
+            if file.startswith("cgroup."):
+                yield guards.never(self, "1".__eq__, "the host's services and logins would stop")
+            elif is_integer(used):
+                spare = 100 if file == "pids.max" else 64 << 20
+                yield guards.at_least(self, int(used) + spare, "services and logins would starve")
+
     def offers(self) -> Sequence[str]:
         return self.host.read_or(self.path).replace("[", "").replace("]", "").split()
 
@@ -127,6 +156,12 @@ class SysfsPlugin(Plugin):
     name = "sysfs"
     help = "Files under /sys that no other section covers."
     free_keys = "A key is a path under /sys, and may hold globs. A `-` before it makes it optional."
+    guarded = {
+        "/sys/power/state": "Any value",
+        "system.slice, user.slice, init.scope": (
+            "Freezing or killing one, or limiting its memory or tasks to what it uses"
+        ),
+    }
 
     def wants(self, section: Section, out: Collector) -> None:
         for entry in section.entries.values():

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from tuneprof.plugin import UNSET, Copier, Host, Knob, Option, Plugin, cpulist
+from tuneprof.plugin import UNSET, Copier, Guard, Host, Knob, Option, Plugin, cpulist, guards
 from tuneprof.plugin.dropin import DropInKnob
 from tuneprof.plugins.unit.files import assignments
 from tuneprof.plugins.unit.options import Cpus
@@ -28,6 +28,12 @@ class ManagerAffinity(DropInKnob):
         # systemd adds a set to the one before, unless that is emptied first.
         return f"[Manager]\n{self.key}=\n{self.key}={entries[self.key]}\n"
 
+    def guards(self) -> Iterable[Guard]:
+        def is_offline(value: str) -> bool:
+            return value != UNSET and cpulist.parse(value).isdisjoint(self.host.cpus())
+
+        yield guards.never(self, is_offline, "systemd would have no online CPU")
+
     def effective(self) -> str | None:
         status = self.host.read_or("/proc/1/status").partition("Cpus_allowed_list:")[2]
         if not status or self.read() == UNSET:
@@ -39,6 +45,7 @@ class SystemdPlugin(Plugin):
     name = "systemd"
     help = "systemd's own configuration, in a drop-in."
     options = (AFFINITY,)
+    guarded = {"cpu_affinity": "No CPU that is online"}
 
     def knob(self, key: str) -> Knob:
         return ManagerAffinity(self.host)

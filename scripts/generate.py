@@ -92,6 +92,12 @@ def reference() -> str:
         if plugin.left_out:
             rows = ([f"`{key}`", why] for key, why in plugin.left_out.items())
             parts.append(table(["Reported as `unsupported`", "Why"], rows))
+    parts.append("## Guards\n\nThese are [refused](trouble.md#guards) without `--force`.\n")
+    guarded = ((name, registry[name].guarded) for name in BUILT_IN)
+    rows = (
+        [f"[{name}]", f"`{key}`", rule] for name, rules in guarded for key, rule in rules.items()
+    )
+    parts.append(table(["Section", "Settings", "Refused"], rows))
     parts.append("## Functions\n")
     parts.append(table(["Call", "Result"], calls()))
     parts.append(f"## The config\n\n`{config.PATH}` holds `key = value` lines.\n")

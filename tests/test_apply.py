@@ -177,7 +177,7 @@ def test_an_edit_goes_live_only_at_the_next_apply(tuneprof, host):
 def test_verify_gives_each_setting_a_status(tuneprof, host):
     tuneprof.apply(
         TWO.format(1, 50)
-        + "\n-vm.nosuch = 1\nvm.max_map_count = 7\n[disk]\ndevices = sdz, sdy*\nreadahead = 8"
+        + "\n-vm.nosuch = 1\nvm.max_map_count = 7000\n[disk]\ndevices = sdz, sdy*\nreadahead = 8"
     )
     tuneprof("rollback")
     host["vm.swappiness"] = 2

@@ -64,12 +64,14 @@ class Histories(RuleBasedStateMachine):
 
     def check(self, result, names, is_change=True, looks_at_all=True):
         """Only differences are written. The model takes only their order from the result."""
-        order = self.names(result.changes)
+        order = self.names(each for each in result.changes if each.state == "applied")
         assert sorted(order) == sorted(
             self.model.settle(dict.fromkeys([*order, *names]), is_change)
         )
         assert result.exit_code == 0
-        assert len(self.kernel.writes) == len([name for name in order if name != MODULE])
+        assert len(self.kernel.writes) == len(
+            [each for each in result.changes if each.name != MODULE]
+        )
         if looks_at_all and (result.profiles or result.overrides):
             assert unnamed_failures(plain(result), plain(api.verify(root=self.host.root))) == []
         if result.transaction:

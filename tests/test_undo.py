@@ -146,7 +146,7 @@ def test_a_kill_at_any_write_loses_nothing(tuneprof, host, kernel, first, swappi
 def test_recovery_reports_what_someone_else_has_set_since(tuneprof, host, kernel):
     kernel.kill_before_write(2)
     with pytest.raises(Killed):
-        tuneprof.apply(TWO.format(1, 50) + "\nvm.max_map_count = 5")
+        tuneprof.apply(TWO.format(1, 50) + "\nvm.max_map_count = 5000")
     host["vm.swappiness"] = 33
     assert "transaction 1" in tuneprof("status")["unfinished"]
     assert {each["state"] for each in tuneprof("history")["changes"]} == {"unfinished"}

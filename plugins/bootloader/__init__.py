@@ -14,17 +14,21 @@ from tuneprof.plugin import (
     Collector,
     Copier,
     Entry,
+    Guard,
     Host,
+    Kind,
     Knob,
     Option,
     Plugin,
     Section,
     Unsupported,
     quoted,
+    units,
 )
 from tuneprof.plugin.boot_arguments import own_words
 from tuneprof.plugin.dropin import change_files, text_of
 from tuneprof.plugins.bootloader import files
+from tuneprof.plugins.bootloader.guards import RULE, harm_of, size_of
 
 # Nothing that a shell or GRUB's own language would interpret.
 _WORD = r"(?!tuneprof\.(begin|end)|--$)[A-Za-z0-9_.,:=+/@%^!-]+"
@@ -59,7 +63,13 @@ def in_force(words: Sequence[str], booted: Sequence[str]) -> list[str]:
     return found
 
 
+class _Words(Kind):
+    def parse(self, text: str, memory: units.Memory) -> str:
+        return " ".join(joined([], "+" + text))
+
+
 class Arguments(Knob):
+    kind = _Words()
     id = name = "bootloader:cmdline"
     help = "Arguments added to the kernel's command line"
     persistent = True
@@ -94,12 +104,15 @@ class Arguments(Knob):
         host = self.host
         words = "" if value == UNSET else value
         try:
-            joined([], "+" + words)  # an override has not been through the profile's check
+            joined([], "+" + words)  # an earlier release stored overrides unchecked
         except BadValueError as error:
             raise OSError(errno.EINVAL, error.message) from error
         texts = {p: files.edited(p, text_of(host, p) or "", words) for p in files.sources(host)}
         has_grub = files.GRUB_DROP_IN in texts and host.root is None
         change_files(host, texts, lambda: self._update_grub(words) if has_grub else None)
+
+    def guards(self) -> Iterable[Guard]:
+        yield Guard("boot", [self], lambda values: harm_of(self.host, values[0]))
 
     def _update_grub(self, words: str) -> None:
         """Not through update-grub, which overwrites grub.cfg in place."""
@@ -134,6 +147,7 @@ class BootloaderPlugin(Plugin):
         ),
     )
     selectors = (Option("skip_grub_config", BOOLEAN, "True leaves the boot loader alone"),)
+    guarded = {"cmdline*": RULE}
     left_out = {
         "initrd_*": "initrd overlays are left out",
         "grub2_cfg_file": "only the boot loader's usual files are edited",
@@ -168,9 +182,7 @@ class BootloaderPlugin(Plugin):
             from tuneprof.plugins.hugepages.pools import size_label, sizes
 
             offered = sizes(self.host)
-            parsed = re.fullmatch(r"([0-9]{1,20})([KMGT]?)B?", size.upper())  # as memparse() does
-            number = parsed and int(parsed[1]) << 10 * " KMGT".index(parsed[2] or " ")
-            if offered and number not in [kib << 10 for kib in offered]:
+            if offered and size_of(size) not in [kib << 10 for kib in offered]:
                 hint = f"its sizes are {', '.join(map(size_label, offered))}"
                 out.warn(entry, f"this host has no huge pages of {size}", hint)
 

@@ -46,6 +46,10 @@ class CpuPlugin(Plugin):
     )
     selectors = options.SELECTORS
     options = options.OPTIONS
+    guarded = {
+        "max_freq": "Under a tenth of the hardware's lowest, which is the wrong unit",
+        "min_freq, max_freq": "Over ten times the hardware's highest",
+    }
     left_out = dict.fromkeys(("load_threshold", "latency_low", "latency_high"), DYNAMIC)
 
     def wants(self, section: Section, out: Collector) -> None:

@@ -11,12 +11,14 @@ from tuneprof.plugin import (
     Dormant,
     FileKnob,
     Goal,
+    Guard,
     Host,
     Knob,
     Objection,
     Option,
     Unsupported,
     follows_in_pair,
+    guards,
     topology,
 )
 from tuneprof.plugins.cpu import options
@@ -192,6 +194,13 @@ class _Frequency(CpuKnob):
 
     def disturbs(self, after: str) -> Iterable[Knob]:
         return [self.sibling(options.MIN_FREQ)]  # which reads as clamped by the maximum
+
+    def guards(self) -> Iterable[Guard]:
+        slowest = min(_numbers(self, "cpuinfo_min_freq"), default=200_000)
+        fastest = max(_numbers(self, "cpuinfo_max_freq"), default=10**7)
+        if self.path.endswith("max_freq"):
+            yield guards.at_least(self, slowest // 10, "the CPUs would stay at their slowest")
+        yield guards.at_most(self, fastest * 10, "no CPU is that fast")
 
     def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
         low, high = (

@@ -44,6 +44,11 @@ class DiskPlugin(Plugin):
         "scheduler_quantum": "Linux 5.0 removed it, with cfq",
     }
     selectors = SELECTORS
+    guarded = {
+        "readahead": "Over both 128 MiB and an eighth of RAM",
+        "io_timeout": "Under 1 s",
+        "iosched.slice_idle, iosched.slice_idle_us": "Over 1 s",
+    }
 
     @property
     def disks(self) -> Disks:

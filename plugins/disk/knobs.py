@@ -2,13 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from tuneprof.plugin import TEXT, Absent, FileKnob, Knob, Objection, Option, Unsupported, is_integer
+from tuneprof.plugin import (
+    TEXT,
+    Absent,
+    FileKnob,
+    Guard,
+    Harm,
+    Knob,
+    Objection,
+    Option,
+    Unsupported,
+    guards,
+    is_integer,
+)
 from tuneprof.plugins.disk.devices import Disk, Disks
 from tuneprof.plugins.disk.options import BY_PATH, READ_AHEAD, SCHEDULER, TUNABLE_PATHS
 from tuneprof.plugins.disk.rounding import has_hidden_cap, roundings
 
+_SAFE_READ_AHEAD = 128 << 10  # KiB
+_IDLING = {"queue/iosched/slice_idle": 1000, "queue/iosched/slice_idle_us": 10**6}
 _SCHEDULER_MODULES = {"kyber": "kyber-iosched"}
 # Since Linux 6.11 these recompute all the queue's limits, and read-ahead with them.
 _RESET_READ_AHEAD = tuple(
@@ -82,6 +96,22 @@ class DiskKnob(FileKnob):
                 "set max_sectors_kb in multipath.conf, for maps made from then on"
             )
         return None
+
+    def guards(self) -> Iterable[Guard]:
+        if self.file == READ_AHEAD:
+            yield Guard("ceiling", [self], self._floods_memory)
+        elif self.file == "queue/io_timeout":
+            yield guards.at_least(self, 1000, "healthy I/O would fail, and the disk go offline")
+        elif self.file in _IDLING:
+            yield guards.at_most(
+                self, _IDLING[self.file], "all other I/O would wait for one process"
+            )
+
+    def _floods_memory(self, values: Sequence[str]) -> Harm | None:
+        if not is_integer(values[0]) or int(values[0]) <= _SAFE_READ_AHEAD:
+            return None
+        most = max(_SAFE_READ_AHEAD, self.host.memory_bytes // 8 >> 10)
+        return guards.at_most(self, most, "one page fault could read much of RAM").judge(values)
 
     def roundings(self, asked: str) -> Collection[str]:
         return roundings(self.disk, self.file, int(asked)) if is_integer(asked) else ()

@@ -57,6 +57,10 @@ class HugepagesPlugin(Plugin):
         Option("overcommit", Pages(), "Pages that the kernel may add on demand, beyond the pool"),
     )
 
+    guarded = {
+        "node*, total": "A pool that starves the host or a node, or is smaller than what is in use"
+    }
+
     def option(self, key: str) -> Option | None:
         return (
             super().option(key)

@@ -11,6 +11,7 @@ from tuneprof.plugin import (
     AT_MOST,
     BadValueError,
     Goal,
+    Guard,
     Host,
     Integer,
     Knob,
@@ -18,6 +19,7 @@ from tuneprof.plugin import (
     Unsupported,
     boot_arguments,
     cpulist,
+    guards,
     is_integer,
     topology,
     units,
@@ -155,10 +157,13 @@ class Pool(Knob):
             ]
         return ()
 
+    def guards(self) -> Iterable[Guard]:
+        from tuneprof.plugins.sysctl import knobs, memory
+
+        return memory.guards_of(self.host, "", lambda key: knobs.plain(self.host, key))
+
     def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
-        pools = [
-            Pool(self.host, kib, node) for kib in sizes(self.host) for node in nodes(self.host)
-        ]
+        pools = every_pool(self.host)
         moves = {
             pool: int(planned[pool.id]) - int(pool.read()) for pool in pools if pool.id in planned
         }
@@ -180,7 +185,8 @@ class Pool(Knob):
                 return Objection(
                     "{} more in huge pages would starve {where}, which has {} available".format(
                         *sizes_shown, where=where
-                    ),
+                    )
+                    + _if_meant_as_bytes(int(after)),
                     forceable=True,
                 )
         return None
@@ -197,6 +203,10 @@ class Pool(Knob):
         if reserved and spare < reserved:
             return Objection(f"{reserved} pages are reserved for running programs", forceable=True)
         return None
+
+
+def _if_meant_as_bytes(pages: int) -> str:
+    return f"; this counts pages: did you mean {guards.short_size(pages)}?" * (pages >= 1 << 27)
 
 
 def _free_on_node(memory: Mapping[str, int]) -> int | None:
@@ -257,6 +267,10 @@ def sizes(host: Host) -> list[int]:
     return sorted(
         int(name[10:-2]) for name in host.names_in(GLOBAL) if name.startswith("hugepages-")
     )
+
+
+def every_pool(host: Host) -> list[Pool]:
+    return [Pool(host, kib, node) for kib in sizes(host) for node in nodes(host)]
 
 
 def default_kib(host: Host) -> int:

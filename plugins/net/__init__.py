@@ -68,6 +68,7 @@ class NetPlugin(DevicePlugin):
         Option("txqueuelen", Integer(), "Packets that may wait to be sent", "tx_queue_len"),
         Option("nf_conntrack_hashsize", Integer(), "Buckets of the connection table, for the host"),
     )
+    guarded = {"mtu": "Under 576", "txqueuelen": "0, on a real card"}
     left_out = {"dynamic": DYNAMIC}
 
     def devices(self) -> dict[str, str]:

@@ -19,6 +19,7 @@ from tuneprof.plugin import (
     Unsupported,
     cpulist,
     quoted,
+    regexes,
     topology,
     units,
 )
@@ -39,13 +40,6 @@ _TUNABLES = (
 )
 
 
-def _check_regex(text: str) -> None:
-    try:
-        re.compile(text)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise BadValueError(f"{quoted(text)} is not a regular expression: {error}") from error
-
-
 class _Isolated(Kind):
     description = "CPU list or nodeN"
 
@@ -62,7 +56,7 @@ class _Regexes(Kind):
 
     def parse(self, text: str, memory: units.Memory) -> str:
         for each in text.split(";"):
-            _check_regex(each)
+            regexes.compiled(each)
         return text
 
 
@@ -78,7 +72,7 @@ class _Group(Kind):
             raise BadValueError("cgroup v1 cpusets are left out", "use a mask, or [unit] cpus")
         if found[1] != "*" and not cpulist.parse_mask(found[1]):
             raise BadValueError("the mask names no CPU")
-        _check_regex(found[2])
+        regexes.compiled(found[2])
         return text
 
 
@@ -110,6 +104,10 @@ class SchedulerPlugin(Plugin):
         Option("perf_process_fork", TEXT, "Has no effect: new threads are always followed"),
         Option("perf_mmap_pages", TEXT, "Has no effect: no perf buffer is used"),
     )
+    guarded = {
+        "isolated_cores": "Every online CPU. This is an error, which `--force` does not override",
+        "group.*": "A real-time or idle policy for every process",
+    }
     left_out = dict.fromkeys(
         ("cgroup.*", "cgroup_for_*", "cgroup_mount_*", "cgroup_groups_*"),
         "cgroup v1 cpusets are left out; use [unit] cpus",

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tuneprof.plugin import UNSET, Host, Knob, Option, daemon_link
+from tuneprof.plugin import UNSET, Guard, Host, Knob, Option, daemon_link, guards, regexes
 from tuneprof.plugin.dropin import text_of
 from tuneprof.plugins.scheduler import placement
 from tuneprof.plugins.scheduler.placement import Ledger, Move, Rules
@@ -73,6 +73,14 @@ def _may_move(host: Host, move: Move) -> bool:
     return move.attribute != "cpus" or not host.read_or(f"/sys/fs/cgroup{group}/cpuset.cpus")
 
 
+def _takes_everything(value: str) -> bool:
+    group = None if value == UNSET else placement.Group(*value.split(":", 4))
+    everyday = ("/sbin/init", "-bash", "sshd: root@pts/0")
+    if group is None or group.policy not in "fri":
+        return False
+    return all(regexes.search(group.regex, command) for command in everyday)
+
+
 class Rule(Knob):
     batch = "scheduler"
 
@@ -92,6 +100,11 @@ class Rule(Knob):
         own = placement.Group(*written.split(":", 4)) if self.key.startswith("group.") else None
         strays = [m for m in self.host.once(_strays) if rules.group_of(m.thread.command) == own]
         return f"not for {strays[0].thread.comm} ({strays[0].thread.id})" if strays else written
+
+    def guards(self) -> Iterable[Guard]:
+        if self.key.startswith("group."):
+            what = "every shell and login would compete at a real-time or idle priority"
+            yield guards.never(self, _takes_everything, what, "make its regex narrower")
 
     def write(self, value: str) -> None:
         self.write_batch({self: value})

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
+import errno
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from tuneprof.plugin import cpulist
+from tuneprof.plugin import BadValueError, cpulist, regexes
 from tuneprof.plugin.threads import POLICIES, Thread
 
 ATTRIBUTES = ("cpus", "policy")
@@ -29,6 +29,13 @@ class Move(NamedTuple):
     value: str
 
 
+def _matches(pattern: str, text: str) -> bool:
+    try:
+        return regexes.search(pattern, text)
+    except BadValueError as error:  # which fails the read or the write that asked
+        raise OSError(errno.ETIME, str(error)) from error
+
+
 class Rules:
     def __init__(self, values: Mapping[str, str], cpus: frozenset[int]) -> None:
         self.values = values
@@ -39,7 +46,7 @@ class Rules:
 
     def _listed(self, key: str, text: str) -> bool:
         patterns = filter(None, self.values.get(key, "").split(";"))
-        return any(re.search(pattern, text) for pattern in patterns)
+        return any(_matches(pattern, text) for pattern in patterns)
 
     def isolates(self, thread: Thread, cgroup: str) -> bool:
         return (
@@ -51,7 +58,7 @@ class Rules:
         )
 
     def group_of(self, command: str) -> Group | None:
-        return next((g for g in reversed(self.groups) if re.search(g.regex, command)), None)
+        return next((g for g in reversed(self.groups) if _matches(g.regex, command)), None)
 
 
 def _key(thread: Thread) -> str:

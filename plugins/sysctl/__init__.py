@@ -1,7 +1,7 @@
 """[sysctl]: any key under /proc/sys."""
 
 import contextlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 
 from tuneprof.plugin import (
@@ -23,7 +23,7 @@ from tuneprof.plugin import (
 )
 from tuneprof.plugins.sysctl import catalogue, files
 from tuneprof.plugins.sysctl.keys import EXCLUDE, FOLDER, key_of, path_of
-from tuneprof.plugins.sysctl.knobs import Sysctl
+from tuneprof.plugins.sysctl.knobs import Sysctl, guards_of
 from tuneprof.plugins.sysctl.twins import TWINS, Twins
 
 # Linux 5.13 moved the scheduler's tunables here, and 6.6 renamed one.
@@ -47,6 +47,12 @@ class SysctlPlugin(Plugin):
         "A key is any sysctl, with dots or slashes, and may hold globs. "
         "A `-` before it makes it optional. `exclude` lists the keys that globs pass over."
     )
+
+    @property
+    def guarded(self) -> Mapping[str, str]:  # type: ignore[override]
+        from tuneprof.plugins.sysctl.guards import RULES
+
+        return RULES
 
     def wants(self, section: Section, out: Collector) -> None:
         entries = dict(section.entries)
@@ -149,6 +155,7 @@ class SysctlPlugin(Plugin):
         known = catalogue.lookup(key) or catalogue.Known(catalogue.NUMBER, "")
         knob.name, knob.kind, knob.help = key, known.kind, known.help
         knob.is_exact = knob.is_contained = True
+        knob.guards = lambda: guards_of(self.host, knob, key)  # type: ignore[method-assign]
         return knob
 
     def knob(self, key: str) -> Knob:
@@ -206,6 +213,9 @@ class SysctlPlugin(Plugin):
         for path in self.host.walk(FOLDER):
             if "/binfmt_misc/" not in path:
                 copier.copy_one(path, withhold=path.endswith(_SECRETS))
+        from tuneprof.plugins.sysctl import usage
+
+        copier.copy(*usage.FILES, *usage.LIMITS_FILES)
         copier.copy(files.MAIN_FILE, *(f"{folder}/*.conf" for folder in files.FOLDERS))
         copier.copy(*(f"{_DEBUGFS}/{name}" for name in _MOVED))
 

@@ -1,12 +1,14 @@
 """Limits that are either an amount or a ratio. Writing one file zeroes the other."""
 
 import errno
+from collections.abc import Iterable
 
 from tuneprof.plugin import (
     AT_LEAST,
     EXACTLY,
     FileKnob,
     Goal,
+    Guard,
     Host,
     Integer,
     Kind,
@@ -85,6 +87,13 @@ class Twins(Knob):
         written, zeroed = (self._ratio, self._amount) if is_ratio else (self._amount, self._ratio)
         written.write(value.removesuffix("%"))
         self.host.mirror(zeroed.path, "0")
+
+    def guards(self) -> Iterable[Guard]:
+        if "overcommit" not in self.id:
+            return ()
+        from tuneprof.plugins.sysctl.knobs import guards_of
+
+        return guards_of(self.host, self, self.aliases[0])
 
     def out_of_range(self, after: str) -> str:
         if "dirty" in self.id and after.endswith("%") and not 0 <= int(after[:-1]) <= 100:

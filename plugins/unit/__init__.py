@@ -38,6 +38,10 @@ class UnitPlugin(Plugin):
         ),
     )
     options = OPTIONS
+    guarded = {
+        "memory_max": "Under 4 MiB, or under what the service holds",
+        "nofile": "Under 256, for a service that logins need",
+    }
 
     def wants(self, section: Section, out: Collector) -> None:
         settings = self.settings(section)

@@ -19,6 +19,11 @@ FOLDERS = (
     "/run/systemd/generator.late",
 )
 CGROUPS = "/sys/fs/cgroup"
+# The services without which nobody can reach the host.
+VITAL = (
+    r"(sshd?|dbus|dbus-broker|NetworkManager|networking|(serial-)?getty"
+    r"|systemd-(logind|journald|udevd|networkd))(@.*)?\.(service|socket)"
+)
 UNIT_NAME = r"[A-Za-z0-9_][A-Za-z0-9:_.\\@-]{0,240}"
 OWN_FILE = "zz-tuneprof"
 

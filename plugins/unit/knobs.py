@@ -5,16 +5,18 @@ from __future__ import annotations
 import copy
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from tuneprof.plugin import (
     UNSET,
     BadValueError,
+    Guard,
     Host,
     Objection,
     Option,
     Unsupported,
     cpulist,
+    guards,
     units,
 )
 from tuneprof.plugin.dropin import DropInKnob
@@ -138,6 +140,12 @@ class UnitKnob(DropInKnob):
             return policy.replace("prefer:", "preferred:")
         row = re.search(rf"{_LIMIT_ROWS[self.key]} +(\S+)", host.read_or(f"{process}/limits"))
         return row[1] if row and row[1].isdigit() else INFINITY
+
+    def guards(self) -> Iterable[Guard]:
+        if self.key == "memory_max":
+            yield guards.at_least(self, 4 << 20, "the service would be killed as it starts")
+        elif self.key == "nofile" and re.fullmatch(files.VITAL, self.unit):
+            yield guards.at_least(self, 256, "a service that logins need could not work")
 
     def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
         for cgroup in files.cgroups_of(self.host, self.unit) if self.key == "memory_max" else ():

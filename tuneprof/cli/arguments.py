@@ -245,6 +245,7 @@ COMMANDS = (
             Argument("--keep", "keep the winners, as overrides"),
             Argument("--write", "save the winners as this new profile", "FILE"),
             _HTML,
+            _OVERRULE,
         ),
     ),
     Command(

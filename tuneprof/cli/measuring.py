@@ -118,6 +118,7 @@ def trial(context: Context, given: SimpleNamespace) -> tuple[trying.Trial, Print
         given.together,
         given.keep,
         whole_number(given.seed, "--seed", random.randrange(10**6)),
+        given.force,
     )
     if not (2 <= design.runs <= 10_000 and design.warmups <= 10_000):
         raise UsageError("--runs takes 2 to 10,000, and --warmups up to 10,000")

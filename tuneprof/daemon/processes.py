@@ -2,13 +2,14 @@
 
 import contextlib
 import os
-import re
 import socket
 import struct
 from collections.abc import Callable
 
 from gi.repository import GLib
 
+from tuneprof import regexes
+from tuneprof.errors import BadValueError
 from tuneprof.host import daemon_link, files
 
 _NETLINK_CONNECTOR, _CN_IDX_PROC, _NLMSG_DONE = 11, 1, 3
@@ -82,7 +83,14 @@ class Processes:
             return False
         # The worker that this starts must not start another.
         is_own = "tuneprof.daemon.worker" in command
-        return not is_own and any(re.search(each, command) for each in self._patterns)
+        return not is_own and any(_matches(each, command) for each in self._patterns)
+
+
+def _matches(pattern: str, command: str) -> bool:
+    try:
+        return regexes.search(pattern, command)
+    except BadValueError:  # any user chooses a command line, and must not stall the loop with it
+        return False
 
 
 def _ask(link: socket.socket, operation: int) -> None:

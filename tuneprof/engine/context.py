@@ -153,6 +153,7 @@ class Context:
                 self.findings.warn(Problem(want.source, message, winner, "competing"))
 
     def plan(self, winning: Mapping[str, Want], state: State, scope: planner.Scope) -> planner.Plan:
+        scope = scope._replace(forced=state.forced)
         return planner.plan(winning, state.records, self.live, self.registry.knob, scope)
 
     def listed(self, overrides: Mapping[str, Override]) -> tuple[ActiveOverride, ...]:

@@ -45,7 +45,13 @@ def execute(
             if reread or not tried.isdisjoint(step.causes):
                 found = read(step.knob).value
             outcomes[step.knob.id] = outcome = _without_writing(step, found, reread)
-            if outcome.state == WRITTEN:
+            missed = [outcomes[id] for id in step.needs if id in outcomes and _missed(outcomes[id])]
+            if outcome.state == WRITTEN and missed:
+                why = f"it is unsafe without the change to {missed[0].step.knob.name}"
+                outcomes[step.knob.id] = _failed(outcome, found, why)
+                if not keep_going:
+                    return outcomes
+            elif outcome.state == WRITTEN:
                 due.append(outcome)
         results = _write(due) if due else []
         for outcome in results:
@@ -60,6 +66,10 @@ def execute(
             ).items():
                 outcomes[id] = outcomes[id]._replace(now=back.now)
     return outcomes
+
+
+def _missed(outcome: Outcome) -> bool:
+    return outcome.state in (FAILED, UNSUPPORTED)
 
 
 def _without_writing(step: Step, found: str | None, reread: bool) -> Outcome:
@@ -167,8 +177,18 @@ def touched_by(steps: Iterable[Step], written: Collection[str]) -> list[Step]:
 
 def put_back(steps: Sequence[Step]) -> dict[str, Outcome]:
     """Return each knob to its value before the step, and read it back."""
+    needed_by: dict[str, tuple[str, ...]] = {}
+    for step in steps:
+        for id in step.needs:
+            needed_by[id] = (*needed_by.get(id, ()), step.knob.id)
     reverse = [
-        Step(step.knob, step.after, step.before, causes=step.causes)
+        Step(
+            step.knob,
+            step.after,
+            step.before,
+            causes=step.causes,
+            needs=needed_by.get(step.knob.id, ()),
+        )
         for step in reversed(steps)
         if step.before is not None
     ]

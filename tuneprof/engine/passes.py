@@ -17,6 +17,7 @@ from tuneprof.engine.steps import Step, in_order
 from tuneprof.journal.history import AUTOMATIC, Change
 from tuneprof.journal.state import Record, State
 from tuneprof.plugin import Want
+from tuneprof.values import Goal
 
 MOST_PASSES = 3
 
@@ -28,6 +29,7 @@ class Passes:
         self._context, self._goal, self._kind = context, goal, kind
         self.plan = plan if kind == AUTOMATIC else self._with_faulty(plan)  # the newest
         self.records = plan.records
+        self._forced = goal.forced | plan.forced
         self.steps: dict[str, Step] = {}  # each from the value that the transaction found
         self.outcomes: dict[str, Outcome] = {}
         self._changes: dict[str, Change] = {}
@@ -65,6 +67,14 @@ class Passes:
     @property
     def changes(self) -> list[Change]:
         return describe.executed(list(self._changes.values()), self.outcomes)
+
+    @property
+    def forced(self) -> dict[str, Goal]:
+        """`--force` holds for as long as the layers want that very value."""
+        wants = self.plan.wants
+        return {
+            id: goal for id, goal in self._forced.items() if id in wants and wants[id].goal == goal
+        }
 
     def asides(self) -> list[Aside]:
         return list({each.knob.id: each for each in (*self._given_up, *self.plan.asides)}.values())
@@ -156,6 +166,7 @@ class Passes:
         scope = old.scope._replace(only=only, without=self._failed())
         self.plan = context.plan(wants, self._goal._replace(records=self.records), scope)
         self.records = self.plan.records
+        self._forced |= self.plan.forced
         self._given_up += [each for each in self.plan.asides if each.status in ("foreign", "final")]
 
     def _slipped(self, wants: Mapping[str, Want]) -> dict[str, Record]:

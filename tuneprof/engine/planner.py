@@ -9,11 +9,12 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
+from tuneprof.engine import guarding
 from tuneprof.engine.readings import Reading, reported
 from tuneprof.engine.results import BLOCKING
 from tuneprof.engine.steps import Step, in_order
 from tuneprof.journal.state import Failure, Record
-from tuneprof.plugin import Knob, Want
+from tuneprof.plugin import Knob, Objection, Want
 from tuneprof.values import EXACTLY, Goal, Kind
 
 
@@ -22,6 +23,7 @@ class Scope(NamedTuple):
     restores_foreign: bool = False  # put an original back even over someone else's value
     overrules: bool = False  # go ahead despite objections that allow it
     without: Collection[str] = ()
+    forced: Mapping[str, Goal] = {}  # goals for which that was allowed earlier
 
     def covers(self, knob: Knob) -> bool:
         is_named = self.only is None or knob.id in self.only or knob.companion
@@ -49,6 +51,7 @@ class Plan(NamedTuple):
     in_place: int  # wants that need no write
     scope: Scope
     wants: Mapping[str, Want]
+    forced: dict[str, Goal]  # the goals that it pursues despite an objection
 
     def blocked(self) -> list[Failure]:
         asides = (aside for aside in self.asides if aside.status in BLOCKING)
@@ -113,6 +116,7 @@ class _Planner:
         self.steps: dict[str, Step] = {}
         self.asides: dict[str, Aside] = {}
         self.in_place = 0
+        self.forced: dict[str, Goal] = {}
         self._knobs: dict[str, Knob] = {}
 
     def plan(self) -> Plan:
@@ -132,10 +136,19 @@ class _Planner:
             if want.goal is not None and self.scope.covers(want.knob):
                 self._pursue(want, want.goal)
         self._drop_refused()
+        self._drop_harmful()
         self._add_effects()
+        if any(step.before is None and step.goal for step in self.steps.values()):
+            self._drop_harmful()  # of the settings that another step brings, too
         steps = in_order(list(self.steps.values()))
         return Plan(
-            steps, self.records, list(self.asides.values()), self.in_place, self.scope, self.wants
+            steps,
+            self.records,
+            list(self.asides.values()),
+            self.in_place,
+            self.scope,
+            self.wants,
+            self.forced,
         )
 
     def _rebuilt(self, id: str) -> Knob:
@@ -230,10 +243,38 @@ class _Planner:
         for id, after in planned.items():
             step = self.steps[id]
             objection = step.knob.objection(step.before or "", after, ending)
-            if objection and not (objection.forceable and self.scope.overrules):
-                why = objection.reason + (" (--force overrides)" if objection.forceable else "")
-                self._set_aside(step.knob, "refused", why, Goal(EXACTLY, after), step.source)
-                del self.steps[id]
+            if objection:
+                self._object(step, objection)
+
+    def _drop_harmful(self) -> None:
+        def original(id: str) -> str | None:
+            return self.old[id].original if id in self.old else None
+
+        overruled = {id for id, step in self.steps.items() if self._is_overruled(step)}
+        verdict = guarding.judge(
+            self.steps, lambda knob: self.live(knob).value, original, overruled
+        )
+        for id, harm in verdict.harms.items():
+            step = self.steps[id]
+            value = step.knob.kind.show(step.after or "")
+            why = "; ".join(filter(None, (f"at {value}, {harm.what}", harm.meant)))
+            self._object(step, Objection(why, forceable=True))
+        for id, needs in verdict.needs.items():
+            if needs and id in self.steps:
+                self.steps[id] = self.steps[id]._replace(needs=tuple(sorted(needs)))
+
+    def _is_overruled(self, step: Step) -> bool:
+        was_allowed = step.goal is not None and self.scope.forced.get(step.knob.id) == step.goal
+        return self.scope.overrules or was_allowed
+
+    def _object(self, step: Step, objection: Objection) -> None:
+        id = step.knob.id
+        if not (objection.forceable and self._is_overruled(step)):
+            why = objection.reason + (" (--force overrides)" if objection.forceable else "")
+            self._set_aside(step.knob, "refused", why, Goal(EXACTLY, step.after or ""), step.source)
+            del self.steps[id]
+        elif step.goal:
+            self.forced[id] = step.goal
 
     def _add_effects(self) -> None:
         """Give every disturbed knob a step that runs after its causes."""

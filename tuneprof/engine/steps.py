@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tuneprof.plugin import Knob
@@ -23,6 +23,7 @@ class Step(NamedTuple):
     optional: bool = False  # keeps someone else's value, and may fail without harm
     effective: str | None = None  # what was in force, where `before` is only the file's word
     hard_to_undo: str = ""
+    needs: tuple[str, ...] = ()  # it is safe only once these steps have been taken
 
 
 def in_order(steps: Sequence[Step]) -> list[Step]:
@@ -66,5 +67,26 @@ def in_order(steps: Sequence[Step]) -> list[Step]:
 
 def _prerequisites(step: Step) -> list[str]:
     if step.before is None or step.after is None:
-        return list(step.causes)
-    return [*step.causes, *step.knob.follows(step.before, step.after)]
+        return [*step.causes, *step.needs]
+    return [*step.causes, *step.needs, *step.knob.follows(step.before, step.after)]
+
+
+def by_line(steps: Sequence[Step], line_of: Callable[[Step], str]) -> list[list[Step]]:
+    """The steps of each line. Lines that depend on each other move together."""
+    group_of = {step.knob.id: step.knob.id if step.is_effect else line_of(step) for step in steps}
+    merged: dict[str, str] = {}
+
+    def root(group: str) -> str:
+        while group in merged:
+            group = merged[group]
+        return group
+
+    for step in steps:
+        for needed in filter(group_of.__contains__, _prerequisites(step)):
+            ours, theirs = root(group_of[step.knob.id]), root(group_of[needed])
+            if ours != theirs:
+                merged[ours] = theirs
+    groups: dict[str, list[Step]] = {}
+    for step in steps:
+        groups.setdefault(root(group_of[step.knob.id]), []).append(step)
+    return list(groups.values())

@@ -152,6 +152,7 @@ class Writer:
             layers=request.layers,
             overrides=request.overrides,
             records=kept,
+            forced=passes.forced,
             held=self._held(request, passes),
             namespaces=host.namespaces()
             if passes.steps or kept or request.layers

@@ -220,7 +220,8 @@ def _carry_out(
         affected.append(id)
     state = writer.state._replace(records={**records, **spared})
     return writer.carry_out(
-        request, context.plan(winning, state, Scope(set(affected), force, force))
+        request,
+        context.plan(winning, state, Scope(set(affected), force, force or request.keep_going)),
     )
 
 

@@ -99,6 +99,7 @@ class State(NamedTuple):
     held: dict[str, str] = {}  # the values that were left where an override says "leave alone"
     namespaces: str = ""  # those that the kernel originals belong to
     interfaces: dict[str, Interface] = {}  # the devices behind the names that ids hold
+    forced: dict[str, Goal] = {}  # what `--force` let through, so that boot does too
     serial: int = 0  # counts the saves, so that an outdated journal is noticed
 
     def in_boot(self, boot_id: str) -> State:
@@ -200,6 +201,7 @@ def from_json(data: bytes, path: str) -> State:
             fields.get("held", {}),
             fields.get("namespaces", ""),
             {name: Interface(*row) for name, row in fields.get("interfaces", {}).items()},
+            {id: Goal(*row) for id, row in fields.get("forced", {}).items()},
             fields.get("serial", 0),
         )
     except (ValueError, LookupError, TypeError, AttributeError) as error:
@@ -234,5 +236,6 @@ def for_everyone(state: State) -> State:
         failures=failures,
         unfinished=unfinished,
         withheld=withheld,
+        forced={} if withheld else state.forced,
         held={id: value for id, value in state.held.items() if id in overrides},
     )

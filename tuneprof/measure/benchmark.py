@@ -16,7 +16,15 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from tuneprof.errors import EXIT_PUT_BACK, TuneprofError, UsageError, quoted, reason_of
+from tuneprof import regexes
+from tuneprof.errors import (
+    EXIT_PUT_BACK,
+    BadValueError,
+    TuneprofError,
+    UsageError,
+    quoted,
+    reason_of,
+)
 
 _MOST_OUTPUT = 4 << 20  # of which the end is kept
 
@@ -129,7 +137,11 @@ def kill_group(group: int) -> None:
 
 def metric_in(output: str, regex: str) -> float:
     """The last match's first group, or the whole match."""
-    matches = list(re.finditer(regex, output, re.MULTILINE))
+    try:
+        with regexes.limited(regex, re.MULTILINE) as pattern:
+            matches = list(pattern.finditer(output))
+    except BadValueError as error:
+        raise TrialError(f"--metric: {error}") from error
     if not matches:
         raise TrialError(
             f"--metric is not in the output, which ends {quoted(output.strip()[-55:])}"

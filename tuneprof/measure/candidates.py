@@ -8,6 +8,7 @@ from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Plan, Scope
 from tuneprof.engine.results import Setting
 from tuneprof.engine.steps import Step
+from tuneprof.engine.transaction import refuse_if_blocked
 from tuneprof.errors import Source
 from tuneprof.journal.state import State
 from tuneprof.plugin import Want
@@ -28,19 +29,26 @@ def _why_not(step: Step) -> str:
 
 
 def find(
-    context: Context, profile: Profile, layered: Sequence[Want], state: State, together: bool
+    context: Context,
+    profile: Profile,
+    layered: Sequence[Want],
+    state: State,
+    together: bool,
+    force: bool,
 ) -> tuple[list[Candidate], list[Setting]]:
     """One for each line of the layers that would change something; and what cannot be tried."""
     in_force = wants.of_records(state.records, context.registry)
 
     def planned(name: str, own: dict[str, Want]) -> Candidate:
         winning = wants.with_companions(in_force | own, context.registry)
-        return Candidate(name, own, context.plan(winning, state, Scope(own)))
+        return Candidate(name, own, context.plan(winning, state, Scope(own, overrules=force)))
 
     winners = wants.winners(layered)
     whole = planned("", winners).plan
+    refuse_if_blocked(whole._replace(asides=[a for a in whole.asides if a.status == "refused"]))
     skipped = [describe.skipped(aside) for aside in whole.asides]
     by_line: dict[Source, dict[str, Want]] = {}
+    lines: dict[str, Source] = {}  # by knob: the first line of those that move together
     for step in whole.steps:
         if step.is_effect or (want := winners.get(step.knob.id)) is None:
             continue
@@ -49,13 +57,18 @@ def find(
                 describe.setting(step.knob, "skipped", want.goal, step.before, step.source, why)
             )
         else:
-            by_line.setdefault(Source("") if together else want.source, {})[step.knob.id] = want
+            line = next((lines[id] for id in step.needs if id in lines), want.source)
+            lines[step.knob.id] = line
+            by_line.setdefault(Source("") if together else line, {})[step.knob.id] = want
     labels = {
         e.source: f"{e.key} = {e.value}" for s in profile.sections for e in s.entries.values()
     }
     found = []
-    for source, own in by_line.items():
-        candidate = planned(labels.get(source, " ".join(profile.names)), own)
+    for own in by_line.values():
+        name = ", ".join(
+            dict.fromkeys(labels.get(want.source, want.knob.name) for want in own.values())
+        )
+        candidate = planned(" ".join(profile.names) if together else name, own)
         if candidate.plan.steps:
             found.append(candidate)
         for aside in candidate.plan.asides:

@@ -31,6 +31,7 @@ class Design(NamedTuple):
     together: bool
     keep: bool
     seed: int
+    force: bool = False
 
 
 class Tried(NamedTuple):
@@ -81,7 +82,9 @@ def trial(context: Context, names: Sequence[str], benchmark: Benchmark, design: 
     context.require_programs_ran()
     with guarding(context.host.root) as on_group, writing(context) as writer:
         require_confirmed(writer)
-        found, skipped = candidates.find(context, profile, layered, writer.state, design.together)
+        found, skipped = candidates.find(
+            context, profile, layered, writer.state, design.together, design.force
+        )
         if not found:
             reasons = "; ".join(f"{each.name}: {each.note}" for each in skipped[:3])
             raise RefusedError("there is nothing to try", reasons or "it is all in place already")
@@ -95,7 +98,11 @@ def trial(context: Context, names: Sequence[str], benchmark: Benchmark, design: 
             source = "" if design.together else str(next(iter(each.wants.values())).source)
             results.append(Tried(each.name, source, *effect, fmean(values), False, changes))
         better = [(c, r) for c, r in zip(found, results) if r.verdict == "better"]
-        kept = _keep(writer, [each for each, _ in better]) if design.keep and better else None
+        kept = (
+            _keep(writer, [each for each, _ in better], design.force)
+            if design.keep and better
+            else None
+        )
     measured = {
         want.source: f"measured: {r.effect:+.1f}% ({r.low:+.1f}% to {r.high:+.1f}%)"
         for candidate, r in better
@@ -156,7 +163,7 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
 
 
-def _keep(writer: Writer, winners: Sequence[Candidate]) -> Result:
+def _keep(writer: Writer, winners: Sequence[Candidate], force: bool) -> Result:
     context, state = writer.context, writer.state
     new = {
         id: Override(want.knob.name, want.goal, "trial", want.knob.is_private())
@@ -165,5 +172,9 @@ def _keep(writer: Writer, winners: Sequence[Candidate]) -> Result:
     }
     context.live.clear()
     overrides = state.overrides | new
-    plan = context.plan(context.in_force(state._replace(overrides=overrides)), state, Scope(new))
-    return writer.carry_out(Request("trial --keep", state.layers, overrides), plan)
+    plan = context.plan(
+        context.in_force(state._replace(overrides=overrides)), state, Scope(new, overrules=force)
+    )
+    return writer.carry_out(
+        Request("trial --keep", state.layers, overrides, keep_going=bool(plan.blocked())), plan
+    )

@@ -1,6 +1,6 @@
 """All that a plugin imports. See docs/plugins.md."""
 
-from tuneprof import cpulist, units
+from tuneprof import cpulist, regexes, units
 from tuneprof.errors import (
     BadValueError,
     ProfileError,
@@ -14,9 +14,10 @@ from tuneprof.host import daemon_link, interfaces, mounts, topology
 from tuneprof.host.base import Host, is_glob, natural_order
 from tuneprof.host.copier import Copier
 from tuneprof.host.mounts import Mount
-from tuneprof.plugin import boot_arguments, links, rounding
+from tuneprof.plugin import boot_arguments, guards, links, rounding
 from tuneprof.plugin.base import DYNAMIC, Option, Plugin, Sections, names_match
 from tuneprof.plugin.capturing import by_likeness, values_of
+from tuneprof.plugin.guards import Guard, Harm
 from tuneprof.plugin.knob import (
     UNSET,
     Absent,
@@ -72,6 +73,8 @@ __all__ = [
     "FileKnob",
     "Findings",
     "Goal",
+    "Guard",
+    "Harm",
     "Host",
     "Integer",
     "Kind",
@@ -97,6 +100,7 @@ __all__ = [
     "daemon_link",
     "decode",
     "follows_in_pair",
+    "guards",
     "interfaces",
     "is_glob",
     "is_integer",
@@ -106,6 +110,7 @@ __all__ = [
     "natural_order",
     "quoted",
     "reason_of",
+    "regexes",
     "require_booted",
     "rounding",
     "selected",

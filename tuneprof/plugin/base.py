@@ -45,6 +45,7 @@ class Plugin:
     selectors: Sequence[Option] = ()  # what says where, or how, to set it
     free_keys: str = ""  # if keys are not from a table: what they are
     left_out: Mapping[str, str] = {}  # TuneD's options that have no counterpart, by glob, and why
+    guarded: Mapping[str, str] = {}  # for the reference: what its guards refuse, by setting
 
     def __init__(self, host: Host, registry: Registry) -> None:
         self.host = host

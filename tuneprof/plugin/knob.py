@@ -7,6 +7,7 @@ from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from tuneprof.host import Host
+from tuneprof.plugin.guards import Guard
 from tuneprof.values import TEXT, Goal, Integer, Kind, Vector, is_integer
 
 UNSET = "unset"  # what a knob kept in one of tuneprof's files reads while the file lacks it
@@ -104,6 +105,10 @@ class Knob:
     def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
         """A reason not to write at all. `planned` has every value written or wanted, by id."""
         return None
+
+    def guards(self) -> Iterable[Guard]:
+        """The rules that it is part of. `--force` overrules them."""
+        return ()
 
     def remark(self, after: str) -> str:
         """Something that a reader of the plan should know."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
+from tuneprof import regexes
 from tuneprof.errors import BadValueError, quoted
 from tuneprof.host.base import Host, is_glob
 from tuneprof.host.mounts import Mount, awaits_mount, mount_holding
@@ -54,15 +55,12 @@ def by_folders(entry: Entry, out: Collector) -> dict[str, Mount]:
 
 
 def with_udev_property(host: Host, subsystem: str, names: Sequence[str], regex: str) -> list[str]:
-    try:
-        pattern = re.compile(regex, re.MULTILINE)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise BadValueError(f"{quoted(regex)} is not a regular expression: {error}") from error
-
     def lines(name: str) -> str:
         return "".join(
             f"{key}={value}\n"
             for key, value in sorted(host.udev_properties(subsystem, name).items())
         )
 
-    return [name for name in names if pattern.search(lines(name))]
+    texts = {name: lines(name) for name in names}
+    with regexes.limited(regex, re.MULTILINE) as pattern:
+        return [name for name in names if pattern.search(texts[name])]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
-from tuneprof import cpulist, units
+from tuneprof import cpulist, regexes, units
 from tuneprof.errors import BadValueError, quoted, reason_of
 from tuneprof.host import Host
 from tuneprof.host.topology import CPU
@@ -24,10 +24,7 @@ def _function(body: Callable[..., str]) -> Callable[..., str]:
 
 
 def search(pattern: str, text: str) -> bool:
-    try:
-        return re.search(pattern, text, re.MULTILINE) is not None
-    except (re.error, RecursionError, OverflowError) as error:
-        raise BadValueError(f"{quoted(pattern)} is not a regular expression: {error}") from error
+    return regexes.search(pattern, text, re.MULTILINE)
 
 
 def _cpus(lists: tuple[str, ...]) -> frozenset[int]:

@@ -4,8 +4,9 @@ import contextlib
 import json
 import re
 
+from tuneprof import regexes
 from tuneprof.commands.recommend import by_hardware
-from tuneprof.errors import Problem, ProfileError
+from tuneprof.errors import BadValueError, Problem, ProfileError
 from tuneprof.host import Host
 from tuneprof.profile import syntax, text, tuned_copy
 from tuneprof.profile.functions import is_virtual
@@ -37,14 +38,16 @@ def recommended(host: Host) -> str:
             try:
                 if all(_matches(host, each.key, each.value) for each in section.entries):
                     return section.name.partition(",")[0].strip()
-            except re.error as error:
-                raise ProfileError(Problem(section.source, f"a bad regex: {error}")) from error
+            except BadValueError as error:
+                raise ProfileError(Problem(section.source, str(error))) from error
     return "balanced" if paths else by_hardware(host)[0]
 
 
 def _matches(host: Host, key: str, pattern: str) -> bool:
     flags = re.DOTALL | (re.IGNORECASE if key in ("chassis_type", "syspurpose_role") else 0)
-    return any(re.match(pattern or "$", each, flags) for each in _subjects(host, key))
+    subjects = _subjects(host, key)
+    with regexes.limited(pattern or "$", flags) as expression:
+        return any(map(expression.match, subjects))
 
 
 def _subjects(host: Host, key: str) -> list[str]:

@@ -1,0 +1,100 @@
+"""Guards over the settings that share the host's memory out: reserves, pools and overcommit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from tuneprof.plugin import Guard, Harm, Host, Knob, guards, is_integer, units
+from tuneprof.plugins.sysctl import usage
+
+RESERVES = ("vm.min_free_kbytes", "vm.watermark_scale_factor")
+OVERCOMMIT = ("vm.overcommit_memory", "vm.overcommit_kbytes", "vm.admin_reserve_kbytes")
+RULES = {
+    ", ".join((*RESERVES, "huge pages")): (
+        "Together they leave less than 256 MiB available, or on a small host a tenth of RAM"
+    ),
+    ", ".join((*OVERCOMMIT, "vm.overcommit_ratio", "huge pages")): (
+        "In mode 2, a commit limit under what is committed, plus that same margin"
+    ),
+}
+
+
+def guards_of(host: Host, key: str, knob_of: Callable[[str], Knob]) -> Iterator[Guard]:
+    """With no key, those that a huge page pool is part of."""
+    for keys, judge in ((RESERVES, _swallowed), (OVERCOMMIT, _overcommitted)):
+        if key in ("", *keys):
+            yield _with_pools(host, list(map(knob_of, keys)), judge)
+
+
+def _with_pools(
+    host: Host,
+    knobs: Sequence[Knob],
+    judge: Callable[[Host, Sequence[Knob], Sequence[str], int, int], Harm | None],
+) -> Guard:
+    from tuneprof.plugins.hugepages import pools
+
+    each = host.once(pools.every_pool)
+
+    def size(counts: Sequence[str]) -> int:
+        return sum(int(count or 0) * pool.kib << 10 for pool, count in zip(each, counts))
+
+    def judged(values: Sequence[str]) -> Harm | None:
+        if "MemTotal" not in host.meminfo():
+            return None
+        held = size([str(pool.counter("nr")) for pool in each])
+        return judge(host, knobs, values[: len(knobs)], size(values[len(knobs) :]), held)
+
+    return Guard(judge.__name__, [*knobs, *each], judged)
+
+
+def _margin(host: Host) -> int:
+    return min(256 << 20, host.memory_bytes // 10)
+
+
+def _number(value: str) -> int:
+    return int(value) if is_integer(value) else 0
+
+
+def _kept_free(host: Host, min_free: int, scale: int) -> int:
+    """The high watermark of __setup_per_zone_wmarks(), which counts the pools as memory."""
+    return (min_free << 10) + 2 * max((min_free << 10) // 4, host.memory_bytes * scale // 10000)
+
+
+def _swallowed(
+    host: Host, knobs: Sequence[Knob], values: Sequence[str], pool: int, held: int
+) -> Harm | None:
+    min_free, scale = map(_number, values)
+    live = [usage.number(host, key.replace(".", "/")) for key in RESERVES]
+    growth = _kept_free(host, min_free, scale) - _kept_free(host, *live) + pool - held
+    available = host.meminfo().get("MemAvailable", host.memory_bytes - held)
+    if growth <= 0 or available - growth >= _margin(host):
+        return None
+    what = (
+        f"the kernel would keep back {units.show_roughly(growth)} more of the"
+        f" {units.show_roughly(available)} available, and kill programs to get it"
+    )
+    is_beyond_ram = min_free << 10 > host.memory_bytes
+    meant = guards.with_smaller_unit(knobs[0], min_free) if is_beyond_ram else ""
+    return Harm(what, meant or "a reserve is usually a few per cent of RAM at most", growth)
+
+
+def _overcommitted(
+    host: Host, knobs: Sequence[Knob], values: Sequence[str], pool: int, held: int
+) -> Harm | None:
+    """vm_commit_limit(), less what __vm_enough_memory() keeps for root."""
+    mode, share, reserve = values
+    if mode != "2" or not share:
+        return None
+    memory = host.meminfo()
+    ratio = _number(share.removesuffix("%"))
+    counted = (host.memory_bytes - pool) * ratio // 100 if share.endswith("%") else ratio << 10
+    limit = counted + memory.get("SwapTotal", 0) - (_number(reserve) << 10)
+    in_use = host.memory_bytes - held - memory.get("MemAvailable", host.memory_bytes - held)
+    committed = memory.get("Committed_AS", in_use)
+    if limit >= committed + _margin(host):
+        return None
+    what = (
+        f"strict overcommit would allow {units.show_roughly(max(limit, 0))}, and"
+        f" {units.show_roughly(committed)} is committed, so programs could not allocate or start"
+    )
+    return Harm(what, "raise vm.overcommit_ratio, or add swap", committed - limit)

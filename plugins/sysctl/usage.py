@@ -1,0 +1,42 @@
+"""How much of what the kernel limits is in use. A fact that cannot be read counts as 0."""
+
+import re
+
+from tuneprof.plugin import Host, is_integer
+
+FILES = ("/proc/loadavg", "/proc/net/sockstat", "/proc/sysvipc/shm")
+LIMITS_FILES = ("/etc/security/limits.conf", "/etc/security/limits.d/*.conf")
+
+
+def number(host: Host, key: str) -> int:
+    first = "".join(host.read_or(f"/proc/sys/{key}").split()[:1])
+    return int(first) if is_integer(first) else 0
+
+
+def threads(host: Host) -> int:
+    found = re.search(r"/([0-9]+) ", host.read_or("/proc/loadavg"))
+    return int(found[1]) if found else 0
+
+
+def most_mappings(host: Host) -> int:
+    return max(
+        (host.read_or(f"{each}/maps").count("\n") + 1 for each in host.processes()), default=0
+    )
+
+
+def socket_pages(host: Host, protocol: str) -> int:
+    found = re.search(rf"^{protocol}: .*mem ([0-9]+)", host.read_or("/proc/net/sockstat"), re.M)
+    return int(found[1]) if found else 0
+
+
+def shared_segments(host: Host) -> list[int]:
+    """The size of each System V segment, in bytes."""
+    rows = (line.split() for line in host.read_or("/proc/sysvipc/shm").splitlines()[1:])
+    return [int(row[3]) for row in rows if len(row) > 3 and row[3].isdigit()]
+
+
+def files_of_a_login(host: Host) -> int:
+    """The highest limit that pam_limits is told to set. If it cannot, it refuses the login."""
+    texts = (host.read_or(path) for pattern in LIMITS_FILES for path in host.glob(pattern))
+    found = re.findall(r"^[ \t]*[^#\s]+\s+\S+\s+nofile\s+([0-9]+)", "\n".join(texts), re.M)
+    return max(map(int, found), default=0)
