@@ -135,8 +135,13 @@ class Histories(RuleBasedStateMachine):
     @rule(data=st.data())
     def unset(self, data):
         name = data.draw(st.sampled_from(sorted(self.model.overrides)))
+        try:
+            result = overrides.unset_override(self.context(), self.spelled(name))
+        except api.RefusedError:
+            assert name in self.meddled
+            return
         del self.model.overrides[name]
-        self.check(overrides.unset_override(self.context(), self.spelled(name)), [name])
+        self.check(result, [name])
 
     @precondition(lambda self: self.model.standing)
     @rule()

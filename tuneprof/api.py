@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Union
 
 from tuneprof.commands import change
@@ -80,12 +81,12 @@ def plan(
     root: Path | None = None,
     allow_exec: bool = False,
     force: bool = False,
-    add: Profiles = (),
-    remove: Profiles = (),
+    add: Profiles | None = None,
+    remove: Profiles | None = None,
 ) -> Result:
     """What `apply` would change. Writes nothing."""
     context = _context(root, variables)
-    return change.plan(context, _names(profiles), allow_exec, force, _names(add), _names(remove))
+    return change.plan(context, _names(profiles), allow_exec, force, _given(add), _given(remove))
 
 
 def apply(
@@ -96,8 +97,8 @@ def apply(
     keep_going: bool = False,
     force: bool = False,
     confirm_within: int | None = None,
-    add: Profiles = (),
-    remove: Profiles = (),
+    add: Profiles | None = None,
+    remove: Profiles | None = None,
 ) -> Result:
     """Make these the active layers; with none, reread the active ones.
 
@@ -111,8 +112,8 @@ def apply(
             keep_going,
             force,
             confirm_within,
-            _names(add),
-            _names(remove),
+            _given(add),
+            _given(remove),
         )
     )
 
@@ -143,7 +144,7 @@ def rollback(
     root: Path | None = None,
     transaction: bool | int = False,
     force: bool = False,
-    to: int | str | None = None,
+    to: int | str | datetime | None = None,
     dry_run: bool = False,
 ) -> Result:
     """Undo a change, given by number or by setting; by default the newest that stands.
@@ -151,7 +152,9 @@ def rollback(
     `transaction` undoes a whole one: that with this number, or with True the newest. `to` returns
     to what was in force after a transaction, or at a time such as "2h ago".
     """
-    return _checked(rolling_back.rollback(_context(root), target, transaction, force, to, dry_run))
+    return _checked(
+        rolling_back.rollback(_context(root), target, transaction, force, _moment(to), dry_run)
+    )
 
 
 def repair(
@@ -175,10 +178,10 @@ def history(
     *,
     root: Path | None = None,
     limit: int | None = None,
-    since: str | None = None,
+    since: str | datetime | None = None,
 ) -> History:
     """The newest `limit` transactions, or all of them, oldest first."""
-    return recalling.history(_context(root), limit, setting, since)
+    return recalling.history(_context(root), limit, setting, _moment(since))
 
 
 def _context(root: Path | None, variables: Mapping[str, str] | None = None) -> Context:
@@ -187,9 +190,19 @@ def _context(root: Path | None, variables: Mapping[str, str] | None = None) -> C
     return context
 
 
+def _moment(given: int | str | datetime | None) -> str | None:
+    if isinstance(given, datetime):
+        return given.astimezone().isoformat(timespec="seconds")
+    return None if given is None else str(given)
+
+
 def _names(profiles: Profiles) -> list[str]:
     several = [profiles] if isinstance(profiles, (str, os.PathLike)) else profiles
     return [each if isinstance(each, str) else os.path.abspath(each) for each in several]
+
+
+def _given(profiles: Profiles | None) -> list[str] | None:
+    return None if profiles is None else _names(profiles)
 
 
 def _checked(result: Result) -> Result:

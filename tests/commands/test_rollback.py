@@ -5,6 +5,7 @@ import shlex
 import shutil
 import tarfile
 import time
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,30 @@ def test_nor_over_one_that_failed(tuneprof):
     tuneprof.apply(TWO.format(1, 50))
     tuneprof.apply(TWO.format(999, 50), exits=3)
     assert "put back already" in tuneprof.error("rollback", "--transaction")
+
+
+def test_nor_over_a_repair(tuneprof, host):
+    tuneprof.apply(TWO.format(1, 50))
+    host["vm.swappiness"] = 33
+    tuneprof("repair")
+    assert "transaction 2 (repair)" in tuneprof.error("rollback", "--transaction")
+
+
+@pytest.mark.parametrize("how", [("set", "vm.swappiness=5"), ("rollback", "vm.swappiness")])
+def test_unset_does_not_overwrite_someone_elses_value_unless_forced(tuneprof, host, how):
+    tuneprof.apply(TWO.format(1, 50))
+    tuneprof(*how)
+    host["vm.swappiness"] = 33
+    assert "someone else" in tuneprof.error("unset", "vm.swappiness")
+    assert moves(tuneprof("unset", "vm.swappiness", "--force")) == {"vm.swappiness": ("33", "1")}
+
+
+def test_repair_does_not_pass_over_what_it_cannot_read(tuneprof, host):
+    tuneprof.apply(TWO.format(1, 50))
+    host.path("vm.swappiness").unlink()
+    host.path("vm.swappiness").mkdir()
+    for words in (["repair"], ["repair", "--dry-run"], ["off", "--dry-run"]):
+        assert "vm.swappiness" in tuneprof.error(*words, exits=4)
 
 
 def test_an_apply_of_unchanged_layers_is_undone_alone(tuneprof, host):
@@ -200,7 +225,7 @@ def test_history_shows_changes_of_layers_variables_and_overrides(tuneprof, host)
     lines = [line.strip() for line in tuneprof.text("history").out.splitlines()]
     expected = ["layers: none -> p", "variable n: none -> 2", "override vm.swappiness: none -> 2"]
     assert [line for line in lines if line in expected] == expected
-    assert sum(line.endswith("p.conf had been edited") for line in lines) == 1
+    assert sum(line.endswith("p.conf has other text") for line in lines) == 1
 
 
 @pytest.mark.parametrize(
@@ -277,6 +302,7 @@ def test_the_api_aims_too(host):
     host["vm.swappiness"] = 33
     assert [each.name for each in api.repair(root=root).changes] == ["vm.swappiness"]
     assert len(api.history("vm.swappiness", since="1h ago", root=root).changes) == 2
+    assert api.history(since=datetime.now() - timedelta(hours=1), root=root).transactions
     assert api.verify(fail_on="unsupported", root=root).failed_on == ("unsupported",)
 
 

@@ -7,6 +7,7 @@ import shlex
 import pytest
 
 from tests.command import moves
+from tuneprof import api
 from tuneprof.cli.terminal import Terminal
 
 POOL = "/sys/devices/system/node/node0/hugepages/hugepages-2048kB/nr_hugepages"
@@ -36,6 +37,7 @@ def test_adding_a_layer_does_not_make_an_edit_to_another_go_live(tuneprof, host)
     host.profile("extra", "[sysctl]\nvm.vfs_cache_pressure = 1")
     (warning,) = tuneprof("apply", "--add", "redis")["warnings"]
     assert "stored text is kept" in warning["message"]
+    assert api.apply(remove=[], root=host.root).changes == ()
     assert host["vm.vfs_cache_pressure"] == "50"
     assert tuneprof("apply", "--add", "extra")["profiles"] == ["postgresql", "extra", "redis"]
     assert host["vm.vfs_cache_pressure"] == "1"
@@ -56,9 +58,9 @@ def test_a_bad_name_writes_nothing(tuneprof, words, cause):
 
 
 def test_the_warning_of_a_dropped_variable_gives_the_command_that_keeps_it(tuneprof, host):
-    (warning,) = tuneprof("plan", "postgresql", "extra")["warnings"]
+    (warning,) = tuneprof("apply", "postgresql", "extra")["warnings"]
     words = shlex.split(re.search("`tuneprof (.*)`", warning["hint"])[1])
-    assert words == ["apply", "--add", "extra"]
+    assert words == ["apply", "--add", "extra", "--var", "shared_memory=1G"]
     tuneprof(*words)
     assert host[POOL] == "288"
 

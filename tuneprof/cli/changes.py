@@ -24,13 +24,13 @@ def _shown(name: str, found: Result, given: SimpleNamespace) -> Handled:
 def plan(context: Context, given: SimpleNamespace) -> Handled:
     from tuneprof.commands import change
 
-    add, remove = given.add or (), given.remove or ()
+    add, remove = given.add, given.remove
     if not given.off:
         found = change.plan(context, given.names, given.allow_exec, given.force, add, remove)
     elif given.names or given.var or add or remove:
         raise UsageError("--off takes no profile or variable")
     else:
-        found = change.off(context, given.force, dry_run=True)
+        found = change.off(context, given.force, dry_run=True)._replace(exit_code=0)
     return _shown("plan", found, given)
 
 
@@ -39,7 +39,7 @@ def apply(context: Context, given: SimpleNamespace) -> Handled:
 
     within = given.confirm_within
     seconds = None if within is None else units.parse(within, units.SECONDS, context.host)
-    add, remove = given.add or (), given.remove or ()
+    add, remove = given.add, given.remove
     found = change.apply(context, given.names, given.keep_going, given.force, seconds, add, remove)
     return _shown("apply", found, given)
 

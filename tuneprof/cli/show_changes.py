@@ -131,7 +131,7 @@ def apply_command(given: SimpleNamespace) -> str:
 
 def _closing_line(command: str, outcome: Result, given: SimpleNamespace) -> str:
     program = program_of(given)
-    layers = " ".join(outcome.profiles) or "the overrides"
+    layers = " ".join(outcome.profiles) or ("the overrides" if outcome.overrides else "no layers")
     made = [change for change in outcome.changes if change.state in ("planned", "applied", "stuck")]
     changes = count(len(made), "change")
     tally = f"{changes}, {outcome.unchanged:,} already in place"
@@ -181,13 +181,13 @@ def _undo_hint(outcome: Result, made: Sequence[Change], program: str) -> str:
     if not outcome.can_undo:
         return ""
     lasting = sum(change.kind in (REPAIR, ACTION, ONE_WAY) for change in made)
-    but = f" all but the {lasting:,} marked as a repair or with !" * bool(lasting)
+    but = f" all but the {lasting:,} that repaired drift or cannot be undone" * bool(lasting)
     return f" To undo{but}: {program} rollback --transaction {outcome.transaction}"
 
 
 def _retuning_line(each: Retuning) -> str:
     if each.what == "file":
-        return f"  file {short(each.name)} had been edited"
+        return f"  file {short(each.name)} has other text"
     before, after = ("none" if value is None else value for value in (each.before, each.after))
     return f"  {each.what} {each.name}".rstrip() + f": {before} -> {after}"
 

@@ -22,8 +22,8 @@ def plan(
     names: Sequence[str],
     allow_exec: bool = False,
     force: bool = False,
-    add: Sequence[str] = (),
-    remove: Sequence[str] = (),
+    add: Sequence[str] | None = None,
+    remove: Sequence[str] | None = None,
 ) -> Result:
     stack = Stack(names, add, remove)
     with writing(context, dry_run=True) as preview:
@@ -42,8 +42,8 @@ def apply(
     keep_going: bool = False,
     force: bool = False,
     confirm_within: int | None = None,
-    add: Sequence[str] = (),
-    remove: Sequence[str] = (),
+    add: Sequence[str] | None = None,
+    remove: Sequence[str] | None = None,
 ) -> Result:
     store.require_permission(context.host)
     if confirm_within is not None and confirm_within < 1:

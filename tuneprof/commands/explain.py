@@ -82,6 +82,10 @@ def _explained(
         if winner
         else (None, reading.why)
     )
+    for problem in () if winner else context.findings.skipped:
+        key, _, why = problem.message.removesuffix(" (skipped)").partition(": ")
+        if key.lstrip("-") in (knob.name, *knob.aliases):
+            note = f"{problem.source} is skipped: {why}"
     if winner and winner is not rival and all(want is not winner for want in wishes):
         wishes = [*wishes, winner]
     found = reading.value if reading.effective is None else reading.effective

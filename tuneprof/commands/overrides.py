@@ -11,6 +11,7 @@ from tuneprof.engine.readings import read
 from tuneprof.engine.results import Result
 from tuneprof.engine.session import require_confirmed, writing
 from tuneprof.engine.transaction import Request
+from tuneprof.engine.undo_changes import refuse_foreign
 from tuneprof.errors import BadValueError, RefusedError, UsageError, quoted
 from tuneprof.journal import store
 from tuneprof.journal.state import Override
@@ -86,5 +87,10 @@ def unset_override(
             raise RefusedError(f"{setting} has no override", "`tuneprof status` lists them")
         overrides = {id: each for id, each in state.overrides.items() if id not in dropped}
         winning = context.in_force(state._replace(overrides=overrides))
+        for knob in () if force else named:
+            if knob.id in dropped and knob.id in winning:
+                refuse_foreign(
+                    writer, knob, winning[knob.id].goal, was_written=knob.id in state.held
+                )
         request = Request(f"unset {setting}", state.layers, overrides)
         return writer.carry_out(request, context.plan(winning, state, Scope(dropped, force, force)))

@@ -28,9 +28,9 @@ def repair(
             if not chosen:
                 hint = f"see `tuneprof explain {setting}`"
                 raise RefusedError(f"no layer or override sets {setting}", hint)
-        drifted = {
-            each.id for each in verify.check(context, chosen, state) if each.status == "drift"
-        }
+        # What cannot be read or worked out is in the plan too, so that it is not passed over.
+        found = verify.check(context, chosen, state)
+        drifted = {each.id for each in found if each.status in ("drift", "error")}
         request = Request(
             " ".join(filter(None, ["repair", setting])),
             state.layers,

@@ -28,14 +28,17 @@ def rollback(
         raise UsageError("--transaction takes one number, and no ID or setting")
     given = target if isinstance(transaction, bool) else transaction
     number = transaction_number(given) if is_whole and given is not None else None
-    moment = None if to is None or _is_number(to) else times.parse(str(to))
+    is_time = to is not None and not str(to).isdecimal()
+    moment = times.parse(str(to)) if is_time else None
+    if to is not None and not is_time:
+        number = transaction_number(to)
     with writing(context, dry_run=dry_run) as writer:
         if is_whole:
             return _whole(writer, number, force)
         require_confirmed(writer)
         if to is None:
             return undo_changes(writer, target, force)
-        return undo.return_to(writer, _as_of(writer, moment) if moment else int(to), force)
+        return undo.return_to(writer, _as_of(writer, moment) if moment else number or 0, force)
 
 
 def _is_number(text: int | str) -> bool:

@@ -15,11 +15,11 @@ from tuneprof.profile.model import Profile
 
 class Stack(NamedTuple):
     names: Sequence[str] = ()
-    add: Sequence[str] = ()
-    remove: Sequence[str] = ()
+    add: Sequence[str] | None = None
+    remove: Sequence[str] | None = None
 
     def words(self) -> list[str]:
-        flags = [("--add", self.add), ("--remove", self.remove)]
+        flags = [("--add", self.add or ()), ("--remove", self.remove or ())]
         return [*self.names, *(word for flag, names in flags for n in names for word in (flag, n))]
 
 
@@ -32,7 +32,7 @@ def read_named(context: Context, stack: Stack, may_run: bool) -> Profile | None:
 
 def read_active(context: Context, stack: Stack, state: State, may_run: bool) -> Profile | None:
     """None if only overrides are left."""
-    if stack.add or stack.remove:
+    if stack.add is not None or stack.remove is not None:
         return _restacked(context, stack, state, may_run)
     if state.overrides and not (state.layers or context.variables):
         return None
@@ -43,12 +43,18 @@ def _restacked(context: Context, stack: Stack, state: State, may_run: bool) -> P
     """The layers that stay keep their stored text: adding one must not make an edit go live."""
     require_whole(state)
     old = state.layers or Layers([], {}, {}, {}, {})
-    added, removed = (list(map(as_layer, each)) for each in (stack.add, stack.remove))
+    added, removed = (list(map(as_layer, each or ())) for each in (stack.add, stack.remove))
     for name in removed:
         if name not in old.names:
             hint = suggest(name, old.names) or f"they are: {' '.join(old.names) or 'none'}"
             raise UsageError(f"{quoted(name)} is not one of the active layers", hint)
     names = list(dict.fromkeys([*(name for name in old.names if name not in removed), *added]))
+    for name in added:
+        if name in old.names[:-1] and name not in removed:
+            hint = "give it to --remove as well, to move it to the top"
+            context.findings.warn(
+                Problem(Source("--add"), f"{name} is active already, and keeps its place", hint)
+            )
     if not names:
         if context.variables:
             raise UsageError("no layer is left to take a variable")
@@ -64,9 +70,9 @@ def _restacked(context: Context, stack: Stack, state: State, may_run: bool) -> P
         variables = {name: value for name, value in variables.items() if name in declared}
     profile = context.read_layers(names, variables | dict(context.variables), may_run, kept)
     for path in changed_files(profile.library.layers, context.disk()):
-        hint = "`tuneprof apply` reads it again"
+        hint = "`tuneprof apply` reads all the files again"
         context.findings.warn(
-            Problem(Source(path), "it has changed, and its stored text is kept", hint)
+            Problem(Source(path), "it has changed or gone, and its stored text is kept", hint)
         )
     return profile
 
@@ -79,12 +85,18 @@ def dropped_variables(old: Layers | None, new: Layers | None, context: Context) 
         add=[name for name in new.names if name not in old.names],
         remove=[name for name in old.names if name not in new.names],
     )
-    given = [word for pair in context.variables.items() for word in ("--var", "=".join(pair))]
-    hint = f"`{shlex.join(['tuneprof', 'apply', *kept.words(), *given])}` keeps it"
+    dropped = {name: value for name, value in old.variables.items() if name not in new.variables}
+    # With the variables spelled out, it is as right after the apply as before it.
+    pairs = (*dropped.items(), *context.variables.items())
+    given = [word for pair in pairs for word in ("--var", "=".join(pair))]
+    is_stacked = [name for name in old.names if name in new.names] + list(
+        kept.add or ()
+    ) == new.names
+    words = Stack(add=kept.add).words() if is_stacked and not kept.remove else new.names
+    hint = f"`{shlex.join(['tuneprof', 'apply', *words, *given])}` keeps it"
     return [
         Problem(
             Source("--var"), f"{name} was {quoted(value)}, and is not given now", hint, "dropped"
         )
-        for name, value in sorted(old.variables.items())
-        if name not in new.variables
+        for name, value in sorted(dropped.items())
     ]

@@ -10,7 +10,7 @@ from tuneprof.config import Config, load_config
 from tuneprof.engine import describe, planner, wants
 from tuneprof.engine.readings import Readings
 from tuneprof.engine.results import ActiveOverride, Recovery, Result
-from tuneprof.errors import NotPermittedError, Problem, ProfileError, Source, UsageError
+from tuneprof.errors import NotPermittedError, Problem, ProfileError, Source, UsageError, quoted
 from tuneprof.host import Host
 from tuneprof.journal import store
 from tuneprof.journal.state import Override, Record, State
@@ -182,6 +182,8 @@ class Context:
 
 
 def as_layer(name: str) -> str:
+    if not name or "\0" in name:
+        raise UsageError(f"{quoted(name)} cannot name a profile")
     return absolute(name, "/" if name[:1] == "/" else os.getcwd())
 
 

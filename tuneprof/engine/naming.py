@@ -12,6 +12,8 @@ from tuneprof.plugin.registry import Registry
 
 def live_knobs(setting: str, registry: Registry) -> list[Knob]:
     """The knobs of this host with that id, name or path, or with names that match that glob."""
+    if "\0" in setting:
+        raise UsageError(f"{quoted(setting)} cannot name a setting")
     try:
         for plugin in registry.all():
             # Both pass a glob such as `*:governor`, so every plugin is asked about one.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from tuneprof.engine import describe
 from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Plan
-from tuneprof.engine.results import Result
+from tuneprof.engine.results import INCOMPLETE, Result
 from tuneprof.engine.transaction import Request, Writer, follow_renames, refuse_if_blocked
 from tuneprof.errors import EXIT_OK, EXIT_PARTIAL
 from tuneprof.journal import store
@@ -41,8 +41,10 @@ class Preview(Writer):
             )
         undoes = request.undoes or {}
         changes = describe.planned(plan.steps, self.state.records, request.kind)
+        # `plan` does not fail for what a later apply may still reach.
+        partial = ("error",) if request.command == "plan" else INCOMPLETE
         return Result(
-            EXIT_PARTIAL if any(aside.status == "error" for aside in plan.asides) else EXIT_OK,
+            EXIT_PARTIAL if any(aside.status in partial for aside in plan.asides) else EXIT_OK,
             tuple(request.layers.names if request.layers else ()),
             tuple(each._replace(undoes=undoes.get(each.setting)) for each in changes),
             unchanged=plan.in_place,

@@ -23,7 +23,7 @@ from tuneprof.journal.state import (
 from tuneprof.plugin import Want
 
 UNDO_COMMAND, REVERT_COMMAND = "rollback --transaction", "revert (not confirmed)"
-_ASKED_FOR = ("apply", "set ", "unset ", "off", "rollback --to", "trial --keep")
+_ASKED_FOR = ("apply", "set ", "unset ", "off", "repair", "rollback --to", "trial --keep")
 
 
 def head_of(journal: Journal, number: int) -> Transaction:
@@ -56,7 +56,7 @@ def newest(journal: Journal) -> int:
             # Whoever has undone an older transaction has gone past those above it knowingly.
             undone = int(each.command.removeprefix(UNDO_COMMAND) or number)
             walked_back_to = min(undone, walked_back_to or undone)
-        elif each.command.startswith((*_ASKED_FOR, REVERT_COMMAND)) and each.state != "undone":
+        elif each.state != "undone" and (_was_asked_for(each) or each.command == REVERT_COMMAND):
             stands = each.state in ("done", "partial") and each.command != REVERT_COMMAND
             if is_newest or (stands and each.id < (walked_back_to or each.id + 1)):
                 raise RefusedError(
@@ -64,8 +64,13 @@ def newest(journal: Journal) -> int:
                     f"the one before it that can be undone is {_named(journal, number)}: "
                     f"`tuneprof {UNDO_COMMAND} {number}`",
                 )
-        is_newest &= not each.command.startswith(("rollback", *_ASKED_FOR))
+        is_newest &= not (each.command.startswith("rollback") or _was_asked_for(each))
     return number
+
+
+def _was_asked_for(transaction: Transaction) -> bool:
+    """The daemon's own repairs are not."""
+    return transaction.command.startswith(_ASKED_FOR) and transaction.user != "tuneprof.service"
 
 
 def _named(journal: Journal, number: int) -> str:
@@ -78,7 +83,7 @@ def _why_no_undo(journal: Journal, transaction: Transaction) -> str:
     if transaction.state == "undone":
         return "has been undone already"
     if transaction.command.startswith((UNDO_COMMAND, REVERT_COMMAND)):
-        return "is itself an undo, which `rollback --to` can go back behind"
+        return f"is itself an undo, which `tuneprof rollback --to {transaction.id - 1}` takes back"
     changes = [each.change for each in journal.changes_of(transaction.id)]
     if undo := next((change for change in changes if change.undoes), None):
         return f"is itself an undo, which `tuneprof rollback {undo.id}` takes back"

@@ -110,6 +110,8 @@ def refuse_foreign(writer: Writer, knob: Knob, goal: Goal | None, was_written: b
         target = goal.value
     else:
         return
+    if live is not None and goal and knob.kind.meets(goal, live):
+        return
     if live is None or left is None or live in (left, target) or knob.moves_by_itself(left, live):
         return
     found, expected = describe.shown(knob, live), describe.shown(knob, left)

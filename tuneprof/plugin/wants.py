@@ -50,7 +50,12 @@ class Collector:
                 self._obstructed(knob, old, "error", str(error))
         if entry.unknown:
             status = "error" if entry.fault else "unknown"
-            self._obstructed(knob, entry, status, entry.fault or "it needs a program's output")
+            self._obstructed(
+                knob,
+                entry,
+                status,
+                entry.fault.removeprefix(f"{entry.key}: ") or "it needs a program's output",
+            )
             return
         try:
             self._add(knob, entry, weak)
