@@ -16,6 +16,12 @@ groups:
           severity: warning
         annotations:
           summary: "A change failed on {{ $labels.instance }}; see `tuneprof status`"
+      - alert: TuneprofFellBack
+        expr: tuneprof_boot_fallback == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} could not boot with its tuning; see `tuneprof status`"
       - alert: TuneprofNotChecking
         expr: time() - tuneprof_last_check_timestamp_seconds > 3600
         labels:

@@ -8,7 +8,14 @@ tests:
       - {series: 'tuneprof_last_transaction_failed{instance="db1"}', values: 0x9 1x9 0x60}
       - {series: 'tuneprof_failed_settings{instance="db1"}', values: 0x80}
       - {series: 'tuneprof_last_check_timestamp_seconds{instance="db1"}', values: 0x80}
+      - {series: 'tuneprof_boot_fallback{instance="db1"}', values: 0x9 1x70}
     alert_rule_test:
+      - {eval_time: 5m, alertname: TuneprofFellBack, exp_alerts: []}
+      - eval_time: 15m
+        alertname: TuneprofFellBack
+        exp_alerts:
+          - exp_labels: {instance: db1, severity: critical}
+            exp_annotations: {summary: "db1 could not boot with its tuning; see `tuneprof status`"}
       - {eval_time: 20m, alertname: TuneprofDrift, exp_alerts: []}
       - eval_time: 30m
         alertname: TuneprofDrift

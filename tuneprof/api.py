@@ -97,6 +97,10 @@ def apply(
     keep_going: bool = False,
     force: bool = False,
     confirm_within: int | None = None,
+    check: str | Sequence[str] | None = None,
+    check_timeout: float | None = None,
+    one_by_one: bool = False,
+    pause: float | None = None,
     add: Profiles | None = None,
     remove: Profiles | None = None,
 ) -> Result:
@@ -104,7 +108,13 @@ def apply(
 
     `add` and `remove` change the active layers, and keep the others and the variables.
     With `confirm_within`, the daemon reverts them unless `confirm` follows in that many seconds.
+    `check` is a health check, as a command line or a list of words. Its times are in seconds.
     """
+    health = None
+    if one_by_one or any(each is not None for each in (check, check_timeout, pause)):
+        from tuneprof.commands.health import health_of
+
+        health = health_of(check, check_timeout, one_by_one, pause)
     return _checked(
         change.apply(
             _context(root, variables),
@@ -114,6 +124,7 @@ def apply(
             confirm_within,
             _given(add),
             _given(remove),
+            health,
         )
     )
 

@@ -130,3 +130,8 @@ def show_size(size: int) -> str:
 
 def show_roughly(size: int) -> str:
     return f"{size / 2**30:.1f} GiB" if abs(size) >= 2**30 else f"{size // 2**20} MiB"
+
+
+def seconds(text: str, memory: Memory) -> float:
+    """A length of time on the command line, where a bare number is seconds."""
+    return parse(text + "s" * text.strip()[-1:].isdigit(), MILLISECONDS, memory) / 1000

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from tuneprof.plugin import (
     AT_LEAST,
@@ -17,6 +17,7 @@ from tuneprof.plugin import (
     Knob,
     Objection,
     Unsupported,
+    WayBack,
     boot_arguments,
     cpulist,
     guards,
@@ -144,6 +145,10 @@ class Pool(Knob):
 
     def is_part_way(self, before: str, after: str, found: str) -> bool:
         return min(int(before), int(after)) <= int(found) <= max(int(before), int(after))
+
+    def plain_way_back(self, ours: Collection[str], before: str) -> WayBack:
+        path, counts = f"{self.folder}/nr_hugepages", sorted(map(int, [*ours, before]))
+        return WayBack(path, (), [(path, before)], (counts[0], counts[-1]))  # it grows in steps
 
     def hard_to_undo(self, before: str, after: str) -> str:
         return "freed huge pages may be hard to get back" if int(after) < int(before) else ""

@@ -1,7 +1,7 @@
 """Limits that are either an amount or a ratio. Writing one file zeroes the other."""
 
 import errno
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from tuneprof.plugin import (
     AT_LEAST,
@@ -13,6 +13,7 @@ from tuneprof.plugin import (
     Integer,
     Kind,
     Knob,
+    WayBack,
     is_integer,
     units,
 )
@@ -87,6 +88,15 @@ class Twins(Knob):
         written, zeroed = (self._ratio, self._amount) if is_ratio else (self._amount, self._ratio)
         written.write(value.removesuffix("%"))
         self.host.mirror(zeroed.path, "0")
+
+    def plain_way_back(self, ours: Collection[str], before: str) -> WayBack:
+        def file(value: str) -> str:
+            return (self._ratio if value.endswith("%") else self._amount).path
+
+        # As in `write`: the kernel zeroes the amount only if the ratio changes.
+        texts = ["1", "0"] if before == "0%" else [before.removesuffix("%")]
+        found = [each.removesuffix("%") for each in ours]
+        return WayBack(file(min(ours)), found, [(file(before), text) for text in texts])
 
     def guards(self) -> Iterable[Guard]:
         if "overcommit" not in self.id:

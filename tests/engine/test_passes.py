@@ -32,6 +32,14 @@ def test_a_setting_that_a_module_brings_is_set_by_the_same_apply(tuneprof, host,
     assert moves(tuneprof("rollback", CONNTRACK)) == {CONNTRACK: ("1000000", "65536")}
 
 
+def test_so_it_is_by_an_undo_that_brings_the_module_back(tuneprof, host, kernel):
+    tuneprof.apply(MODULE)
+    tuneprof.apply(MODULE.partition("+r")[2])
+    assert not host.path(CONNTRACK).exists()
+    tuneprof("rollback", "--to", "1")
+    assert host[CONNTRACK] == "1000000"
+
+
 def test_a_refusal_in_a_further_pass_undoes_the_first_too(tuneprof, host, kernel):
     before = host.state()
     kernel.refused.add(("nf_conntrack_max", "1000000"))

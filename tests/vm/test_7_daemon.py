@@ -414,3 +414,107 @@ def test_reboots(guest):
         name for name in differences(after_off, guest.state()) if not name.startswith(moving)
     } == set()
     assert after_off["/proc/sys/vm/min_free_kbytes"] == guest["vm.min_free_kbytes"]
+
+
+def watch_from_outside(guest, apply, key, afterwards="true"):
+    """Seconds from the apply's end until the key is back, by a shell that starts no program."""
+    output = guest.sh(f"""
+        exec 3<> <(:); read old < /proc/sys/{key}
+        {apply} &>/tmp/said; read start _ < /proc/uptime; read new < /proc/sys/{key}
+        {afterwards}
+        until read now < /proc/sys/{key} && [ $now = $old ]; do read -t 0.2 -u 3; done
+        read end _ < /proc/uptime; echo $old $new $start $end
+    """)
+    old, new, start, end = output.split()[-4:]
+    assert old != new, guest.sh("cat /tmp/said")
+    return float(end) - float(start)
+
+
+def is_sheltered(guest):
+    process = f"/proc/{main_pid(guest)}"
+    locked = int(guest.sh(f"grep VmLck {process}/status").split()[1])
+    return locked > 0, guest[f"{process}/oom_score_adj"]
+
+
+def test_a_host_that_can_start_no_program_is_reverted_at_the_deadline(guest):
+    guest.apply("[sysctl]\nvm.swappiness = 1")
+    guest.profile("bad", "[sysctl]\nvm.swappiness = 2\nvm.max_map_count = 10")
+    guest.tuneprof("apply", "bad", "--confirm-within", "10s", exits=2)
+    apply = "tuneprof apply bad --force --confirm-within 10s"
+    seconds = watch_from_outside(guest, apply, "vm/max_map_count")
+    print(f"reverted after {seconds:.1f} s, with 10 s to confirm")
+    assert (seconds < 15, guest["vm.swappiness"]) == (True, "1")
+    guest.wait_for(lambda: guest.tuneprof("status")["profiles"] == ["p"])
+    guest.tuneprof("verify")
+    assert is_sheltered(guest) == (False, "0")
+
+
+@pytest.mark.exhaustive
+def test_a_confirmed_apply_stays_and_a_killed_one_is_reverted(guest):
+    guest.apply("[sysctl]\nvm.swappiness = 1", "--confirm-within", "30s")
+    assert is_sheltered(guest) == (True, "-1000")
+    guest.tuneprof("confirm")
+    time.sleep(30)
+    assert (guest["vm.swappiness"], is_sheltered(guest)) == ("1", (False, "0"))
+    guest.profile("q", "[sysctl]\nvm.max_map_count = 70000\nvm.vfs_cache_pressure = 50")
+    kill = "strace -qq -o /dev/null -P /proc/sys/vm/vfs_cache_pressure -e inject=write:signal=KILL"
+    apply = f"{kill} tuneprof apply q --confirm-within 10s"
+    assert watch_from_outside(guest, apply, "vm/max_map_count") < 15
+    guest.wait_for(lambda: guest.tuneprof("status")["unfinished"] is None)
+    guest.tuneprof("verify")
+
+
+@pytest.mark.exhaustive
+def test_a_host_that_is_starved_of_memory_is_reverted_at_the_deadline(guest):
+    """The watcher may be killed for its memory, so the daemon's own record gives the time."""
+    reserve = guest["vm.min_free_kbytes"]
+    guest.profile("bad", "[sysctl]\nvm.min_free_kbytes = 5800M")
+    guest.tuneprof("apply", "bad", exits=2)
+    guest.sh("systemd-run --unit=starve tuneprof apply bad --force --confirm-within 20s")
+    time.sleep(45)
+    guest.wait_for(guest.machine.answers, 240)
+    assert guest["vm.min_free_kbytes"] == reserve
+    guest.wait_for(lambda: not guest.sh("tuneprof status | grep -E 'bad|Unfinished'", exits=None))
+    record = guest.sh("journalctl -b -u tuneprof -o cat | grep 'put back at once' | tail -n 1")
+    print(record, guest.sh("dmesg | grep -c 'Out of memory'", exits=None), "kills")
+    assert float(record.partition(" s late")[0].split()[-1]) < 10
+    guest.restart(guest.machine.reboot)
+
+
+def test_no_user_can_crowd_root_out_and_jobs_end_with_their_caller(guest):
+    guest.put("/tmp/flood.py", """
+        import dbus, dbus.lowlevel, time
+        bus, name = dbus.SystemBus(), "org.tuneprof.Manager1"
+        for _ in range(100):
+            call = dbus.lowlevel.MethodCallMessage(name, "/org/tuneprof/Manager1", name, "History")
+            call.append(0, signature="u")
+            bus.send_message(call)
+        bus.flush()
+        print(flush=True)
+        time.sleep(300)
+    """)  # fmt: skip
+    guest.sh(f"""
+        exec 3< <(exec {NOBODY} python3 /tmp/flood.py); flood=$!; read -u 3
+        busctl --timeout=120 call {BUS} List >/dev/null; listed=$?
+        kill $flood; sleep 4; ! pgrep -f 'tuneprof.daemon.worke[r]' && exit $listed
+    """)
+
+
+@pytest.mark.exhaustive
+def test_tuning_that_stops_the_boot_is_left_out_after_resets_alone(guest):
+    machine = guest.machine
+    guest.apply("[sysctl]\nvm.swappiness = 1")
+    guest.restart(machine.reboot)
+    guest.wait_for(
+        lambda: guest.sh("systemctl is-active tuneprof-booted", exits=None) == "inactive"
+    )
+    guest.profile("bad", "[sysctl]\nvm.max_map_count = 10")
+    guest.sh("sync; tuneprof apply bad --force; echo 65530 > /proc/sys/vm/max_map_count; sync")
+    assert guest.tuneprof("status")["profiles"] == ["bad"]
+    for _ in range(2):
+        assert not machine.reset_and_see(seconds=100)
+    guest.restart(machine.powercut)
+    assert (guest["vm.max_map_count"], guest["vm.swappiness"]) == ("65530", "1")
+    assert "did not complete" in guest.tuneprof("status")["fallback"]
+    assert guest.tuneprof("verify", exits=1)["failed_on"] == ["fallback"]
+    guest.wait_for(lambda: "fell back" in guest.sh("journalctl -b -u tuneprof -p err"))

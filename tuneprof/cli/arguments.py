@@ -86,13 +86,21 @@ COMMANDS = (
             Argument(
                 "--confirm-within", "revert unless `confirm` follows in time, such as 60s", "TIME"
             ),
+            Argument(
+                "--check", "run this before and after, and put all back if it fails", "COMMAND"
+            ),
+            Argument(
+                "--check-timeout", "how long the check may take to pass (default: 30s)", "TIME"
+            ),
+            Argument("--one-by-one", "apply one line at a time, and check after each"),
+            Argument("--pause", "wait this long after a change, before the check", "TIME"),
             _OVERRULE,
         ),
     ),
     Command(
         "confirm",
         "changes.confirm",
-        "keep an apply that is waiting to be confirmed",
+        "keep an apply that is waiting to be confirmed, or the tuning that a boot fell back to",
         (Argument("--no", "revert it now, as the deadline would"),),
     ),
     Command(
@@ -280,6 +288,7 @@ COMMANDS = (
         "boot",
         "changes.boot",
         "apply the stored layers, keeping what works; the boot unit runs this",
+        (Argument("--completed", "note that this boot has completed; systemd runs this"),),
     ),
 )
 

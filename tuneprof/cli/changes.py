@@ -39,9 +39,27 @@ def apply(context: Context, given: SimpleNamespace) -> Handled:
 
     within = given.confirm_within
     seconds = None if within is None else units.parse(within, units.SECONDS, context.host)
-    add, remove = given.add, given.remove
-    found = change.apply(context, given.names, given.keep_going, given.force, seconds, add, remove)
+    health = None
+    if given.one_by_one or {given.check, given.check_timeout, given.pause} != {None}:
+        from tuneprof.commands.health import health_of
+
+        timeout, pause = (_seconds(context, each) for each in (given.check_timeout, given.pause))
+        health = health_of(given.check, timeout, given.one_by_one, pause)
+    found = change.apply(
+        context,
+        given.names,
+        given.keep_going,
+        given.force,
+        seconds,
+        given.add,
+        given.remove,
+        health,
+    )
     return _shown("apply", found, given)
+
+
+def _seconds(context: Context, text: str | None) -> float | None:
+    return None if text is None else units.seconds(text, context.host)
 
 
 def confirm(context: Context, given: SimpleNamespace) -> Handled:
@@ -87,4 +105,6 @@ def repair(context: Context, given: SimpleNamespace) -> Handled:
 def boot(context: Context, given: SimpleNamespace) -> Handled:
     from tuneprof.commands import unattended
 
-    return _shown("boot", unattended.boot(context), given)
+    return _shown(
+        "boot", (unattended.note_completion if given.completed else unattended.boot)(context), given
+    )

@@ -31,10 +31,9 @@ def _check_outputs(given: SimpleNamespace) -> None:
 
 
 def _seconds(text: str, option: str, context: Context) -> float:
-    unit = "s" if text.strip()[-1:].isdigit() else ""
-    if (milliseconds := units.parse(text + unit, units.MILLISECONDS, context.host)) <= 0:
+    if (seconds := units.seconds(text, context.host)) <= 0:
         raise UsageError(f"{option} must be above 0")
-    return milliseconds / 1000
+    return seconds
 
 
 def verification_page(context: Context, given: SimpleNamespace, found: Verification) -> None:

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 from tuneprof.cli import show_changes
 from tuneprof.cli.arguments import Command
+from tuneprof.cli.folding import short
 from tuneprof.cli.terminal import Terminal, error_json
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import Result, plain
@@ -22,6 +23,7 @@ def run(command: Command, arguments: SimpleNamespace, terminal: Terminal) -> int
     context.host.progress = terminal.progress
     context.on_recovery = lambda recovered: show_changes.recovery(terminal, recovered)
     context.on_revert = lambda _: terminal.message("reverted", "an apply was not confirmed in time")
+    context.on_line = lambda line: terminal.message("applying", short(line), "dim")
     context.ask = terminal.ask if terminal.can_ask() else None
     context.variables = _variables(getattr(arguments, "var", None) or ())
     module, _, function = command.handler.partition(".")

@@ -94,6 +94,8 @@ def merged(terminal: Terminal, found: "Merged") -> None:
 
 def status(terminal: Terminal, found: "Status") -> None:
     terminal.warn(found.warnings)
+    if found.fallback:
+        terminal.line(f"FELL BACK: {found.fallback}.", "red")
     rows = [("Profiles:", " ".join(found.profiles) or "none"), ("Settings:", f"{found.managed:,}")]
     rows += [("Variable:", f"{name} = {value}") for name, value in found.variables.items()]
     rows += [("Override:", line) for line in override_lines(found.overrides)]

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from tuneprof.commands.stack import Stack, dropped_variables, read_active, read_named
 from tuneprof.engine.context import Context
+from tuneprof.engine.lifeline import withdraw
 from tuneprof.engine.planner import Plan, Scope
 from tuneprof.engine.results import Result
 from tuneprof.engine.session import require_confirmed, require_no_tuned, writing
@@ -15,6 +18,9 @@ from tuneprof.journal import store
 from tuneprof.journal.state import State
 from tuneprof.profile.library import Layers
 from tuneprof.profile.model import Profile
+
+if TYPE_CHECKING:
+    from tuneprof.commands.health import Health
 
 
 def plan(
@@ -44,6 +50,7 @@ def apply(
     confirm_within: int | None = None,
     add: Sequence[str] | None = None,
     remove: Sequence[str] | None = None,
+    health: Health | None = None,
 ) -> Result:
     store.require_permission(context.host)
     if confirm_within is not None and confirm_within < 1:
@@ -58,7 +65,8 @@ def apply(
         context.wants_of(named)  # so that a bad profile does not even leave a journal
     if named and context.ask and not force:
         _ask_before_loss(context, stack, named)
-    with writing(context) as writer:
+    probing = health.probing(context.host) if health else contextlib.nullcontext()
+    with probing as probe, writing(context) as writer:
         require_confirmed(writer)
         state = writer.state
         profile = named or read_active(context, stack, state, may_run=True)
@@ -67,7 +75,12 @@ def apply(
         context.findings.warnings += _dropped(context, stack, state, layers)
         command = " ".join(["apply", *stack.words()])
         request = Request(
-            command, layers, state.overrides, keep_going=keep_going, confirm_within=confirm_within
+            command,
+            layers,
+            state.overrides,
+            keep_going=keep_going,
+            confirm_within=confirm_within,
+            probe=probe,
         )
         return writer.carry_out(request, planned)
 
@@ -102,6 +115,15 @@ def _ask_before_loss(context: Context, stack: Stack, profile: Profile) -> None:
 def confirm(context: Context) -> Result:
     with writing(context) as writer:
         state = writer.state
+        if state.fallback and not state.unconfirmed:
+            writer.save(state._replace(fallback=""))
+            return Result(EXIT_OK, tuple(state.profiles))
+        withdraw(context.host)  # and only then look at the clock, which the daemon goes by too
+        if state.unconfirmed and not state.unconfirmed.seconds_left(context.host.boot_id):
+            from tuneprof.engine import undo
+
+            context.on_revert(undo.revert_unconfirmed(writer))
+            state = writer.state
         if state.unconfirmed is None:
             raise RefusedError(
                 "nothing is waiting to be confirmed", "`tuneprof history` shows any revert"

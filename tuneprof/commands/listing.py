@@ -65,6 +65,7 @@ class Status(NamedTuple):
     unfinished: str | None
     confirm_within: int | None  # seconds left before the last apply is reverted
     warnings: tuple[Problem, ...]
+    fallback: str | None  # the notice that a boot has gone back to earlier tuning
 
 
 def listing(context: Context) -> Listing:
@@ -160,4 +161,5 @@ def status(context: Context) -> Status:
         unfinished_text(state) or None,
         int(state.unconfirmed.seconds_left(context.host.boot_id)) if state.unconfirmed else None,
         warnings,
+        state.fallback or None,
     )

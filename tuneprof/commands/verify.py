@@ -32,11 +32,11 @@ def verify(
     fail_on: Sequence[str] = (),
 ) -> Verification:
     failing_remarks = {*_remarks(fail_on), *(_STRICT if strict else ())}
-    state = context.read_state()
+    state, names_given = context.read_state(), bool(names)
     if names or context.variables:
         profile = context.read_named_or_active(names, state, allow_exec)
         names, layered = profile.names, context.wants_of(profile)
-    elif state.layers or state.overrides or state.withheld:
+    elif state.layers or state.overrides or state.withheld or state.fallback:
         names, layered = state.profiles, context.stored_wants(state)
     else:
         hint = unfinished_text(state) or "name a profile, or apply one"
@@ -44,12 +44,14 @@ def verify(
     winning = context.winning(layered, state.overrides)
     context.warn_of_rivals(winning, layered)
     context.warn_if_unfinished(state)
+    context.warn_of_fallback(state)
     settings = check(context, winning, state)
     skipped = tuple(map(_skipped_line, dict.fromkeys(context.findings.skipped)))
     changed = _changed_files(context, state, failing_remarks)
     statuses = {setting.status for setting in settings}
     found = {"overrides": state.overrides, "changed-files": changed, "skipped": skipped}
     failed_on = [r for r in REMARKS if r in failing_remarks and (r in statuses or found.get(r))]
+    failed_on += ["fallback"] * bool(state.fallback and not names_given)
     left_out = any(warning.code == "not-run" for warning in context.findings.warnings)
     if failed_on or not statuses.isdisjoint(FAILING):
         exit_code = EXIT_DRIFT

@@ -140,7 +140,10 @@ class Manager(dbus.service.Object):  # type: ignore[misc]
             # Whoever may change the host may also see what root sees of that change.
             for_root = uid == 0 or job in _WRITING
             user = f"{polkit.user_name(uid)} by D-Bus"
-            self._submit(Job(job, arguments, done, user, for_root), job in _WRITING)
+            self._submit(
+                Job(job, arguments, done, user, for_root, str(message.get_sender())),
+                job in _WRITING,
+            )
 
         action = f"org.tuneprof.{_WRITING[job]}" if job in _WRITING else None
         polkit.authorize(

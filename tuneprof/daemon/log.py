@@ -10,6 +10,7 @@ from tuneprof.legible import as_unicode
 ERROR, WARNING, INFO = 3, 4, 6
 CHANGE_ID = "5b1c7e0d9a5c4f6c8f3e2a47d1b09c61"
 DRIFT_ID = "c4e8a2f17d3b4a59b6d0e9f2357a81de"
+FALLBACK_ID = "8e2d6b94f0a74c1db3576a0c9e41f5d2"
 
 
 def send(message: str, priority: int = INFO, message_id: str = "", **fields: object) -> None:

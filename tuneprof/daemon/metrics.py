@@ -60,6 +60,11 @@ def render(state: State, settings: Sequence[Setting], last_outcome: str | None, 
                 "1 while an apply waits to be confirmed.",
                 int(bool(state.unconfirmed)),
             ),
+            _gauge(
+                "boot_fallback",
+                "1 while the host is on the tuning that a boot fell back to.",
+                int(bool(state.fallback)),
+            ),
             _gauge("last_check_timestamp_seconds", "When these figures were taken.", now),
         )
     )

@@ -23,7 +23,8 @@ from tuneprof.daemon.drift import DriftMemory
 from tuneprof.daemon.events import Events
 from tuneprof.daemon.holders import Holder, holders
 from tuneprof.daemon.processes import Processes
-from tuneprof.daemon.workers import Answer, Job, Lane
+from tuneprof.daemon.rescue import Rescue
+from tuneprof.daemon.workers import Answer, Job, Lane, Readers
 from tuneprof.host import files
 from tuneprof.host.daemon_link import PUBLISHED, RUNTIME, WAKE
 
@@ -95,12 +96,17 @@ class Service:
         self.announced: dict[str, Any] = {}
         self.warned: list[Any] = []
         self.holders = holders()
+        self.rescue = Rescue()
+        self.is_revert_due = False
+        self.fallback: Any = None
         self.logged: int | None = None
         with contextlib.suppress(OSError, ValueError):
             self.logged = int(files.read_bytes(LOGGED))
 
         # Callers who only read cannot hold up the daemon's own work, nor it theirs.
-        self.writers, self.readers, own = (Lane(width, self._on_idle) for width in (1, 2, 1))
+        bus = dbus.SystemBus(mainloop=DBusGMainLoop())
+        self.writers, own = (Lane(1, self._on_idle, self.rescue.is_host_starved) for _ in range(2))
+        self.readers = Readers(bus, self._on_idle, self.rescue.is_host_starved)
         self.events = Events(lambda: self.hotplug.request())
         self.hotplug: Chore = Chore("hotplug", self.writers, self.events.take, self._on_hotplug)
         self.check = Chore(
@@ -114,9 +120,9 @@ class Service:
         self.survey_timer = Timer(self.survey.request)
         self.check_timer = Timer(self.check.request)
         self.expire_timer = Timer(self.expire.request)
-        self.manager = Manager(
-            dbus.SystemBus(mainloop=DBusGMainLoop()), self._submit, self._properties
-        )
+        self.refresh_timer = Timer(self._refresh)
+        self.rescue_timer = Timer(self._on_deadline)
+        self.manager = Manager(bus, self._submit, self._properties)
 
     def run(self) -> None:
         files.make_folders(os.path.dirname(WAKE))
@@ -150,17 +156,54 @@ class Service:
 
     def _refresh(self) -> None:
         """Catch up with what a command has changed."""
-        followers: list[Holder | Processes] = [*self.holders, self.processes]
+        if self.rescue.is_host_starved():
+            self.refresh_timer.set(1)
+            return
+        followers: list[Rescue | Holder | Processes] = [self.rescue, *self.holders, self.processes]
         for each in followers:
             try:
                 each.follow()
             except OSError as error:
                 log.send(f"cannot keep up the {each.name}: {error}", log.ERROR)
-        unconfirmed = _published().get("unconfirmed")
-        self.expire_timer.set(
-            unconfirmed and unconfirmed[1] - time.clock_gettime(time.CLOCK_BOOTTIME)
-        )
+        left = self.rescue.seconds_left()
+        self.rescue_timer.set(left)
+        state = _published()
+        if left is not None:  # the full revert must not start before the plain one
+            self.expire_timer.set(None)
+        elif not self.is_revert_due:
+            unconfirmed = state.get("unconfirmed")
+            self.expire_timer.set(
+                unconfirmed and unconfirmed[1] - time.clock_gettime(time.CLOCK_BOOTTIME)
+            )
+        if state.get("fallback") and state["fallback"] != self.fallback:
+            log.send(state["fallback"], log.ERROR, log.FALLBACK_ID)
+        self.fallback = state.get("fallback")
         self._announce()
+
+    def _on_deadline(self) -> None:
+        try:
+            left = self.rescue.seconds_left()
+            if left is None or left > 0:
+                self.rescue_timer.set(left)
+                return
+            deadline = time.clock_gettime(time.CLOCK_BOOTTIME) + left
+            written = self.rescue.revert()
+            if written is None:
+                self.rescue.follow()
+                self.rescue_timer.set(self.rescue.seconds_left())
+        except (OSError, MemoryError):
+            self.rescue_timer.set(1)
+            return
+        if written is None:
+            self._refresh()
+            return
+        late = time.clock_gettime(time.CLOCK_BOOTTIME) - deadline
+        self.is_revert_due = True
+        self.expire.request()
+        log.send(
+            f"the last apply was not confirmed: {written} put back at once, {late:.1f} s late",
+            log.WARNING,
+        )
 
     def _properties(self) -> dict[str, Any]:
         state = _published()
@@ -188,6 +231,7 @@ class Service:
             if now[name]
         ]
         words += ["waiting to be confirmed"] if now["AwaitingConfirmation"] else []
+        words += ["fell back at boot: see `tuneprof status`"] if self.fallback else []
         notify("STATUS=" + ascii("; ".join(words))[1:-1])
 
     def _on_hotplug(self, answer: Answer, taken: dict[str, Any]) -> None:
@@ -200,7 +244,11 @@ class Service:
     def _on_expire(self, answer: Answer, arguments: dict[str, Any]) -> None:
         if answer.get("transaction"):
             log.send("the last apply was not confirmed in time, and has been reverted", log.WARNING)
-        if "error" in answer and _published().get("unconfirmed"):
+        state = _published()
+        self.is_revert_due = "error" in answer and bool(
+            state.get("unconfirmed") or state.get("unfinished")
+        )
+        if self.is_revert_due:
             self.expire_timer.set(_RETRY_SECONDS)
         else:
             self._refresh()

@@ -3,6 +3,8 @@
 It is a process of its own, so that stopping or disabling `tuned` leaves tuneprof.service alone.
 """
 
+from __future__ import annotations
+
 import os
 import signal
 import sys
@@ -16,7 +18,7 @@ from gi.repository import GLib
 from systemd.daemon import notify
 
 from tuneprof.daemon import log, polkit
-from tuneprof.daemon.workers import Answer, Job, Lane
+from tuneprof.daemon.workers import Answer, Job, Lane, Readers
 from tuneprof.host import files
 from tuneprof.legible import as_unicode
 
@@ -103,7 +105,7 @@ class Control(_Exports):  # type: ignore[misc]
         super().__init__(bus, PATH)
         self.loop = GLib.MainLoop()
         self.is_stopping = False
-        self.writers, self.readers = (Lane(width, self._on_idle) for width in (1, 2))
+        self.writers, self.readers = Lane(1, self._on_idle), Readers(bus, self._on_idle)
         self.announced: str | None = None
         self.captures: dict[str, list[str]] = {}
         self._name = dbus.service.BusName(NAME, bus, do_not_queue=True)
@@ -141,7 +143,15 @@ class Control(_Exports):  # type: ignore[misc]
                     name, [], user, lambda *each: reply(each[0] if method.gives == "b" else each)
                 )
             else:
-                self._submit(self.readers, name, arguments, user, uid == 0, answered)
+                self._submit(
+                    self.readers,
+                    name,
+                    arguments,
+                    user,
+                    uid == 0,
+                    answered,
+                    str(message.get_sender()),
+                )
 
         if method.unsupported:
             refuse(method.unsupported)
@@ -169,15 +179,16 @@ class Control(_Exports):  # type: ignore[misc]
 
     def _submit(
         self,
-        lane: Lane,
+        lane: Lane | Readers,
         name: str,
         arguments: list[Any],
         user: str,
         for_root: bool,
         done: Callable[[Answer], None],
+        caller: str = "",
     ) -> None:
         lane.submit(
-            Job("tuned", {"method": name, "arguments": arguments}, done, user, for_root),
+            Job("tuned", {"method": name, "arguments": arguments}, done, user, for_root, caller),
             may_refuse=True,
         )
 

@@ -1,5 +1,7 @@
 """Runs jobs in child processes, so that no job can block the loop or swell the daemon."""
 
+from __future__ import annotations
+
 import json
 import os
 import subprocess
@@ -14,6 +16,7 @@ from tuneprof.host.daemon_link import PYTHON
 Answer = dict[str, Any]
 _TIME_LIMIT = 900
 _MOST_WAITING = 64
+_USERS_SHARE = 8
 
 
 class Job(NamedTuple):
@@ -22,6 +25,7 @@ class Job(NamedTuple):
     done: Callable[[Answer], None]
     user: str = "tuneprof.service"
     for_root: bool = True
+    caller: str = ""  # its name on the bus
 
 
 def failure(code: str, message: str) -> Answer:
@@ -29,45 +33,119 @@ def failure(code: str, message: str) -> Answer:
 
 
 class Lane:
-    """A queue of jobs, of which `width` run at once."""
+    """A queue of jobs, of which `width` run at once. Users take turns, and each has a share."""
 
-    def __init__(self, width: int, on_idle: Callable[[], None]) -> None:
+    def __init__(
+        self, width: int, on_idle: Callable[[], None], must_wait: Callable[[], bool] = lambda: False
+    ) -> None:
         self.width = width
-        self.running = 0
-        self._on_idle = on_idle
-        self._waiting: deque[Job] = deque()
+        self._on_idle, self._must_wait = on_idle, must_wait
+        self._waiting: dict[str, deque[Job]] = {}  # by user, the next in turn first
+        self._workers: list[_Worker] = []
+        self._is_retry_set = False
+
+    @property
+    def running(self) -> int:
+        return len(self._workers)
 
     def submit(self, job: Job, may_refuse: bool = False) -> None:
-        if may_refuse and len(self._waiting) >= _MOST_WAITING:
-            job.done(failure("busy", "too many requests are waiting"))
+        own, all_waiting = (
+            len(self._waiting.get(job.user, ())),
+            sum(map(len, self._waiting.values())),
+        )
+        is_full = (
+            own >= _MOST_WAITING
+            if job.for_root
+            else own >= _USERS_SHARE or all_waiting >= _MOST_WAITING
+        )
+        if may_refuse and is_full:
+            job.done(failure("busy", "too many of your requests are waiting"))
         else:
-            self._waiting.append(job)
+            self._waiting.setdefault(job.user, deque()).append(job)
             self._start_next()
+
+    def cancel(self, caller: str) -> None:
+        """For jobs that only read, once nobody is left to be answered."""
+        for user, jobs in list(self._waiting.items()):
+            self._waiting[user] = deque(job for job in jobs if job.caller != caller)
+            if not self._waiting[user]:
+                del self._waiting[user]
+        for worker in self._workers:
+            if worker.job.caller == caller:
+                worker.kill()
 
     def close(self) -> None:
         self.width = 0
 
     def _start_next(self) -> None:
         while self._waiting and self.running < self.width:
-            job = self._waiting.popleft()
+            if self._must_wait():
+                if not self._is_retry_set:
+                    self._is_retry_set = bool(GLib.timeout_add_seconds(1, self._retry))
+                return
+            user = next(iter(self._waiting))
+            jobs = self._waiting.pop(user)
+            job = jobs.popleft()
+            if jobs:
+                self._waiting[user] = jobs
             try:
-                _Worker(job, self._finished)
-                self.running += 1
-            except OSError as error:
+                self._workers.append(_Worker(job, self._finished))
+            except (OSError, MemoryError) as error:
                 job.done(failure("unavailable", f"cannot start a worker: {error}"))
 
-    def _finished(self, job: Job, answer: Answer) -> None:
-        self.running -= 1
+    def _retry(self) -> bool:
+        self._is_retry_set = False
+        self._start_next()
+        return False
+
+    def _finished(self, worker: _Worker, answer: Answer) -> None:
+        self._workers.remove(worker)
         try:
-            job.done(answer)
+            worker.job.done(answer)
         finally:
             self._start_next()
             self._on_idle()
 
 
+class Readers:
+    """Root has a lane of its own, so that no other user can keep it waiting."""
+
+    def __init__(
+        self, bus: Any, on_idle: Callable[[], None], must_wait: Callable[[], bool] = lambda: False
+    ) -> None:
+        self._bus = bus
+        self._roots, self._others = (Lane(2, on_idle, must_wait) for _ in range(2))
+        self._callers: dict[str, tuple[Any, int]] = {}  # a watch, and how many jobs it is for
+
+    def submit(self, job: Job, may_refuse: bool = True) -> None:
+        caller = job.caller
+
+        def on_owner(owner: str) -> None:
+            if not owner and caller in self._callers:
+                self._callers.pop(caller)[0].cancel()
+                self._roots.cancel(caller)
+                self._others.cancel(caller)
+
+        def done(answer: Answer) -> None:
+            if caller in self._callers:
+                watch, count = self._callers.pop(caller)
+                if count > 1:
+                    self._callers[caller] = watch, count - 1
+                else:
+                    watch.cancel()
+                job.done(answer)
+
+        watch, count = self._callers.get(caller) or (
+            self._bus.watch_name_owner(caller, on_owner),
+            0,
+        )
+        self._callers[caller] = watch, count + 1
+        (self._roots if job.for_root else self._others).submit(job._replace(done=done), may_refuse)
+
+
 class _Worker:
-    def __init__(self, job: Job, finished: Callable[[Job, Answer], None]) -> None:
-        self._job, self._finished = job, finished
+    def __init__(self, job: Job, finished: Callable[[_Worker, Answer], None]) -> None:
+        self.job, self._finished = job, finished
         self._output = bytearray()
         request = {
             "job": job.name,
@@ -83,12 +161,12 @@ class _Worker:
             self._child = subprocess.Popen(argv, stdin=stdin, stdout=subprocess.PIPE, cwd="/")
         assert self._child.stdout
         self._pipe = self._child.stdout
-        self._timer = GLib.timeout_add_seconds(_TIME_LIMIT, self._kill)
+        self._timer = GLib.timeout_add_seconds(_TIME_LIMIT, self.kill)
         GLib.io_add_watch(
             self._pipe.fileno(), GLib.PRIORITY_DEFAULT, GLib.IO_IN | GLib.IO_HUP, self._read
         )
 
-    def _kill(self) -> bool:
+    def kill(self) -> bool:
         self._child.kill()
         return True
 
@@ -102,6 +180,6 @@ class _Worker:
         try:
             answer = json.loads(self._output)
         except ValueError:
-            answer = failure("unavailable", f"the {self._job.name} job ended with status {code}")
-        self._finished(self._job, answer)
+            answer = failure("unavailable", f"the {self.job.name} job ended with status {code}")
+        self._finished(self, answer)
         return False

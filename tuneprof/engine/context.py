@@ -37,6 +37,7 @@ class Context:
         self.on_recovery: Callable[[Recovery], None] = lambda recovery: None
         # Set where a person can answer: shown these lines, do they want to go on?
         self.ask: Callable[[Sequence[str]], bool] | None = None
+        self.on_line: Callable[[str], None] = lambda line: None  # of --one-by-one
         self.on_revert: Callable[[Result], None] = lambda result: None
 
     @cached_property
@@ -172,6 +173,10 @@ class Context:
     def warn_if_unfinished(self, state: State) -> None:
         if text := unfinished_text(state):
             self.findings.warn(Problem(Source("journal"), text, code="unfinished"))
+
+    def warn_of_fallback(self, state: State) -> None:
+        if state.fallback:
+            self.findings.warn(Problem(Source("boot"), state.fallback, code="fallback"))
 
     def require_programs_ran(self) -> None:
         """A section or include that was left out is no basis for writing."""

@@ -177,6 +177,10 @@ def touched_by(steps: Iterable[Step], written: Collection[str]) -> list[Step]:
 
 def put_back(steps: Sequence[Step]) -> dict[str, Outcome]:
     """Return each knob to its value before the step, and read it back."""
+    return execute(reversal(steps), keep_going=True, reread=True)
+
+
+def reversal(steps: Sequence[Step]) -> list[Step]:
     needed_by: dict[str, tuple[str, ...]] = {}
     for step in steps:
         for id in step.needs:
@@ -192,4 +196,4 @@ def put_back(steps: Sequence[Step]) -> dict[str, Outcome]:
         for step in reversed(steps)
         if step.before is not None
     ]
-    return execute(in_order(reverse), keep_going=True, reread=True)
+    return in_order(reverse)

@@ -15,7 +15,7 @@ from tuneprof.engine.planner import Aside, Plan, is_foreign, new_record
 from tuneprof.engine.readings import Reading
 from tuneprof.engine.steps import Step, in_order
 from tuneprof.journal.history import AUTOMATIC, Change
-from tuneprof.journal.state import Record, State
+from tuneprof.journal.state import Failure, Record, State
 from tuneprof.plugin import Want
 from tuneprof.values import Goal
 
@@ -26,16 +26,19 @@ class Passes:
     """`goal` is the state that is aimed at: its layers and overrides, with the old records."""
 
     def __init__(self, context: Context, goal: State, plan: Plan, kind: str) -> None:
-        self._context, self._goal, self._kind = context, goal, kind
+        self._context, self.goal, self._kind = context, goal, kind
         self.plan = plan if kind == AUTOMATIC else self._with_faulty(plan)  # the newest
         self.records = plan.records
         self._forced = goal.forced | plan.forced
         self.steps: dict[str, Step] = {}  # each from the value that the transaction found
         self.outcomes: dict[str, Outcome] = {}
+        self.fatal: Failure | None = None  # a reason to put all back, even under --keep-going
+        self.held_lines: list[Failure] = []
+        self.spared: set[str] = set()  # knobs that no further pass may write
         self._changes: dict[str, Change] = {}
         self._given_up = [aside for aside in plan.asides if aside.status in ("foreign", "final")]
         # Hotplug looks at its own devices alone, unless a write may reach others.
-        self._looks_at_all = kind != AUTOMATIC or _may_reshape(self.plan.steps)
+        self._looks_at_all = kind != AUTOMATIC or may_reshape(self.plan.steps)
         self._first = {id: (w.knob, context.live(w.knob)) for id, w in self._watched().items()}
 
     def run(
@@ -48,13 +51,13 @@ class Passes:
         for done in range(MOST_PASSES):
             steps = self.plan.steps
             self._note(steps)
-            if done:
+            if done or self.outcomes:
                 record_intent(list(self.steps.values()))
             outcomes = executor.execute(steps, keep_going, should_stop)
             self._take(outcomes)
             if should_stop() or (describe.failures(outcomes) and not keep_going):
                 return
-            self._look(_may_reshape([outcomes[id].step for id in executor.attempted(outcomes)]))
+            self._look(may_reshape([outcomes[id].step for id in executor.attempted(outcomes)]))
             if not self.plan.steps:
                 break
             if self.plan.blocked() and not keep_going:
@@ -100,7 +103,7 @@ class Passes:
     def put_back(self) -> dict[str, Outcome]:
         steps = executor.touched_by(self.steps.values(), self.attempted())
         back = executor.put_back(steps)
-        if _may_reshape(steps):  # so the writes, or their undoing, may have reset anything
+        if may_reshape(steps):  # so the writes, or their undoing, may have reset anything
             self._context.look_afresh(reshaped=True)
             again = [
                 Step(knob, reading.value, reading.value)
@@ -110,6 +113,9 @@ class Passes:
             again += [step for step in steps if step.knob.id not in records.stuck(back)]
             back |= {id: o for id, o in executor.put_back(again).items() if o.state != UNTOUCHED}
         return back
+
+    def failures(self) -> list[Failure]:
+        return [*self.held_lines, *describe.failures(self.outcomes)]
 
     def attempted(self) -> list[str]:
         return executor.attempted(self.outcomes)
@@ -128,7 +134,7 @@ class Passes:
         return {id for id, outcome in self.outcomes.items() if outcome.state == FAILED}
 
     def _note(self, steps: Sequence[Step]) -> None:
-        for change in describe.planned(steps, self._goal.records, self._kind):
+        for change in describe.planned(steps, self.goal.records, self._kind):
             self._changes.setdefault(change.setting, change)
         for step in steps:
             id = step.knob.id
@@ -156,18 +162,40 @@ class Passes:
         context.look_afresh(reshaped)
         context.records = self.records
         wants = (
-            context.in_force(self._goal._replace(records=self.records)) if reshaped else old.wants
+            context.in_force(self.goal._replace(records=self.records)) if reshaped else old.wants
         )
+        appeared = self._appeared(wants)
+        self.records = {id: each for id, each in self.records.items() if id not in appeared}
         slipped = self._slipped(wants)
         self.records = {**self.records, **slipped}
         only = old.scope.only
         if only is not None:
-            only = {*only, *slipped, *(_reselected(old.wants, wants) if reshaped else ())}
-        scope = old.scope._replace(only=only, without=self._failed())
-        self.plan = context.plan(wants, self._goal._replace(records=self.records), scope)
+            only = {
+                *only,
+                *appeared,
+                *slipped,
+                *(_reselected(old.wants, wants) if reshaped else ()),
+            }
+        scope = old.scope._replace(only=only, without=self._failed() | self.spared)
+        self.plan = context.plan(wants, self.goal._replace(records=self.records), scope)
         self.records = self.plan.records
         self._forced |= self.plan.forced
         self._given_up += [each for each in self.plan.asides if each.status in ("foreign", "final")]
+
+    def _appeared(self, wants: Mapping[str, Want]) -> set[str]:
+        """The knobs that a write has brought. A record from an earlier life of theirs is void."""
+        missing = (
+            id
+            for id, (_, reading) in self._first.items()
+            if reading.value is None and reading.status in ("unsupported", "absent")
+        )
+        return {
+            id
+            for id in missing
+            if id in wants
+            and id not in self.outcomes
+            and self._context.live(wants[id].knob).value is not None
+        }
 
     def _slipped(self, wants: Mapping[str, Want]) -> dict[str, Record]:
         """New records for the knobs that have moved since this transaction last saw them."""
@@ -223,7 +251,7 @@ class Passes:
         ]
 
 
-def _may_reshape(steps: Sequence[Step]) -> bool:
+def may_reshape(steps: Sequence[Step]) -> bool:
     return any(step.after is not None and not step.knob.is_contained for step in steps)
 
 

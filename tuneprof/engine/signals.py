@@ -9,14 +9,20 @@ from tuneprof.host import Host
 
 
 @contextlib.contextmanager
-def deferred(host: Host) -> Iterator[Callable[[], bool]]:
-    """Yields a test for "has a signal come?". The first progress report after one raises."""
+def deferred(
+    host: Host, heartbeat: Callable[[], None] = lambda: None
+) -> Iterator[Callable[[], bool]]:
+    """Yields a test for "has a signal come?". The first progress report after one raises.
+
+    `heartbeat` is called at each test and each report.
+    """
     received: list[int] = []
     report = host.progress
     raised = False
 
     def progress(message: str) -> None:
         nonlocal raised
+        heartbeat()
         if received and not raised:
             raised = True
             raise InterruptedError(errno.EINTR, "interrupted")
@@ -25,6 +31,7 @@ def deferred(host: Host) -> Iterator[Callable[[], bool]]:
 
     def was_interrupted() -> bool:
         nonlocal raised
+        heartbeat()
         raised |= bool(received)  # the caller knows now, and its put-back must run to the end
         return bool(received)
 

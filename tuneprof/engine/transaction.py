@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tuneprof.engine import describe, records, recovery, signals
 from tuneprof.engine.context import Context
+from tuneprof.engine.lifeline import Lifeline, withdraw
 from tuneprof.engine.passes import Passes
 from tuneprof.engine.planner import Plan
 from tuneprof.engine.results import INCOMPLETE, Recovery, Result
@@ -33,6 +34,12 @@ from tuneprof.journal.state import Failure, Override, State, Unconfirmed, boot_c
 from tuneprof.plugin import renaming
 from tuneprof.profile.library import Layers
 
+if TYPE_CHECKING:
+    from tuneprof.engine.stepwise import Probe
+
+# The commands that say nothing of the layers, and so leave the notice of a fallback standing.
+_PASSING = ("boot", "hotplug", "repair", "set ", "unset ", "trial", "revert")
+
 
 class Request(NamedTuple):
     command: str
@@ -43,8 +50,14 @@ class Request(NamedTuple):
     undoes: Mapping[str, int] | None = None  # by knob, the change that this takes back
     restated: Mapping[int, str] | None = None  # earlier changes, and their new states
     undone_transaction: int | None = None
-    unconfirmed: Unconfirmed | None = None  # an earlier apply that stays on trial
-    confirm_within: int | None = None  # puts this one on trial
+    unconfirmed: Unconfirmed | None = None  # an earlier apply that stays unconfirmed
+    confirm_within: int | None = None  # seconds until this one is reverted
+    probe: Probe | None = None
+    fallback: str = ""  # the notice, if it is a boot's return to earlier tuning
+
+    @property
+    def is_unattended(self) -> bool:
+        return self.kind == AUTOMATIC or bool(self.fallback)
 
 
 class Writer:
@@ -81,40 +94,70 @@ class Writer:
     def carry_out(self, request: Request, plan: Plan) -> Result:
         if not request.keep_going:
             refuse_if_blocked(plan)
-        goal = self.state._replace(layers=request.layers, overrides=request.overrides)
-        passes = Passes(self.context, goal, plan, request.kind)
+        passes = self._passes(request, plan)
         is_undo = request.restated or request.undone_transaction
-        if goal.tuning == self.state.tuning and not (passes.plan.steps or is_undo):
+        if passes.goal.tuning == self.state.tuning and not (passes.plan.steps or is_undo):
             self.save(self._state_after(request, passes))
             return self._result(plan, passes, None, [], [])
-        with signals.deferred(self.context.host) as was_interrupted:
+        host, seconds = self.context.host, request.confirm_within
+        lifeline = Lifeline(host, seconds) if seconds else None
+        if lifeline:
+            lifeline.throw(passes.plan.steps)
+        with signals.deferred(
+            host, lifeline.extend if lifeline else lambda: None
+        ) as was_interrupted:
             transaction = self.begin(request.command, passes.plan.steps)
-            failures = self._write(transaction, request, passes, was_interrupted)
-            stopped = [
-                Failure("", request.command, "interrupted by a signal", "")
-            ] * was_interrupted()
-            failures = failures + stopped if request.kind == AUTOMATIC else stopped or failures
+            self._write(transaction, request, passes, was_interrupted, lifeline)
+            if was_interrupted():
+                passes.fatal = Failure("", request.command, "interrupted by a signal", "")
+            failures = passes.failures() + ([] if request.keep_going else passes.plan.blocked())
             # A boot that runs out of time keeps what worked. A person's Ctrl-C takes it all back.
-            if request.kind == AUTOMATIC or not failures or (request.keep_going and not stopped):
+            is_kept = request.is_unattended or not (
+                passes.fatal or (failures and not request.keep_going)
+            )
+            failures += filter(None, [passes.fatal])
+            if lifeline:  # the journal and the daemon must go by the very same moment
+                unconfirmed = Unconfirmed(None, lifeline.deadline, self.state.boot_id)
+                request = request._replace(unconfirmed=unconfirmed, confirm_within=None)
+            if is_kept:
                 try:
                     return self._keep(transaction, request, plan, passes, failures)
                 except UnavailableError as error:
                     failures = [Failure("", "journal", error.message, "")]
+            failures = [each for each in failures if each not in passes.held_lines]
             return self._take_back(transaction, plan, passes, failures)
 
+    def _passes(self, request: Request, plan: Plan) -> Passes:
+        goal = self.state._replace(layers=request.layers, overrides=request.overrides)
+        if request.probe is None:
+            return Passes(self.context, goal, plan, request.kind)
+        from tuneprof.engine.stepwise import Checked
+
+        checked = Checked(self.context, goal, plan, request.kind)
+        checked.probe = request.probe
+        return checked
+
     def _write(
-        self, transaction: int, request: Request, passes: Passes, should_stop: Callable[[], bool]
-    ) -> list[Failure]:
+        self,
+        transaction: int,
+        request: Request,
+        passes: Passes,
+        should_stop: Callable[[], bool],
+        lifeline: Lifeline | None,
+    ) -> None:
         def amend(steps: Sequence[Step]) -> None:
             self.intend(transaction, steps)
+            if lifeline:
+                lifeline.throw(steps)
 
         try:
             passes.run(request.keep_going, should_stop, amend)
+            if lifeline:
+                lifeline.correct(list(passes.steps.values()), passes.outcomes)
+                lifeline.require_held()
         except Exception as error:  # even a plugin's bug must end in a put-back
             why = str(error) if isinstance(error, TuneprofError) else repr(error)
-            return [Failure("", request.command, f"could not go on: {why}", "")]
-        blocked = [] if request.keep_going else passes.plan.blocked()
-        return describe.failures(passes.outcomes) + blocked
+            passes.fatal = Failure("", request.command, f"could not go on: {why}", "")
 
     def begin(self, command: str, steps: Sequence[Step]) -> int:
         """Commits the intent, and returns the transaction's number."""
@@ -150,23 +193,25 @@ class Writer:
         host, kept = self.context.host, records.after_execution(passes.records, {})
         return old._replace(
             layers=request.layers,
-            overrides=request.overrides,
+            overrides=passes.goal.overrides,
+            fallback=request.fallback
+            or (old.fallback if request.command.startswith(_PASSING) else ""),
             records=kept,
             forced=passes.forced,
-            held=self._held(request, passes),
+            held=self._held(passes),
             namespaces=host.namespaces()
             if passes.steps or kept or request.layers
             else old.namespaces,
-            interfaces=renaming.survey(host, [*kept, *request.overrides], old.interfaces),
+            interfaces=renaming.survey(host, [*kept, *passes.goal.overrides], old.interfaces),
             failures=failures,
             unconfirmed=unconfirmed,
             serial=old.serial + 1,
         )
 
-    def _held(self, request: Request, passes: Passes) -> dict[str, str]:
+    def _held(self, passes: Passes) -> dict[str, str]:
         """Nothing keeps such a value in place, but `verify` says if it moves."""
         found = {}
-        for id, override in request.overrides.items():
+        for id, override in passes.goal.overrides.items():
             if override.goal is None:
                 is_as_before = (
                     id not in passes.outcomes and self.state.overrides.get(id) == override
@@ -190,6 +235,9 @@ class Writer:
         changes = [each._replace(undoes=undoes.get(each.setting)) for each in passes.changes]
         previous = _replaced(old, state, changes) if request.kind == CHANGE else None
         if previous and state.unconfirmed:
+            previous["rescuable"] = {
+                id: (s.before, old.records.get(id)) for id, s in passes.steps.items()
+            }
             state = state._replace(unconfirmed=state.unconfirmed._replace(transaction=transaction))
         goals = [record.goal if (record := old.records.get(c.setting)) else None for c in changes]
         changes = self.journal.finish(
@@ -238,6 +286,8 @@ class Writer:
         return result._replace(exit_code=EXIT_PUT_BACK if is_clean else EXIT_PARTIAL)
 
     def _publish(self, state: State) -> None:
+        if not (state.unconfirmed or state.unfinished):
+            withdraw(self.context.host)
         try:
             store.publish(self.context.host, state)
         except OSError as error:

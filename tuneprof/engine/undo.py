@@ -98,6 +98,7 @@ def undo_transaction(writer: Writer, number: int, force: bool, unattended: bool 
     if number not in replaced:
         raise RefusedError(f"transaction {number} ({head.command}) {_why_no_undo(journal, head)}")
     previous = replaced.pop(number)
+    _note_rescue(writer, previous)
     made = {each.change.setting: each for each in journal.changes_of(number)}
     changes = {id: each for id, each in made.items() if each.change.kind not in NO_UNDO}
     # Overrides made since, of other knobs, are not this transaction's to drop.
@@ -123,6 +124,18 @@ def undo_transaction(writer: Writer, number: int, force: bool, unattended: bool 
     )
     spared = {} if force else _spared(writer, previous)
     return _carry_out(writer, request, winning, force, made, spared)
+
+
+def _note_rescue(writer: Writer, previous: Any) -> None:
+    """Where the daemon has put a value back by itself, the record goes back with it."""
+    context, records = writer.context, dict(writer.state.records)
+    for id, (before, row) in (
+        previous.get("rescuable", {}).items() if writer.state.unconfirmed else ()
+    ):
+        if before is not None and context.live(context.registry.knob(id)).value == before:
+            records.pop(id, None)
+            records |= {id: record_from_json(row)} if row else {}
+    writer.state = writer.state._replace(records=records)
 
 
 def _spared(writer: Writer, previous: Any) -> dict[str, Record]:

@@ -81,6 +81,18 @@ class Host:
         """Tell the daemon that something has changed. False if there is none."""
         return False
 
+    def await_daemon(self, path: str, text: str) -> bool:
+        """Wake the daemon, and wait until it has put this text in that file."""
+        return self.wake_daemon()
+
+    def run_once_booted(self, words: Sequence[str]) -> bool:
+        """Have systemd run tuneprof with these words once this boot completes, if it has not."""
+        return False
+
+    def has_booted(self) -> bool:
+        """Has multi-user.target been reached? Raises OSError."""
+        return True
+
     def read_int32(self, path: str) -> int | None:
         """The binary number that a device gives, if it can be read."""
         return None

@@ -22,7 +22,7 @@ def read_bytes(path: str, limit: int = 1 << 26) -> bytes:
 
 
 def read_attribute(path: str) -> bytes:
-    """A block device's sysfs file, which always comes whole in one read."""
+    """A kernel file that always comes whole in one read, as a block device's do."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
         return os.read(descriptor, 4096)

@@ -6,6 +6,7 @@ import contextlib
 import errno
 import os
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # Fixed, so that a caller's environment cannot choose what root runs.
 PROGRAM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_DAEMON_PATIENCE = 30
 
 
 class LiveHost(Host):
@@ -59,6 +61,34 @@ class LiveHost(Host):
 
     def wake_daemon(self) -> bool:
         return daemon_link.wake(daemon_link.WAKE)
+
+    def await_daemon(self, path: str, text: str) -> bool:
+        deadline = time.monotonic() + _DAEMON_PATIENCE
+        if not self.wake_daemon():
+            return False
+        while self.read_or(path) != text:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.01)
+        return True
+
+    def run_once_booted(self, words: Sequence[str]) -> bool:
+        # A transient unit, so that it works with the units that any release has installed.
+        flags = ["--no-block", "--quiet", "--collect", "--unit=tuneprof-booted"]
+        flags += ["--property=After=multi-user.target", "--property=SyslogIdentifier=tuneprof"]
+        if path := os.environ.get("PYTHONPATH"):
+            flags.append(f"--setenv=PYTHONPATH={path}")
+        try:
+            if not self.is_early_in_boot or self.has_booted():
+                return False
+            self.run(["systemd-run", *flags, "--", *daemon_link.PYTHON, "-m", "tuneprof", *words])
+        except OSError:
+            return False
+        return True
+
+    def has_booted(self) -> bool:
+        show = ["systemctl", "show", "--property=ActiveState", "--value", "multi-user.target"]
+        return self.run(show).strip() == "active"
 
     def read_int32(self, path: str) -> int | None:
         try:

@@ -240,6 +240,18 @@ class Journal:
         rows = self._rows(f"{_HEADS} WHERE id BETWEEN ? AND ? ORDER BY id", first, last)
         return [Transaction(*row) for row in rows]
 
+    def newest_boot(self) -> int | None:
+        rows = self._rows(
+            "SELECT max(id) FROM transactions WHERE command = 'boot' AND state IN (?, ?)",
+            "done",
+            "partial",
+        )
+        return rows[0][0] if rows else None
+
+    def next_number(self) -> int:
+        rows = self._rows("SELECT seq FROM sqlite_sequence WHERE name = 'transactions'")
+        return int(rows[0][0]) + 1 if rows else 1
+
     def newest_by(self, time: str) -> int | None:
         rows = self._rows("SELECT max(id) FROM transactions WHERE time <= ?", time)
         return rows[0][0] if rows else None

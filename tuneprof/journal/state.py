@@ -100,6 +100,7 @@ class State(NamedTuple):
     namespaces: str = ""  # those that the kernel originals belong to
     interfaces: dict[str, Interface] = {}  # the devices behind the names that ids hold
     forced: dict[str, Goal] = {}  # what `--force` let through, so that boot does too
+    fallback: str = ""  # the notice that a boot has gone back to earlier tuning
     serial: int = 0  # counts the saves, so that an outdated journal is noticed
 
     def in_boot(self, boot_id: str) -> State:
@@ -202,6 +203,7 @@ def from_json(data: bytes, path: str) -> State:
             fields.get("namespaces", ""),
             {name: Interface(*row) for name, row in fields.get("interfaces", {}).items()},
             {id: Goal(*row) for id, row in fields.get("forced", {}).items()},
+            fields.get("fallback", ""),
             fields.get("serial", 0),
         )
     except (ValueError, LookupError, TypeError, AttributeError) as error:

@@ -8,7 +8,6 @@ import os
 import pwd
 import re
 import shutil
-import signal
 import subprocess
 import tempfile
 import threading
@@ -17,6 +16,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tuneprof import regexes
+from tuneprof.engine.guardian import kill_group
 from tuneprof.errors import (
     EXIT_PUT_BACK,
     BadValueError,
@@ -128,11 +128,6 @@ class Runner:
 def _note_end(child: subprocess.Popen[bytes], ended: list[float]) -> None:
     child.wait()
     ended.append(time.perf_counter())
-
-
-def kill_group(group: int) -> None:
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(group, signal.SIGKILL)
 
 
 def metric_in(output: str, regex: str) -> float:

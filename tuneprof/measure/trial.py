@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tuneprof.engine import describe, signals
 from tuneprof.engine.context import Context
+from tuneprof.engine.guardian import guarding
 from tuneprof.engine.planner import Scope
 from tuneprof.engine.results import Result, Setting
 from tuneprof.engine.session import require_confirmed, require_no_tuned, writing
@@ -21,7 +22,6 @@ from tuneprof.journal.state import Failure, Override
 from tuneprof.measure import candidates, statistics
 from tuneprof.measure.benchmark import Benchmark, Runner, TrialError
 from tuneprof.measure.candidates import Candidate
-from tuneprof.measure.guardian import guarding
 from tuneprof.measure.tentative import Tentative
 
 

@@ -14,6 +14,7 @@ from tuneprof.host import daemon_link, interfaces, mounts, topology
 from tuneprof.host.base import Host, is_glob, natural_order
 from tuneprof.host.copier import Copier
 from tuneprof.host.mounts import Mount
+from tuneprof.host.way_back import WayBack
 from tuneprof.plugin import boot_arguments, guards, links, rounding
 from tuneprof.plugin.base import DYNAMIC, Option, Plugin, Sections, names_match
 from tuneprof.plugin.capturing import by_likeness, values_of
@@ -92,6 +93,7 @@ __all__ = [
     "Vector",
     "Verbatim",
     "Want",
+    "WayBack",
     "boot_arguments",
     "by_folders",
     "by_likeness",

@@ -7,6 +7,7 @@ from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from tuneprof.host import Host
+from tuneprof.host.way_back import WayBack
 from tuneprof.plugin.guards import Guard
 from tuneprof.values import TEXT, Goal, Integer, Kind, Vector, is_integer
 
@@ -85,6 +86,10 @@ class Knob:
     def disturbs(self, after: str) -> Iterable[Knob]:
         """The knobs that writing `after` may change, create or remove."""
         return ()
+
+    def plain_way_back(self, ours: Collection[str], before: str) -> WayBack | None:
+        """How a program that knows no knobs takes it from one of these values to `before`."""
+        return None
 
     def heirs(self) -> Iterable[Knob]:
         """The knobs of devices that take this one's value when they appear."""
@@ -199,6 +204,10 @@ class FileKnob(Knob):
             if not mode & 0o222:
                 raise Unsupported(f"{self.path} is read-only here") from error
             raise
+
+    def plain_way_back(self, ours: Collection[str], before: str) -> WayBack | None:
+        spelled = self.kind.to_kernel
+        return WayBack(self.path, list(map(spelled, ours)), [(self.path, spelled(before))])
 
     def clamped(self, value: str) -> str:
         if not is_integer(value):

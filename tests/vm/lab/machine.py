@@ -66,12 +66,12 @@ class Machine:
         (self.folder / "argv.json").write_text(json.dumps(argv))
         self.boot()
 
-    def boot(self, kernel_arguments=""):
+    def boot(self, kernel_arguments="", patience=PATIENCE):
         """Always a new QEMU process: after a reset the same one boots several times slower."""
         argv = json.loads((self.folder / "argv.json").read_text())
         command_line = "root=LABEL=root rw console=ttyS0 quiet mitigations=off panic=-1"
         subprocess.run([*argv, "-append", f"{command_line} {kernel_arguments}"], check=True)
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + patience
         while time.monotonic() < deadline:
             try:
                 self.ask("true", timeout=2)
@@ -110,6 +110,21 @@ class Machine:
     def powercut(self):
         self._stop()
         self.boot()
+
+    def reset_and_see(self, seconds):
+        """Does it come up in that time, after a power cut?"""
+        self._stop()
+        try:
+            self.boot(patience=seconds)
+        except RuntimeError:
+            return False
+        return True
+
+    def answers(self):
+        try:
+            return self.ask("true", timeout=2)[0] == 0
+        except OSError:
+            return False
 
     def down(self):
         self._stop()

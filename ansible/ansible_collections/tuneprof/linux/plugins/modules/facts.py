@@ -54,7 +54,7 @@ def main() -> None:
     status = tuneprof(module, "status")
     asked = [*module.params["fail_on"], *["unsupported", "skipped"] * module.params["strict"]]
     verified: dict[str, Any] = {"settings": []}
-    if status["profiles"] or status["overrides"]:
+    if status["profiles"] or status["overrides"] or status.get("fallback"):
         flags = [f"--fail-on={each}" for each in asked]
         verified = tuneprof(module, "verify", *flags, tolerated=(1, 4))
     if "settings" not in verified:

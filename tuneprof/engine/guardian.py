@@ -1,4 +1,4 @@
-"""A second process that puts the host back if the trial is killed."""
+"""A second process that puts the host back if a long command is killed."""
 
 from __future__ import annotations
 
@@ -10,14 +10,13 @@ from collections.abc import Callable, Iterator
 from tuneprof.engine.context import Context
 from tuneprof.engine.session import writing
 from tuneprof.host import open_host
-from tuneprof.measure.benchmark import kill_group
 
 _DONE = -1
 
 
 @contextlib.contextmanager
 def guarding(root: str | None) -> Iterator[Callable[[int], None]]:
-    """Yields a way to name the benchmark's process group. Enter it before taking the lock."""
+    """Yields a way to name a running program's process group. Enter it before taking the lock."""
     reader, writer = os.pipe()
     if (pid := os.fork()) == 0:
         try:
@@ -37,6 +36,11 @@ def guarding(root: str | None) -> Iterator[Callable[[int], None]]:
         tell(_DONE)
         os.close(writer)
         os.waitpid(pid, 0)
+
+
+def kill_group(group: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGKILL)
 
 
 def _watch(reader: int, root: str | None) -> None:

@@ -1,0 +1,118 @@
+"""The way back that the daemon holds. The daemon's own side runs only in the guest."""
+
+import pytest
+
+from tests.fakehost import THP
+from tests.fakekernel import Killed
+from tuneprof.host import way_back
+from tuneprof.host.snapshot import SnapshotHost
+from tuneprof.journal import state, store
+
+PROFILE = """
+    [sysctl]
+    vm.swappiness = 1
+    vm.max_map_count = 10
+    [vm]
+    dirty_bytes = 64M
+    transparent_hugepages = never
+    [disk]
+    readahead = 258
+    [hugepages]
+    node1 = 10
+"""
+UNCONFIRMED = ("--confirm-within", "1m", "--force")
+
+
+@pytest.fixture(autouse=True)
+def daemon_runs(host, monkeypatch):
+    host.numa()
+    monkeypatch.setattr(SnapshotHost, "wake_daemon", lambda host: True)
+
+
+@pytest.fixture
+def deadline(host, kernel, monkeypatch):
+    """Does what the daemon does at the deadline, and returns how many settings went back."""
+
+    def write(path, text, flags=0):
+        assert kernel.accepts(path.removeprefix(str(host.root)), text.strip())
+
+    def follow():
+        _, entries = way_back.parse(host.path(way_back.PATH).read_bytes())
+        host.path(way_back.PATH).unlink()
+        late = state.boot_clock() + 61
+        monkeypatch.setattr(state, "boot_clock", lambda: late)
+        with monkeypatch.context() as patch:
+            patch.setattr(way_back.files, "write_once", write)
+            return way_back.follow(entries, str(host.root))
+
+    return follow
+
+
+def own_files(host):
+    """Without the sums that a real kernel keeps of its pools."""
+    return {k: v for k, v in host.state().items() if "free_huge" not in k and "vm/nr_huge" not in k}
+
+
+def test_plain_writes_alone_give_the_host_back_and_the_journal_follows(tuneprof, host, deadline):
+    host["vm.min_free_kbytes"] = 20000
+    original = own_files(host)
+    tuneprof.apply("[sysctl]\nvm.swappiness = 5\nvm.vfs_cache_pressure = 50")
+    before = own_files(host)
+    tuneprof.apply(PROFILE, *UNCONFIRMED)
+    assert deadline() == 9
+    assert own_files(host) == before
+    assert "nothing is waiting" in tuneprof.error("confirm")
+    tuneprof("verify")
+    assert tuneprof("off")["skipped"] == []
+    assert own_files(host) == original
+
+
+def test_it_leaves_someone_elses_value(tuneprof, host, deadline):
+    tuneprof.apply(PROFILE, *UNCONFIRMED)
+    host["vm.swappiness"], host[f"{THP}/enabled"] = 33, "always [madvise] never"
+    deadline()
+    assert [host[name] for name in ("vm.swappiness", f"{THP}/enabled", "vm.max_map_count")] == [
+        "33",
+        "madvise",
+        "65530",
+    ]
+
+
+@pytest.mark.parametrize("writes", [0, 2, 5])
+def test_it_is_held_before_the_first_write(tuneprof, host, kernel, deadline, writes):
+    before = own_files(host)
+    kernel.kill_before_write(writes)
+    with pytest.raises(Killed):
+        tuneprof.apply(PROFILE, *UNCONFIRMED)
+    assert deadline() >= writes
+    assert own_files(host) == before
+
+
+@pytest.mark.parametrize(
+    "words", [["confirm"], ["confirm", "--no"], ["off"], ["rollback", "--transaction"]]
+)
+def test_it_is_withdrawn_when_the_apply_is_settled(tuneprof, host, words):
+    tuneprof.apply(PROFILE, *UNCONFIRMED)
+    assert host.path(way_back.PATH).stat().st_mode & 0o777 == 0o600
+    tuneprof(*words)
+    assert not host.path(way_back.PATH).exists()
+
+
+def test_the_daemon_and_the_journal_have_one_deadline(tuneprof, host):
+    tuneprof.apply(PROFILE, *UNCONFIRMED)
+    stored = store.read_state(SnapshotHost(host.root)).unconfirmed.deadline
+    assert float(host.path(way_back.PATH).read_text().split()[0]) == stored
+
+
+def test_nothing_is_written_unless_the_daemon_takes_it(tuneprof, kernel, monkeypatch):
+    monkeypatch.setattr(SnapshotHost, "await_daemon", lambda host, path, text: False)
+    assert "did not take" in tuneprof.apply(PROFILE, *UNCONFIRMED, exits=2)["error"]["message"]
+    assert kernel.writes == []
+
+
+def test_a_command_that_stalls_past_the_deadline_fails(tuneprof, host, kernel):
+    before = host.state()
+    kernel.before_write = lambda: host.path(way_back.PATH).unlink(missing_ok=True)
+    text = "[sysctl]\nvm.swappiness = 1"
+    assert "stalled" in tuneprof.apply(text, *UNCONFIRMED, exits=3)["error"]["message"]
+    assert host.state() == before

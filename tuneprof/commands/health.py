@@ -1,0 +1,106 @@
+"""The health check of `apply --check`."""
+
+from __future__ import annotations
+
+import contextlib
+import shlex
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from tuneprof.engine.guardian import guarding, kill_group
+from tuneprof.engine.stepwise import Probe
+from tuneprof.errors import RefusedError, UsageError, reason_of
+from tuneprof.host import Host
+
+DEFAULT_TIMEOUT = 30.0
+_BETWEEN_TRIES = 1.0
+
+
+class Health(NamedTuple):
+    command: Sequence[str]
+    timeout: float
+    one_by_one: bool
+    pause: float
+
+    @contextlib.contextmanager
+    def probing(self, host: Host) -> Iterator[Probe]:
+        """If the command is killed in here, a second process puts the host back."""
+        with guarding(host.root) as on_group:
+            if why := self._once(host, time.monotonic() + self.timeout, on_group):
+                raise RefusedError(f"the check fails already, before any change: {why}")
+            yield Probe(lambda: self._settled(host, on_group), self.one_by_one, self.pause)
+
+    def _settled(self, host: Host, on_group: Callable[[int], None]) -> str:
+        """A service may need a while after a change, so it is tried until the time is up."""
+        deadline = time.monotonic() + self.timeout
+        while why := self._once(host, deadline, on_group):
+            if time.monotonic() + 2 * _BETWEEN_TRIES > deadline:
+                break
+            host.progress(f"the check fails, and is tried again: {why}")
+            time.sleep(_BETWEEN_TRIES)
+        return why
+
+    def _once(self, host: Host, deadline: float, on_group: Callable[[int], None]) -> str:
+        name = self.command[0]
+        try:
+            with tempfile.TemporaryFile() as output:
+                child = subprocess.Popen(
+                    self.command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    start_new_session=True,
+                )
+                on_group(child.pid)
+                has_ended = _wait(child, host, deadline)
+                on_group(0)
+                output.seek(max(0, output.seek(0, 2) - 300))
+                last_words = output.read().decode(errors="surrogateescape").strip()
+        except InterruptedError:
+            raise
+        except OSError as error:
+            return f"{name} cannot start: {reason_of(error)}"
+        if not has_ended:
+            return f"{name} did not succeed in {self.timeout:g} s"
+        last_line = last_words.rpartition("\n")[2]
+        return f"{name} exited with {child.returncode}: {last_line}".rstrip(": ") * bool(
+            child.returncode
+        )
+
+
+def _wait(child: subprocess.Popen[bytes], host: Host, deadline: float) -> bool:
+    try:
+        while time.monotonic() < deadline:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(0.1)
+                return True
+            host.progress("waiting for the check")
+        return False
+    finally:
+        if child.poll() is None:
+            kill_group(child.pid)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(5)
+
+
+def health_of(
+    check: str | Sequence[str] | None, timeout: float | None, one_by_one: bool, pause: float | None
+) -> Health:
+    if check is None:
+        raise UsageError("--one-by-one, --pause and --check-timeout need --check")
+    try:
+        command = shlex.split(check) if isinstance(check, str) else list(check)
+    except ValueError as error:
+        raise UsageError(f"--check: {error}") from error
+    if not command or any("\0" in word for word in command):
+        raise UsageError("--check names no program")
+    if operators := [word for word in command if word in ("|", "||", "&&", ">", ">>", "<")]:
+        raise UsageError(
+            f"--check uses no shell, so {operators[0]} means nothing", "use sh -c '...'"
+        )
+    if (timeout is not None and timeout <= 0) or (pause or 0) < 0:
+        raise UsageError("--check-timeout must be above 0, and --pause cannot be negative")
+    return Health(command, timeout or DEFAULT_TIMEOUT, one_by_one, pause or 0)

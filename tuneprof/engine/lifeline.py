@@ -1,0 +1,81 @@
+"""The command's side of a timed revert: it hands the daemon the way back before it writes."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Mapping, Sequence
+
+from tuneprof.engine.executor import Outcome, reversal
+from tuneprof.engine.steps import Step
+from tuneprof.errors import RefusedError
+from tuneprof.host import Host, files, way_back
+from tuneprof.journal.state import boot_clock
+
+
+class Lifeline:
+    def __init__(self, host: Host, seconds: int) -> None:
+        self._host, self._seconds = host, seconds
+        self._is_thrown = False
+        self.deadline = 0.0
+
+    def throw(self, steps: Sequence[Step]) -> None:
+        """Returns once the daemon holds the way back from these steps."""
+        name = self._write(steps, {})
+        if not self._host.await_daemon(way_back.HELD, name):
+            withdraw(self._host)
+            raise RefusedError("the daemon did not take the way back", "restart tuneprof.service")
+
+    def correct(self, steps: Sequence[Step], outcomes: Mapping[str, Outcome]) -> None:
+        """Adds what the kernel really took. The host may be too ill for this by now."""
+        if any(each.now != each.step.after for each in outcomes.values()):
+            with contextlib.suppress(OSError, MemoryError):
+                self._write(steps, outcomes)
+                self._host.wake_daemon()
+
+    def _write(self, steps: Sequence[Step], outcomes: Mapping[str, Outcome]) -> str:
+        self.require_held()
+        entries = []
+        for step in reversal(steps):
+            knob, taken = (
+                step.knob,
+                outcomes[step.knob.id].now if step.knob.id in outcomes else None,
+            )
+            ours = (
+                [taken]
+                if taken is not None
+                else []
+                if step.before is None
+                else [step.before, *knob.roundings(step.before)]
+            )
+            if (
+                ours
+                and ours != [step.after]
+                and (entry := knob.plain_way_back(ours, step.after or ""))
+            ):
+                entries.append(entry)
+        name = f"{os.getpid()} {boot_clock()}"
+        text = way_back.text_of(self._new_deadline(), name, entries)
+        files.replace(self._host.real(way_back.PATH), text, 0o600, durable=False)
+        self._is_thrown = True
+        return name
+
+    def extend(self) -> None:
+        """While the command makes progress, its time has not begun to run."""
+        with contextlib.suppress(OSError):
+            deadline = way_back.deadline_text(self._new_deadline())
+            files.write_once(self._host.real(way_back.PATH), deadline)
+
+    def _new_deadline(self) -> float:
+        self.deadline = round(boot_clock() + self._seconds, 3)
+        return self.deadline
+
+    def require_held(self) -> None:
+        if self._is_thrown and not self._host.exists(way_back.PATH):
+            raise RefusedError("it stalled for longer than the time to confirm, and was reverted")
+
+
+def withdraw(host: Host) -> None:
+    """From here on the daemon writes nothing by itself."""
+    with contextlib.suppress(OSError):
+        os.unlink(host.real(way_back.PATH))

@@ -1,0 +1,145 @@
+"""Applies one line at a time, with a health check after each."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tuneprof.engine import describe, executor, records
+from tuneprof.engine.executor import Outcome
+from tuneprof.engine.passes import MOST_PASSES, Passes, may_reshape
+from tuneprof.engine.steps import Step, by_line
+from tuneprof.journal.history import Change
+from tuneprof.journal.state import Failure, Override, Record
+
+
+class Probe(NamedTuple):
+    check: Callable[[], str]  # why the host is unwell, or nothing
+    one_by_one: bool = False
+    pause: float = 0
+
+
+class Checked(Passes):
+    probe: Probe
+    _dropped: dict[str, Change]
+
+    def run(
+        self,
+        keep_going: bool,
+        should_stop: Callable[[], bool],
+        record_intent: Callable[[Sequence[Step]], None],
+    ) -> None:
+        self._dropped = {}
+        if self.probe.one_by_one and not self._line_by_line(keep_going, should_stop, record_intent):
+            return
+        is_checked = self.probe.one_by_one and not self.plan.steps
+        super().run(keep_going, should_stop, record_intent)
+        is_kept = keep_going or not (self.failures() or self.plan.blocked())
+        if (
+            is_kept
+            and self.attempted()
+            and not (is_checked or should_stop())
+            and (why := self._check())
+        ):
+            self.fatal = Failure("", "--check", f"it failed after the changes: {why}", "")
+
+    def _line_by_line(
+        self,
+        keep_going: bool,
+        should_stop: Callable[[], bool],
+        record_intent: Callable[[Sequence[Step]], None],
+    ) -> bool:
+        """False if the command must be put back."""
+        turns: list[str] = []
+        while self.plan.steps and not should_stop():
+            lines = by_line(self.plan.steps, self._line_of)
+            steps, name = (
+                lines[0],
+                ", ".join(dict.fromkeys(self._line_of(s) for s in lines[0] if not s.is_effect)),
+            )
+            if turns.count(name) >= MOST_PASSES:
+                break  # it does not stay, which the ordinary passes report
+            turns.append(name)
+            self._context.on_line(f"[{len(turns)}/{len(turns) + len(lines) - 1}] {name}")
+            before = dict(self.records), dict(self.outcomes)
+            self._note(steps)
+            record_intent(list(self.steps.values()))
+            outcomes = executor.execute(steps, False, should_stop)
+            self._take(outcomes)
+            refused = describe.failures(outcomes)
+            why = refused[0].reason if refused else self._check()
+            if should_stop():
+                return False
+            if why:
+                names = ", ".join(step.knob.name for step in steps if not step.is_effect)
+                failure = Failure(
+                    steps[0].knob.id, names, why if refused else f"it broke the check: {why}", name
+                )
+                if not (keep_going and self._drop(steps, failure, *before)):
+                    self.fatal = self.fatal or (None if refused else failure)
+                    return False
+            self._look(may_reshape(steps) or bool(why))
+            if self.plan.blocked() and not keep_going:
+                return False
+        return not should_stop()
+
+    def _line_of(self, step: Step) -> str:
+        old = self.goal.records.get(step.knob.id)
+        return (
+            f"{old.source} (no longer set)"
+            if step.goal is None and old and old.source
+            else step.source
+        )
+
+    def _check(self) -> str:
+        try:
+            end = time.monotonic() + self.probe.pause
+            while (left := end - time.monotonic()) > 0:
+                self._context.host.progress(f"pausing for {left:.0f} s")
+                time.sleep(min(left, 0.2))
+            return self.probe.check()
+        except InterruptedError:
+            return "interrupted"
+
+    def _drop(
+        self,
+        steps: Sequence[Step],
+        failure: Failure,
+        old_records: dict[str, Record],
+        old_outcomes: dict[str, Outcome],
+    ) -> bool:
+        """Undoes one line and holds it. False if the host is not well again."""
+        back = executor.put_back(executor.touched_by(steps, self.attempted()))
+        if why := "it would not go back" if records.stuck(back) else self._check():
+            reason = f"{failure.reason}; and undoing it did not help: {why}"
+            self.fatal = failure._replace(reason=reason)
+            return False
+        ids = [step.knob.id for step in steps]
+        self._dropped |= {
+            c.setting: c for c in describe.reverted(super().changes, {}) if c.setting in ids
+        }
+        self.held_lines.append(
+            failure._replace(reason=f"{failure.reason}; an override now holds it")
+        )
+        overrides = dict(self.goal.overrides)
+        for step in (step for step in steps if not (step.is_effect or step.knob.companion)):
+            old = self.goal.records.get(step.knob.id)
+            goal = old.goal if old and old.goal != step.goal else None
+            overrides[step.knob.id] = Override(
+                step.knob.name, goal, "failed the check", step.knob.is_private()
+            )
+        self.goal = self.goal._replace(overrides=overrides)
+        self.outcomes = old_outcomes
+        self.records = {id: record for id, record in old_records.items() if id not in ids}
+        self.records |= {id: self.goal.records[id] for id in ids if id in self.goal.records}
+        self.spared |= {
+            step.knob.id for step in steps if not (step.is_effect or step.knob.companion)
+        }
+        return True
+
+    @property
+    def changes(self) -> list[Change]:
+        made = {change.setting: change for change in super().changes}
+        found = (made.get(id) or self._dropped.get(id) for id in self._changes)
+        return list(filter(None, found))
