@@ -3,6 +3,7 @@
 import time
 
 from tests.command import moves
+from tests.vm.guest_host import differences
 
 CONNTRACK = "net.netfilter.nf_conntrack_max"
 ARP = "net.ipv4.conf.{}.arp_ignore"
@@ -32,7 +33,8 @@ def test_rings_coalescing_and_pause_are_in_force_once_the_link_is_back(guest):
 
     guest.afterwards(f"ip link set {nic} down")
     guest.sh(f"ip link set {nic} up")
-    before = reported()
+    before, state = reported(), guest.state()
+    guest.baseline = None  # its interrupts appear only with its link
     guest.apply(f"""
         [net]
         devices = {nic}
@@ -44,7 +46,7 @@ def test_rings_coalescing_and_pause_are_in_force_once_the_link_is_back(guest):
     assert wanted - set(reported()) == set()
     guest.tuneprof("verify")
     guest.tuneprof("off")
-    assert reported() == before
+    assert (reported(), differences(state, guest.state())) == (before, {})
 
 
 def test_nothing_is_written_from_another_namespace(guest):
@@ -57,7 +59,10 @@ def test_nothing_is_written_from_another_namespace(guest):
 
 
 def test_originals_follow_a_renamed_nic(guest):
-    guest.afterwards(f"ip link set wan0 name {guest.nic}")
+    # udev keeps the old name as an alternative, and so as taken.
+    guest.afterwards(
+        f"ip link property del dev wan0 altname {guest.nic}; ip link set wan0 name {guest.nic}"
+    )
     guest.apply(f"[sysctl]\n{ARP.format('*')} = 1\n[net]\nmtu = 1400")
     guest.sh(f"ip link set {guest.nic} name wan0; udevadm settle")
     assert (guest["/sys/class/net/wan0/mtu"], guest[ARP.format("wan0")]) == ("1400", "1")
