@@ -119,6 +119,9 @@ def test_changed_is_exact(host, tmp_path):
     ]:
         assert ["CHANGED" in play(arguments) for _ in range(2)] == [True, False]
         assert (host["vm.swappiness"], host["vm.vfs_cache_pressure"]) == ("1", value)
+    check = f"check=grep,-x,50,{host.path('vm.vfs_cache_pressure')} check_timeout=1"
+    with pytest.raises(AssertionError, match="failed after the changes"):
+        play(f"state=removed names=q {check}")
     host["vm.swappiness"] = 33
     assert ["CHANGED" in play("state=repaired", *flags) for flags in (["--check"], [], [])] == [
         True,

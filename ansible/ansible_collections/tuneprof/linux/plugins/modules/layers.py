@@ -36,6 +36,17 @@ options:
   confirm_within:
     description: The host reverts by itself unless it is confirmed in this time, such as C(5min).
     type: str
+  check:
+    description: A health check, as a program and its arguments. If it fails, all is put back.
+    type: list
+    elements: str
+  check_timeout:
+    description: How long I(check) may take to pass, such as C(2min).
+    type: str
+  one_by_one:
+    description: Apply one line at a time, and run I(check) after each.
+    type: bool
+    default: false
   force:
     description: Go ahead despite a safety check that allows it.
     type: bool
@@ -66,6 +77,7 @@ transaction:
   returned: success
 """
 
+import shlex
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
@@ -122,6 +134,12 @@ def present(module: Any, status: Any) -> None:
     if not module.check_mode and (changed or status["confirm_within"] is None):
         if changed and given["confirm_within"]:
             flags.append("--confirm-within=" + given["confirm_within"])
+        if changed and given["check"]:
+            flags += [
+                "--check=" + shlex.join(given["check"]),
+                *["--one-by-one"] * given["one_by_one"],
+            ]
+            flags += [f"--check-timeout={given['check_timeout']}"] * bool(given["check_timeout"])
         result = tuneprof(module, "apply", *flags, *names)
         changed = result["transaction"] is not None
     finish(module, status, result, variables, changed)
@@ -155,6 +173,9 @@ def main() -> None:
             },
             "to": {"type": "str"},
             "confirm_within": {"type": "str"},
+            "check": {"type": "list", "elements": "str"},
+            "check_timeout": {"type": "str"},
+            "one_by_one": {"type": "bool", "default": False},
             "force": {"type": "bool", "default": False},
             "allow_exec": {"type": "bool", "default": False},
             **COMMON,
