@@ -151,8 +151,8 @@ def schema_of(kind: Any, definitions: dict[str, Any]) -> dict[str, Any]:
 
 def evaluated(hint: Any, names: dict[str, Any]) -> Any:
     """An annotation as a type. Python 3.9 cannot evaluate `A | B` by itself."""
-    if isinstance(hint, typing.ForwardRef):
-        hint = ast.parse(hint.__forward_arg__, mode="eval").body
+    if isinstance(hint, str):
+        hint = ast.parse(hint, mode="eval").body
     if isinstance(hint, ast.BinOp):
         return typing.Union[evaluated(hint.left, names), evaluated(hint.right, names)]
     return eval(ast.unparse(hint), names) if isinstance(hint, ast.expr) else hint

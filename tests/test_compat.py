@@ -97,10 +97,10 @@ def test_the_lines_that_scripts_parse(adm, tuneprof, host):
 
 
 def test_a_refused_value_fails_the_switch_and_the_rest_stays(adm, host):
-    host.profile("bad", "[sysctl]\nvm.swappiness=999\nvm.max_map_count=1", tuned=True)
+    host.profile("bad", "[sysctl]\nvm.swappiness=999\nvm.zone_reclaim_mode=1", tuned=True)
     host["/etc/tuned/post_loaded_profile"] = ""
     assert "vm.swappiness" in adm("profile", "bad", exits=1)
-    assert host["vm.max_map_count"] == "1"
+    assert host["vm.zone_reclaim_mode"] == "1"
 
 
 def test_a_restart_honours_the_files_but_not_stale_ones(adm, tuneprof, host):

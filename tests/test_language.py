@@ -23,9 +23,9 @@ def warnings(document):
 
 
 def test_includes_then_the_file_then_further_layers(tuneprof, host):
-    host.profile("base", SWAP.format(1) + "vm.max_map_count = 1\nvm.vfs_cache_pressure = 1")
+    host.profile("base", SWAP.format(1) + "vm.zone_reclaim_mode = 1\nvm.vfs_cache_pressure = 1")
     host.profile(
-        "child", "[main]\ninclude = base, -absent\n" + SWAP.format(2) + "vm.max_map_count = 2"
+        "child", "[main]\ninclude = base, -absent\n" + SWAP.format(2) + "vm.zone_reclaim_mode = 2"
     )
     host.profile("top", SWAP.format(3))
     plan = tuneprof("plan", "child", "top")
@@ -58,9 +58,9 @@ def test_a_path_and_its_neighbours(tuneprof, tmp_path, monkeypatch):
 
 
 def test_drop_and_replace(tuneprof, host):
-    host.profile("base", SWAP.format(1) + "vm.max_map_count = 1\n[vm]\ndirty_ratio = 5")
+    host.profile("base", SWAP.format(1) + "vm.zone_reclaim_mode = 1\n[vm]\ndirty_ratio = 5")
     text = "[main]\ninclude = base\n[sysctl]\ndrop = vm.swappiness\n[vm]\nreplace = true"
-    assert tuneprof.targets(text) == {"vm.max_map_count": "1"}
+    assert tuneprof.targets(text) == {"vm.zone_reclaim_mode": "1"}
 
 
 @pytest.mark.parametrize(
@@ -254,5 +254,5 @@ def test_the_config_chooses_the_folders(tuneprof, host):
 def test_in_tuned_conf_a_variable_can_restate_what_its_file_set(tuneprof, host):
     host["/etc/tuned/v.conf"] = "x = 1\nx = 3"
     text = "[variables]\ninclude=/etc/tuned/v.conf\ny=${x}\nx=${x}0\n[sysctl]\nvm.swappiness=${x}"
-    host.profile("p", text + "\nvm.max_map_count=${y}", tuned=True)
+    host.profile("p", text + "\nvm.zone_reclaim_mode=${y}", tuned=True)
     assert [each["after"] for each in tuneprof("plan", "p")["changes"]] == ["30", "3"]

@@ -65,9 +65,8 @@ class Histories(RuleBasedStateMachine):
     def check(self, result, names, is_change=True, looks_at_all=True):
         """Only differences are written. The model takes only their order from the result."""
         order = self.names(each for each in result.changes if each.state == "applied")
-        assert sorted(order) == sorted(
-            self.model.settle(dict.fromkeys([*order, *names]), is_change)
-        )
+        expected = self.model.settle(dict.fromkeys([*order, *names]), is_change)
+        assert sorted(order) == sorted(expected), result.changes
         assert result.exit_code == 0
         assert len(self.kernel.writes) == len(
             [each for each in result.changes if each.name != MODULE]

@@ -72,7 +72,7 @@ def test_competing_files_are_named_and_can_be_made_to_win(tuneprof, host):
     host["/usr/lib/sysctl.d/10-a.conf"] = "vm.max_map_count = 9\nvm.dirty_ratio = 5"
     host["/usr/lib/sysctl.d/50-x.conf"] = "vm.vfs_cache_pressure = 9"
     host["/etc/sysctl.d/50-x.conf"] = "; note\r\nvm/swappiness=77\r\nnot a line"
-    text = "[sysctl]\nvm.swappiness = 1\nvm.max_map_count = 2\nvm.vfs_cache_pressure = 3"
+    text = "[sysctl]\nvm.swappiness = 1\nvm.max_map_count = 2000\nvm.vfs_cache_pressure = 3"
     text += "\n[vm]\ndirty_bytes = 1G"
     assert [each["message"] for each in tuneprof.apply(text)["warnings"]] == [
         "vm.swappiness is also set to 77 by /etc/sysctl.d/50-x.conf:2",

@@ -1,7 +1,7 @@
 """/etc/tuneprof/tuneprof.conf."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from tuneprof import units
 from tuneprof.errors import BadValueError, Problem, quoted, suggest_or_list
@@ -9,6 +9,7 @@ from tuneprof.host import Host
 from tuneprof.profile import syntax, text
 from tuneprof.profile.library import BUILT_IN, DEFAULT_FOLDERS
 from tuneprof.profile.model import Findings
+from tuneprof.tuples import NamedTuple
 from tuneprof.values import Choice, parse_boolean
 
 PATH = "/etc/tuneprof/tuneprof.conf"

@@ -1,7 +1,8 @@
 """The errors that tuneprof raises on purpose. Each knows its exit code."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+
+from tuneprof.tuples import NamedTuple
 
 EXIT_OK = 0
 EXIT_DRIFT = 1

@@ -1,9 +1,10 @@
 """Numbers with units. All arithmetic is on integers: kernel values reach 2**64."""
 
 import re
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from tuneprof.errors import BadValueError, quoted
+from tuneprof.tuples import NamedTuple
 
 
 class Memory(Protocol):

@@ -9,10 +9,10 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
 
 from tuneprof import cpulist, units
 from tuneprof.errors import BadValueError, quoted, suggest_or_list
+from tuneprof.tuples import NamedTuple
 from tuneprof.units import Memory, Unit
 
 EXACTLY, AT_LEAST, AT_MOST = "=", ">", "<"

@@ -31,5 +31,5 @@ def test_the_order_and_the_repeats_of_arguments_count(tuneprof, host, wanted, bo
 
 @pytest.mark.parametrize("word", ["hugepagesz=16G", "default_hugepagesz=2", "hugepagesz=big"])
 def test_a_page_size_that_the_host_lacks_gets_a_warning(tuneprof, word):
-    (warning,) = tuneprof.plan(f"[bootloader]\ncmdline = {word} hugepages=4")["warnings"]
+    (warning,) = tuneprof.plan(f"[bootloader]\ncmdline = {word}")["warnings"]
     assert (warning["source"][-8:], warning["hint"]) == ("p.conf:2", "its sizes are 2M, 1G")

@@ -416,18 +416,18 @@ def test_reboots(guest):
     assert after_off["/proc/sys/vm/min_free_kbytes"] == guest["vm.min_free_kbytes"]
 
 
-def watch_from_outside(guest, apply, key, afterwards="true"):
-    """Seconds from the apply's end until the key is back, by a shell that starts no program."""
-    output = guest.sh(f"""
-        exec 3<> <(:); read old < /proc/sys/{key}
-        {apply} &>/tmp/said; read start _ < /proc/uptime; read new < /proc/sys/{key}
-        {afterwards}
-        until read now < /proc/sys/{key} && [ $now = $old ]; do read -t 0.2 -u 3; done
-        read end _ < /proc/uptime; echo $old $new $start $end
-    """)
-    old, new, start, end = output.split()[-4:]
-    assert old != new, guest.sh("cat /tmp/said")
-    return float(end) - float(start)
+def seconds_until_back(guest, apply, key):
+    """From the apply's end, timed from outside: in the guest not even `cat` may be able to run."""
+
+    def read():
+        return guest.machine.ask(f"cat /proc/sys/{key}")
+
+    before = read()
+    guest.sh(f"{apply} &>/tmp/said", exits=None)
+    start = time.monotonic()
+    assert read() != before, guest.sh("cat /tmp/said")
+    guest.wait_for(lambda: read() == before)
+    return time.monotonic() - start
 
 
 def is_sheltered(guest):
@@ -441,7 +441,7 @@ def test_a_host_that_can_start_no_program_is_reverted_at_the_deadline(guest):
     guest.profile("bad", "[sysctl]\nvm.swappiness = 2\nvm.max_map_count = 10")
     guest.tuneprof("apply", "bad", "--confirm-within", "10s", exits=2)
     apply = "tuneprof apply bad --force --confirm-within 10s"
-    seconds = watch_from_outside(guest, apply, "vm/max_map_count")
+    seconds = seconds_until_back(guest, apply, "vm/max_map_count")
     print(f"reverted after {seconds:.1f} s, with 10 s to confirm")
     assert (seconds < 15, guest["vm.swappiness"]) == (True, "1")
     guest.wait_for(lambda: guest.tuneprof("status")["profiles"] == ["p"])
@@ -459,7 +459,7 @@ def test_a_confirmed_apply_stays_and_a_killed_one_is_reverted(guest):
     guest.profile("q", "[sysctl]\nvm.max_map_count = 70000\nvm.vfs_cache_pressure = 50")
     kill = "strace -qq -o /dev/null -P /proc/sys/vm/vfs_cache_pressure -e inject=write:signal=KILL"
     apply = f"{kill} tuneprof apply q --confirm-within 10s"
-    assert watch_from_outside(guest, apply, "vm/max_map_count") < 15
+    assert seconds_until_back(guest, apply, "vm/max_map_count") < 15
     guest.wait_for(lambda: guest.tuneprof("status")["unfinished"] is None)
     guest.tuneprof("verify")
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 from tuneprof.errors import UsageError, quoted
+from tuneprof.tuples import NamedTuple
 
 
 class Argument(NamedTuple):

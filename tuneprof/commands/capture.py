@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from tuneprof.engine.context import Context
 from tuneprof.errors import BadValueError, Problem, Source, UsageError, quoted
@@ -14,6 +13,7 @@ from tuneprof.plugins.sysctl import files
 from tuneprof.plugins.sysctl.keys import EXCLUDE, key_of, path_of
 from tuneprof.profile import text as texts
 from tuneprof.profile.writing import Line, can_hold, profile_text
+from tuneprof.tuples import NamedTuple
 
 
 class CapturedKey(NamedTuple):

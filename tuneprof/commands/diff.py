@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from tuneprof.engine import describe, wants
 from tuneprof.engine.context import Context
@@ -13,6 +12,7 @@ from tuneprof.errors import Problem, UsageError
 from tuneprof.host import open_host
 from tuneprof.plugins.sysctl.catalogue import NOT_SETTINGS
 from tuneprof.profile.model import Findings
+from tuneprof.tuples import NamedTuple
 
 
 class Side(NamedTuple):

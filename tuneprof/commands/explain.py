@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from tuneprof.engine import describe, naming, verify
 from tuneprof.engine.context import Context, require_whole
 from tuneprof.journal.state import State
 from tuneprof.plugin import Knob, Want
+from tuneprof.tuples import NamedTuple
 
 
 class Wish(NamedTuple):

@@ -8,12 +8,12 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 from tuneprof.engine.guardian import guarding, kill_group
 from tuneprof.engine.stepwise import Probe
 from tuneprof.errors import RefusedError, UsageError, reason_of
 from tuneprof.host import Host
+from tuneprof.tuples import NamedTuple
 
 DEFAULT_TIMEOUT = 30.0
 _BETWEEN_TRIES = 1.0

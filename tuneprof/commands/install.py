@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import sys
-from typing import NamedTuple
 
 from tuneprof.errors import (
     NotPermittedError,
@@ -18,6 +17,7 @@ from tuneprof.errors import (
 from tuneprof.host import Host, files, open_host
 from tuneprof.host.daemon_link import PYTHON
 from tuneprof.plugins.irq import balancer
+from tuneprof.tuples import NamedTuple
 
 PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 UNITS = {"tuneprof-boot.service": "basic.target", "tuneprof.service": "multi-user.target"}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tuneprof.engine import verify
 from tuneprof.engine.context import Context, require_whole, unfinished_text
@@ -16,6 +15,7 @@ from tuneprof.profile.includes import File, is_tuned
 from tuneprof.profile.library import changed_files
 from tuneprof.profile.load import main_text
 from tuneprof.profile.model import Entry, Findings
+from tuneprof.tuples import NamedTuple
 
 
 class Listed(NamedTuple):

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import time
-from typing import NamedTuple
 
 from tuneprof.engine.context import Context
 from tuneprof.engine.transaction import Writer
@@ -13,6 +12,7 @@ from tuneprof.host.daemon_link import PUBLISHED
 from tuneprof.journal import state as states
 from tuneprof.journal import store
 from tuneprof.journal.database import Journal
+from tuneprof.tuples import NamedTuple
 
 
 class Salvage(NamedTuple):

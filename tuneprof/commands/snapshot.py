@@ -1,7 +1,6 @@
 """Copies a host's tunables and device facts into a folder, for --root."""
 
 import os
-from typing import NamedTuple
 
 from tuneprof import config
 from tuneprof.engine.context import Context
@@ -9,6 +8,7 @@ from tuneprof.errors import NotPermittedError, UnavailableError, UsageError, rea
 from tuneprof.host.copier import Copier
 from tuneprof.host.mounts import LISTED_FOLDERS, MOUNT_TABLES
 from tuneprof.profile.library import BUILT_IN
+from tuneprof.tuples import NamedTuple
 
 _FACTS = (
     "/proc/meminfo",

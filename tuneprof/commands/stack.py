@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tuneprof.engine.context import Context, as_layer, require_whole
 from tuneprof.errors import Problem, Source, UsageError, quoted, suggest
 from tuneprof.journal.state import State
 from tuneprof.profile.library import Layers, changed_files
 from tuneprof.profile.model import Profile
+from tuneprof.tuples import NamedTuple
 
 
 class Stack(NamedTuple):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
 
 from tuneprof.config import Config
 from tuneprof.engine.context import Context
@@ -25,6 +24,7 @@ from tuneprof.journal import boots, store
 from tuneprof.journal.history import AUTOMATIC
 from tuneprof.journal.state import Failure, Record, State, Tuning
 from tuneprof.plugin import Want
+from tuneprof.tuples import NamedTuple
 
 
 class Arrivals(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from tuneprof.commands import change, listing, unattended
 from tuneprof.commands.history import history
@@ -20,6 +20,7 @@ from tuneprof.journal import store
 from tuneprof.journal.history import Change, Transaction
 from tuneprof.journal.state import State
 from tuneprof.profile.library import is_name
+from tuneprof.tuples import NamedTuple
 
 T = TypeVar("T", Change, Setting)
 HIDDEN = "(hidden)"

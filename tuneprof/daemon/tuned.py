@@ -9,7 +9,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import dbus
 import dbus.service
@@ -21,6 +21,7 @@ from tuneprof.daemon import log, polkit
 from tuneprof.daemon.workers import Answer, Job, Lane, Readers
 from tuneprof.host import files
 from tuneprof.legible import as_unicode
+from tuneprof.tuples import NamedTuple
 
 NAME, PATH, INTERFACE = "com.redhat.tuned", "/Tuned", "com.redhat.tuned.control"
 _THEIR_ACTIONS = "/usr/share/polkit-1/actions/com.redhat.tuned.policy"

@@ -1,10 +1,11 @@
 """The workers' side of com.redhat.tuned. Each gives its method's return value."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from tuneprof.engine.context import Context
 from tuneprof.tuned import control, rules
+from tuneprof.tuples import NamedTuple
 
 
 class Reply(NamedTuple):

@@ -7,11 +7,12 @@ import os
 import subprocess
 from collections import deque
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from gi.repository import GLib
 
 from tuneprof.host.daemon_link import PYTHON
+from tuneprof.tuples import NamedTuple
 
 Answer = dict[str, Any]
 _TIME_LIMIT = 900

@@ -5,12 +5,12 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import groupby
-from typing import NamedTuple
 
 from tuneprof.engine.readings import read
 from tuneprof.engine.steps import Step, in_order
 from tuneprof.errors import reason_of
 from tuneprof.plugin import Absent, Dormant, Unsupported
+from tuneprof.tuples import NamedTuple
 
 WRITTEN = "written"
 UNTOUCHED = "untouched"

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from typing import NamedTuple
 
 from tuneprof.engine.steps import Step
 from tuneprof.plugin import Guard, Harm, Knob
+from tuneprof.tuples import NamedTuple
 
 
 class Verdict(NamedTuple):

@@ -7,7 +7,6 @@ that they pass and in their Scope.
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from typing import NamedTuple
 
 from tuneprof.engine import guarding
 from tuneprof.engine.readings import Reading, reported
@@ -15,6 +14,7 @@ from tuneprof.engine.results import BLOCKING
 from tuneprof.engine.steps import Step, in_order
 from tuneprof.journal.state import Failure, Record
 from tuneprof.plugin import Knob, Objection, Want
+from tuneprof.tuples import NamedTuple
 from tuneprof.values import EXACTLY, Goal, Kind
 
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from tuneprof.errors import reason_of
 from tuneprof.plugin import Absent, Dormant, Knob, Unsupported
+from tuneprof.tuples import NamedTuple
 
 
 class Reading(NamedTuple):

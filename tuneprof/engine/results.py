@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from tuneprof.errors import Problem, Source
 from tuneprof.journal.history import Change, Transaction
 from tuneprof.journal.state import Failure
+from tuneprof.tuples import NamedTuple
 
 BLOCKING = ("refused", "error", "unknown")  # stop a command, unless it is to keep going
 INCOMPLETE = (*BLOCKING, "final", "dormant")  # leave it partly done

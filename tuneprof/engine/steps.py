@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from tuneprof.plugin import Knob
+from tuneprof.tuples import NamedTuple
 from tuneprof.values import Goal
 
 

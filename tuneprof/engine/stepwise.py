@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from tuneprof.engine import describe, executor, records
 from tuneprof.engine.executor import Outcome
@@ -12,6 +11,7 @@ from tuneprof.engine.passes import MOST_PASSES, Passes, may_reshape
 from tuneprof.engine.steps import Step, by_line
 from tuneprof.journal.history import Change
 from tuneprof.journal.state import Failure, Override, Record
+from tuneprof.tuples import NamedTuple
 
 
 class Probe(NamedTuple):

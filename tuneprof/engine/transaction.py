@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from tuneprof.engine import describe, records, recovery, signals
 from tuneprof.engine.context import Context
@@ -33,6 +33,7 @@ from tuneprof.journal.history import AUTOMATIC, CHANGE, Change
 from tuneprof.journal.state import Failure, Override, State, Unconfirmed, boot_clock, empty_state
 from tuneprof.plugin import renaming
 from tuneprof.profile.library import Layers
+from tuneprof.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from tuneprof.engine.stepwise import Probe

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
 
 from tuneprof.host.base import Host
+from tuneprof.tuples import NamedTuple
 
 # The first process's view: a sandboxed service has mounts of its own.
 MOUNT_TABLES = ("/proc/1/mountinfo", "/proc/self/mountinfo")

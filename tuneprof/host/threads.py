@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
-from typing import NamedTuple
 
 from tuneprof import cpulist
 from tuneprof.host import files
+from tuneprof.tuples import NamedTuple
 
 POLICIES = {
     "o": os.SCHED_OTHER,

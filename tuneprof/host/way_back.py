@@ -11,10 +11,10 @@ import contextlib
 import json
 import os
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tuneprof.host import files
 from tuneprof.host.daemon_link import RUNTIME
+from tuneprof.tuples import NamedTuple
 
 PATH = f"{RUNTIME}/way-back"  # the deadline, a name for the text that follows, and the entries
 HELD = f"{RUNTIME}/daemon/way-back"  # the name of the text that the daemon holds

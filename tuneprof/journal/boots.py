@@ -7,12 +7,12 @@ from __future__ import annotations
 
 import json
 import zlib
-from typing import NamedTuple
 
 from tuneprof.errors import JournalError, reason_of
 from tuneprof.host import Host, files
 from tuneprof.journal.state import Tuning, tuning_from_json
 from tuneprof.journal.store import FOLDER
+from tuneprof.tuples import NamedTuple
 from tuneprof.values import Goal
 
 PATH = f"{FOLDER}/boots.json"

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
+from tuneprof.tuples import NamedTuple
 from tuneprof.values import Goal
 
 # What a change is. A bare `rollback` walks back over the first kind only.

@@ -7,10 +7,11 @@ import os
 import re
 import time
 import zlib
-from typing import Any, NamedTuple
+from typing import Any
 
 from tuneprof.errors import DamagedJournalError, JournalError
 from tuneprof.profile.library import Layers
+from tuneprof.tuples import NamedTuple
 from tuneprof.values import Goal
 
 FORMAT = 2

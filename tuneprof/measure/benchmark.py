@@ -13,7 +13,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from tuneprof import regexes
 from tuneprof.engine.guardian import kill_group
@@ -25,6 +25,7 @@ from tuneprof.errors import (
     quoted,
     reason_of,
 )
+from tuneprof.tuples import NamedTuple
 
 _MOST_OUTPUT = 4 << 20  # of which the end is kept
 

@@ -1,7 +1,6 @@
 """The changes that a trial tries, on top of what is in force."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tuneprof.engine import describe, wants
 from tuneprof.engine.context import Context
@@ -14,6 +13,7 @@ from tuneprof.journal.state import State
 from tuneprof.plugin import Want
 from tuneprof.profile.model import Profile
 from tuneprof.profile.writing import Line, profile_text
+from tuneprof.tuples import NamedTuple
 
 
 class Candidate(NamedTuple):

@@ -1,12 +1,11 @@
 """Names the bottleneck in a recording. Pure."""
 
-from typing import NamedTuple
-
 from tuneprof.measure import cpu_rules, disk_rules, memory_rules, network_rules
 from tuneprof.measure.rates import DiskRates, Span
 from tuneprof.measure.sampling import Recording
 from tuneprof.measure.symptom import Symptom
 from tuneprof.profile.writing import Line, profile_text
+from tuneprof.tuples import NamedTuple
 
 
 class Advice(NamedTuple):

@@ -1,8 +1,7 @@
 """What happened between two samples. Pure."""
 
-from typing import NamedTuple
-
 from tuneprof.measure.sampling import Recording
+from tuneprof.tuples import NamedTuple
 
 
 class DiskRates(NamedTuple):

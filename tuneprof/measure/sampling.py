@@ -3,13 +3,14 @@
 import json
 import re
 import time
-from typing import Any, NamedTuple
+from typing import Any
 
 from tuneprof.errors import Problem, ProfileError, Source, reason_of
 from tuneprof.host import Host, files
 from tuneprof.plugins.disk.devices import Disks
 from tuneprof.plugins.net import reports
 from tuneprof.plugins.net.knobs import show_command
+from tuneprof.tuples import NamedTuple
 
 FORMAT = 1
 _MOST_SAMPLES = 120

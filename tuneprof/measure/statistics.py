@@ -8,7 +8,8 @@ import math
 import random
 from collections.abc import Sequence
 from statistics import fmean, stdev
-from typing import NamedTuple
+
+from tuneprof.tuples import NamedTuple
 
 DEFAULT_RUNS = 10
 CONFIDENCE = 0.95  # that all of a trial's intervals hold together

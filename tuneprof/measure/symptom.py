@@ -1,6 +1,6 @@
 """What a rule of `advise` finds."""
 
-from typing import NamedTuple
+from tuneprof.tuples import NamedTuple
 
 CPU, MEMORY, DISK, NETWORK = "cpu", "memory", "disk", "network"
 NO_SETTING = "No kernel setting will help: "

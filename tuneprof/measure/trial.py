@@ -6,7 +6,6 @@ import random
 import time
 from collections.abc import Callable, Sequence
 from statistics import fmean
-from typing import NamedTuple
 
 from tuneprof.engine import describe, signals
 from tuneprof.engine.context import Context
@@ -23,6 +22,7 @@ from tuneprof.measure import candidates, statistics
 from tuneprof.measure.benchmark import Benchmark, Runner, TrialError
 from tuneprof.measure.candidates import Candidate
 from tuneprof.measure.tentative import Tentative
+from tuneprof.tuples import NamedTuple
 
 
 class Design(NamedTuple):

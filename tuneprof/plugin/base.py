@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from tuneprof.host import Host
 from tuneprof.host.copier import Copier
 from tuneprof.plugin.knob import FileKnob, Knob, Unsupported
 from tuneprof.plugin.wants import Collector, Want
 from tuneprof.profile.model import Entry, Section
+from tuneprof.tuples import NamedTuple
 from tuneprof.values import Kind
 
 if TYPE_CHECKING:

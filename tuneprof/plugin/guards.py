@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from tuneprof import units
+from tuneprof.tuples import NamedTuple
 from tuneprof.values import Integer, is_integer
 
 if TYPE_CHECKING:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import errno
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 from tuneprof.host import Host
 from tuneprof.host.way_back import WayBack
 from tuneprof.plugin.guards import Guard
+from tuneprof.tuples import NamedTuple
 from tuneprof.values import TEXT, Goal, Integer, Kind, Vector, is_integer
 
 UNSET = "unset"  # what a knob kept in one of tuneprof's files reads while the file lacks it

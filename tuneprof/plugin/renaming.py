@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from tuneprof.host import Host, interfaces
 from tuneprof.journal.state import Interface, State
 from tuneprof.plugins import INTERFACE_IN_ID
+from tuneprof.tuples import NamedTuple
 
 
 def _name_in(id: str) -> tuple[str, int, int]:

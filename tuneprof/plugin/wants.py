@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from tuneprof.errors import BadValueError, Problem, Source, reason_of, suggest
 from tuneprof.host import Host
@@ -11,6 +11,7 @@ from tuneprof.plugin.knob import Absent, Dormant, Knob, MissingKnob, Unsupported
 from tuneprof.profile.library import Library
 from tuneprof.profile.model import NO_MATCH, Entry, Findings, Section
 from tuneprof.profile.text import LARGEST_FILE
+from tuneprof.tuples import NamedTuple
 from tuneprof.values import EXACTLY, Goal, Kind
 
 T = TypeVar("T")

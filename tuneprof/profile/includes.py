@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tuneprof.errors import Problem, ProfileError, Source, quoted, suggest
 from tuneprof.profile import syntax
@@ -13,6 +12,7 @@ from tuneprof.profile.library import Library, is_name
 from tuneprof.profile.model import Entry, Findings
 from tuneprof.profile.syntax import RawSection
 from tuneprof.profile.text import split_list
+from tuneprof.tuples import NamedTuple
 
 DEEPEST = 32
 MOST_FILES = 256

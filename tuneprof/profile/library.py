@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tuneprof.errors import BadValueError, Problem, ProfileError, Source, reason_of
 from tuneprof.host import Host, files
 from tuneprof.profile import text, tuned_copy
+from tuneprof.tuples import NamedTuple
 
 BUILT_IN = "built-in"
 BUILT_IN_FOLDER = os.path.realpath(os.path.join(os.path.dirname(__file__), "..", "profiles"))

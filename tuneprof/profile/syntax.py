@@ -6,10 +6,11 @@ configobj must not interpret is escaped. Continuation lines are set aside and jo
 """
 
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from tuneprof.errors import Problem, ProfileError, Source, quoted
 from tuneprof.profile.model import Entry, Findings
+from tuneprof.tuples import NamedTuple
 
 # Spaces too: configobj's patterns take quadratic time on long runs of them.
 _SPECIAL = "%#'\"[] \t"

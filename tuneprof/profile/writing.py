@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from tuneprof.errors import UsageError, reason_of
 from tuneprof.host import files
 from tuneprof.legible import as_unicode
 from tuneprof.profile.text import unquote
+from tuneprof.tuples import NamedTuple
 
 
 class Line(NamedTuple):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import shutil
-from typing import NamedTuple
 
 from tuneprof import config
 from tuneprof.commands import change
@@ -18,6 +17,7 @@ from tuneprof.profile import text, tuned_copy
 from tuneprof.profile.library import BUILT_IN, DEFAULT_FOLDERS
 from tuneprof.tuned import rules, tuned_files
 from tuneprof.tuned.tuned_files import AUTO, Choice
+from tuneprof.tuples import NamedTuple
 
 _TRUE = ("1", "true", "yes", "y", "t")
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tuneprof.commands import change, listing
 from tuneprof.commands.verify import verify
@@ -16,6 +15,7 @@ from tuneprof.journal import store
 from tuneprof.profile.library import is_name
 from tuneprof.tuned import rules, tuned_files
 from tuneprof.tuned.tuned_files import AUTO, MANUAL, Choice
+from tuneprof.tuples import NamedTuple
 
 
 class Outcome(NamedTuple):

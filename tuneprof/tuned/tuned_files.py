@@ -1,8 +1,7 @@
 """The files in /etc/tuned through which people and programs choose a profile."""
 
-from typing import NamedTuple
-
 from tuneprof.host import Host
+from tuneprof.tuples import NamedTuple
 
 FOLDER = "/etc/tuned"
 MAIN = f"{FOLDER}/tuned-main.conf"

@@ -1,7 +1,6 @@
 """Everything that is wrong or doubtful in a set of layers, at once."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from tuneprof.commands.lint import combinations, keys
 from tuneprof.commands.lint.finding import ERROR, WARNING, Finding
@@ -12,6 +11,7 @@ from tuneprof.errors import EXIT_DRIFT, EXIT_OK, Problem, ProfileError
 from tuneprof.host.base import natural_order
 from tuneprof.journal.state import empty_state
 from tuneprof.plugin import Collector, Want
+from tuneprof.tuples import NamedTuple
 
 _FIXES = {
     "syntax": "write `[section]` or `key = value`, or make the line a comment",

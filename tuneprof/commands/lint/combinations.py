@@ -1,7 +1,6 @@
 """Values that are each valid, and unsafe together."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 from tuneprof import units
 from tuneprof.commands.lint.finding import ERROR, WARNING, Finding
@@ -11,6 +10,7 @@ from tuneprof.plugins.disk import stack
 from tuneprof.plugins.disk.knobs import DiskKnob
 from tuneprof.plugins.disk.options import READ_AHEAD
 from tuneprof.plugins.hugepages import pools
+from tuneprof.tuples import NamedTuple
 
 LIVE = "live"
 _LARGE_POOL_PERCENT = 10

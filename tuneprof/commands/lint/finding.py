@@ -1,6 +1,6 @@
 """What lint reports."""
 
-from typing import NamedTuple
+from tuneprof.tuples import NamedTuple
 
 ERROR, WARNING = "error", "warning"
 

@@ -2,12 +2,12 @@
 
 import shlex
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tuneprof import units
 from tuneprof.commands.recommend.workloads import Workload, running
 from tuneprof.host import Host
 from tuneprof.profile.functions import is_virtual
+from tuneprof.tuples import NamedTuple
 
 _JAVA = ("jvm", "jvm-low-latency", "elasticsearch", "kafka", "cassandra")
 _TO_USE_THE_POOL = {

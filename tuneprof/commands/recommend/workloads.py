@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from tuneprof import units
 from tuneprof.errors import BadValueError
 from tuneprof.host import Host
+from tuneprof.tuples import NamedTuple
 
 _DATABASES = {
     "postgres|postmaster": "postgresql",
