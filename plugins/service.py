@@ -123,7 +123,8 @@ class ServicePlugin(Plugin):
     name = "service"
     help = "Services. `start` does not restart one that is running."
     guarded = {
-        "service.*": "Stopping or disabling SSH, D-Bus, getty, the network, or systemd's own"
+        "service.*": "Stopping or disabling a service that logins need: SSH, D-Bus, getty, "
+        "NetworkManager, networking, or systemd's logind, journald, udevd or networkd"
     }
     options = (
         Option(

@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from tuneprof.plugin import BadValueError, Harm, Host, cpulist, units, values_of
+from tuneprof.plugin import (
+    BadValueError,
+    Harm,
+    Host,
+    Knob,
+    boot_arguments,
+    cpulist,
+    units,
+    values_of,
+)
 
 RULE = (
-    "Huge pages or `mem=` that leave under 512 MiB; `isolcpus=` or `systemd.cpu_affinity=` that "
+    "Huge pages or `mem=` that leave under both 512 MiB and half of RAM;"
+    " `isolcpus=` or `systemd.cpu_affinity=` that "
     "leave no CPU; `root=`, `init=` or `systemd.unit=`; a `sysctl.` that its own guard refuses"
 )
 _LEAST_MEMORY = 512 << 20
@@ -21,57 +32,71 @@ def size_of(text: str) -> int | None:
 
 
 def harm_of(host: Host, arguments: str) -> Harm | None:
-    pairs = [(word.partition("=")[0], word.partition("=")[2]) for word in arguments.split()]
-    return next(_harms(host, pairs), None)
+    return next(_harms(host, _pairs(arguments)), None)
+
+
+def _pairs(arguments: str) -> list[tuple[str, str]]:
+    return [(word.partition("=")[0], word.partition("=")[2]) for word in arguments.split()]
 
 
 def _harms(host: Host, pairs: Sequence[tuple[str, str]]) -> Iterator[Harm]:
+    for name, value in pairs:
+        if name in ("root", "init", "rdinit", "systemd.unit"):
+            yield Harm(f"{name}= would boot something else than this system")
+        elif name in ("isolcpus", "systemd.cpu_affinity") and not _cpus_left(host, name, value):
+            yield Harm(f"{name}= would leave the system no CPU")
+    sysctls = {n[7:].replace("/", "."): value for n, value in pairs if n.startswith("sysctl.")}
+    yield from _sysctl_harms(host, sysctls)
+    if any(name == "mem" or "hugepages" in name for name, _ in pairs):
+        yield from _memory_harms(host, [*_pairs(boot_arguments.of_others(host)), *pairs])
+
+
+def _memory_harms(host: Host, pairs: Sequence[tuple[str, str]]) -> Iterator[Harm]:
     memory = host.meminfo()
     total = usable = memory.get("MemTotal", 0)
     default = size_of(dict(pairs).get("default_hugepagesz", "")) or memory.get(
         "Hugepagesize", 2 << 20
     )
-    page, pool = default, 0
+    page = default
+    pools: dict[int, int] = {}  # counts, by page size
     for name, value in pairs:
+        count = sum(map(int, re.findall(r"([0-9]{1,20})(?:,|$)", value)))  # or NODE:COUNT,...
         if name == "hugepagesz":
             page = size_of(value) or 0
-        elif name == "hugepages":  # a count, or NODE:COUNT,...
-            pool += page * sum(map(int, re.findall(r"([0-9]+)(?:,|$)", value)))
+        elif name == "hugepages":
+            pools[page] = max(count, pools.get(page, 0))
+        elif re.fullmatch(r"sysctl\.vm[./]nr_hugepages", name):
+            pools[default] = count
         elif name == "mem":
             usable = min(usable, size_of(value) or usable)
-        elif name in ("root", "init", "rdinit", "systemd.unit"):
-            yield Harm(f"{name}= would boot something else than this system")
-        elif name in ("isolcpus", "systemd.cpu_affinity") and not _cpus_left(host, name, value):
-            yield Harm(f"{name}= would leave the system no CPU")
-        elif name.startswith("sysctl."):
-            yield from _sysctl_harms(host, name.removeprefix("sysctl.").replace("/", "."), value)
-    if usable - pool < min(_LEAST_MEMORY, total // 2):
-        left = units.show_roughly(max(0, usable - pool))
-        what = f"the next boot would have {left} of {units.show_roughly(total)} for the system"
-        yield Harm(what, "hugepages= counts pages, and mem= bytes", total + pool - usable)
+    left = usable - sum(size * count for size, count in pools.items())
+    if left < min(_LEAST_MEMORY, total // 2):
+        shown = units.show_roughly(max(0, left)), units.show_roughly(total)
+        what = "the next boot would have {} of {} for the system".format(*shown)
+        yield Harm(what, "hugepages= counts pages, and mem= bytes", total - left)
 
 
 def _cpus_left(host: Host, name: str, value: str) -> bool:
-    try:
-        cpus = cpulist.parse(",".join(each for each in value.split(",") if each[:1].isdigit()))
-    except BadValueError:
-        return True  # a form, such as 0-N, that only the kernel reads
     present = host.cpus("present")
+    last = str(max(present, default=0))  # the kernel's N
+    words = value.replace("all", "0-N").replace("N", last).split(",")
+    try:
+        cpus = cpulist.parse(",".join(word for word in words if word[:1].isdigit()))
+    except BadValueError:
+        return True  # a form with a stride, which leaves some
     return not (cpus and present) or bool(present - cpus if name == "isolcpus" else present & cpus)
 
 
-def _sysctl_harms(host: Host, key: str, value: str) -> Iterator[Harm]:
-    from tuneprof.plugins.sysctl import knobs
+def _sysctl_harms(host: Host, sysctls: Mapping[str, str]) -> Iterator[Harm]:
+    asked: dict[str, tuple[Knob, str]] = {}
+    for key, value in sysctls.items():
+        from tuneprof.plugins.sysctl import knobs
 
-    try:
-        knob = knobs.plain(host, key)
-        asked = knob.kind.parse(value, host)
-        for guard in knob.guards():
-            values = [
-                asked if each.id == knob.id else values_of({"": each}).get("", "")
-                for each in guard.knobs
-            ]
-            if harm := guard.judge(values):
-                yield harm
-    except BadValueError:
-        return  # the kernel ignores it too
+        with contextlib.suppress(BadValueError):  # the kernel ignores it too
+            knob = knobs.plain(host, key)
+            asked[knob.id] = knob, knob.kind.parse(value, host)
+    for guard in (guard for knob, _ in asked.values() for guard in knob.guards()):
+        values = values_of({knob.id: knob for knob in guard.knobs})
+        values |= {id: value for id, (_, value) in asked.items()}
+        if harm := guard.judge([values.get(knob.id, "") for knob in guard.knobs]):
+            yield harm

@@ -58,7 +58,7 @@ class HugepagesPlugin(Plugin):
     )
 
     guarded = {
-        "node*, total": "A pool that starves the host or a node, or is smaller than what is in use"
+        "node*, total": "Leaving the host or a node under 4% or 256 MiB; or fewer than are in use"
     }
 
     def option(self, key: str) -> Option | None:

@@ -6,7 +6,17 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tuneprof.plugin import UNSET, Guard, Host, Knob, Option, daemon_link, guards, regexes
+from tuneprof.plugin import (
+    UNSET,
+    BadValueError,
+    Guard,
+    Host,
+    Knob,
+    Option,
+    daemon_link,
+    guards,
+    regexes,
+)
 from tuneprof.plugin.dropin import text_of
 from tuneprof.plugins.scheduler import placement
 from tuneprof.plugins.scheduler.placement import Ledger, Move, Rules
@@ -78,7 +88,10 @@ def _takes_everything(value: str) -> bool:
     everyday = ("/sbin/init", "-bash", "sshd: root@pts/0")
     if group is None or group.policy not in "fri":
         return False
-    return all(regexes.search(group.regex, command) for command in everyday)
+    try:
+        return all(regexes.search(group.regex, command) for command in everyday)
+    except BadValueError:  # it takes too long, which its write reports
+        return False
 
 
 class Rule(Knob):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from tuneprof.plugin import Guard, Harm, Host, Knob, guards, is_integer
+from tuneprof.plugin import Guard, Harm, Host, Knob, cpulist, guards, is_integer
 from tuneprof.plugins.sysctl import memory, usage
 
 
@@ -26,6 +26,7 @@ _NO_WATCH, _NO_SEGMENT = "systemd could not watch its units", "a database could 
 _SLICE = Bound("one busy task would hold its CPU for seconds", "Over 1 s", most=10**9)
 _BUFFER = Bound(_NO_TALK, "Under 16 KiB, or over 512 MiB", 16 << 10, 512 << 20)
 _LARGEST_BUFFER = Bound(_NO_TALK, "Under 16 KiB", 16 << 10)
+_TCP_BUFFER = Bound("TCP would hardly move data", "A maximum under 4 KiB", 4096, field=2)
 _BUSY = Bound("every socket call would spin", "Over 0.1 s", most=100_000)
 
 # fmt: off
@@ -36,6 +37,7 @@ BOUNDS = {
         lambda host: max(1000, host.once(usage.most_mappings)),
     ),
     "vm.min_free_kbytes": Bound("the kernel could deadlock under load", "Under 1 MiB", 1024),
+    "vm.vfs_cache_pressure": Bound("the caches of files would grow until memory ran out", "0", 1),
     "vm.mmap_min_addr": Bound(
         "programs that load at 4 MiB could not start", "Over 4 MiB", most=4 << 20
     ),
@@ -94,6 +96,8 @@ BOUNDS = {
     "net.core.wmem_max": _LARGEST_BUFFER,
     "net.core.somaxconn": Bound("servers would turn connections away", "Under 8", 8),
     "net.ipv4.tcp_retries2": Bound("one lost packet would end a connection", "Under 2", 2),
+    "net.ipv4.tcp_rmem": _TCP_BUFFER,
+    "net.ipv4.tcp_wmem": _TCP_BUFFER,
     "net.ipv4.tcp_mem": Bound(
         "TCP would drop all that it receives",
         "A limit under the pages in use, plus 256",
@@ -110,12 +114,14 @@ BOUNDS = {
     "net.ipv6.neigh.default.gc_thresh3": Bound("no gateway could be found", "Under 16", 16),
 }
 # fmt: on
-_CONNTRACK, _PORTS = "net.netfilter.nf_conntrack_max", "net.ipv4.ip_local_port_range"
+_CONNTRACK, _RESERVE = "net.netfilter.nf_conntrack_max", "vm.min_free_kbytes"
+_PORTS = ("net.ipv4.ip_local_port_range", "net.ipv4.ip_local_reserved_ports")
 _REAL_TIME = ("kernel.sched_rt_runtime_us", "kernel.sched_rt_period_us")
 RULES = {
     **{key: bound.rule for key, bound in BOUNDS.items()},
     _CONNTRACK: "Under the tracked connections, plus 256. 0 is no limit",
-    _PORTS: "Fewer than 64 ports",
+    _RESERVE: "Under 1 MiB, or over both 8 GiB and a tenth of RAM",
+    ", ".join(_PORTS): "Fewer than 64 ports that are not reserved",
     ", ".join(_REAL_TIME): "A real-time share under 5%",
     **memory.RULES,
 }
@@ -129,8 +135,11 @@ def of(host: Host, knob: Knob, key: str, knob_of: Callable[[str], Knob]) -> Iter
         least = usage.number(host, "net/netfilter/nf_conntrack_count") + 256
         floor = guards.at_least(knob, least, "new connections would be dropped, SSH's too")
         yield floor._replace(judge=lambda values: None if values[0] == "0" else floor.judge(values))
-    if key == _PORTS:
-        yield Guard("ports", [knob], _too_few_ports)
+    if key == _RESERVE:
+        most = max(8 << 20, host.meminfo().get("MemTotal", 0) // 10 >> 10)
+        yield guards.at_most(knob, most, "programs would lose much of RAM to the reserve")
+    if key in _PORTS:
+        yield Guard("ports", list(map(knob_of, _PORTS)), _too_few_ports)
     if key in _REAL_TIME:
         yield Guard("real time", list(map(knob_of, _REAL_TIME)), _starved_real_time)
     yield from memory.guards_of(host, key, knob_of)
@@ -158,8 +167,10 @@ def _bounded(host: Host, knob: Knob, key: str, bound: Bound) -> Iterator[Guard]:
 
 
 def _too_few_ports(values: Sequence[str]) -> Harm | None:
-    ends = values[0].split()
-    if len(ends) != 2 or not 0 < (ports := int(ends[1]) - int(ends[0]) + 1) < 64:
+    ends = [int(end) for end in values[0].split() if end.isdigit()]
+    if len(ends) != 2 or not ends[0] <= ends[1] <= 65535:
+        return None
+    if (ports := len(set(range(ends[0], ends[1] + 1)) - cpulist.parse(values[1], "port"))) >= 64:
         return None
     return Harm("outgoing connections would run out of ports", "give it 64 or more", 64 - ports)
 

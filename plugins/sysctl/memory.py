@@ -14,7 +14,7 @@ RULES = {
         "Together they leave less than 256 MiB available, or on a small host a tenth of RAM"
     ),
     ", ".join((*OVERCOMMIT, "vm.overcommit_ratio", "huge pages")): (
-        "In mode 2, a commit limit under what is committed, plus that same margin"
+        "In mode 2, a commit limit under what is committed, plus 256 MiB or a tenth of RAM"
     ),
 }
 
@@ -70,8 +70,9 @@ def _swallowed(
     if growth <= 0 or available - growth >= _margin(host):
         return None
     what = (
-        f"the kernel would keep back {units.show_roughly(growth)} more of the"
-        f" {units.show_roughly(available)} available, and kill programs to get it"
+        f"huge pages and the watermarks above the reserve would keep back"
+        f" {units.show_roughly(growth)} more of the {units.show_roughly(available)} available,"
+        " so the kernel would kill programs"
     )
     is_beyond_ram = min_free << 10 > host.memory_bytes
     meant = guards.with_smaller_unit(knobs[0], min_free) if is_beyond_ram else ""
@@ -97,4 +98,5 @@ def _overcommitted(
         f"strict overcommit would allow {units.show_roughly(max(limit, 0))}, and"
         f" {units.show_roughly(committed)} is committed, so programs could not allocate or start"
     )
-    return Harm(what, "raise vm.overcommit_ratio, or add swap", committed - limit)
+    limiter = "vm.overcommit_ratio" if share.endswith("%") else "vm.overcommit_kbytes (in KiB)"
+    return Harm(what, f"raise {limiter}, or add swap", committed - limit)

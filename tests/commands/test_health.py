@@ -46,6 +46,14 @@ def test_a_check_that_fails_afterwards_puts_all_back(tuneprof, host, check, tmp_
     assert (host.state(), tuneprof("status")["profiles"]) == (before, [])
 
 
+def test_what_cannot_be_undone_waits_for_the_check(tuneprof, host, kernel, check):
+    one_way = "\nkernel.modules_disabled = 1\nvm.drop_caches = 3"
+    tuneprof.apply(THREE + one_way, *check(HATES_50), exits=3)
+    assert {"modules_disabled", "drop_caches"}.isdisjoint(name for name, _ in kernel.writes)
+    tuneprof.apply(THREE + one_way, *check("true"))
+    assert [name for name, _ in kernel.writes[-2:]] == ["modules_disabled", "drop_caches"]
+
+
 def test_a_service_gets_time_to_settle(tuneprof, host, check):
     tuneprof.apply(THREE, *check("echo >> $LOG; test $(wc -l < $LOG) != 2", "20s"))
     assert host["vm.swappiness"] == "1"

@@ -31,6 +31,8 @@ def busy(host):
         "fs.file-nr": "20000 0 800000",
         "fs.nr_open": 1048576,
         "kernel.pid_max": 32768,
+        "net.ipv4.tcp_wmem": "4096 16384 4194304",
+        "net.ipv4.ip_local_reserved_ports": "",
         "kernel.sched_rt_runtime_us": 950000,
         "kernel.sched_rt_period_us": 1000000,
         "net.netfilter.nf_conntrack_max": 65536,
@@ -70,6 +72,11 @@ def busy(host):
         ("sysctl", "net.netfilter.nf_conntrack_max", "8192", "0", "SSH"),
         ("sysctl", "net.ipv4.ip_local_port_range", "40000 40001", "40000 50000", "ports"),
         ("sysctl", MODE, "2", "1", "GiB is committed"),
+        ("sysctl", "vm.vfs_cache_pressure", "0", "1", "ran out"),
+        ("sysctl", "net.ipv4.tcp_wmem", "4 16 16", "4K 16K 16M", "TCP"),
+        ("sysctl", "net.ipv4.ip_local_reserved_ports", "1024-65535", "40000-41000", "ports"),
+        ("bootloader", "cmdline", "isolcpus=0-N", "isolcpus=1-N", "no CPU"),
+        ("bootloader", "cmdline", "sysctl.vm.nr_hugepages=4000", "hugepages=100", "next boot"),
         ("cpu", "max_freq", "3000", "2GHz", "this is in kHz; did you mean 3000MHz?"),
         ("cpu", "min_freq", "2400000000", "2GHz", "did you mean 2.4GHz?"),
         ("disk", "readahead", "8388608", "8M", "this is in KiB; did you mean 8M?"),
@@ -125,6 +132,21 @@ def test_reserves_and_pools_that_fit_alone_are_refused_together(tuneprof):
     reserve, pool = "[sysctl]\nvm.min_free_kbytes = 2G\n", "[hugepages]\ntotal = 4G\n"
     assert moves(tuneprof.plan(reserve)) and moves(tuneprof.plan(pool))
     assert "keep back" in tuneprof.plan(reserve + pool, exits=2)["error"]["message"]
+
+
+def test_boot_arguments_are_judged_together_and_with_the_hosts_own(tuneprof, host):
+    text = f"[bootloader]\ncmdline = sysctl.{MODE}=2 sysctl.{RATIO}={{}}"
+    tuneprof.plan(text.format(95))
+    tuneprof.plan(text.format(5), exits=2)
+    tuneprof.plan("[bootloader]\ncmdline = hugepages=512")
+    host["/proc/cmdline"] = "root=/dev/sda1 default_hugepagesz=1G"
+    assert "next boot" in tuneprof.error("plan", "p")
+
+
+def test_a_forced_value_stays_in_sight(tuneprof):
+    tuneprof.apply("[sysctl]\nvm.max_map_count = 262", "--force")
+    assert tuneprof("status")["forced"] == ["vm.max_map_count"]
+    assert "none would start" in tuneprof("lint", exits=1)["findings"][0]["message"]
 
 
 def test_a_live_value_is_part_of_a_combination(tuneprof, host):

@@ -40,6 +40,12 @@ def test_so_it_is_by_an_undo_that_brings_the_module_back(tuneprof, host, kernel)
     assert host[CONNTRACK] == "1000000"
 
 
+def test_undoing_the_module_leaves_no_override_on_what_it_brought(tuneprof, host, kernel):
+    tuneprof.apply(MODULE.partition("+r")[2])
+    tuneprof.apply(MODULE)
+    assert tuneprof("rollback", "--transaction")["overrides"] == []
+
+
 def test_a_refusal_in_a_further_pass_undoes_the_first_too(tuneprof, host, kernel):
     before = host.state()
     kernel.refused.add(("nf_conntrack_max", "1000000"))

@@ -37,7 +37,7 @@ _VAR = Argument("--var", "give a variable its value, such as heap=16G", "NAME=VA
 _HTML = Argument("--html", "also write a self-contained page, with plots", "FILE")
 _ALLOW_EXEC = Argument("--allow-exec", "run the programs that ${f:exec} names")
 _OVERRULE = Argument("--force", "go ahead despite a safety check that allows it")
-_OVERWRITE = Argument("--force", "also overwrite values that someone else has set")
+_OVERWRITE = Argument("--force", "go ahead despite a guard, or a value that someone else has set")
 
 _DRY_RUN = Argument("--dry-run", "print the plan, and write nothing")
 _ADD = Argument("--add", "put this layer on top of the active ones", "NAME", repeats=True)
@@ -151,7 +151,7 @@ COMMANDS = (
                 "--to", "return to what was in force after that transaction, or then", "N|TIME"
             ),
             _DRY_RUN,
-            Argument("--force", "undo despite a later change or someone else's value"),
+            Argument("--force", "undo despite a guard, a later change or someone else's value"),
         ),
     ),
     Command(

@@ -66,6 +66,7 @@ class Status(NamedTuple):
     confirm_within: int | None  # seconds left before the last apply is reverted
     warnings: tuple[Problem, ...]
     fallback: str | None  # the notice that a boot has gone back to earlier tuning
+    forced: tuple[str, ...]  # the settings whose values `--force` let past a guard
 
 
 def listing(context: Context) -> Listing:
@@ -162,4 +163,5 @@ def status(context: Context) -> Status:
         int(state.unconfirmed.seconds_left(context.host.boot_id)) if state.unconfirmed else None,
         warnings,
         state.fallback or None,
+        tuple(each.name for each in settings if each.id in state.forced),
     )

@@ -33,6 +33,7 @@ class Passes:
         self.steps: dict[str, Step] = {}  # each from the value that the transaction found
         self.outcomes: dict[str, Outcome] = {}
         self.fatal: Failure | None = None  # a reason to put all back, even under --keep-going
+        self.brought: set[str] = set()  # knobs that exist only since one of its writes
         self.held_lines: list[Failure] = []
         self.spared: set[str] = set()  # knobs that no further pass may write
         self._changes: dict[str, Change] = {}
@@ -165,6 +166,7 @@ class Passes:
             context.in_force(self.goal._replace(records=self.records)) if reshaped else old.wants
         )
         appeared = self._appeared(wants)
+        self.brought |= appeared | (wants.keys() - old.wants.keys())
         self.records = {id: each for id, each in self.records.items() if id not in appeared}
         slipped = self._slipped(wants)
         self.records = {**self.records, **slipped}

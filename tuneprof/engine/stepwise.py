@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Sequence
 
@@ -33,16 +34,32 @@ class Checked(Passes):
         self._dropped = {}
         if self.probe.one_by_one and not self._line_by_line(keep_going, should_stop, record_intent):
             return
-        is_checked = self.probe.one_by_one and not self.plan.steps
+        # What cannot be undone waits until the rest has passed.
+        one_way = {
+            s.knob.id for s in self.plan.steps if s.knob.action or s.knob.is_final(s.after or "")
+        }
+        self.spared |= one_way
+        self.plan = self.plan._replace(
+            steps=[s for s in self.plan.steps if s.knob.id not in one_way]
+        )
+        if self._passes_check(keep_going, should_stop, record_intent) and one_way:
+            self.spared -= one_way
+            self._look(reshaped=False)
+            self._passes_check(keep_going, should_stop, record_intent)
+
+    def _passes_check(
+        self,
+        keep_going: bool,
+        should_stop: Callable[[], bool],
+        record_intent: Callable[[Sequence[Step]], None],
+    ) -> bool:
+        has_work = bool(self.plan.steps)
         super().run(keep_going, should_stop, record_intent)
-        is_kept = keep_going or not (self.failures() or self.plan.blocked())
-        if (
-            is_kept
-            and self.attempted()
-            and not (is_checked or should_stop())
-            and (why := self._check())
-        ):
+        if should_stop() or ((self.failures() or self.plan.blocked()) and not keep_going):
+            return False
+        if has_work and (why := self._check()):
             self.fatal = Failure("", "--check", f"it failed after the changes: {why}", "")
+        return self.fatal is None
 
     def _line_by_line(
         self,
@@ -96,7 +113,7 @@ class Checked(Passes):
         try:
             end = time.monotonic() + self.probe.pause
             while (left := end - time.monotonic()) > 0:
-                self._context.host.progress(f"pausing for {left:.0f} s")
+                self._context.host.progress(f"pausing for {math.ceil(left)} s")
                 time.sleep(min(left, 0.2))
             return self.probe.check()
         except InterruptedError:
@@ -120,7 +137,7 @@ class Checked(Passes):
             c.setting: c for c in describe.reverted(super().changes, {}) if c.setting in ids
         }
         self.held_lines.append(
-            failure._replace(reason=f"{failure.reason}; an override now holds it")
+            failure._replace(reason=f"{failure.reason}; it is held until `tuneprof unset`")
         )
         overrides = dict(self.goal.overrides)
         for step in (step for step in steps if not (step.is_effect or step.knob.companion)):

@@ -235,6 +235,8 @@ class Writer:
         undoes = request.undoes or {}
         changes = [each._replace(undoes=undoes.get(each.setting)) for each in passes.changes]
         previous = _replaced(old, state, changes) if request.kind == CHANGE else None
+        if previous and passes.brought:
+            previous["brought"] = sorted(passes.brought)
         if previous and state.unconfirmed:
             previous["rescuable"] = {
                 id: (s.before, old.records.get(id)) for id, s in passes.steps.items()

@@ -108,7 +108,9 @@ def undo_transaction(writer: Writer, number: int, force: bool, unattended: bool 
     layers = layers_from_json(previous["layers"]) if "layers" in previous else state.layers
     winning = writer.context.in_force(state._replace(layers=layers, overrides=overrides))
     retuned = "layers" in previous or bool(previous["overrides"])
-    if holds := dict(_holds(writer, changes.values(), winning, retuned)):
+    # What came with a module goes with it, and needs no holding.
+    lasting = [each for id, each in changes.items() if id not in previous.get("brought", ())]
+    if holds := dict(_holds(writer, lasting, winning, retuned)):
         overrides |= holds
         winning = writer.context.in_force(state._replace(layers=layers, overrides=overrides))
     _refuse_if_built_on(journal, number, previous, replaced, {*rows, *_affected(writer, winning)})

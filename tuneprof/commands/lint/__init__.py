@@ -6,7 +6,7 @@ from tuneprof.commands.lint import combinations, keys
 from tuneprof.commands.lint.finding import ERROR, WARNING, Finding
 from tuneprof.engine import wants
 from tuneprof.engine.context import Context
-from tuneprof.engine.planner import Scope
+from tuneprof.engine.planner import Plan, Scope
 from tuneprof.errors import EXIT_DRIFT, EXIT_OK, Problem, ProfileError
 from tuneprof.host.base import natural_order
 from tuneprof.journal.state import empty_state
@@ -69,8 +69,24 @@ def _of_problem(severity: str, problem: Problem) -> Finding:
     return Finding(severity, problem.code, str(problem.source), problem.message, fix)
 
 
+def _ruinous_in_place(context: Context, plan: Plan) -> Iterator[Finding]:
+    """The plan judges only what it would write, and a forced value is there already."""
+    moving = {step.knob.id for step in plan.steps} | {aside.knob.id for aside in plan.asides}
+    for id, want in plan.wants.items():
+        for guard in want.knob.guards() if want.goal and id not in moving else ():
+            values = [context.live(knob).value or "" for knob in guard.knobs]
+            if moving.isdisjoint(knob.id for knob in guard.knobs) and (harm := guard.judge(values)):
+                message, fix = (
+                    f"{want.knob.name}: {harm.what}",
+                    harm.meant or "choose another value",
+                )
+                yield Finding(ERROR, "refused", str(want.source), message, fix)
+
+
 def _refusals(context: Context, winning: dict[str, Want]) -> Iterator[Finding]:
-    for aside in context.plan(winning, empty_state(), Scope()).asides:
+    plan = context.plan(winning, empty_state(), Scope())
+    yield from _ruinous_in_place(context, plan)
+    for aside in plan.asides:
         if aside.status == "refused":
             message = f"{aside.knob.name}: {aside.why}"
             yield Finding(ERROR, "refused", aside.source, message, "choose another value")
