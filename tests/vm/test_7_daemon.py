@@ -512,7 +512,9 @@ def test_tuning_that_stops_the_boot_is_left_out_after_resets_alone(guest):
     guest.sh("sync; tuneprof apply bad --force; echo 65530 > /proc/sys/vm/max_map_count; sync")
     assert guest.tuneprof("status")["profiles"] == ["bad"]
     for _ in range(2):
-        assert not machine.reset_and_see(seconds=100)
+        # The last unit of a boot. The target before it is reached though nothing could start.
+        machine.powercut_until_console_says("Record Runlevel Change in UTMP")
+        assert not machine.answers()
     guest.restart(machine.powercut)
     assert (guest["vm.max_map_count"], guest["vm.swappiness"]) == ("65530", "1")
     assert "did not complete" in guest.tuneprof("status")["fallback"]

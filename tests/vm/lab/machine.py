@@ -66,12 +66,15 @@ class Machine:
         (self.folder / "argv.json").write_text(json.dumps(argv))
         self.boot()
 
-    def boot(self, kernel_arguments="", patience=PATIENCE):
+    def _launch(self, kernel_arguments=""):
         """Always a new QEMU process: after a reset the same one boots several times slower."""
         argv = json.loads((self.folder / "argv.json").read_text())
         command_line = "root=LABEL=root rw console=ttyS0 quiet mitigations=off panic=-1"
         subprocess.run([*argv, "-append", f"{command_line} {kernel_arguments}"], check=True)
-        deadline = time.monotonic() + patience
+
+    def boot(self, kernel_arguments=""):
+        self._launch(kernel_arguments)
+        deadline = time.monotonic() + PATIENCE
         while time.monotonic() < deadline:
             try:
                 self.ask("true", timeout=2)
@@ -111,14 +114,14 @@ class Machine:
         self._stop()
         self.boot()
 
-    def reset_and_see(self, seconds):
-        """Does it come up in that time, after a power cut?"""
+    def powercut_until_console_says(self, text):
+        """For a boot that is not expected to bring the agent up."""
         self._stop()
-        try:
-            self.boot(patience=seconds)
-        except RuntimeError:
-            return False
-        return True
+        self._launch()
+        deadline = time.monotonic() + PATIENCE
+        while text not in (self.folder / "console.log").read_text(errors="replace"):
+            assert time.monotonic() < deadline, f"the console never said {text!r}"
+            time.sleep(1)
 
     def answers(self):
         try:
