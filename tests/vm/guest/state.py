@@ -29,20 +29,34 @@ COUNTERS = re.compile(
     r"|binfmt_misc/.*|nf_conntrack_count|stats/.*|full_scans|pages_collapsed|tainted|perf_event_max_sample_rate"
     r"|tcp_available_.*|tcp_allowed_.*|tcp_fastopen_key|netdev_rss_key|cdrom/.*|nr_hugepages_mempolicy)$"
 )
+SELECTED = re.compile(r"\[(\S+)\]")
+
+
+def contents(path):
+    """With the fewest calls: this runs after every test, in an emulator."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, 16384).decode(errors="replace")
+    finally:
+        os.close(descriptor)
+
+
+def matches(pattern):
+    if not pattern.endswith("/**/*"):
+        return glob.glob(pattern)
+    tree = os.walk(pattern.removesuffix("/**/*"))
+    return [f"{folder}/{name}" for folder, _, names in tree for name in names]
 
 
 def live():
-    for path in sorted(
-        {path for pattern in PATTERNS for path in glob.glob(pattern, recursive=True)}
-    ):
-        if COUNTERS.search(path) or not os.path.isfile(path):
+    for path in sorted({path for pattern in PATTERNS for path in matches(pattern)}):
+        if COUNTERS.search(path):
             continue
         try:
-            with open(path, errors="replace") as file:
-                text = " ".join(file.read().split())
-        except OSError:
+            text = " ".join(contents(path).split())
+        except OSError:  # a folder, or a file that can only be written
             continue
-        selected = re.search(r"\[(\S+)\]", text)
+        selected = SELECTED.search(text)
         yield path, selected[1] if selected else text
     for path in sorted(
         path for pattern in FILES for path in glob.glob(pattern) if os.path.isfile(path)
