@@ -18,7 +18,10 @@ def booted(request):
         if is_ours:
             machine.up(request.config.getoption("--kernel"))
         deploy(machine)
-        yield Guest(machine)
+        guest = Guest(machine)
+        # The emulator translates a library anew for each address that it is loaded at.
+        guest["kernel.randomize_va_space"] = 0
+        yield guest
     finally:
         if is_ours:
             machine.down()
