@@ -15,7 +15,7 @@ EVERYTHING = """
     [cpu]
     governor = performance
     [irq]
-    of = net:e*
+    of = net:{nic}
     affinity = node1
     [multipath]
     path_grouping_policy = multibus
@@ -53,7 +53,7 @@ def kernel_view(guest):
 def test_one_profile_sets_it_all_and_each_change_rolls_back_alone(guest):
     guest.afterwards("rm -rf /tmp/copy")
     original = kernel_view(guest)
-    guest.profile("p", EVERYTHING)
+    guest.profile("p", EVERYTHING.format(nic=guest.nic))
     guest.tuneprof("snapshot", "/tmp/copy")
     changes = guest.tuneprof("apply", "p")["changes"]
     assert moves(guest.tuneprof("plan", "p", "--root", "/tmp/copy")) == moves({"changes": changes})
