@@ -1,5 +1,7 @@
 """The promises, on a real kernel."""
 
+import pytest
+
 from tests.command import moves, statuses
 from tests.fakehost import THP
 from tests.vm.guest_host import NOBODY, differences
@@ -59,6 +61,7 @@ def test_verify_names_each_drift_even_without_root(guest):
     guest.tuneprof("apply")
 
 
+@pytest.mark.exhaustive
 def test_rollback_walks_back_to_the_first_state(guest):
     changes = guest.apply(SHARED.format(1, 256))["changes"]
     for change in reversed(changes):

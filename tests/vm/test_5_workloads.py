@@ -19,11 +19,8 @@ def in_use(guest):
     return int(counts["Total"]) - int(counts["Free"]) + int(counts["Rsvd"])
 
 
-@pytest.mark.parametrize(
-    "names",
-    [["oracle", "mongodb"], pytest.param(NAMES, marks=pytest.mark.exhaustive)],
-    ids=["some", "all"],
-)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("names", [["oracle", "mongodb"], NAMES], ids=["some", "all"])
 def test_profiles_come_off_whole_and_history_does_not_matter(guest, names):
     fresh = {}
     for name in names:
@@ -38,6 +35,7 @@ def test_profiles_come_off_whole_and_history_does_not_matter(guest, names):
         assert differences(fresh[name], guest.state()) == {}, name
 
 
+@pytest.mark.exhaustive
 def test_postgresql_starts_on_huge_pages_after_the_recommended_command(guest):
     setting = "/etc/postgresql/15/main/conf.d/test.conf"
     guest.afterwards(f"systemctl stop {CLUSTER}; systemctl reset-failed")

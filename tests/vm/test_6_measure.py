@@ -44,6 +44,7 @@ def test_swapping(guest):
     assert (bottleneck, codes[0]) == ("memory", "swapping")
 
 
+@pytest.mark.exhaustive
 def test_disk_figures_agree_with_iostat(guest):
     guest.afterwards("modprobe -r null_blk")
     guest.sh(SLOW_DISK)
@@ -70,6 +71,7 @@ def test_disk_figures_agree_with_iostat(guest):
         assert found["disks"][0][ours] == pytest.approx(theirs[name], rel=0.1)
 
 
+@pytest.mark.exhaustive
 def test_trial_keeps_read_ahead_and_not_an_irrelevant_sysctl(guest):
     guest.afterwards("modprobe -r null_blk")
     guest.sh(SLOW_DISK + "; echo 16 > /sys/block/nullb0/queue/read_ahead_kb")

@@ -49,11 +49,12 @@ def every_profile(guest):
     return [name for name in names if re.search(os.environ.get("TUNED_ONLY", ""), name)]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "choose",
     [
         pytest.param(lambda guest: ["throughput-performance", "network-latency"], id="some"),
-        pytest.param(every_profile, id="all", marks=pytest.mark.exhaustive),
+        pytest.param(every_profile, id="all"),
     ],
 )
 def test_a_profile_gives_the_same_kernel_as_under_tuned(tuned, choose):
