@@ -70,3 +70,34 @@ def test_a_strict_lint_fails_on_warnings(tuneprof, host):
     tuneprof("lint", host.profile("p", ONE), "--strict")
     tuneprof("lint", host.profile("p", f"{ONE}\n[variables]\nunused = 1"))
     tuneprof("lint", "p", "--strict", exits=1)
+
+
+TWO = "[sysctl]\nvm.swappiness = {}\nvm.vfs_cache_pressure = {}"
+
+
+def test_verify_gives_each_setting_a_status(tuneprof, host):
+    tuneprof.apply(
+        TWO.format(1, 50)
+        + "\n-vm.nosuch = 1\nvm.max_map_count = 7000\n[disk]\ndevices = sdz, sdy*\nreadahead = 8"
+    )
+    tuneprof("rollback")
+    host["vm.swappiness"] = 2
+    report = tuneprof("verify", exits=1)
+    assert statuses(report) == {
+        "vm.swappiness": "drift", "vm.vfs_cache_pressure": "ok", "vm.nosuch": "unsupported",
+        "vm.max_map_count": "held", "sdz": "unmatched",
+    }  # fmt: skip
+    drift = report["settings"][0]
+    assert (drift["wanted"], drift["found"], drift["source"][-8:]) == ("1", "2", "p.conf:2")
+
+
+def test_unsupported_fails_only_a_strict_verify(tuneprof):
+    tuneprof.apply(
+        "[sysctl]\nkernel.sched_latency_ns = 1ms\nnet.bridge.bridge-nf-call-iptables = 1"
+    )
+    assert set(statuses(tuneprof("verify")).values()) == {"unsupported"}
+    tuneprof("verify", "--strict", exits=1)
+
+
+def test_nothing_to_verify(tuneprof):
+    assert "nothing to verify" in tuneprof.error("verify")

@@ -33,3 +33,25 @@ def test_the_order_and_the_repeats_of_arguments_count(tuneprof, host, wanted, bo
 def test_a_page_size_that_the_host_lacks_gets_a_warning(tuneprof, word):
     (warning,) = tuneprof.plan(f"[bootloader]\ncmdline = {word}")["warnings"]
     assert (warning["source"][-8:], warning["hint"]) == ("p.conf:2", "its sizes are 2M, 1G")
+
+
+def test_boot_arguments_are_pending_and_are_undone_exactly(tuneprof, host):
+    files = {
+        "/boot/loader/entries/a.conf": "title A\r\noptions root=/dev/sda1  quiet -- single\r\n",
+        "/boot/loader/entries/0-rescue.conf": "options root=/dev/sda1\n",
+        "/etc/kernel/cmdline": "root=/dev/sda1 quiet",
+    }
+    for name, text in files.items():
+        host[name] = ""
+        host.path(name).write_bytes(text.encode())
+    tuneprof.apply(
+        "[bootloader]\ncmdline = hugepagesz=1G quiet\ncmdline_b = hugepages=2\ncmdline_c = -quiet"
+    )
+    assert "hugepagesz=1G hugepages=2 tuneprof.end -- single" in host["/boot/loader/entries/a.conf"]
+    assert "huge" not in host["/boot/loader/entries/0-rescue.conf"]
+    assert statuses(tuneprof("verify", exits=1)) == {"bootloader:cmdline": "pending"}
+    host["/proc/cmdline"] = host["/etc/kernel/cmdline"]
+    host.reboot({})
+    tuneprof("verify")
+    tuneprof("off")
+    assert {name: host.path(name).read_bytes().decode() for name in files} == files

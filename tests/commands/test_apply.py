@@ -174,29 +174,8 @@ def test_an_edit_goes_live_only_at_the_next_apply(tuneprof, host):
     assert tuneprof("status")["changed_files"] == []
 
 
-def test_verify_gives_each_setting_a_status(tuneprof, host):
-    tuneprof.apply(
-        TWO.format(1, 50)
-        + "\n-vm.nosuch = 1\nvm.max_map_count = 7000\n[disk]\ndevices = sdz, sdy*\nreadahead = 8"
-    )
-    tuneprof("rollback")
-    host["vm.swappiness"] = 2
-    report = tuneprof("verify", exits=1)
-    assert statuses(report) == {
-        "vm.swappiness": "drift", "vm.vfs_cache_pressure": "ok", "vm.nosuch": "unsupported",
-        "vm.max_map_count": "held", "sdz": "unmatched",
-    }  # fmt: skip
-    drift = report["settings"][0]
-    assert (drift["wanted"], drift["found"], drift["source"][-8:]) == ("1", "2", "p.conf:2")
-
-
-def test_unsupported_fails_only_a_strict_verify(tuneprof):
-    tuneprof.apply(
-        "[sysctl]\nkernel.sched_latency_ns = 1ms\nnet.bridge.bridge-nf-call-iptables = 1"
-    )
-    assert set(statuses(tuneprof("verify")).values()) == {"unsupported"}
-    tuneprof("verify", "--strict", exits=1)
-
-
-def test_nothing_to_verify(tuneprof):
-    assert "nothing to verify" in tuneprof.error("verify")
+def test_apply_does_not_fight_tuned(tuneprof, host):
+    host["/run/tuned/tuned.pid"] = 9
+    host["/proc/9/comm"] = host["/etc/tuned/active_profile"] = "tuned"
+    assert "systemctl disable --now tuned" in tuneprof.error("apply", "jvm")
+    tuneprof("apply", "jvm", "--force")

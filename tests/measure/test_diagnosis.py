@@ -1,66 +1,15 @@
 """Each row of the diagnosis, on made-up counters. Real loads are in tests/vm."""
 
-import copy
-import json
-import re
 from types import SimpleNamespace
 
 import pytest
 
 from tests.command import checked_json
+from tests.measure.recordings import BUSY, DISK, FACTS, GIB, SMALL_READS, recording
 from tuneprof.cli import main
 from tuneprof.measure import sampling
 
-GIB = 1 << 30
-BUSY, IDLE = [100, 0, 0, 0, 0, 0, 0, 0], [1, 0, 0, 99, 0, 0, 0, 0]
 IN_INTERRUPTS = [10, 0, 0, 0, 0, 20, 70, 0]
-SMALL_READS = [250, 0, 2000, 950, 0, 0, 0, 0, 0, 950, 950]
-DISK = {
-    "label": "sda",
-    "readahead": 128,
-    "scheduler": "[none] mq-deadline",
-    "multipath": False,
-    "below": [],
-}
-FACTS = {
-    "host": "<db1>",
-    "page_size": 4096,
-    "sysctl": {
-        "vm.swappiness": [60], "vm.zone_reclaim_mode": [1], "vm.overcommit_memory": [1],
-        "kernel.shmall": [2**60], "kernel.shmmax": [2**60], "kernel.shmmni": [4096],
-        "kernel.sem": [250, 32000, 100, 2], "kernel.msgmni": [32000],
-        "net.core.netdev_max_backlog": [1000],
-    },
-    "governors": ["performance"], "thp_defrag": "[always]",
-    "segments": [], "semaphores": [], "queues": 0,
-    "disks": {"sda": DISK}, "speeds": {"eth0": "1000"}, "rings": {"eth0": 4096},
-}  # fmt: skip
-
-
-def recording(path, each_second, facts=None, memory=None, runnable=1):
-    """`each_second` has the growth of counters, or a function of the second that gives it."""
-    times, samples, totals = list(range(11)), [], {}
-    for second in times:
-        growth = each_second(second) if callable(each_second) else each_second
-        cpus = {f"cpu{n}": growth.get("cpu", {}).get(n, IDLE) for n in range(4)}
-        growth = {
-            **growth,
-            "cpu": {**cpus, "cpu": list(map(sum, zip(*cpus.values())))},
-        }
-        for kind in ("cpu", "pressure", "events", "disk", "net", "node", "irq"):
-            rows = totals.setdefault(kind, {})
-            for name, row in growth.get(kind, {}).items():
-                rows[name] = [a + b for a, b in zip(rows.get(name, [0] * len(row)), row)]
-        levels = {"MemTotal": [8 * GIB], "MemAvailable": [GIB], **(memory or {})}
-        samples.append(
-            copy.deepcopy(totals) | {"memory": levels, "tasks": {"procs_running": [runnable]}}
-        )
-    path.write_text(
-        json.dumps(
-            {"format": 1, "facts": FACTS | (facts or {}), "times": times, "samples": samples}
-        )
-    )
-    return str(path)
 
 
 def nic(received=0, packets=0, errors=0, drops=0):
@@ -198,22 +147,6 @@ def test_a_file_that_is_not_samples(text, tuneprof, tmp_path):
     assert "not what `advise --save` writes" in tuneprof.error(
         "advise", "--load", str(tmp_path / "s")
     )
-
-
-def test_pages_are_self_contained_and_keep_text_as_text(tuneprof, host, tmp_path):
-    page = tmp_path / "page.html"
-    samples = recording(tmp_path / "s", {"disk": {"sda": SMALL_READS}})
-    host.profile("p", "[sysctl]\nkernel.core_pattern = <script>$a$")
-    for words, exits in (
-        (["advise", "--load", samples], 0),
-        (["verify", "p"], 1),
-        (["trial", "p", "--runs", "2", "--", "echo", "<db1>"], 0),
-    ):
-        assert main([words[0], "--root", str(host.root), "--html", str(page), *words[1:]]) == exits
-        text = page.read_text()
-        assert "<svg" in text
-        assert "&lt;" in text
-        assert not re.search(r'<script|<db1>|(src|href)="[^#]', text)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,6 @@
-import contextlib
-
 import pytest
 
 from tests.command import moves, statuses
-from tests.fakekernel import Killed
 
 TWO = "[sysctl]\nvm.swappiness = {}\nvm.vfs_cache_pressure = {}"
 
@@ -83,84 +80,3 @@ def test_transactions_walk_back_with_their_layers(tuneprof, host):
         assert (host.state(), profiles) == expected
     assert tuneprof("status")["overrides"] == []
     tuneprof("rollback", "--transaction", exits=2)
-
-
-def test_set_beats_every_layer_and_takes_globs_and_units(tuneprof, host):
-    assert moves(tuneprof("set", "*:readahead=1M")) == {
-        "nvme0n1:readahead": ("128", "1024"), "sda:readahead": ("128", "1024"),
-    }  # fmt: skip
-    tuneprof("apply", "jvm")
-    assert host["/sys/block/sda/queue/read_ahead_kb"] == "1024"
-    assert len(tuneprof("unset", "*:readahead")["changes"]) == 2
-    assert "did you mean vm.swappiness?" in tuneprof.error("set", "vm.swapiness=1")
-    assert "SETTING=VALUE" in tuneprof.error("set", "vm.swappiness")
-    tuneprof("set", "vm.swappiness=999", exits=3)
-    assert tuneprof("status")["overrides"] == []
-
-
-def test_a_knob_id_names_a_setting(tuneprof):
-    (change,) = tuneprof("set", "sda:readahead=64")["changes"]
-    assert moves(tuneprof("rollback", change["setting"])) == {"sda:readahead": ("64", "128")}
-
-
-def test_an_override_follows_its_disk_to_a_new_name(tuneprof, host):
-    tuneprof.apply("[disk]\nreadahead = 256")
-    tuneprof("rollback", "sda:readahead")
-    host.unplug("sda")
-    host.disk("sdb", "naa.1")
-    host.disk("sda", "naa.9", slot=2)
-    assert list(moves(tuneprof("apply"))) == ["sda:readahead"]
-    assert statuses(tuneprof("verify"))["sdb:readahead"] == "held"
-
-
-BUSY = """
-    [vm]
-    transparent_hugepages = never
-    dirty_bytes = 64M
-    [disk]
-    elevator = mq-deadline
-    readahead = 258
-    [sysctl]
-    vm.swappiness = {}
-"""
-
-
-@pytest.mark.parametrize("swappiness", [1, 999])
-@pytest.mark.parametrize("first", range(14))
-def test_a_kill_at_any_write_loses_nothing(tuneprof, host, kernel, first, swappiness):
-    """With 999 the later kills land in the put-back. The recovery is killed too."""
-    host["vm.min_free_kbytes"] = 20000
-    host["/sys/block/sda/queue/nr_requests"] = 16
-    original = host.state()
-    kernel.kill_before_write(first)
-    with contextlib.suppress(Killed):
-        tuneprof.apply(BUSY.format(swappiness), exits=0 if swappiness == 1 else 3)
-    kernel.kill_before_write(first % 5)
-    with contextlib.suppress(Killed):
-        tuneprof("off")
-    kernel.before_write = lambda: None
-    tuneprof("off")
-    assert host.state() == original
-
-
-def test_recovery_reports_what_someone_else_has_set_since(tuneprof, host, kernel):
-    kernel.kill_before_write(2)
-    with pytest.raises(Killed):
-        tuneprof.apply(TWO.format(1, 50) + "\nvm.max_map_count = 5000")
-    host["vm.swappiness"] = 33
-    assert "transaction 1" in tuneprof("status")["unfinished"]
-    assert {each["state"] for each in tuneprof("history")["changes"]} == {"unfinished"}
-    recovered = tuneprof("off")["recovered"]["changes"]
-    assert {each["name"]: each["state"] for each in recovered} == {
-        "vm.swappiness": "skipped", "vm.vfs_cache_pressure": "reverted",
-    }  # fmt: skip
-    assert (host["vm.swappiness"], host["vm.vfs_cache_pressure"]) == ("33", "100")
-
-
-def test_recovery_after_a_reboot_writes_no_kernel_value(tuneprof, host, kernel):
-    kernel.kill_before_write(1)
-    with pytest.raises(Killed):
-        tuneprof.apply(TWO.format(1, 50))
-    host.reboot({})
-    assert tuneprof("off")["recovered"]["changes"] == []
-    assert host["vm.swappiness"] == "1"

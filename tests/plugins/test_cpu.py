@@ -103,3 +103,9 @@ def test_the_governor_is_written_before_the_preference(tuneprof, host, intel, ke
 )
 def test_mistakes(tuneprof, intel, line, said):
     assert said in tuneprof.plan(f"[cpu]\n{line}", exits=2)["error"]["message"]
+
+
+def test_force_latency_is_pending_without_the_daemon(tuneprof):
+    tuneprof.apply("[cpu]\nforce_latency = cstate.name:C1|5")
+    (setting,) = tuneprof("verify", exits=1)["settings"]
+    assert (setting["status"], setting["wanted"]) == ("pending", "5")

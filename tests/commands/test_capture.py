@@ -1,0 +1,32 @@
+from tests.command import moves
+
+
+def test_a_captured_host_can_be_put_back(tuneprof, host, tmp_path):
+    host.numa()
+    tuneprof("apply", "postgresql", "--var", "shared_memory=1G")
+    tuned, path = host.state(), str(tmp_path / "captured.conf")
+    tuneprof("capture", "--all", "--write", path)
+    assert "exists" in tuneprof.error("capture", "--write", path)
+    assert tuneprof("plan", path)["changes"] == []
+    tuneprof("off")
+    tuneprof("apply", path)
+    assert host.state() == tuned
+
+
+def test_capture_accounts_for_every_line_of_a_sysctl_file(tuneprof, host, tmp_path):
+    source = tmp_path / "99-db.conf"
+    lines = [
+        "\ufeff# comment", "vm.swappiness=5", "  vm/swappiness = 6 ; later", "vm.swapiness = 1",
+        "kernel.core_pattern = |/bin/x ${p}", "kernel.sem = 250\t32000 100 128", "nonsense",
+        "kernel.shmmax = lots", "-net.bridge.x = 1",
+    ]  # fmt: skip
+    source.write_text("\r\n".join(lines))
+    found = tuneprof("capture", "--from", str(source))
+    outcomes = "replaced kept optional kept kept left-out left-out optional".split()
+    assert [each["outcome"] for each in found["keys"]] == outcomes
+    assert {name: after for name, (_, after) in moves(tuneprof.plan(found["text"])).items()} == {
+        "vm.swappiness": "6",
+        "kernel.core_pattern": "|/bin/x ${p}",
+        "kernel.sem": "250 32000 100 128",
+    }
+    assert "No such file" in tuneprof.error("capture", "--from", str(tmp_path / "nosuch"))

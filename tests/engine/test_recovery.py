@@ -1,0 +1,60 @@
+import contextlib
+
+import pytest
+
+from tests.fakekernel import Killed
+
+TWO = "[sysctl]\nvm.swappiness = {}\nvm.vfs_cache_pressure = {}"
+
+
+BUSY = """
+    [vm]
+    transparent_hugepages = never
+    dirty_bytes = 64M
+    [disk]
+    elevator = mq-deadline
+    readahead = 258
+    [sysctl]
+    vm.swappiness = {}
+"""
+
+
+@pytest.mark.parametrize("swappiness", [1, 999])
+@pytest.mark.parametrize("first", range(14))
+def test_a_kill_at_any_write_loses_nothing(tuneprof, host, kernel, first, swappiness):
+    """With 999 the later kills land in the put-back. The recovery is killed too."""
+    host["vm.min_free_kbytes"] = 20000
+    host["/sys/block/sda/queue/nr_requests"] = 16
+    original = host.state()
+    kernel.kill_before_write(first)
+    with contextlib.suppress(Killed):
+        tuneprof.apply(BUSY.format(swappiness), exits=0 if swappiness == 1 else 3)
+    kernel.kill_before_write(first % 5)
+    with contextlib.suppress(Killed):
+        tuneprof("off")
+    kernel.before_write = lambda: None
+    tuneprof("off")
+    assert host.state() == original
+
+
+def test_recovery_reports_what_someone_else_has_set_since(tuneprof, host, kernel):
+    kernel.kill_before_write(2)
+    with pytest.raises(Killed):
+        tuneprof.apply(TWO.format(1, 50) + "\nvm.max_map_count = 5000")
+    host["vm.swappiness"] = 33
+    assert "transaction 1" in tuneprof("status")["unfinished"]
+    assert {each["state"] for each in tuneprof("history")["changes"]} == {"unfinished"}
+    recovered = tuneprof("off")["recovered"]["changes"]
+    assert {each["name"]: each["state"] for each in recovered} == {
+        "vm.swappiness": "skipped", "vm.vfs_cache_pressure": "reverted",
+    }  # fmt: skip
+    assert (host["vm.swappiness"], host["vm.vfs_cache_pressure"]) == ("33", "100")
+
+
+def test_recovery_after_a_reboot_writes_no_kernel_value(tuneprof, host, kernel):
+    kernel.kill_before_write(1)
+    with pytest.raises(Killed):
+        tuneprof.apply(TWO.format(1, 50))
+    host.reboot({})
+    assert tuneprof("off")["recovered"]["changes"] == []
+    assert host["vm.swappiness"] == "1"

@@ -1,0 +1,40 @@
+from tuneprof.host.threads import Thread
+from tuneprof.plugins.scheduler.placement import Rules, plan
+
+
+def placed(threads, values, ledger, sweeps=False):
+    moves, ledger = plan(threads, Rules(values, frozenset(range(4))), ledger, {}, sweeps, sweeps)
+    return {move.thread.id: move.value for move in moves}, ledger
+
+
+def thread(id, cpus="0-3", maker=0, started=1, command="a", policy="0:0"):
+    return Thread(id, started, maker, command, command, False, cpus, policy)
+
+
+def test_undo_reaches_children_and_never_a_reused_pid_or_someone_elses_choice():
+    isolation = {"isolated_cores": "3", "ps_blacklist": "^keep$"}
+    before = [
+        thread(1),
+        thread(2, "3"),
+        thread(3),
+        thread(4),
+        thread(5, command="keep"),
+        thread(6, ""),
+    ]
+    moves, ledger = placed(before, isolation, {}, sweeps=True)
+    assert moves == dict.fromkeys((1, 2, 3, 4), "0-2")
+    later = [
+        thread(1, "0-2"),
+        thread(2, "0-2"),
+        thread(3, "3"),
+        thread(4, "0-2", started=9),
+        thread(7, "0-2", maker=1),
+    ]
+    assert placed(later, isolation, ledger)[0] == {}
+    assert placed(later, {}, ledger)[0] == {1: "0-3", 2: "3", 7: "0-3"}
+
+
+def test_the_last_group_by_order_wins():
+    groups = {"group.x": "b:f:10:*:db", "group.y": "a:r:5:*:.*", "group.z": "c:b:*:2:^batch"}
+    threads = [thread(1, command="db"), thread(2), thread(3, command="batch", policy="3:0")]
+    assert placed(threads, groups, {})[0] == {1: "1:10", 2: "2:5", 3: "1"}
