@@ -6,7 +6,7 @@ from tuneprof.cli import show_changes
 from tuneprof.cli.folding import count
 from tuneprof.cli.terminal import Printer, Terminal
 from tuneprof.engine.context import Context
-from tuneprof.engine.session import tuned_is_tuning
+from tuneprof.host import other_tuner
 from tuneprof.tuned import adoption
 from tuneprof.tuned import migrate as moving
 from tuneprof.tuned.adoption import Migration
@@ -20,7 +20,9 @@ def migrate(context: Context, given: SimpleNamespace) -> tuple[Migration, Printe
         layers = f"{' '.join(found.profiles) or 'no profile'} ({found.mode} mode)"
         program = show_changes.program_of(given)
         basis = (
-            "TuneD has left" if tuned_is_tuning(context.host) else "is live; TuneD is not running"
+            "TuneD has left"
+            if other_tuner.is_tuning(context.host)
+            else "is live; TuneD is not running"
         )
         closing = {
             "previewed": f"TuneD has {layers}. {count(len(found.changes), 'setting')} would differ"

@@ -11,9 +11,10 @@ from tuneprof.engine.context import Context
 from tuneprof.engine.lifeline import withdraw
 from tuneprof.engine.planner import Plan, Scope
 from tuneprof.engine.results import Result
-from tuneprof.engine.session import require_confirmed, require_no_tuned, writing
+from tuneprof.engine.session import require_confirmed, writing
 from tuneprof.engine.transaction import Request
 from tuneprof.errors import EXIT_OK, Problem, RefusedError, UsageError
+from tuneprof.host import other_tuner
 from tuneprof.journal import store
 from tuneprof.journal.state import State
 from tuneprof.profile.library import Layers
@@ -58,7 +59,7 @@ def apply(
     if confirm_within and not context.host.wake_daemon():
         raise RefusedError("no daemon is running to keep the deadline", "start tuneprof.service")
     if not force:
-        require_no_tuned(context.host)
+        other_tuner.require_not_tuning(context.host)
     stack = Stack(names, add, remove)
     named = read_named(context, stack, may_run=True)
     if named and (context.findings.errors or not context.host.exists(store.JOURNAL)):

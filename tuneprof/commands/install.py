@@ -14,7 +14,7 @@ from tuneprof.errors import (
     UnavailableError,
     reason_of,
 )
-from tuneprof.host import Host, files, open_host
+from tuneprof.host import Host, files, open_host, other_tuner
 from tuneprof.host.daemon_link import PYTHON
 from tuneprof.plugins.irq import balancer
 from tuneprof.tuples import NamedTuple
@@ -101,15 +101,15 @@ def enable(link: str, unit_file: str) -> None:
     files.sync_folder(os.path.dirname(link))
 
 
-def install(destdir: str | None, beside_tuned: bool = False) -> Installation:
+def install(destdir: str | None, taking_over: bool = False) -> Installation:
     host = open_host()
     base = "" if destdir is None else os.path.abspath(destdir).rstrip("/")
     places = _places(is_packaged=destdir is not None)
     warnings = []
     try:
         version = 0 if destdir is not None else check_host(host)
-        if destdir is None and not beside_tuned:
-            _require_no_tuned(host)
+        if destdir is None and not taking_over:
+            other_tuner.require_disabled(host)
         for name, path in places.items():
             files.replace(base + path, filled(name, version, base))
         for unit in UNITS:
@@ -164,15 +164,6 @@ def check_host(host: Host) -> int:
             raise RefusedError(f"the daemon needs the Python module {module}", hint)
     version = re.search(r"[0-9]+", host.run(["systemctl", "--version"]))
     return int(version[0]) if version else 0
-
-
-def _require_no_tuned(host: Host) -> None:
-    argv = ["systemctl", "show", "-p", "ActiveState,UnitFileState,Description", "tuned.service"]
-    facts = host.run(argv)
-    is_on = re.search(r"=(active|activating|enabled)$", facts, re.MULTILINE)
-    if is_on and "tuneprof" not in facts:
-        hint = "see `tuneprof migrate`, or run `systemctl disable --now tuned`"
-        raise RefusedError("TuneD is running or enabled, and the two would fight", hint)
 
 
 def reload(host: Host) -> None:

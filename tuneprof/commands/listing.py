@@ -10,11 +10,9 @@ from tuneprof.engine.results import ActiveOverride, Setting
 from tuneprof.errors import Problem, ProfileError, UsageError
 from tuneprof.journal import store
 from tuneprof.journal.state import Failure, Tuning
-from tuneprof.profile import syntax
-from tuneprof.profile.includes import File, is_tuned
 from tuneprof.profile.library import changed_files
-from tuneprof.profile.load import main_text
-from tuneprof.profile.model import Entry, Findings
+from tuneprof.profile.load import summary_of
+from tuneprof.profile.model import Entry
 from tuneprof.tuples import NamedTuple
 
 
@@ -76,8 +74,7 @@ def listing(context: Context) -> Listing:
     for name in library.names():
         path = library.find(name)[0]
         try:
-            sections = syntax.parse(library.text(path) or "", path, Findings(), is_tuned(path))
-            summary = main_text(File(path, is_tuned(path), True, sections), "summary")
+            summary = summary_of(path, library)
         except ProfileError as error:
             summary = f"({error.problems[0].message})"
         found.append(Listed(name, " ".join(summary.split()), path, name in active))

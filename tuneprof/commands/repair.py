@@ -6,9 +6,10 @@ from tuneprof.engine import naming, verify
 from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Scope
 from tuneprof.engine.results import Result
-from tuneprof.engine.session import require_no_tuned, writing
+from tuneprof.engine.session import writing
 from tuneprof.engine.transaction import Request
 from tuneprof.errors import RefusedError
+from tuneprof.host import other_tuner
 from tuneprof.journal.history import REPAIR
 
 
@@ -16,7 +17,7 @@ def repair(
     context: Context, setting: str | None = None, force: bool = False, dry_run: bool = False
 ) -> Result:
     if not (force or dry_run):
-        require_no_tuned(context.host)
+        other_tuner.require_not_tuning(context.host)
     with writing(context, dry_run=dry_run) as writer:
         state = writer.state
         if not (state.layers or state.overrides or state.withheld):

@@ -5,6 +5,7 @@ import os
 from tuneprof import config
 from tuneprof.engine.context import Context
 from tuneprof.errors import NotPermittedError, UnavailableError, UsageError, reason_of
+from tuneprof.host import other_tuner
 from tuneprof.host.copier import Copier
 from tuneprof.host.mounts import LISTED_FOLDERS, MOUNT_TABLES
 from tuneprof.profile.library import BUILT_IN
@@ -28,9 +29,7 @@ _FACTS = (
     "/sys/module/*",
     MOUNT_TABLES[0],
     config.PATH,
-    "/etc/tuned/*",
-    "/etc/tuned/recommend.d/*.conf",
-    "/usr/lib/tuned/recommend.d/*.conf",
+    *other_tuner.FILES,
 )
 
 

@@ -10,7 +10,7 @@ from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Scope, is_foreign
 from tuneprof.engine.readings import Readings
 from tuneprof.engine.results import Result
-from tuneprof.engine.session import require_no_tuned, writing
+from tuneprof.engine.session import writing
 from tuneprof.engine.transaction import Request, Writer
 from tuneprof.errors import (
     EXIT_OK,
@@ -20,6 +20,7 @@ from tuneprof.errors import (
     ProfileError,
     Source,
 )
+from tuneprof.host import other_tuner
 from tuneprof.journal import boots, store
 from tuneprof.journal.history import AUTOMATIC
 from tuneprof.journal.state import Failure, Record, State, Tuning
@@ -191,7 +192,7 @@ def _carry_out(
 ) -> Result:
     plan = writer.context.plan(winning, state, Scope(only))
     if plan.steps:
-        require_no_tuned(writer.context.host)
+        other_tuner.require_not_tuning(writer.context.host)
     request = Request(
         command,
         state.layers,

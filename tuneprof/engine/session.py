@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from tuneprof.engine.context import Context
 from tuneprof.engine.transaction import Writer
 from tuneprof.errors import DamagedJournalError, RefusedError
-from tuneprof.host import Host
 from tuneprof.journal import store
 
 
@@ -38,15 +37,3 @@ def require_confirmed(writer: Writer) -> None:
     if writer.state.unconfirmed:
         hint = "run `tuneprof confirm`, or `tuneprof confirm --no` to revert it"
         raise RefusedError("the last apply is waiting to be confirmed", hint)
-
-
-def tuned_is_tuning(host: Host) -> bool:
-    pid = host.read_or("/run/tuned/tuned.pid")
-    is_running = pid.isdigit() and host.read_or(f"/proc/{pid}/comm") == "tuned"
-    return is_running and host.read_or("/etc/tuned/active_profile") != ""
-
-
-def require_no_tuned(host: Host) -> None:
-    if tuned_is_tuning(host):
-        hint = "see `tuneprof migrate`, or stop it with `systemctl disable --now tuned`"
-        raise RefusedError("TuneD is tuning this host, and the two would fight", hint)

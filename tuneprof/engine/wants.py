@@ -103,7 +103,7 @@ def competes(rival: Want | None, want: Want) -> bool:
 
 
 def with_rivals_winning(wants: Mapping[str, Want], rival: Mapping[str, Want]) -> dict[str, Want]:
-    """As in TuneD, an administrator's file beats the profile and a vendor's does not."""
+    """An administrator's file beats the profile and a vendor's does not."""
     return {
         id: rival[id] if competes(rival.get(id), want) and rival[id].rank > (0,) else want
         for id, want in wants.items()

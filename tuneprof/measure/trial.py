@@ -12,9 +12,10 @@ from tuneprof.engine.context import Context
 from tuneprof.engine.guardian import guarding
 from tuneprof.engine.planner import Scope
 from tuneprof.engine.results import Result, Setting
-from tuneprof.engine.session import require_confirmed, require_no_tuned, writing
+from tuneprof.engine.session import require_confirmed, writing
 from tuneprof.engine.transaction import Request, Writer
 from tuneprof.errors import Problem, RefusedError
+from tuneprof.host import other_tuner
 from tuneprof.journal import store
 from tuneprof.journal.history import CHANGE, Change
 from tuneprof.journal.state import Failure, Override
@@ -74,7 +75,7 @@ class Trial(NamedTuple):
 
 def trial(context: Context, names: Sequence[str], benchmark: Benchmark, design: Design) -> Trial:
     store.require_permission(context.host)
-    require_no_tuned(context.host)
+    other_tuner.require_not_tuning(context.host)
     benchmark.check()
     profile = context.read_layers(names, context.variables, may_run=True)
     context.read_state()

@@ -10,7 +10,7 @@ from tuneprof.errors import BadValueError, Problem, Source, quoted, suggest, sug
 from tuneprof.host import Host, boot_arguments
 from tuneprof.profile import doubts, syntax
 from tuneprof.profile.expand import EARLIER, Expander
-from tuneprof.profile.includes import File, IncludeWalker
+from tuneprof.profile.includes import File, IncludeWalker, is_tuned
 from tuneprof.profile.library import BUILT_IN_FOLDER, Library
 from tuneprof.profile.merge import is_true, merge, overlay
 from tuneprof.profile.model import Entry, Findings, Profile, Section
@@ -69,6 +69,12 @@ def declared(names: Sequence[str], host: Host, library: Library) -> set[str]:
     files = IncludeWalker(library, Expander(host, library, findings), findings).walk(names)
     section = merge(files, findings).get("variables")
     return set(_variables(section.entries if section else {}, host, library, findings))
+
+
+def summary_of(path: str, library: Library) -> str:
+    """What one file says of itself. Its includes are not read."""
+    sections = syntax.parse(library.text(path) or "", path, Findings(), is_tuned(path))
+    return main_text(File(path, is_tuned(path), True, sections), "summary")
 
 
 def main_text(file: File, key: str) -> str:

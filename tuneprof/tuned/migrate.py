@@ -115,7 +115,7 @@ def _take_over(context: Context, choice: tuned_files.Choice, record: dict[str, A
         host.replace_file(path, install.filled(name))
     host.replace_file(_COMMAND, _launcher(), 0o755)
     if not record["had_service"]:
-        install.install(host.root, beside_tuned=True)
+        install.install(host.root, taking_over=True)
     for link in _LINKS:
         install.enable(_place(host, link), _place(host, _UNIT))
     _reload(host)
