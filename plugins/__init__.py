@@ -26,6 +26,10 @@ INTERFACE_IN_ID = (
     r"|net:([^:#]+):[^:]+$"
 )
 
+# Most names are DEVICE:OPTION. Those that begin like this may have a device as their middle group.
+NOT_DEVICE_FIRST = ("net.ipv", "/")
+DEVICE_IN_NAME = r"(net\.ipv[46]\.(?:conf|neigh)\.)([^.]+)(\..+)|(/sys/class/\w+/)([^/]+)(/.+)"
+
 # Those that know of files on the host which set the same knobs.
 WITH_RIVALS = ("sysctl",)
 

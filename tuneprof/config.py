@@ -23,6 +23,11 @@ class Config(NamedTuple):
     repair: bool = False
     metrics_file: str = ""
 
+    @property
+    def rivals_win(self) -> bool:
+        """Do the host's own files, such as those in sysctl.d, beat the layers?"""
+        return self.sysctl_d == "wins"
+
 
 def _interval(value: str, host: Host) -> int:
     if (seconds := units.parse(value, units.SECONDS, host)) < 0:

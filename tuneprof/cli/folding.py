@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Protocol, TypeVar
 
 from tuneprof import cpulist
+from tuneprof.plugin.names import split_at_device
 from tuneprof.profile.library import BUILT_IN_FOLDER
 
 FOLD_FROM = 4
-_PER_DEVICE = (
-    r"(net\.ipv[46]\.(?:conf|neigh)\.)([^.]+)(\..+)"
-    r"|(/sys/class/\w+/)([^/]+)(/.+)"
-)
 
 
 class Named(Protocol):
@@ -24,23 +20,13 @@ class Named(Protocol):
 T = TypeVar("T", bound=Named)
 
 
-def _split(name: str) -> tuple[str, str, str]:
-    """What comes before the device, the device, and what comes after."""
-    if not name.startswith(("net.ipv", "/")):
-        device, colon, option = name.rpartition(":")
-        return ("", device, colon + option) if device and option else (name, "", "")
-    match = re.fullmatch(_PER_DEVICE, name)
-    parts = [part for part in match.groups() if part is not None] if match else [name, "", ""]
-    return parts[0], parts[1], parts[2]
-
-
 def fold(
     items: Iterable[T], likeness: Callable[[T], Hashable], enabled: bool = True
 ) -> list[tuple[str, list[T]]]:
     """A label and its items, for each row."""
     groups: dict[Hashable, list[T]] = {}
     for index, item in enumerate(items):
-        prefix, device, suffix = _split(item.name)
+        prefix, device, suffix = split_at_device(item.name)
         groups.setdefault(
             (prefix, suffix, likeness(item)) if device and enabled else index, []
         ).append(item)
@@ -49,8 +35,10 @@ def fold(
         if len(group) < FOLD_FROM:
             rows += [(item.name, [item]) for item in group]
         else:
-            prefix, _, suffix = _split(group[0].name)
-            devices = sorted((_split(each.name)[1] for each in group), key=lambda d: (len(d), d))
+            prefix, _, suffix = split_at_device(group[0].name)
+            devices = sorted(
+                (split_at_device(each.name)[1] for each in group), key=lambda d: (len(d), d)
+            )
             rows.append(
                 (f"{prefix}{devices[0]}..{devices[-1]}{suffix} ({len(group):,} devices)", group)
             )

@@ -138,7 +138,7 @@ class Context:
         self, layered: Sequence[Want], overrides: Mapping[str, Override]
     ) -> dict[str, Want]:
         best = wants.winners(layered)
-        if self.config.sysctl_d == "wins":
+        if self.config.rivals_win:
             best = wants.with_rivals_winning(best, self.rivals)
         self._beneath = {id: best.get(id) for id in overrides}
         best |= wants.of_overrides(overrides, self.registry)

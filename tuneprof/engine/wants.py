@@ -9,7 +9,6 @@ from tuneprof.errors import BadValueError, Problem, Source, suggest, suggest_or_
 from tuneprof.journal.state import Override, Record
 from tuneprof.plugin import Collector, Entry, Plugin, Section, Unsupported, Want
 from tuneprof.plugin.registry import Registry
-from tuneprof.plugins import AROUND, LEFT_OUT, WITH_RIVALS
 from tuneprof.profile.load import SECTION_KEYS
 from tuneprof.profile.model import Profile
 
@@ -18,9 +17,9 @@ def collect(profile: Profile, registry: Registry, out: Collector) -> list[Want]:
     """Every want of the profile, the losers too."""
     out.variables, out.library = profile.variables, profile.library
     for section in profile.sections:
-        if section.type in LEFT_OUT:
+        if why := registry.why_left_out(section.type):
             entry = Entry(section.name, "", section.source)
-            out.missing(f"[{section.name}]", entry, Unsupported(LEFT_OUT[section.type]))
+            out.missing(f"[{section.name}]", entry, Unsupported(why))
         elif section.type not in registry:
             hint = suggest_or_list(section.type, [*registry.names(), "main", "variables"])
             problem = Problem(
@@ -39,14 +38,14 @@ def collect(profile: Profile, registry: Registry, out: Collector) -> list[Want]:
 def _collect_section(section: Section, registry: Registry, out: Collector) -> None:
     plugin, first = registry[section.type], len(out.wants)
     out.section = section
-    own = {key: entry for key, entry in section.entries.items() if key not in AROUND}
+    own = {key: entry for key, entry in section.entries.items() if not registry.is_hook(key)}
     if checked := _checked(section._replace(entries=own), plugin, out):
         plugin.wants(checked, out)
         if len(out.wants) == first and own and own.keys() <= {o.name for o in plugin.selectors}:
             out.skip(next(iter(own.values())), f"[{section.name}] selects, but sets nothing")
         for key in sorted(section.entries.keys() - own.keys()):
             wants = out.wants[first:]
-            out.wants[first:] = registry[AROUND[key]].around(section.entries[key], wants, out)
+            out.wants[first:] = registry.of_hook(key).around(section.entries[key], wants, out)
 
 
 def _checked(section: Section, plugin: Plugin, out: Collector) -> Section | None:
@@ -92,7 +91,7 @@ def winners(wants: Iterable[Want]) -> dict[str, Want]:
 
 
 def rivals(registry: Registry) -> dict[str, Want]:
-    return {want.knob.id: want for name in WITH_RIVALS for want in registry[name].rivals()}
+    return {want.knob.id: want for plugin in registry.with_rivals() for want in plugin.rivals()}
 
 
 def competes(rival: Want | None, want: Want) -> bool:

@@ -9,7 +9,7 @@ from tuneprof.errors import BadValueError, UsageError
 from tuneprof.host import Host
 from tuneprof.plugin.base import Plugin
 from tuneprof.plugin.knob import Dormant, Knob, MissingKnob, Unsupported
-from tuneprof.plugins import BUILT_IN, PATH_OWNERS
+from tuneprof.plugins import AROUND, BUILT_IN, LEFT_OUT, PATH_OWNERS, WITH_RIVALS
 
 ENTRY_POINT_GROUP = "tuneprof.plugins"
 
@@ -34,6 +34,20 @@ class Registry:
 
     def all(self) -> Iterable[Plugin]:
         return (self[name] for name in self.names())
+
+    def with_rivals(self) -> Iterable[Plugin]:
+        return (self[name] for name in WITH_RIVALS)
+
+    def why_left_out(self, name: str) -> str:
+        """For a section type that is known, and has no plugin on purpose."""
+        return LEFT_OUT.get(name, "")
+
+    def is_hook(self, key: str) -> bool:
+        """May any section have this key? See `Plugin.around`."""
+        return key in AROUND
+
+    def of_hook(self, key: str) -> Plugin:
+        return self[AROUND[key]]
 
     def _plugin_class(self, name: str) -> Any:
         if name in BUILT_IN:
