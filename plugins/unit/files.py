@@ -102,14 +102,9 @@ def main_process(host: Host, cgroup: str) -> str | None:
     """The /proc folder of the oldest process in the cgroup."""
     lists = (path for path in host.walk(cgroup) if path.endswith("/cgroup.procs"))
     started = {
-        f"/proc/{pid}": int(fields[19])
+        f"/proc/{pid}": stat.started
         for path in lists
         for pid in host.read_or(path).split()
-        if (fields := stat_fields(host, f"/proc/{pid}"))
+        if (stat := host.stat_of(f"/proc/{pid}"))
     }
     return min(started, key=started.__getitem__, default=None)
-
-
-def stat_fields(host: Host, process: str) -> list[str]:
-    """From the state on."""
-    return host.read_or(f"{process}/stat").rpartition(")")[2].split()

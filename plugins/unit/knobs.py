@@ -130,7 +130,7 @@ class UnitKnob(DropInKnob):
     def _of_process(self, process: str) -> str:
         host = self.host
         if self.key == "nice":
-            return "".join(files.stat_fields(host, process)[16:17])
+            return str(stat.nice) if (stat := host.stat_of(process)) else ""
         if self.key == "oom_score_adj":
             return host.read_or(f"{process}/oom_score_adj")
         if self.key == "numa_policy":

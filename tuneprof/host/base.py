@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from tuneprof import cpulist
 from tuneprof.errors import BadValueError
-from tuneprof.host import files
+from tuneprof.host import files, process_stat
 
 if TYPE_CHECKING:
     from tuneprof.host.threads import Thread
@@ -166,6 +166,10 @@ class Host:
     def processes(self) -> list[str]:
         """The folder in /proc of each."""
         return [f"/proc/{name}" for name in self.names_in("/proc") if name.isdigit()]
+
+    def stat_of(self, process: str) -> process_stat.Stat | None:
+        """Of the process with that folder in /proc, unless it has ended."""
+        return process_stat.parse(self.read_or(f"{process}/stat"))
 
     def namespaces(self, process: str = "self") -> str:
         """Those that give a process sysctls of its own. Empty if they cannot be seen."""

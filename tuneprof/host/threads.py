@@ -6,7 +6,7 @@ import contextlib
 import os
 
 from tuneprof import cpulist
-from tuneprof.host import files
+from tuneprof.host import files, process_stat
 from tuneprof.tuples import NamedTuple
 
 POLICIES = {
@@ -30,14 +30,9 @@ class Thread(NamedTuple):
     policy: str  # such as 1:10, the policy's number and the priority
 
 
-def _stat(folder: str) -> tuple[str, list[str]]:
-    head, _, tail = files.read_bytes(f"{folder}/stat").decode(errors="replace").rpartition(")")
-    return head.partition("(")[2], tail.split()
-
-
 def command_of(pid: int | str) -> str:
     text = files.read_bytes(f"/proc/{pid}/cmdline", 1 << 16).decode(errors="replace")
-    return text.replace("\0", " ").strip() or f"[{_stat(f'/proc/{pid}')[0]}]"
+    return text.replace("\0", " ").strip() or f"[{process_stat.of_live(f'/proc/{pid}').comm}]"
 
 
 def survey() -> list[Thread]:
@@ -47,29 +42,28 @@ def survey() -> list[Thread]:
         with contextlib.suppress(OSError):  # it has ended
             command = command_of(pid)
             for tid in os.listdir(f"/proc/{pid}/task"):
-                with contextlib.suppress(OSError, IndexError):
+                with contextlib.suppress(OSError):
                     found.append(_describe(int(pid), int(tid), command))
     return sorted(found, key=lambda thread: (thread.started, thread.id))
 
 
 def _describe(pid: int, tid: int, command: str) -> Thread:
-    comm, fields = _stat(f"/proc/{pid}/task/{tid}")
-    flags = int(fields[6])
+    stat = process_stat.of_live(f"/proc/{pid}/task/{tid}")
     return Thread(
         tid,
-        int(fields[19]),
-        int(fields[1]) if tid == pid else pid,
-        comm,
+        stat.started,
+        stat.parent if tid == pid else pid,
+        stat.comm,
         command,
-        bool(flags & _KERNEL_THREAD),
-        "" if flags & _BOUND_TO_ITS_CPUS else cpulist.pack(os.sched_getaffinity(tid)),
-        f"{os.sched_getscheduler(tid)}:{fields[37]}",
+        bool(stat.flags & _KERNEL_THREAD),
+        "" if stat.flags & _BOUND_TO_ITS_CPUS else cpulist.pack(os.sched_getaffinity(tid)),
+        f"{os.sched_getscheduler(tid)}:{stat.realtime_priority}",
     )
 
 
 def place(thread: Thread, attribute: str, value: str) -> None:
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        if int(_stat(f"/proc/{thread.id}")[1][19]) != thread.started:
+        if process_stat.of_live(f"/proc/{thread.id}").started != thread.started:
             return
         if attribute == "cpus":
             os.sched_setaffinity(thread.id, cpulist.parse(value))

@@ -10,6 +10,7 @@ import zlib
 from typing import Any
 
 from tuneprof.errors import DamagedJournalError, JournalError
+from tuneprof.host import process_stat
 from tuneprof.profile.library import Layers
 from tuneprof.tuples import NamedTuple
 from tuneprof.values import Goal
@@ -127,13 +128,12 @@ def empty_state() -> State:
 def process_token(pid: str) -> str:
     """Tells a process from any other that gets its number. Empty once it has ended."""
     try:
-        with open(f"/proc/{pid}/stat", "rb") as file:
-            fields = file.read().rpartition(b")")[2].split()
+        stat = process_stat.of_live(f"/proc/{pid}")
         with open("/proc/sys/kernel/random/boot_id") as file:
             boot = file.read().strip()
     except OSError:
         return ""
-    return "" if fields[0] == b"Z" else f"{pid} {int(fields[19])} {boot}"
+    return "" if stat.is_zombie else f"{pid} {stat.started} {boot}"
 
 
 def own_process() -> str:

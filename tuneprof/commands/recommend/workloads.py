@@ -45,8 +45,8 @@ def running(host: Host) -> Iterator[Workload]:
         profile = next((p for pattern, p in _DATABASES.items() if re.fullmatch(pattern, name)), "")
         if not profile and name != "java":
             continue
-        parent = "".join(host.read_or(f"{folder}/stat").rpartition(")")[2].split()[1:2])
-        if profile and names.get(f"/proc/{parent}") == name:
+        stat = host.stat_of(folder)
+        if profile and stat and names.get(f"/proc/{stat.parent}") == name:
             continue  # one of the server's own workers
         argv = host.read_or(f"{folder}/cmdline").split("\0")
         data = host.link_target(f"{folder}/cwd") if profile in ("postgresql", "mysql") else None

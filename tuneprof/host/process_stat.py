@@ -1,0 +1,33 @@
+"""Reads /proc/PID/stat. The fields are numbered as in proc(5)."""
+
+from __future__ import annotations
+
+from tuneprof.host import files
+from tuneprof.tuples import NamedTuple
+
+
+class Stat(NamedTuple):
+    comm: str
+    is_zombie: bool
+    parent: int
+    flags: int
+    nice: int
+    started: int  # with the process's number, tells it from any later one that gets the number
+    realtime_priority: int
+
+
+def parse(text: str) -> Stat | None:
+    """None for the empty text of a process that has ended. Its name may hold spaces and `)`."""
+    head, _, tail = text.rpartition(")")
+    field = dict(enumerate(tail.split(), 3))
+    if 4 not in field:
+        return None
+    numbers = (int(field.get(index, 0)) for index in (4, 9, 19, 22, 40))
+    return Stat(head.partition("(")[2], field[3] == "Z", *numbers)
+
+
+def of_live(folder: str) -> Stat:
+    """Of this machine's process or thread with that folder in /proc. Raises OSError."""
+    if stat := parse(files.read_bytes(f"{folder}/stat").decode(errors="replace")):
+        return stat
+    raise ProcessLookupError(folder)
