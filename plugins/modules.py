@@ -75,7 +75,7 @@ class Module(DropInKnob):
 
     def effective(self) -> str | None:
         written = self.read()
-        if written == UNSET or self.host.root is not None:
+        if written == UNSET or not self.host.runs_programs:
             return None
         if not self.host.exists(self.folder):
             return "not loaded" if written.startswith(RELOAD) else None
@@ -96,7 +96,7 @@ class Module(DropInKnob):
         host, value = self.host, self.read()
         names = [name for name, each in self.entries().items() if each.startswith(RELOAD)]
         host.replace_file(LOAD_FILE, HEADER + "\n".join(names) + "\n" if names else None)
-        if host.root is not None or not self._reloads or self.effective() == value:
+        if not (host.runs_programs and self._reloads) or self.effective() == value:
             return
         if not host.exists(self.folder):
             host.replace_file(self._loaded_by_us, "")

@@ -1,6 +1,6 @@
 """[mounts]: how filesystems keep access times."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from tuneprof.plugin import (
     TEXT,
@@ -55,20 +55,20 @@ class MountOption(Knob):
     def write(self, value: str) -> None:
         mount = self._mount()
         words = {family: _word(mount, family) for family in _FAMILIES} | {self.family: value}
-        if self.host.root is not None:
-            shown = [word for family, word in words.items() if word != _FAMILIES[family][-1]]
-            own = [word for word in mount.options if word not in _FAMILY_OF]
-            shared = [word for word in mount.filesystem_options if word not in _FAMILY_OF]
-            mounts.mirror_options(
-                self.host, mount._replace(options=(*own, *shown), filesystem_options=(*shared,))
-            )
-            return
         # From the mount table and not fstab, so that every other option stays as it is.
         # A bind remount leaves the filesystem itself alone, but lazytime belongs to that.
         how = ["remount", *([] if self.family == "lazytime" else ["bind"]), "atime", "norelatime"]
         options = ",".join([*how, *words.values()])
         argv = ["mount", "-i", "--options-source=mtab", "-o", options, "--target", self.point]
-        self.host.run(argv, timeout=120, unconfined=True)
+        self.host.run_or_imitate(argv, lambda: self._mirror(mount, words), timeout=120)
+
+    def _mirror(self, mount: Mount, words: Mapping[str, str]) -> None:
+        shown = [word for family, word in words.items() if word != _FAMILIES[family][-1]]
+        own = [word for word in mount.options if word not in _FAMILY_OF]
+        shared = [word for word in mount.filesystem_options if word not in _FAMILY_OF]
+        mounts.mirror_options(
+            self.host, mount._replace(options=(*own, *shown), filesystem_options=(*shared,))
+        )
 
 
 class MountsPlugin(Plugin):

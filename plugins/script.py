@@ -65,8 +65,8 @@ class Script(Knob):
         return self.host.read_or(self._marker, STOPPED)
 
     def write(self, value: str) -> None:
-        if self.host.root is not None:
-            raise Unsupported("no script is run under --root")
+        if why := self.host.why_not_run("a script"):
+            raise Unsupported(why)
         running = self.read()
         if running != STOPPED:
             self._stop(running, for_good=value == STOPPED)
@@ -112,7 +112,7 @@ class Script(Knob):
 
     def fault(self) -> str:
         try:
-            if self.host.root is None and self.host.is_privileged:
+            if self.host.runs_programs and self.host.is_privileged:
                 self._run(self.read(), "verify")
         except OSError as error:
             return reason_of(error)

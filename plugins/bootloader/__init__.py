@@ -81,7 +81,7 @@ class Arguments(Knob):
         host = self.host
         paths = files.sources(host)
         may_read = host.is_privileged or (host.mode(files.GRUB_CONFIG) or 0) & 0o004
-        if files.GRUB_DROP_IN in paths and host.root is None and may_read:
+        if files.GRUB_DROP_IN in paths and host.runs_programs and may_read:
             paths.append(files.GRUB_CONFIG)
         return [" ".join(own_words(text_of(host, path) or "")) for path in paths]
 
@@ -108,7 +108,7 @@ class Arguments(Knob):
         except BadValueError as error:
             raise OSError(errno.EINVAL, error.message) from error
         texts = {p: files.edited(p, text_of(host, p) or "", words) for p in files.sources(host)}
-        has_grub = files.GRUB_DROP_IN in texts and host.root is None
+        has_grub = files.GRUB_DROP_IN in texts and host.runs_programs
         change_files(host, texts, lambda: self._update_grub(words) if has_grub else None)
 
     def guards(self) -> Iterable[Guard]:

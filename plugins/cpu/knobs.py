@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import re
-import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from tuneprof.plugin import (
@@ -174,9 +173,7 @@ class _Frequency(CpuKnob):
         before = self.read()
         super().write(value)
         # The kernel files a request, and a worker then moves the limit.
-        deadline = time.monotonic() + 0.2
-        while self.host.root is None and self.read() == before and time.monotonic() < deadline:
-            time.sleep(0.002)
+        self.host.settle(0.2, lambda: self.read() != before)
 
     def roundings(self, asked: str) -> Collection[str]:
         """cpufreq_set_policy(): inwards to a step that the hardware has, within its range."""
@@ -221,8 +218,7 @@ class _Boost(CpuKnob):
             if error.errno == errno.EPERM:
                 raise Unsupported("the firmware has turned turbo off") from error
             raise
-        if self.host.root is None:
-            time.sleep(0.01)  # for the worker that moves the frequency limits
+        self.host.settle(0.01)  # for the worker that moves the frequency limits
 
     def disturbs(self, after: str) -> Iterable[Knob]:
         folders = [self.folder] if self.device else dict.fromkeys(self.host.once(policies).values())

@@ -35,8 +35,8 @@ class PowerKnob(Knob):
         return "" if self._is_ata else "only an ATA disk has it"
 
     def _hdparm(self, *words: str) -> str:
-        if self.host.root is not None:
-            raise Unsupported("hdparm is not run under --root")
+        if why := self.host.why_not_run("hdparm"):
+            raise Unsupported(why)
         try:
             # The daemon's sandbox allows no raw commands to a disk.
             return self.host.run(["hdparm", *words, f"/dev/{self.device}"], unconfined=True)

@@ -135,13 +135,15 @@ class Pool(Knob):
     def write(self, value: str) -> None:
         used = self.counter("nr") - self.counter("free")
         self.host.write(f"{self.folder}/nr_hugepages", value)
-        if self.host.root is not None:
-            self.host.mirror(f"{self.folder}/free_hugepages", str(max(0, int(value) - used)))
-            self.host.mirror(f"{self.folder}/surplus_hugepages", "0")
-            total = str(sum(int(Pool(self.host, self.kib, n).read()) for n in nodes(self.host)))
-            self.host.mirror(f"{GLOBAL}/hugepages-{self.kib}kB/nr_hugepages", total)
-            if self.kib == default_kib(self.host):
-                self.host.mirror("/proc/sys/vm/nr_hugepages", total)
+        self.host.imitate(lambda: self._mirror_counters(max(0, int(value) - used)))
+
+    def _mirror_counters(self, free: int) -> None:
+        self.host.mirror(f"{self.folder}/free_hugepages", str(free))
+        self.host.mirror(f"{self.folder}/surplus_hugepages", "0")
+        total = str(sum(int(Pool(self.host, self.kib, n).read()) for n in nodes(self.host)))
+        self.host.mirror(f"{GLOBAL}/hugepages-{self.kib}kB/nr_hugepages", total)
+        if self.kib == default_kib(self.host):
+            self.host.mirror("/proc/sys/vm/nr_hugepages", total)
 
     def is_part_way(self, before: str, after: str, found: str) -> bool:
         return min(int(before), int(after)) <= int(found) <= max(int(before), int(after))

@@ -73,7 +73,7 @@ class Ban(Knob):
             )
             if host.runs_systemd:
                 host.run(["systemctl", "daemon-reload"], timeout=90)
-        for process in processes(host) if host.root is None else ():
+        for process in processes(host) if host.runs_programs else ():
             self._tell(process, numbers)
 
     def _own_arguments(self) -> str:

@@ -57,8 +57,7 @@ class PolicyKnob(Knob):
         if self.map is None:
             raise Absent("there is no such map")
         in_force = self.host.once(LivePolicy).in_force(self.wwid, self.keyword)
-        # In a snapshot no daemon acts on the drop-in.
-        return self.read() if self.host.root is not None and self.read() != UNSET else in_force
+        return in_force if self.host.runs_programs or self.read() == UNSET else self.read()
 
     def lacks(self, value: str) -> str:
         if self.keyword == "path_selector" and not self.host.has_module(f"dm-{value}"):
@@ -81,7 +80,7 @@ class PolicyKnob(Knob):
                 keywords.pop(knob.keyword, None)
             elif knob.keyword == "path_selector":
                 # multipathd would answer "ok" to a selector that does not load, and remove the map.
-                if host.root is None and not host.exists(
+                if host.runs_programs and not host.exists(
                     f"/sys/module/dm_{value.replace('-', '_')}"
                 ):
                     host.run(["modprobe", f"dm-{value}"])
@@ -90,7 +89,7 @@ class PolicyKnob(Knob):
                 keywords[knob.keyword] = value
         try:
             host.replace_file(DROP_IN, render_drop_in(entries))
-            if host.root is None and not why_no_daemon(host):
+            if host.runs_programs and not why_no_daemon(host):
                 host.run(["multipathd", "reconfigure"])
                 _wait_for({knob: value for knob, value in wanted.items() if knob.map}, host)
         finally:

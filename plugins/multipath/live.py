@@ -97,7 +97,7 @@ class LivePolicy:
         name, facts = self.name(wwid), self._maps[wwid]
         if name in self._tables:
             return parse_table(self._tables[name])
-        if self._tables or (self.host.is_privileged and self.host.root is None):
+        if self._tables or (self.host.is_privileged and self.host.runs_programs):
             raise Absent("the kernel has no such map")
         # Only root can read the table, so other users get the daemon's view of it.
         groups = (

@@ -107,8 +107,8 @@ class EthtoolKnob(Knob):
         self.write_batch({self: value})
 
     def write_batch(self, values: Mapping[Knob, str]) -> None:
-        if self.host.root is not None:
-            raise Unsupported("ethtool is not run under --root")
+        if why := self.host.why_not_run("ethtool"):
+            raise Unsupported(why)
         words = [w for k, v in values.items() if isinstance(k, EthtoolKnob) for w in (k.key, v)]
         try:
             with links.awaited(self.host, self.device):

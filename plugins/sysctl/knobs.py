@@ -107,8 +107,7 @@ class Sysctl(FileKnob):
 
     def write(self, value: str) -> None:
         try:
-            if self.host.root is not None and self.out_of_range(value):
-                raise OSError(errno.EINVAL, "Invalid argument")
+            self.host.imitate(lambda: self._check_range(value))
             super().write(value)
         except OSError as error:
             if error.errno == 524:  # ENOTSUPP: the hardware lacks it, as with nmi_watchdog in a VM
@@ -116,6 +115,10 @@ class Sysctl(FileKnob):
             if remark := self.out_of_range(value):
                 raise OSError(error.errno, f"{error.strerror} ({remark})") from error
             raise
+
+    def _check_range(self, value: str) -> None:
+        if self.out_of_range(value):
+            raise OSError(errno.EINVAL, "Invalid argument")
 
     def roundings(self, asked: str) -> Collection[str]:
         if self.key == "kernel.watchdog_cpumask":  # proc_watchdog_update()

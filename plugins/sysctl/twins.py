@@ -80,14 +80,17 @@ class Twins(Knob):
         return f"{self._ratio.read()}%" if amount == "0" else amount
 
     def write(self, value: str) -> None:
-        if self.host.root is not None and self.out_of_range(value):
-            raise OSError(errno.EINVAL, f"Invalid argument ({self.out_of_range(value)})")
+        self.host.imitate(lambda: self._check_range(value))
         if value == "0%" and self._amount.read() != "0":
             self._ratio.write("1")  # the kernel zeroes the amount only if the ratio changes
         is_ratio = value.endswith("%")
         written, zeroed = (self._ratio, self._amount) if is_ratio else (self._amount, self._ratio)
         written.write(value.removesuffix("%"))
         self.host.mirror(zeroed.path, "0")
+
+    def _check_range(self, value: str) -> None:
+        if remark := self.out_of_range(value):
+            raise OSError(errno.EINVAL, f"Invalid argument ({remark})")
 
     def plain_way_back(self, ours: Collection[str], before: str) -> WayBack:
         def file(value: str) -> str:

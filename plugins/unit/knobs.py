@@ -104,7 +104,7 @@ class UnitKnob(DropInKnob):
     def effective(self) -> str | None:
         """None while the service is stopped. Of several instances, one that differs."""
         host = self.host
-        if host.root is not None:
+        if not host.runs_programs:
             return None
         if self.key in CGROUP_FILES and not files.is_unified(host):
             raise Unsupported("this needs cgroup v2")

@@ -41,6 +41,7 @@ class Host:
     """Every path here is as the tuned machine spells it."""
 
     root: str | None = None
+    runs_programs = True  # if not, nothing acts on the files that a plugin writes either
 
     def __init__(self) -> None:
         self._remembered: dict[Any, Any] = {}
@@ -138,6 +139,22 @@ class Host:
 
     def mirror(self, path: str, text: str) -> None:
         """Say what the kernel does by itself after a write, so that a snapshot does it too."""
+
+    def imitate(self, kernel: Callable[[], None]) -> None:
+        """Give what the kernel does by itself to a host that has none, which then calls it."""
+
+    def run_or_imitate(
+        self, argv: Sequence[str], imitation: Callable[[], None], timeout: float = 30
+    ) -> None:
+        """Run a program unconfined. A host that runs none calls `imitation` in its place."""
+        self.run(argv, timeout, unconfined=True)
+
+    def why_not_run(self, what: str) -> str:
+        """Why this host runs no such program, if it does not."""
+        return ""
+
+    def settle(self, seconds: float, is_done: Callable[[], bool] = lambda: False) -> None:
+        """Give the kernel's workers up to this long to finish what a write began."""
 
     def replace_file(self, path: str, text: str | None, mode: int = 0o644) -> None:
         """Atomically write one of tuneprof's own files, or remove it if `text` is None."""

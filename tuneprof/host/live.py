@@ -7,7 +7,7 @@ import errno
 import os
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tuneprof.errors import BadValueError
@@ -32,6 +32,11 @@ class LiveHost(Host):
     def _write(self, path: str, text: str) -> None:
         # Without the newline an empty value is no write at all.
         files.write_once(path, text + "\n")
+
+    def settle(self, seconds: float, is_done: Callable[[], bool] = lambda: False) -> None:
+        deadline = time.monotonic() + seconds
+        while not is_done() and time.monotonic() < deadline:
+            time.sleep(0.002)
 
     @property
     def uname(self) -> Sequence[str]:

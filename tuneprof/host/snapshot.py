@@ -6,7 +6,7 @@ import errno
 import json
 import os
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +21,7 @@ _MOST_LINKS = 40
 
 class SnapshotHost(Host):
     root: str
+    runs_programs = False
 
     def __init__(self, root: str) -> None:
         super().__init__()
@@ -79,6 +80,17 @@ class SnapshotHost(Host):
         if self.exists(path) and self.resolve(path).startswith(KERNEL_TREES):
             self._store(path, text)
 
+    def imitate(self, kernel: Callable[[], None]) -> None:
+        kernel()
+
+    def run_or_imitate(
+        self, argv: Sequence[str], imitation: Callable[[], None], timeout: float = 30
+    ) -> None:
+        imitation()
+
+    def why_not_run(self, what: str) -> str:
+        return f"{what} is not run under --root"
+
     def _store(self, path: str, text: str) -> None:
         # By rename: a kill leaves no empty file, and a hard link's other name is untouched.
         real = self.real(path)
@@ -98,7 +110,7 @@ class SnapshotHost(Host):
         variables: Mapping[str, str] | None = None,
         folder: str = "/",
     ) -> str:
-        raise ProgramError(f"{argv[0]} is not run under --root")
+        raise ProgramError(self.why_not_run(argv[0]))
 
     def query(self, argv: Sequence[str], timeout: float = 30) -> str:
         output = self._facts.get("programs", {}).get(" ".join(argv))

@@ -155,7 +155,7 @@ class DiskLibrary(Library):
         if key in self._kept.outputs:
             self.layers.outputs[key] = self._kept.outputs[key]
         elif key not in self.layers.outputs:
-            if not self.may_run or self.host.root is not None:
+            if not (self.may_run and self.host.runs_programs):
                 raise NotRunError
             try:
                 self._check_trust(argv[0])
