@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from tuneprof import config
-from tuneprof.cli.arguments import COMMANDS, COMMON, Argument
+from tuneprof.cli.arguments import COMMON, GROUPS, Argument
+from tuneprof.cli.parser import sentence
 from tuneprof.commands import (
     capture,
     diff,
@@ -121,12 +122,13 @@ def commands() -> str:
         return "".join(f"- `{spelled(each)}`: {each.help}\n" for each in arguments)
 
     parts = ["## Commands\n\nEvery command takes:\n\n" + listed(COMMON)]
-    for command in COMMANDS:
-        help = command.help[0].upper() + command.help[1:]
-        parts.append(
-            f"### {command.name}\n\n{help}.\n\n{listed(command.arguments)}".rstrip() + "\n"
-        )
-    return "\n".join(parts)
+    for job, group in GROUPS.items():
+        parts.append(f"## {job[0].upper()}{job[1:]}\n")
+        for command in group:
+            rows = ([f"`tuneprof {line}`", does] for line, does in command.examples.items())
+            parts.append(f"### {command.name}\n\n{sentence(command.help)}\n")
+            parts += [listed(command.arguments), table(["Example", "To"], rows)]
+    return "\n".join(filter(None, parts))
 
 
 def schema_of(kind: Any, definitions: dict[str, Any]) -> dict[str, Any]:

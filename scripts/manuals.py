@@ -8,7 +8,7 @@ from pathlib import Path
 from scripts import completions
 from scripts.generate import CHECKOUT, MARKER, calls, spelled
 from tuneprof import __version__, config
-from tuneprof.cli.arguments import COMMANDS, COMMON
+from tuneprof.cli.arguments import COMMON, GROUPS
 from tuneprof.host import open_host
 from tuneprof.plugin.registry import Registry
 from tuneprof.plugins import BUILT_IN
@@ -51,11 +51,14 @@ def command_page() -> Iterator[str]:
     yield ".SH OPTIONS"
     yield from terms((f"`{spelled(each)}`", each.help) for each in COMMON)
     yield ".SH COMMANDS"
-    for command in COMMANDS:
-        yield from terms([(f"`{command.name}`", command.help)])
-        if command.arguments:
+    for job, commands in GROUPS.items():
+        yield f".SS {job[0].upper()}{job[1:]}"
+        for command in commands:
+            yield from terms([(f"`{command.name}`", command.help)])
             yield ".RS"
             yield from terms((f"`{spelled(each)}`", each.help) for each in command.arguments)
+            examples = command.examples.items()
+            yield from terms((f"Example: `tuneprof {line}`", does) for line, does in examples)
             yield ".RE"
     yield from prose("commands.md", "Naming a setting", "Statuses", "Exit codes")
 

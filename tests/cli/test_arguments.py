@@ -1,7 +1,7 @@
 import pytest
 
 from tuneprof import api
-from tuneprof.cli.arguments import COMMANDS, parse
+from tuneprof.cli.arguments import COMMANDS, parse_plainly
 from tuneprof.cli.parser import parse_fully
 
 
@@ -16,4 +16,9 @@ def test_the_short_cut_past_argparse_reads_the_same(command):
     flags = [each.name for each in command.arguments if not each.value]
     for rest in ([], ["a"], ["a", "--json", "b"], flags, [*flags, ""]):
         words = [command.name, *rest]
-        assert outcome(parse, words) == outcome(parse_fully, words)
+        assert parse_plainly(words) in (None, outcome(parse_fully, words))
+
+
+def test_an_everyday_command_takes_the_short_cut():
+    command, given = parse_plainly(["plan", "a", "--json", "b"])
+    assert (command.name, given.names, given.json) == ("plan", ["a", "b"], True)

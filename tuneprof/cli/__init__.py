@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from tuneprof.cli.arguments import parse
+from tuneprof.cli.arguments import parse_plainly
 from tuneprof.cli.terminal import Terminal
 from tuneprof.errors import EXIT_REFUSED, InternalError, TuneprofError
 
@@ -27,7 +27,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             for word in complete(words[1:]):
                 terminal.line(word)
             return 0
-        command, arguments = parse(words)
+        if (parsed := parse_plainly(words)) is None:
+            from tuneprof.cli.parser import parse_fully
+
+            parsed = parse_fully(words)
+        command, arguments = parsed
         schema, terminal.as_json = command.name, arguments.json
         from tuneprof.cli.run import run
 

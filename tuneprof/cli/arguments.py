@@ -21,49 +21,53 @@ class Argument(NamedTuple):
 class Command(NamedTuple):
     name: str
     handler: str  # MODULE.FUNCTION, in this package
-    help: str
+    help: str  # short enough for one line of `tuneprof --help`
+    examples: dict[str, str]  # the words after `tuneprof`, and what they do
     arguments: tuple[Argument, ...] = ()
 
 
 COMMON = (
-    Argument("--json", "print one JSON object"),
+    Argument("--json", "print the result as one JSON object"),
     Argument("--root", "act on a snapshot folder, not on this machine", "DIR"),
 )
-_NAMES = Argument("names", "profiles, lowest layer first (default: the active ones)", "NAME", "*")
+_NAMES = Argument(
+    "names",
+    "profiles to stack as layers; a later one wins (default: the active layers)",
+    "NAME",
+    "*",
+)
 _SETTING = Argument(
     "setting", "a name such as vm.swappiness or sdb:readahead, or a glob", "SETTING"
 )
-_VAR = Argument("--var", "give a variable its value, such as heap=16G", "NAME=VALUE", repeats=True)
-_HTML = Argument("--html", "also write a self-contained page, with plots", "FILE")
-_ALLOW_EXEC = Argument("--allow-exec", "run the programs that ${f:exec} names")
-_OVERRULE = Argument("--force", "go ahead despite a safety check that allows it")
-_OVERWRITE = Argument("--force", "go ahead despite a guard, or a value that someone else has set")
-
-_DRY_RUN = Argument("--dry-run", "print the plan, and write nothing")
-_ADD = Argument("--add", "put this layer on top of the active ones", "NAME", repeats=True)
-_REMOVE = Argument("--remove", "take this layer out of the active ones", "NAME", repeats=True)
+_VAR = Argument("--var", "set a profile's variable, such as heap=16G", "NAME=VALUE", repeats=True)
+_HTML = Argument("--html", "also write the report as one HTML file, with plots", "FILE")
+_ALLOW_EXEC = Argument("--allow-exec", "run the programs that a profile calls with ${f:exec}")
+_OVERRULE = Argument("--force", "go ahead when a guard (a safety check) refuses, if it allows that")
+_OVERWRITE = Argument(
+    "--force", "overwrite values that someone else has set, and go ahead when a guard refuses"
+)
+_DRY_RUN = Argument("--dry-run", "show what would change, and write nothing")
+_ADD = Argument("--add", "put this profile on top of the active layers", "NAME", repeats=True)
+_REMOVE = Argument("--remove", "take this profile out of the active layers", "NAME", repeats=True)
 _DESTDIR = Argument(
-    "--destdir", "only place or remove the files, below DIR, as for a package", "DIR"
+    "--destdir", "only place or remove the files, below DIR, as a package build does", "DIR"
 )
 
-COMMANDS = (
-    Command("list", "reports.list_profiles", "list the profiles"),
+_EVERYDAY = (
     Command(
-        "show",
-        "reports.show",
-        "show the merged layers, with the source of each value",
-        (
-            _NAMES,
-            _VAR,
-            Argument("--transaction", "show what was in force just after it", "N"),
-            _ALLOW_EXEC,
-        ),
+        "list",
+        "reports.list_profiles",
+        "list the profiles that you can apply",
+        {"list": "see each profile's name and what it is for"},
     ),
-    Command("status", "reports.status", "say what is active, overridden, drifted or pending"),
     Command(
         "plan",
         "changes.plan",
-        "show what apply would change; writes nothing",
+        "show what apply would change, and write nothing",
+        {
+            "plan postgresql": "see what the postgresql profile would change",
+            "plan --add san-multibus": "see what one more layer would change",
+        },
         (
             _NAMES,
             _VAR,
@@ -77,44 +81,60 @@ COMMANDS = (
     Command(
         "apply",
         "changes.apply",
-        "make these the active layers, or read the active ones' files again",
+        "tune the host with these profiles, in place of the active ones",
+        {
+            "apply postgresql san-multibus": "apply two layers; where they differ, the second wins",
+            "apply jvm --var heap=16G": "give a profile's variable a value",
+            "apply": "read the active profiles again, after you have edited one",
+            "apply network-throughput --confirm-within 60s": (
+                "revert in a minute, unless you run `tuneprof confirm`"
+            ),
+        },
         (
             _NAMES,
             _VAR,
             _ADD,
             _REMOVE,
-            Argument("--keep-going", "keep what worked if a change fails"),
+            Argument("--keep-going", "if a change fails, keep the others and do not put them back"),
             Argument(
-                "--confirm-within", "revert unless `confirm` follows in time, such as 60s", "TIME"
+                "--confirm-within",
+                "revert unless you run `confirm` within this time, such as 60s",
+                "TIME",
             ),
             Argument(
-                "--check", "run this before and after, and put all back if it fails", "COMMAND"
+                "--check",
+                "run this health check before and after, and put everything back if it fails",
+                "COMMAND",
             ),
             Argument(
                 "--check-timeout", "how long the check may take to pass (default: 30s)", "TIME"
             ),
-            Argument("--one-by-one", "apply one line at a time, and check after each"),
+            Argument("--one-by-one", "apply one profile line at a time, and check after each"),
             Argument("--pause", "wait this long after a change, before the check", "TIME"),
             _OVERRULE,
         ),
     ),
     Command(
-        "confirm",
-        "changes.confirm",
-        "keep an apply that is waiting to be confirmed, or the tuning that a boot fell back to",
-        (Argument("--no", "revert it now, as the deadline would"),),
+        "status",
+        "reports.status",
+        "show the active layers, and anything that needs attention",
+        {"status": "see the layers, the overrides, and what has drifted or is pending"},
     ),
     Command(
         "verify",
         "reports.verify",
-        "compare the live settings with the layers",
+        "check that the live settings match the layers",
+        {
+            "verify": "check the active layers; exits 1 if a setting has drifted",
+            "verify postgresql --all": "check the host against a profile, and list every setting",
+        },
         (
             _NAMES,
             _VAR,
             Argument("--strict", "also fail on unsupported settings and skipped lines"),
             Argument(
                 "--fail-on",
-                "also fail on any of overrides, unsupported, skipped and changed-files",
+                "also fail on these: overrides, unsupported, skipped or changed-files",
                 "WHAT[,WHAT]",
                 repeats=True,
             ),
@@ -127,14 +147,22 @@ COMMANDS = (
         "explain",
         "reports.explain",
         "say what a setting does, and where its value comes from",
+        {"explain vm.swappiness": "find the profile and the line that set it"},
         (_SETTING,),
     ),
+)
+
+_UNDOING = (
     Command(
         "history",
         "reports.history",
-        "list transactions and their numbered changes",
+        "list the past transactions, and the changes in each",
+        {
+            "history --limit 5": "see the last five commands that changed the host",
+            "history vm.swappiness --since '1d ago'": "see who changed one setting in the last day",
+        },
         (
-            Argument("setting", "show only what touched this setting, or glob", "SETTING", "?"),
+            Argument("setting", "show only changes to this setting, or glob", "SETTING", "?"),
             Argument("--since", "show only what happened since then, such as '2h ago'", "TIME"),
             Argument("--limit", "show only the newest N transactions", "N"),
             Argument("--all", "give every device a line of its own"),
@@ -143,155 +171,266 @@ COMMANDS = (
     Command(
         "rollback",
         "changes.rollback",
-        "undo one change; by default the newest that still stands",
+        "undo one change, a whole transaction, or all since a time",
+        {
+            "rollback --transaction": "undo the last command that changed the host",
+            "rollback vm.swappiness": "undo the last change to one setting, and keep the rest",
+            "rollback --to '2h ago' --dry-run": "see what going back two hours would change",
+        },
         (
-            Argument("target", "a change's number, or a setting", "ID|SETTING", "?"),
-            Argument("--transaction", "undo a whole transaction; by default the newest", "N", "?"),
             Argument(
-                "--to", "return to what was in force after that transaction, or then", "N|TIME"
+                "target",
+                "a change's number, or a setting (default: the newest change not yet undone)",
+                "ID|SETTING",
+                "?",
+            ),
+            Argument("--transaction", "undo all of transaction N (default: the newest)", "N", "?"),
+            Argument(
+                "--to",
+                "go back to the layers and overrides as they were after transaction N, or at TIME",
+                "N|TIME",
             ),
             _DRY_RUN,
             Argument("--force", "undo despite a guard, a later change or someone else's value"),
         ),
     ),
     Command(
-        "set",
-        "changes.set_override",
-        "override one setting, above every layer",
-        (Argument("assignment", "such as vm.swappiness=10", "SETTING=VALUE"), _DRY_RUN, _OVERRULE),
-    ),
-    Command(
-        "unset",
-        "changes.unset_override",
-        "drop an override, whether set or rollback made it",
-        (_SETTING, _DRY_RUN, _OVERWRITE),
+        "confirm",
+        "changes.confirm",
+        "keep an unconfirmed apply, or the tuning a boot fell back to",
+        {
+            "confirm": "keep what `apply --confirm-within` changed",
+            "confirm --no": "take it back without waiting for the deadline",
+        },
+        (Argument("--no", "revert the unconfirmed apply now"),),
     ),
     Command(
         "off",
         "changes.off",
-        "restore every original, and drop the layers and overrides",
+        "remove all tuning, and restore the original values",
+        {
+            "off --dry-run": "see what would be restored",
+            "off": "restore it, and drop the layers and overrides",
+        },
         (_DRY_RUN, _OVERWRITE),
+    ),
+)
+
+_ADJUSTING = (
+    Command(
+        "set",
+        "changes.set_override",
+        "override one setting, whatever the layers say",
+        {
+            "set vm.swappiness=10": "keep this value until you unset it",
+            "set 'sd*:readahead=4M'": "set one option on several disks",
+        },
+        (
+            Argument("assignment", "the setting, or a glob, and its new value", "SETTING=VALUE"),
+            _DRY_RUN,
+            _OVERRULE,
+        ),
+    ),
+    Command(
+        "unset",
+        "changes.unset_override",
+        "drop an override that set or rollback made",
+        {"unset vm.swappiness": "go back to the layers' value, or else to the original"},
+        (_SETTING, _DRY_RUN, _OVERWRITE),
     ),
     Command(
         "repair",
         "changes.repair",
-        "write drifted settings again, from the stored layers",
+        "write the wanted values again where settings have drifted",
+        {
+            "repair": "repair every drifted setting; the profile files are not read again",
+            "repair vm.swappiness": "repair only this one",
+        },
         (_SETTING._replace(nargs="?"), _DRY_RUN, _OVERRULE),
     ),
-    Command(
-        "snapshot",
-        "reports.snapshot",
-        "copy this host's tunables and device facts, for --root",
-        (Argument("folder", "a new or empty folder", "DIR"),),
-    ),
+)
+
+_WRITING_PROFILES = (
     Command(
         "recommend",
         "advice.recommend",
-        "find the workloads that run here, and print the apply command for them",
+        "suggest profiles for the workloads that run here",
+        {"recommend": "find running databases and JVMs, and print the apply command for them"},
+    ),
+    Command(
+        "show",
+        "reports.show",
+        "show the merged layers, and where each value comes from",
+        {"show postgresql san-multibus": "see which layer gives each value"},
+        (
+            _NAMES,
+            _VAR,
+            Argument("--transaction", "show what was in force just after transaction N", "N"),
+            _ALLOW_EXEC,
+        ),
     ),
     Command(
         "lint",
         "advice.lint",
-        "find errors, obsolete keys and unsafe combinations",
+        "check profiles for errors, obsolete keys and unsafe mixes",
+        {"lint ./orders.conf": "check a file before you install it"},
         (_NAMES, _VAR, Argument("--strict", "also fail on warnings"), _ALLOW_EXEC),
     ),
     Command(
         "capture",
         "advice.capture",
-        "write a profile from the live settings, or from sysctl files",
+        "make a profile from the live settings, or from sysctl files",
+        {
+            "capture --write db1.conf": "save this host's settings as a profile",
+            "capture --from /etc/sysctl.d": "print a folder of sysctl files as a profile",
+        },
         (
             Argument(
                 "--from",
-                "read these sysctl files or folders (default: the host's own)",
+                "read these sysctl files or folders; with none named, read the host's own",
                 "FILE",
                 "*",
                 repeats=True,
             ),
-            Argument("--all", "take every setting, not only the usual ones"),
-            Argument("--write", "save it as this new file, and do not print it", "FILE"),
+            Argument("--all", "include every setting, not only the usual ones"),
+            Argument("--write", "save the profile as this new file, and do not print it", "FILE"),
         ),
     ),
     Command(
         "diff",
         "advice.diff",
-        "compare two sets of layers, or two snapshots",
+        "compare two stacks of profiles, or two snapshots",
+        {
+            "diff postgresql postgresql,san-multibus": "see what a second layer adds",
+            "diff /tmp/db1 /tmp/db2": "compare two hosts by their snapshots",
+        },
         (
             Argument("a", "profiles joined by commas, or a snapshot folder", "A"),
-            Argument("b", "the same, to compare it with", "B"),
+            Argument("b", "the profiles or the snapshot to compare it with", "B"),
             _VAR,
         ),
     ),
     Command(
+        "snapshot",
+        "reports.snapshot",
+        "copy this host's settings and device facts, for --root",
+        {"snapshot /tmp/db1": "make a copy on which `--root /tmp/db1` runs commands safely"},
+        (Argument("folder", "a new or empty folder", "DIR"),),
+    ),
+)
+
+_MEASURING = (
+    Command(
         "advise",
         "measuring.advise",
-        "sample the load, name the bottleneck, and suggest settings; writes no setting",
+        "watch the load, find the bottleneck, and suggest settings",
+        {
+            "advise --seconds 30 --write ./ideas.conf": (
+                "watch for 30 seconds, and save the suggestions; no setting changes"
+            )
+        },
         (
-            Argument("--seconds", "how long to sample (default: 10)", "N"),
-            Argument("--write", "save the suggestions as this new layer", "FILE"),
-            Argument("--save", "save the samples", "FILE"),
-            Argument("--load", "analyse saved samples, and take none", "FILE"),
+            Argument("--seconds", "how long to take samples (default: 10)", "N"),
+            Argument("--write", "save the suggestions as this new profile", "FILE"),
+            Argument("--save", "save the samples in this file", "FILE"),
+            Argument("--load", "analyse the samples in this file, and take no new ones", "FILE"),
             _HTML,
         ),
     ),
     Command(
         "trial",
         "measuring.trial",
-        "measure the layers' changes one at a time, with the benchmark that follows --",
+        "benchmark a profile's changes, to see which of them help",
+        {
+            "trial ./ideas.conf -- ./benchmark": "time ./benchmark with each change, and without",
+            "trial ./ideas.conf --keep -- ./benchmark": "also keep the changes that help",
+        },
         (
-            Argument("names", "the profiles whose changes to try", "NAME", "*"),
+            Argument("names", "the profiles whose changes to measure", "NAME", "*"),
             _VAR,
-            Argument("--together", "try all the changes as one"),
+            Argument("--together", "measure all the changes at once, not one at a time"),
             Argument(
-                "--metric", "take this number from the output, in place of wall time", "REGEX"
+                "--metric",
+                "compare the number that this finds in the benchmark's output, not its run time",
+                "REGEX",
             ),
-            Argument("--higher-is-better", "for a metric such as a throughput"),
-            Argument("--runs", "runs of each change, and of the baseline (default: 10)", "N"),
-            Argument("--warmups", "runs at the start that do not count (default: 1)", "N"),
-            Argument("--prepare", "run this, untimed and as root, before each run", "COMMAND"),
-            Argument("--timeout", "longest time for one run (default: 10min)", "TIME"),
+            Argument("--higher-is-better", "a higher metric is better, as with a throughput"),
+            Argument("--runs", "how many runs with each change, and with none (default: 10)", "N"),
+            Argument("--warmups", "how many runs at the start do not count (default: 1)", "N"),
+            Argument("--prepare", "run this as root before each run; it is not timed", "COMMAND"),
+            Argument("--timeout", "how long one run may take (default: 10min)", "TIME"),
             Argument("--user", "run the benchmark as this user", "USER"),
-            Argument("--seed", "repeat an earlier trial's order of runs", "N"),
-            Argument("--keep", "keep the winners, as overrides"),
-            Argument("--write", "save the winners as this new profile", "FILE"),
+            Argument("--seed", "run in the same order as the trial that had this seed", "N"),
+            Argument("--keep", "keep the changes that help, as overrides"),
+            Argument("--write", "save the changes that help as this new profile", "FILE"),
             _HTML,
             _OVERRULE,
         ),
     ),
+)
+
+_SERVICE = (
+    Command(
+        "install",
+        "reports.install",
+        "install, enable and start the systemd service",
+        {"install": "have the tuning applied at boot and to new devices, and watched for drift"},
+        (_DESTDIR,),
+    ),
+    Command(
+        "uninstall",
+        "reports.uninstall",
+        "stop and remove the systemd service; the tuning stays",
+        {"uninstall": "remove the service; run `tuneprof off` first to remove the tuning too"},
+        (_DESTDIR,),
+    ),
+    Command(
+        "boot",
+        "changes.boot",
+        "apply the stored layers at boot; systemd runs this for you",
+        {"boot --root /tmp/db1": "do on a snapshot what a boot does, keeping whatever works"},
+        (Argument("--completed", "record that this boot has completed; systemd runs this too"),),
+    ),
+    Command(
+        "repair-journal",
+        "reports.repair_journal",
+        "recover from a damaged journal (tuneprof's record of changes)",
+        {"repair-journal": "move the damaged file aside, and carry on from the copy of its state"},
+    ),
+)
+
+_MIGRATING = (
     Command(
         "migrate",
         "migration.migrate",
-        "show what would differ from TuneD on this host; writes nothing without a flag",
+        "take this host over from TuneD, or preview that",
+        {
+            "migrate": "see what would differ from TuneD; nothing is written",
+            "migrate --yes": "take the host over",
+        },
         (
-            Argument("--yes", "stop TuneD, adopt its profiles, and serve its interfaces"),
+            Argument("--yes", "stop TuneD, take over its profiles, and answer its clients"),
             Argument("--undo", "hand the host back to TuneD"),
         ),
     ),
     Command(
         "tuned-adm",
         "reports.misplaced_tuned_adm",
-        "take TuneD's commands; `migrate` installs this as tuned-adm",
-    ),
-    Command(
-        "install", "reports.install", "install, enable and start the systemd service", (_DESTDIR,)
-    ),
-    Command(
-        "uninstall",
-        "reports.uninstall",
-        "stop and remove the systemd service; the tuning stays",
-        (_DESTDIR,),
-    ),
-    Command(
-        "repair-journal",
-        "reports.repair_journal",
-        "keep a damaged journal aside, and go on from the copy of its state",
-    ),
-    Command(
-        "boot",
-        "changes.boot",
-        "apply the stored layers, keeping what works; the boot unit runs this",
-        (Argument("--completed", "note that this boot has completed; systemd runs this"),),
+        "run a tuned-adm command; migrate installs this as tuned-adm",
+        {"tuned-adm active": "show the active profile, as TuneD would"},
     ),
 )
+
+GROUPS = {
+    "everyday commands": _EVERYDAY,
+    "keeping or undoing changes": _UNDOING,
+    "overrides and drift": _ADJUSTING,
+    "choosing and writing profiles": _WRITING_PROFILES,
+    "measuring": _MEASURING,
+    "the service and the journal": _SERVICE,
+    "moving from TuneD": _MIGRATING,
+}
+COMMANDS = tuple(command for group in GROUPS.values() for command in group)
 
 
 def whole_number(text: str | None, option: str, default: int) -> int:
@@ -300,20 +439,14 @@ def whole_number(text: str | None, option: str, default: int) -> int:
     return default if text is None else int(text[:15])
 
 
-def parse(words: Sequence[str]) -> tuple[Command, SimpleNamespace]:
-    command = next((each for each in COMMANDS if words and each.name == words[0]), None)
-    if command and (given := _plainly(command, words[1:])):
-        return command, given
-    from tuneprof.cli.parser import parse_fully
-
-    return parse_fully(words)
-
-
-def _plainly(command: Command, words: Sequence[str]) -> SimpleNamespace | None:
+def parse_plainly(words: Sequence[str]) -> tuple[Command, SimpleNamespace] | None:
     """Reads names and flags without argparse, which costs a tenth of a short command's time."""
+    command = next((each for each in COMMANDS if words and each.name == words[0]), None)
+    if command is None:
+        return None
     arguments = (*command.arguments, *COMMON)
     flags = {each.name for each in arguments if not each.value}
-    names = [word for word in words if word not in flags]
+    names = [word for word in words[1:] if word not in flags]
     positional = [each.nargs for each in arguments if each.name[0] != "-"]
     fits = positional == ["*"] or not (positional or names)
     if not fits or any(name.startswith("-") for name in names):
@@ -322,4 +455,4 @@ def _plainly(command: Command, words: Sequence[str]) -> SimpleNamespace | None:
     for each in arguments:
         value = names if each.name[0] != "-" else None if each.value else each.name in words
         values[each.name.lstrip("-").replace("-", "_")] = value
-    return SimpleNamespace(**values)
+    return command, SimpleNamespace(**values)

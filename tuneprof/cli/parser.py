@@ -6,8 +6,14 @@ from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from tuneprof import __version__
-from tuneprof.cli.arguments import COMMANDS, COMMON, Argument, Command
+from tuneprof.cli.arguments import COMMANDS, COMMON, GROUPS, Argument, Command
 from tuneprof.errors import UsageError, suggest
+
+_INTRODUCTION = """\
+Preview, apply, verify and roll back Linux tuning profiles.
+
+Profiles stack, and each one in the stack is a layer. Each command that changes
+the host is one numbered transaction, and needs root."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -37,7 +43,13 @@ def parse_fully(words: Sequence[str]) -> tuple[Command, SimpleNamespace]:
     if command is None:
         hint = suggest(words[at], (each.name for each in COMMANDS)) or "see `tuneprof --help`"
         raise UsageError(f"there is no command {words[at]!r}", hint)
-    parser = _Parser(f"tuneprof {command.name}", description=command.help, allow_abbrev=False)
+    parser = _Parser(
+        f"tuneprof {command.name}",
+        description=sentence(command.help),
+        epilog=examples(command),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
     if command.name == "trial":
         parser.usage = "tuneprof trial NAME... [OPTIONS] -- COMMAND..."
     for argument in (*command.arguments, *COMMON):
@@ -47,16 +59,28 @@ def parse_fully(words: Sequence[str]) -> tuple[Command, SimpleNamespace]:
     return command, SimpleNamespace(**vars(given), command=list(words[end + 1 :]))
 
 
+def sentence(words: str) -> str:
+    return f"{words[0].upper()}{words[1:]}."
+
+
+def examples(command: Command) -> str:
+    shown = (f"  # {sentence(does)}\n  tuneprof {line}" for line, does in command.examples.items())
+    return "examples:\n" + "\n\n".join(shown)
+
+
 def _overview(words: Sequence[str]) -> NoReturn:
     if words and not words[0].startswith("-"):
         parse_fully(words)
     width = max(len(command.name) for command in COMMANDS)
+    groups = (
+        "\n".join([f"{job}:", *(f"  {each.name:{width}}  {each.help}" for each in commands)])
+        for job, commands in GROUPS.items()
+    )
     parser = _Parser(
         "tuneprof",
         usage="tuneprof COMMAND [ARGUMENTS] [--json] [--root DIR]",
-        description="Preview, apply, verify and roll back Linux tuning profiles.\n\ncommands:\n"
-        + "\n".join(f"  {each.name:{width}}  {each.help}" for each in COMMANDS),
-        epilog="`tuneprof COMMAND --help` describes one command.",
+        description="\n\n".join([_INTRODUCTION, *groups]),
+        epilog="`tuneprof COMMAND --help` describes one command, with examples.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"tuneprof {__version__}")

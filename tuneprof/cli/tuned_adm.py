@@ -17,6 +17,7 @@ _VERIFICATION = "Verification {}, current system settings {} the preset profile.
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("tuned-adm", description="TuneD's commands, run by tuneprof.")
+    parser.epilog = "example: tuneprof tuned-adm active"
     parser.add_argument(
         "-v", "--version", action="version", version=f"tuned-adm (tuneprof {__version__})"
     )
