@@ -134,12 +134,14 @@ def commands() -> str:
 def schema_of(kind: Any, definitions: dict[str, Any]) -> dict[str, Any]:
     simple = {str: "string", Source: "string", int: "integer", bool: "boolean", type(None): "null"}
     simple[float] = "number"
+    if typing.get_origin(kind) is typing.Literal:
+        kind = str  # not an enum, since later releases may add words
     origin, inner = typing.get_origin(kind), typing.get_args(kind)
     if kind in simple:
         return {"type": simple[kind]}
     if origin is typing.Union:
         members = [schema_of(each, definitions) for each in inner]
-        is_simple = all(each in simple for each in inner)
+        is_simple = all(each.keys() == {"type"} for each in members)
         return {"type": [each["type"] for each in members]} if is_simple else {"anyOf": members}
     if origin is tuple:
         return {"type": "array", "items": schema_of(inner[0], definitions)}

@@ -1,6 +1,7 @@
 """The errors that tuneprof raises on purpose. Each knows its exit code."""
 
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from tuneprof.tuples import NamedTuple
 
@@ -10,6 +11,12 @@ EXIT_REFUSED = 2
 EXIT_PUT_BACK = 3
 EXIT_PARTIAL = 4
 EXIT_UNAVAILABLE = 5
+
+ProblemCode = Literal[
+    "invalid", "syntax", "value", "limit", "assertion", "missing", "untrusted", "unknown",
+    "undefined", "unused", "empty", "not-run", "no-match", "competing", "dropped",
+    "namespace", "unfinished", "fallback",
+]  # fmt: skip
 
 
 class Source(NamedTuple):
@@ -28,7 +35,7 @@ class Problem(NamedTuple):
     source: Source
     message: str
     hint: str = ""
-    code: str = "invalid"
+    code: ProblemCode = "invalid"
 
     def __str__(self) -> str:
         return f"{self.source}: {self.message}" + (f"; {self.hint}" if self.hint else "")
@@ -67,7 +74,7 @@ class ProfileError(TuneprofError):
 class BadValueError(TuneprofError):
     """Text that cannot be used. Whoever knows the file and line turns it into a Problem."""
 
-    code = "value"
+    code: ProblemCode = "value"
 
     def at(self, source: Source, subject: str = "") -> Problem:
         message = f"{subject}: {self.message}" if subject else self.message

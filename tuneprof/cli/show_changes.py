@@ -22,7 +22,7 @@ _SKIP_LABELS = {"foreign": "left alone", "final": "not restored", "dormant": "no
 
 
 def _remarks(change: Change, is_alone: bool) -> str:
-    words = [] if change.state in ("planned", "applied") else [change.state]
+    words: list[str] = [] if change.state in ("planned", "applied") else [change.state]
     if change.undoes:
         words.append(f"undoes change {change.undoes}" if is_alone else "undo")
     elif change.kind not in (CHANGE, "action", "one-way"):

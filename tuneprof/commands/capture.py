@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from tuneprof.engine.context import Context
 from tuneprof.errors import BadValueError, Problem, Source, UsageError, quoted
@@ -17,12 +18,12 @@ from tuneprof.tuples import NamedTuple
 
 
 class CapturedKey(NamedTuple):
-    """`outcome` is kept, optional, excluded (from globs), replaced (by a later one) or left-out."""
+    """A key is `excluded` from globs, or `replaced` by a later one."""
 
     key: str
     value: str
     source: str
-    outcome: str
+    outcome: Literal["kept", "optional", "excluded", "replaced", "left-out"]
     note: str = ""
 
 

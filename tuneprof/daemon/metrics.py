@@ -5,11 +5,19 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from tuneprof.engine.results import Setting
+from tuneprof.engine.results import Setting, Status
 from tuneprof.journal.state import State
 from tuneprof.legible import as_unicode
 
-STATUSES = ("ok", "drift", "held", "unsupported", "pending", "unmatched", "error")
+STATUSES: tuple[Status, ...] = (
+    "ok",
+    "drift",
+    "held",
+    "unsupported",
+    "pending",
+    "unmatched",
+    "error",
+)
 _MOST_NAMED = 100  # a thousand drifted disks must not become a thousand series
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 

@@ -6,9 +6,19 @@ from collections.abc import Mapping, Sequence
 
 from tuneprof.engine.executor import FAILED, UNTOUCHED, WRITTEN, Outcome
 from tuneprof.engine.planner import Aside
-from tuneprof.engine.results import Setting
+from tuneprof.engine.results import Setting, Status
 from tuneprof.engine.steps import Step
-from tuneprof.journal.history import ACTION, AUTOMATIC, ONE_WAY, REPAIR, UNDO, Change, SideEffect
+from tuneprof.journal.history import (
+    ACTION,
+    AUTOMATIC,
+    ONE_WAY,
+    REPAIR,
+    UNDO,
+    Change,
+    ChangeKind,
+    ChangeState,
+    SideEffect,
+)
 from tuneprof.journal.state import Failure, Override, Record
 from tuneprof.plugin import UNSET, Knob, Want
 from tuneprof.values import Goal
@@ -25,7 +35,7 @@ def shown_goal(knob: Knob, goal: Goal | None) -> str:
 
 
 def setting(
-    knob: Knob, status: str, goal: Goal | None, found: str | None, source: str, note: str
+    knob: Knob, status: Status, goal: Goal | None, found: str | None, source: str, note: str
 ) -> Setting:
     wanted = None if goal is None else str(goal)
     texts = shown_goal(knob, goal), shown(knob, found)
@@ -45,7 +55,7 @@ def masking(override: Override, layered: Want | None) -> str:
     return f"masks {layered.source}, which says {shown_goal(layered.knob, layered.goal)}"
 
 
-def _kind(step: Step, record: Record | None, default: str) -> str:
+def _kind(step: Step, record: Record | None, default: ChangeKind) -> ChangeKind:
     if step.knob.action:
         return ACTION
     if step.knob.is_final(step.after or ""):
@@ -57,7 +67,7 @@ def _kind(step: Step, record: Record | None, default: str) -> str:
     return AUTOMATIC if default == REPAIR else default  # as the daemon would have made it
 
 
-def planned(steps: Sequence[Step], records: Mapping[str, Record], kind: str) -> list[Change]:
+def planned(steps: Sequence[Step], records: Mapping[str, Record], kind: ChangeKind) -> list[Change]:
     """A change for each write, with the existing knobs that it may disturb."""
     effects: dict[str, list[SideEffect]] = {}
     owners: dict[str, str] = {}
@@ -104,7 +114,7 @@ def _executed(change: Change, outcomes: Mapping[str, Outcome]) -> Change:
         if effect.setting in outcomes and outcomes[effect.setting].now != effect.before
     )
     if outcome.state not in (WRITTEN, UNTOUCHED):
-        state = "failed" if outcome.state == FAILED else "skipped"
+        state: ChangeState = "failed" if outcome.state == FAILED else "skipped"
         return change._replace(state=state, note=outcome.why, side_effects=effects)
     change = change._replace(state="applied", side_effects=effects)
     if outcome.now in (change.after, None):
@@ -128,7 +138,7 @@ def taken_as(knob: Knob, asked: str, before: str | None, found: str) -> str:
 
 
 def reverted(changes: Sequence[Change], stuck: Mapping[str, Outcome]) -> list[Change]:
-    def state_of(change: Change) -> str:
+    def state_of(change: Change) -> ChangeState:
         if change.setting in stuck or (change.kind, change.state) == (ACTION, "applied"):
             return "stuck"
         return "reverted" if change.state == "applied" else change.state

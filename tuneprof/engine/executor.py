@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import groupby
+from typing import Final, Literal
 
 from tuneprof.engine.readings import read
 from tuneprof.engine.steps import Step, in_order
@@ -12,16 +13,16 @@ from tuneprof.errors import reason_of
 from tuneprof.plugin import Absent, Dormant, Unsupported
 from tuneprof.tuples import NamedTuple
 
-WRITTEN = "written"
-UNTOUCHED = "untouched"
-UNSUPPORTED = "unsupported"  # only the write revealed it
-GONE = "gone"
-FAILED = "failed"
+WRITTEN: Final = "written"
+UNTOUCHED: Final = "untouched"
+UNSUPPORTED: Final = "unsupported"  # only the write revealed it
+GONE: Final = "gone"
+FAILED: Final = "failed"
 
 
 class Outcome(NamedTuple):
     step: Step
-    state: str
+    state: Literal["written", "untouched", "unsupported", "gone", "failed"]
     found: str | None  # once its causes were written, and before its own write
     now: str | None
     why: str = ""

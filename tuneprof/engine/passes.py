@@ -14,7 +14,7 @@ from tuneprof.engine.executor import FAILED, UNTOUCHED, WRITTEN, Outcome
 from tuneprof.engine.planner import Aside, Plan, is_foreign, new_record
 from tuneprof.engine.readings import Reading
 from tuneprof.engine.steps import Step, in_order
-from tuneprof.journal.history import AUTOMATIC, Change
+from tuneprof.journal.history import AUTOMATIC, Change, ChangeKind
 from tuneprof.journal.state import Failure, Record, State
 from tuneprof.plugin import Want
 from tuneprof.values import Goal
@@ -25,7 +25,7 @@ MOST_PASSES = 3
 class Passes:
     """`goal` is the state that is aimed at: its layers and overrides, with the old records."""
 
-    def __init__(self, context: Context, goal: State, plan: Plan, kind: str) -> None:
+    def __init__(self, context: Context, goal: State, plan: Plan, kind: ChangeKind) -> None:
         self._context, self.goal, self._kind = context, goal, kind
         self.plan = plan if kind == AUTOMATIC else self._with_faulty(plan)  # the newest
         self.records = plan.records

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from tuneprof.engine import guarding
 from tuneprof.engine.readings import Reading, reported
-from tuneprof.engine.results import BLOCKING
+from tuneprof.engine.results import BLOCKING, Status
 from tuneprof.engine.steps import Step, in_order
 from tuneprof.journal.state import Failure, Record
 from tuneprof.plugin import Knob, Objection, Want
@@ -31,13 +31,10 @@ class Scope(NamedTuple):
 
 
 class Aside(NamedTuple):
-    """A knob that the plan does not bring into line, and why.
-
-    `status` is unsupported, unmatched, unknown, error, refused, foreign, final or dormant.
-    """
+    """A knob that the plan does not bring into line, and why."""
 
     knob: Knob
-    status: str
+    status: Status
     why: str
     wanted: Goal | None
     found: str | None
@@ -168,7 +165,9 @@ class _Planner:
                     born = born._replace(goal=want.goal, source=str(want.source))
                 self.old[heir.id] = self.records[heir.id] = born
 
-    def _set_aside(self, knob: Knob, status: str, why: str, goal: Goal | None, source: str) -> None:
+    def _set_aside(
+        self, knob: Knob, status: Status, why: str, goal: Goal | None, source: str
+    ) -> None:
         self.asides[knob.id] = Aside(knob, status, why, goal, self.live(knob).value, source)
 
     def _add_step(self, knob: Knob, after: str, goal: Goal | None, source: str) -> None:

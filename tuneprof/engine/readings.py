@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
+from tuneprof.engine.results import Status
 from tuneprof.errors import reason_of
 from tuneprof.plugin import Absent, Dormant, Knob, Unsupported
+from tuneprof.plugin.wants import Obstacle
 from tuneprof.tuples import NamedTuple
+
+Unread = Literal["", "unsupported", "absent", "dormant", "error"]
 
 
 class Reading(NamedTuple):
     """A value, or the reason why there is none. A file's value can come with such a reason too."""
 
     value: str | None
-    status: str = ""  # unsupported, absent, dormant or error
+    status: Unread = ""
     why: str = ""
     effective: str | None = None
 
@@ -20,9 +26,11 @@ class Reading(NamedTuple):
         return self.value if self.effective is None else self.effective
 
 
-def reported(status: str) -> str:
+def reported(status: Unread | Obstacle) -> Status:
     """As users are told it."""
-    return {"absent": "unmatched", "dormant": "unsupported"}.get(status, status)
+    if status == "absent":
+        return "unmatched"
+    return "unsupported" if status == "dormant" else status or "ok"
 
 
 def read(knob: Knob) -> Reading:

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 from tuneprof.errors import Problem, Source
 from tuneprof.journal.history import Change, Transaction
 from tuneprof.journal.state import Failure
 from tuneprof.tuples import NamedTuple
 
-BLOCKING = ("refused", "error", "unknown")  # stop a command, unless it is to keep going
-INCOMPLETE = (*BLOCKING, "final", "dormant")  # leave it partly done
+# These spellings are printed in JSON.
+Status = Literal[
+    "ok", "held", "drift", "pending", "unmatched", "unsupported", "error", "skipped",  # of verify
+    "unknown", "refused", "foreign", "final", "dormant",  # of writing commands, with some of those
+]  # fmt: skip
+
+BLOCKING: tuple[Status, ...] = ("refused", "error", "unknown")  # stop it, but for --keep-going
+INCOMPLETE: tuple[Status, ...] = (*BLOCKING, "final", "dormant")  # leave it partly done
 
 
 class Setting(NamedTuple):
@@ -18,7 +24,7 @@ class Setting(NamedTuple):
 
     id: str
     name: str
-    status: str
+    status: Status
     wanted: str | None
     found: str | None
     source: str

@@ -29,7 +29,14 @@ from tuneprof.host import Host
 from tuneprof.host.daemon_link import PUBLISHED
 from tuneprof.journal import store
 from tuneprof.journal.database import Journal
-from tuneprof.journal.history import AUTOMATIC, CHANGE, Change
+from tuneprof.journal.history import (
+    AUTOMATIC,
+    CHANGE,
+    Change,
+    ChangeKind,
+    ChangeState,
+    TransactionState,
+)
 from tuneprof.journal.state import Failure, Override, State, Unconfirmed, boot_clock, empty_state
 from tuneprof.plugin import renaming
 from tuneprof.profile.library import Layers
@@ -46,10 +53,10 @@ class Request(NamedTuple):
     command: str
     layers: Layers | None
     overrides: dict[str, Override]
-    kind: str = CHANGE
+    kind: ChangeKind = CHANGE
     keep_going: bool = False
     undoes: Mapping[str, int] | None = None  # by knob, the change that this takes back
-    restated: Mapping[int, str] | None = None  # earlier changes, and their new states
+    restated: Mapping[int, ChangeState] | None = None  # earlier changes, and their new states
     undone_transaction: int | None = None
     unconfirmed: Unconfirmed | None = None  # an earlier apply that stays unconfirmed
     confirm_within: int | None = None  # seconds until this one is reverted
@@ -280,7 +287,7 @@ class Writer:
         )
         is_clean = not stuck and all(change.state != "stuck" for change in changes)
         with contextlib.suppress(UnavailableError):
-            outcome = "failed" if is_clean else "partial"
+            outcome: TransactionState = "failed" if is_clean else "partial"
             changes = self.journal.finish(
                 transaction, outcome, self.state, [(each, None) for each in changes]
             )

@@ -11,7 +11,7 @@ from tuneprof.engine.transaction import Request, Writer
 from tuneprof.engine.undo_changes import NO_UNDO, refuse_foreign, toggled
 from tuneprof.errors import EXIT_OK, RefusedError
 from tuneprof.journal.database import Journal
-from tuneprof.journal.history import CHANGE, UNDO, Transaction, Undoable
+from tuneprof.journal.history import CHANGE, UNDO, ChangeState, Transaction, Undoable
 from tuneprof.journal.state import (
     Override,
     Record,
@@ -114,7 +114,9 @@ def undo_transaction(writer: Writer, number: int, force: bool, unattended: bool 
         overrides |= holds
         winning = writer.context.in_force(state._replace(layers=layers, overrides=overrides))
     _refuse_if_built_on(journal, number, previous, replaced, {*rows, *_affected(writer, winning)})
-    restated = {c.change.id or 0: "undone" for c in changes.values() if c.change.state == "applied"}
+    restated: dict[int, ChangeState] = {
+        c.change.id or 0: "undone" for c in changes.values() if c.change.state == "applied"
+    }
     request = Request(
         REVERT_COMMAND if unattended else f"{UNDO_COMMAND} {number}",
         layers,
@@ -193,7 +195,9 @@ def _refuse_if_built_on(
         )
 
 
-def _back_in_force(writer: Writer, number: int, ids: Collection[str]) -> Iterator[tuple[int, str]]:
+def _back_in_force(
+    writer: Writer, number: int, ids: Collection[str]
+) -> Iterator[tuple[int, ChangeState]]:
     """Earlier changes that were rolled back since, by overrides that this undo drops."""
     journal = writer.journal
     for id in writer.state.overrides.keys() & ids:

@@ -9,12 +9,22 @@ from tuneprof.engine.planner import Scope
 from tuneprof.engine.results import Result
 from tuneprof.engine.transaction import Request, Writer
 from tuneprof.errors import RefusedError
-from tuneprof.journal.history import ACTION, AUTOMATIC, CHANGE, ONE_WAY, REPAIR, UNDO, Undoable
+from tuneprof.journal.history import (
+    ACTION,
+    AUTOMATIC,
+    CHANGE,
+    ONE_WAY,
+    REPAIR,
+    UNDO,
+    ChangeKind,
+    ChangeState,
+    Undoable,
+)
 from tuneprof.journal.state import Override
 from tuneprof.plugin import Knob
 from tuneprof.values import Goal
 
-NO_UNDO = {
+NO_UNDO: dict[ChangeKind, str] = {
     ACTION: "was an action, which cannot be undone",
     ONE_WAY: "lasts until reboot",
     REPAIR: "only put back a value that had drifted",
@@ -25,7 +35,7 @@ def undo_changes(writer: Writer, target: int | str | None, force: bool) -> Resul
     context = writer.context
     state = writer.state
     overrides = dict(state.overrides)
-    restated: dict[int, str] = {}
+    restated: dict[int, ChangeState] = {}
     undoes = {}
     chosen = _choose(writer, target)
     is_redo = any(each.change.kind == UNDO for each in chosen)
@@ -40,7 +50,8 @@ def undo_changes(writer: Writer, target: int | str | None, force: bool) -> Resul
             raise RefusedError(message, "roll that back first, or use --force")
         if not force:
             refuse_foreign(writer, knob, each.previous, was_written=True)
-        restated |= dict.fromkeys(later, "undone") | toggled(writer, each)
+        restated.update(dict.fromkeys(later, "undone"))
+        restated |= toggled(writer, each)
         undoes[knob.id] = id
         layer = layered.get(knob.id)
         if change.kind == UNDO and (layer.goal if layer else None) == each.previous:
@@ -90,9 +101,9 @@ def _numbered(writer: Writer, number: str) -> Undoable:
     return found
 
 
-def toggled(writer: Writer, undone: Undoable) -> dict[int, str]:
+def toggled(writer: Writer, undone: Undoable) -> dict[int, ChangeState]:
     """Undoing an undo puts its change back in force, and so on down the chain."""
-    states: dict[int, str] = {}
+    states: dict[int, ChangeState] = {}
     link: Undoable | None = undone
     while link is not None:
         states[link.change.id or 0] = "applied" if len(states) % 2 else "undone"

@@ -8,16 +8,16 @@ from tuneprof.engine import describe, wants
 from tuneprof.engine.context import Context
 from tuneprof.engine.planner import is_rounded
 from tuneprof.engine.readings import Reading, reported
-from tuneprof.engine.results import Setting
+from tuneprof.engine.results import Setting, Status
 from tuneprof.journal.state import Record, State
 from tuneprof.plugin import Want
 
-FAILING = ("drift", "pending", "unmatched")
+FAILING: tuple[Status, ...] = ("drift", "pending", "unmatched")
 
 
 def judge(
     want: Want, reading: Reading, record: Record | None, held: str | None = None
-) -> tuple[str, str]:
+) -> tuple[Status, str]:
     """A status, and a note on it."""
     knob, goal = want.knob, want.goal
     if goal is None:

@@ -13,7 +13,16 @@ from typing import Any
 from tuneprof.errors import BusyError, DamagedJournalError, JournalError
 from tuneprof.journal import retention
 from tuneprof.journal import state as states
-from tuneprof.journal.history import CHANGE, Change, SideEffect, Transaction, Undoable
+from tuneprof.journal.history import (
+    CHANGE,
+    Change,
+    ChangeKind,
+    ChangeState,
+    SideEffect,
+    Transaction,
+    TransactionState,
+    Undoable,
+)
 from tuneprof.journal.state import FORMAT, State, Tuning, Unfinished
 from tuneprof.legible import as_unicode
 from tuneprof.values import Goal
@@ -155,11 +164,11 @@ class Journal:
     def finish(
         self,
         transaction: int,
-        outcome: str,
+        outcome: TransactionState,
         state: State,
         changes: Sequence[tuple[Change, Goal | None]],
         previous: object = None,
-        restated: Mapping[int, str] | None = None,
+        restated: Mapping[int, ChangeState] | None = None,
         undone_transaction: int | None = None,
         retunes: bool = False,
     ) -> list[Change]:
@@ -203,7 +212,7 @@ class Journal:
         condition = f"kind = '{CHANGE}' AND changes.state = 'applied'"
         return next(iter(self._changes(f"{condition} ORDER BY changes.id DESC LIMIT 1")), None)
 
-    def newest_of(self, setting: str, kind: str) -> Undoable | None:
+    def newest_of(self, setting: str, kind: ChangeKind) -> Undoable | None:
         """The newest change of that kind to the knob that has not been undone."""
         condition = "setting = ? AND kind = ? AND changes.state = 'applied'"
         found = self._changes(f"{condition} ORDER BY changes.id DESC LIMIT 1", setting, kind)
@@ -315,7 +324,7 @@ class Journal:
         rows = self._rows(f"{query} AND boot_id = ? AND intent IS NULL ORDER BY id", id, boot_id)
         return list(self._with_changes(rows))
 
-    def newest_outcome(self) -> str | None:
+    def newest_outcome(self) -> TransactionState | None:
         rows = self._rows("SELECT state FROM transactions ORDER BY id DESC LIMIT 1")
         return rows[0][0] if rows else None
 

@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+from typing import Final, Literal
+
 from tuneprof.tuples import NamedTuple
 from tuneprof.values import Goal
 
-# What a change is. A bare `rollback` walks back over the first kind only.
-CHANGE = "change"
-REPAIR = "repair"  # the same want, written again
-AUTOMATIC = "automatic"  # made by boot or hotplug, or on another change's behalf
-UNDO = "undo"
-ACTION = "action"
-ONE_WAY = "one-way"
+# These spellings are stored, and printed in JSON.
+ChangeKind = Literal["change", "repair", "automatic", "undo", "action", "one-way"]
+ChangeState = Literal[
+    "planned", "applied", "undone", "failed", "reverted", "stuck", "skipped", "unfinished"
+]
+TransactionState = Literal["done", "partial", "failed", "undone", "recovered", "unfinished"]
+
+CHANGE: Final = "change"  # a bare `rollback` walks back over this kind only
+REPAIR: Final = "repair"  # the same want, written again
+AUTOMATIC: Final = "automatic"  # made by boot or hotplug, or on another change's behalf
+UNDO: Final = "undo"
+ACTION: Final = "action"
+ONE_WAY: Final = "one-way"
 
 
 class SideEffect(NamedTuple):
@@ -22,8 +30,6 @@ class SideEffect(NamedTuple):
 
 
 class Change(NamedTuple):
-    """`state` is planned, applied, undone, failed, reverted, stuck, skipped or unfinished."""
-
     setting: str
     name: str
     before: str | None
@@ -31,8 +37,8 @@ class Change(NamedTuple):
     source: str
     before_text: str  # with units, for people
     after_text: str
-    kind: str = CHANGE
-    state: str = "planned"
+    kind: ChangeKind = CHANGE
+    state: ChangeState = "planned"
     id: int | None = None
     transaction: int | None = None
     asked: str | None = None  # what was written, if the kernel rounded it to `after`
@@ -51,21 +57,19 @@ class Undoable(NamedTuple):
 
 
 class Retuning(NamedTuple):
-    """A change in what is asked for. `what` is layers, variable, file or override."""
+    """A change in what is asked for."""
 
-    what: str
+    what: Literal["layers", "variable", "file", "override"]
     name: str
     before: str | None
     after: str | None
 
 
 class Transaction(NamedTuple):
-    """`state` is done, partial, failed, undone, recovered or unfinished."""
-
     id: int
     time: str
     user: str
     command: str
-    state: str
+    state: TransactionState
     changes: tuple[Change, ...] = ()
     retunings: tuple[Retuning, ...] = ()

@@ -8,17 +8,19 @@ import math
 import random
 from collections.abc import Sequence
 from statistics import fmean, stdev
+from typing import Literal
 
 from tuneprof.tuples import NamedTuple
 
 DEFAULT_RUNS = 10
 CONFIDENCE = 0.95  # that all of a trial's intervals hold together
+Verdict = Literal["better", "worse", "unclear"]
 
 
 class Effect(NamedTuple):
     """The change in the metric, in percent, and its confidence interval."""
 
-    verdict: str  # better, worse or unclear
+    verdict: Verdict
     effect: float
     low: float
     high: float

@@ -1,8 +1,15 @@
 """What a rule of `advise` finds."""
 
+from typing import Final, Literal
+
 from tuneprof.tuples import NamedTuple
 
-CPU, MEMORY, DISK, NETWORK = "cpu", "memory", "disk", "network"
+Resource = Literal["cpu", "memory", "disk", "network"]
+CPU: Final = "cpu"
+MEMORY: Final = "memory"
+DISK: Final = "disk"
+NETWORK: Final = "network"
+
 NO_SETTING = "No kernel setting will help: "
 
 
@@ -15,7 +22,7 @@ class Suggestion(NamedTuple):
 
 class Symptom(NamedTuple):
     code: str
-    resource: str
+    resource: Resource
     weight: float  # how much it holds work up, from 0 to 100. At 0 it is only worth knowing
     summary: str
     evidence: dict[str, float]

@@ -8,7 +8,7 @@ from tuneprof.engine.executor import Outcome, attempted, execute, put_back, touc
 from tuneprof.engine.steps import Step
 from tuneprof.engine.transaction import Writer
 from tuneprof.errors import EXIT_PARTIAL, EXIT_PUT_BACK, TuneprofError
-from tuneprof.journal.history import AUTOMATIC, Change
+from tuneprof.journal.history import AUTOMATIC, Change, TransactionState
 from tuneprof.journal.state import Failure
 
 
@@ -64,7 +64,7 @@ class Tentative:
             failures=writer.state.failures | {each.setting: each for each in not_back},
         )
         changes = describe.reverted(list(self._changes.values()), self._stuck)
-        outcome = "partial" if self._stuck else "failed" if error else "done"
+        outcome: TransactionState = "partial" if self._stuck else "failed" if error else "done"
         writer.journal.finish(self._transaction, outcome, state, [(each, None) for each in changes])
         writer.state = state
         writer.save(state)

@@ -40,7 +40,7 @@ class Tried(NamedTuple):
 
     name: str
     source: str
-    verdict: str
+    verdict: statistics.Verdict
     effect: float
     low: float
     high: float

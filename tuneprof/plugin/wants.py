@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from tuneprof.errors import BadValueError, Problem, Source, reason_of, suggest
 from tuneprof.host import Host
@@ -15,6 +15,8 @@ from tuneprof.tuples import NamedTuple
 from tuneprof.values import EXACTLY, Goal, Kind
 
 T = TypeVar("T")
+# Why a want cannot be tried. `unknown` needs the output of a program that was not run.
+Obstacle = Literal["unsupported", "unmatched", "dormant", "unknown", "error"]
 
 
 class Want(NamedTuple):
@@ -23,7 +25,7 @@ class Want(NamedTuple):
     source: Source
     rank: tuple[int, ...] = ()  # among wants for one knob, the highest wins
     reason: str = ""
-    status: str = ""  # set if it cannot be tried: unsupported, unmatched, dormant, unknown, error
+    status: Obstacle | Literal[""] = ""
     why: str = ""
 
 
@@ -50,7 +52,7 @@ class Collector:
             except (BadValueError, Dormant) as error:
                 self._obstructed(knob, old, "error", str(error))
         if entry.unknown:
-            status = "error" if entry.fault else "unknown"
+            status: Obstacle = "error" if entry.fault else "unknown"
             self._obstructed(
                 knob,
                 entry,
@@ -83,7 +85,7 @@ class Collector:
         priority = self.section.priority if self.section else 0
         return (priority, entry.layer, not weak, entry.source.line)
 
-    def _obstructed(self, knob: Knob, entry: Entry, status: str, why: str) -> None:
+    def _obstructed(self, knob: Knob, entry: Entry, status: Obstacle, why: str) -> None:
         goal = Goal(EXACTLY, entry.value)
         for part in knob.parts():
             want = Want(part, goal, entry.source, self._rank(entry), entry.comment, status, why)
@@ -91,7 +93,7 @@ class Collector:
 
     def missing(self, name: str, entry: Entry, why: Unsupported) -> None:
         """There is no knob to want: Absent gives `unmatched`, and the others `unsupported`."""
-        status = "unmatched" if isinstance(why, Absent) else "unsupported"
+        status: Obstacle = "unmatched" if isinstance(why, Absent) else "unsupported"
         self._obstructed(MissingKnob(f"missing:{name}", name, why), entry, status, str(why))
 
     def reject(self, entry: Entry, error: BadValueError, knob: Knob | None = None) -> None:

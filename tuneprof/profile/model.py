@@ -1,12 +1,13 @@
 """A loaded profile."""
 
 from collections.abc import Mapping
+from typing import Final
 
 from tuneprof.errors import Problem, ProfileError, Source
 from tuneprof.profile.library import Library
 from tuneprof.tuples import NamedTuple
 
-NO_MATCH = "no-match"  # the code of a warning that a later write may outdate
+NO_MATCH: Final = "no-match"  # the code of a warning that a later write may outdate
 
 
 class Entry(NamedTuple):

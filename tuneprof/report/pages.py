@@ -68,7 +68,7 @@ def _settings(title: str, settings: Iterable[Setting]) -> str:
 def verification(found: Verification, host: str) -> str:
     layers = " ".join(found.profiles) or "the overrides"
     title = f"{host} {'does not match' if found.exit_code else 'matches'} {layers}"
-    tally = dict(Counter(each.status for each in found.settings).most_common())
+    tally: dict[str, int] = dict(Counter(each.status for each in found.settings).most_common())
     ordered = sorted(
         found.settings, key=lambda each: (each.status == "ok", each.status not in FAILING)
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shutil
+from typing import Literal
 
 from tuneprof import config
 from tuneprof.commands import change
@@ -22,9 +23,12 @@ from tuneprof.tuples import NamedTuple
 _TRUE = ("1", "true", "yes", "y", "t")
 
 
+Stage = Literal["previewed", "migrated", "undone"]
+
+
 class Migration(NamedTuple):
     exit_code: int
-    outcome: str  # previewed, migrated or undone
+    outcome: Stage
     profiles: tuple[str, ...]
     mode: str
     changes: tuple[Change, ...] = ()  # in a preview: where TuneD has left another value
@@ -33,7 +37,7 @@ class Migration(NamedTuple):
     warnings: tuple[Problem, ...] = ()
 
 
-def reported(outcome: str, choice: Choice, result: Result) -> Migration:
+def reported(outcome: Stage, choice: Choice, result: Result) -> Migration:
     parts = result.changes, result.skipped, result.failures, result.warnings
     return Migration(result.exit_code, outcome, tuple(choice.layers), choice.mode, *parts)
 

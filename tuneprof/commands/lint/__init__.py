@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from tuneprof.commands.lint import combinations, keys
-from tuneprof.commands.lint.finding import ERROR, WARNING, Finding
+from tuneprof.commands.lint.finding import ERROR, WARNING, Finding, Severity
 from tuneprof.engine import wants
 from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Plan, Scope
@@ -46,10 +46,11 @@ def lint(
         context.findings.errors += error.problems
     # The loader says only that it does not know such a key.
     explained = {each.source: each for each in found}
-    for severity, problems in (
-        (ERROR, context.findings.errors),
-        (WARNING, context.findings.warnings),
-    ):
+    by_severity: dict[Severity, list[Problem]] = {
+        ERROR: context.findings.errors,
+        WARNING: context.findings.warnings,
+    }
+    for severity, problems in by_severity.items():
         for problem in problems:
             if (better := explained.get(str(problem.source))) is None:
                 found.append(_of_problem(severity, problem))
@@ -62,7 +63,7 @@ def lint(
     return Lint(exit_code, tuple(names or state.profiles), tuple(ordered))
 
 
-def _of_problem(severity: str, problem: Problem) -> Finding:
+def _of_problem(severity: Severity, problem: Problem) -> Finding:
     fix = problem.hint or _FIXES.get(problem.code, "correct the line, or remove it")
     if problem.code == "competing":
         fix = f"{problem.hint}; remove one of the two lines"

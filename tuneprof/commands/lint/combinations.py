@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from tuneprof import units
-from tuneprof.commands.lint.finding import ERROR, WARNING, Finding
+from tuneprof.commands.lint.finding import ERROR, WARNING, Finding, Severity
 from tuneprof.engine.context import Context
 from tuneprof.plugin import EXACTLY, Knob, Want, is_integer
 from tuneprof.plugins.disk import stack
@@ -124,7 +124,7 @@ def _memlock(endings: Endings) -> Iterator[Finding]:
                     f" {units.show_roughly(pool)} of huge pages, so the service may not get them"
                 )
                 fix = f"set memlock to {units.show_size(pool)} or more"
-                severity = ERROR if want.goal.operator == EXACTLY else WARNING
+                severity: Severity = ERROR if want.goal.operator == EXACTLY else WARNING
                 yield Finding(severity, "memlock-below-pool", str(want.source), message, fix)
 
 

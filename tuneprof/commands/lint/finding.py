@@ -1,12 +1,16 @@
 """What lint reports."""
 
+from typing import Final, Literal
+
 from tuneprof.tuples import NamedTuple
 
-ERROR, WARNING = "error", "warning"
+Severity = Literal["error", "warning"]
+ERROR: Final = "error"
+WARNING: Final = "warning"
 
 
 class Finding(NamedTuple):
-    severity: str
+    severity: Severity
     code: str  # stable; the manual lists them
     source: str
     message: str
