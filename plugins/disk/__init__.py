@@ -71,13 +71,13 @@ class DiskPlugin(Plugin):
             return filter(None, map(disks.holding, selection.names))
         if option.path == READ_AHEAD and selection.filesystems is not None:
             return selection.filesystems
-        layer = (
+        level = (
             stack.bottoms
             if option.path in (*ON_HARDWARE, APM.path, SPINDOWN.path)
             else stack.queues
         )
-        layer = stack.tops if option.path == READ_AHEAD else layer
-        return (disk for name in selection.names for disk in layer(disks, name))
+        level = stack.tops if option.path == READ_AHEAD else level
+        return (disk for name in selection.names for disk in level(disks, name))
 
     def knob(self, key: str) -> Knob:
         identity, _, file = key.rpartition(":")

@@ -1,4 +1,4 @@
-"""Which layer of a storage stack a setting has effect on. Each function takes a device's name."""
+"""Which level of a storage stack a setting has effect on. Each function takes a device's name."""
 
 from tuneprof.plugins.disk.devices import Disk, Disks
 
