@@ -10,9 +10,9 @@ from tuneprof.commands.stack import Stack, dropped_variables, read_active, read_
 from tuneprof.engine.context import Context
 from tuneprof.engine.lifeline import withdraw
 from tuneprof.engine.planner import Plan, Scope
+from tuneprof.engine.request import Request
 from tuneprof.engine.results import Result
 from tuneprof.engine.session import require_confirmed, writing
-from tuneprof.engine.transaction import Request
 from tuneprof.errors import EXIT_OK, Problem, RefusedError, UsageError
 from tuneprof.host import other_tuner
 from tuneprof.journal import store

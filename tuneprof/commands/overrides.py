@@ -8,9 +8,9 @@ from tuneprof.engine import naming
 from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Scope
 from tuneprof.engine.readings import read
+from tuneprof.engine.request import Request
 from tuneprof.engine.results import Result
 from tuneprof.engine.session import require_confirmed, writing
-from tuneprof.engine.transaction import Request
 from tuneprof.engine.undo_changes import refuse_foreign
 from tuneprof.errors import BadValueError, RefusedError, UsageError, quoted
 from tuneprof.journal import store

@@ -5,9 +5,9 @@ from __future__ import annotations
 from tuneprof.engine import naming, verify
 from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Scope
+from tuneprof.engine.request import Request
 from tuneprof.engine.results import Result
 from tuneprof.engine.session import writing
-from tuneprof.engine.transaction import Request
 from tuneprof.errors import RefusedError
 from tuneprof.host import other_tuner
 from tuneprof.journal.history import REPAIR

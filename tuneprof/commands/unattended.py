@@ -9,9 +9,10 @@ from tuneprof.config import Config
 from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Scope, is_foreign
 from tuneprof.engine.readings import Readings
+from tuneprof.engine.request import Request
 from tuneprof.engine.results import Result
 from tuneprof.engine.session import writing
-from tuneprof.engine.transaction import Request, Writer
+from tuneprof.engine.transaction import Writer
 from tuneprof.errors import (
     EXIT_OK,
     EXIT_PARTIAL,

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from tuneprof.engine import describe
 from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Plan
+from tuneprof.engine.request import Request
 from tuneprof.engine.results import INCOMPLETE, Result
-from tuneprof.engine.transaction import Request, Writer, follow_renames, refuse_if_blocked
+from tuneprof.engine.transaction import Writer, follow_renames, refuse_if_blocked
 from tuneprof.errors import EXIT_OK, EXIT_PARTIAL
 from tuneprof.journal import store
 from tuneprof.journal.state import State

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING
 
-from tuneprof.engine import describe, records, recovery, signals
+from tuneprof.engine import aftermath, describe, records, recovery, signals
 from tuneprof.engine.context import Context
 from tuneprof.engine.lifeline import Lifeline, withdraw
 from tuneprof.engine.passes import Passes
 from tuneprof.engine.planner import Plan
+from tuneprof.engine.request import Request
 from tuneprof.engine.results import INCOMPLETE, Recovery, Result
 from tuneprof.engine.steps import Step
 from tuneprof.errors import (
@@ -30,42 +31,15 @@ from tuneprof.host.daemon_link import PUBLISHED
 from tuneprof.journal import store
 from tuneprof.journal.database import Journal
 from tuneprof.journal.history import (
-    AUTOMATIC,
     CHANGE,
     Change,
-    ChangeKind,
-    ChangeState,
     TransactionState,
 )
-from tuneprof.journal.state import Failure, Override, State, Unconfirmed, boot_clock, empty_state
+from tuneprof.journal.state import Failure, State, Unconfirmed, empty_state
 from tuneprof.plugin import renaming
-from tuneprof.profile.library import Layers
-from tuneprof.tuples import NamedTuple
 
 if TYPE_CHECKING:
-    from tuneprof.engine.stepwise import Probe
-
-# The commands that say nothing of the layers, and so leave the notice of a fallback standing.
-_PASSING = ("boot", "hotplug", "repair", "set ", "unset ", "trial", "revert")
-
-
-class Request(NamedTuple):
-    command: str
-    layers: Layers | None
-    overrides: dict[str, Override]
-    kind: ChangeKind = CHANGE
-    keep_going: bool = False
-    undoes: Mapping[str, int] | None = None  # by knob, the change that this takes back
-    restated: Mapping[int, ChangeState] | None = None  # earlier changes, and their new states
-    undone_transaction: int | None = None
-    unconfirmed: Unconfirmed | None = None  # an earlier apply that stays unconfirmed
-    confirm_within: int | None = None  # seconds until this one is reverted
-    probe: Probe | None = None
-    fallback: str = ""  # the notice, if it is a boot's return to earlier tuning
-
-    @property
-    def is_unattended(self) -> bool:
-        return self.kind == AUTOMATIC or bool(self.fallback)
+    pass
 
 
 class Writer:
@@ -105,7 +79,7 @@ class Writer:
         passes = self._passes(request, plan)
         is_undo = request.restated or request.undone_transaction
         if passes.goal.tuning == self.state.tuning and not (passes.plan.steps or is_undo):
-            self.save(self._state_after(request, passes))
+            self.save(aftermath.state_after(self.context, self.state, request, passes))
             return self._result(plan, passes, None, [], [])
         host, seconds = self.context.host, request.confirm_within
         lifeline = Lifeline(host, seconds) if seconds else None
@@ -189,47 +163,6 @@ class Writer:
         self._publish(state)
         self.state = state
 
-    def _state_after(self, request: Request, passes: Passes) -> State:
-        old, only = self.state, passes.plan.scope.only
-        failures = {id: f for id, f in old.failures.items() if only is not None and id not in only}
-        failures |= {
-            f.setting: f for f in passes.plan.blocked() + describe.failures(passes.outcomes)
-        }
-        unconfirmed = request.unconfirmed
-        if request.confirm_within is not None:
-            unconfirmed = Unconfirmed(None, boot_clock() + request.confirm_within, old.boot_id)
-        host, kept = self.context.host, records.after_execution(passes.records, {})
-        return old._replace(
-            layers=request.layers,
-            overrides=passes.goal.overrides,
-            fallback=request.fallback
-            or (old.fallback if request.command.startswith(_PASSING) else ""),
-            records=kept,
-            forced=passes.forced,
-            held=self._held(passes),
-            namespaces=host.namespaces()
-            if passes.steps or kept or request.layers
-            else old.namespaces,
-            interfaces=renaming.survey(host, [*kept, *passes.goal.overrides], old.interfaces),
-            failures=failures,
-            unconfirmed=unconfirmed,
-            serial=old.serial + 1,
-        )
-
-    def _held(self, passes: Passes) -> dict[str, str]:
-        """Nothing keeps such a value in place, but `verify` says if it moves."""
-        found = {}
-        for id, override in passes.goal.overrides.items():
-            if override.goal is None:
-                is_as_before = (
-                    id not in passes.outcomes and self.state.overrides.get(id) == override
-                )
-                value = self.state.held.get(id) if is_as_before else None
-                knob = self.context.registry.knob(id, override.name)
-                if (value := value or self.context.live(knob).value) is not None:
-                    found[id] = value
-        return found
-
     def _keep(
         self,
         transaction: int,
@@ -238,10 +171,10 @@ class Writer:
         passes: Passes,
         failures: list[Failure],
     ) -> Result:
-        old, state = self.state, self._state_after(request, passes)
+        old, state = self.state, aftermath.state_after(self.context, self.state, request, passes)
         undoes = request.undoes or {}
         changes = [each._replace(undoes=undoes.get(each.setting)) for each in passes.changes]
-        previous = _replaced(old, state, changes) if request.kind == CHANGE else None
+        previous = aftermath.replaced(old, state, changes) if request.kind == CHANGE else None
         if previous and passes.brought:
             previous["brought"] = sorted(passes.brought)
         if previous and state.unconfirmed:
@@ -345,28 +278,6 @@ def follow_renames(host: Host, journal: Journal, state: State) -> State:
         if renamed.names:
             journal.rename(state, lambda id, name: (renamed.id(id), renamed.label(id, name)))
     return state
-
-
-def _replaced(old: State, new: State, changes: Sequence[Change]) -> dict[str, object] | None:
-    """What an undo of the transaction needs. None if it only wrote drifted values again."""
-    if new.tuning == old.tuning and not any(
-        (c.kind, c.state) == (CHANGE, "applied") for c in changes
-    ):
-        return None
-    ids = {
-        id for id in old.overrides | new.overrides if old.overrides.get(id) != new.overrides.get(id)
-    }
-    ids |= {change.setting for change in changes if change.setting in old.overrides}
-    layers = {} if new.layers == old.layers else {"layers": old.layers}
-    changed = {change.setting for change in changes}
-    goals = {id: record.goal for id, record in new.records.items()}
-    unwritten = {
-        id: record
-        for id, record in old.records.items()
-        if record.goal and id not in changed and record.goal != goals.get(id)
-    }
-    overrides = {id: old.overrides.get(id) for id in ids}
-    return {**layers, "overrides": overrides, "unwritten": unwritten, "boot_id": old.boot_id}
 
 
 def refuse_if_blocked(plan: Plan) -> None:

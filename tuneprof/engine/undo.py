@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from tuneprof.engine.planner import Scope, is_foreign
+from tuneprof.engine.request import Request
 from tuneprof.engine.results import Result
-from tuneprof.engine.transaction import Request, Writer
+from tuneprof.engine.transaction import Writer
 from tuneprof.engine.undo_changes import NO_UNDO, refuse_foreign, toggled
 from tuneprof.errors import EXIT_OK, RefusedError
 from tuneprof.journal.database import Journal

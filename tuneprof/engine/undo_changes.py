@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from tuneprof.engine import describe, naming
 from tuneprof.engine.planner import Scope
+from tuneprof.engine.request import Request
 from tuneprof.engine.results import Result
-from tuneprof.engine.transaction import Request, Writer
+from tuneprof.engine.transaction import Writer
 from tuneprof.errors import RefusedError
 from tuneprof.journal.history import (
     ACTION,

@@ -11,9 +11,10 @@ from tuneprof.engine import describe, signals
 from tuneprof.engine.context import Context
 from tuneprof.engine.guardian import guarding
 from tuneprof.engine.planner import Scope
+from tuneprof.engine.request import Request
 from tuneprof.engine.results import Result, Setting
 from tuneprof.engine.session import require_confirmed, writing
-from tuneprof.engine.transaction import Request, Writer
+from tuneprof.engine.transaction import Writer
 from tuneprof.errors import Problem, RefusedError
 from tuneprof.host import other_tuner
 from tuneprof.journal import store
