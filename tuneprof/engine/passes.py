@@ -17,9 +17,18 @@ from tuneprof.engine.steps import Step, in_order
 from tuneprof.journal.history import AUTOMATIC, Change, ChangeKind
 from tuneprof.journal.state import Failure, Record, State
 from tuneprof.plugin import Want
+from tuneprof.tuples import NamedTuple
 from tuneprof.values import Goal
 
 MOST_PASSES = 3
+
+
+class Conduct(NamedTuple):
+    """How a transaction wants its writes made."""
+
+    keep_going: bool
+    should_stop: Callable[[], bool]
+    record_intent: Callable[[Sequence[Step]], None]  # is given every step so far, before more
 
 
 class Passes:
@@ -42,13 +51,8 @@ class Passes:
         self._looks_at_all = kind != AUTOMATIC or may_reshape(self.plan.steps)
         self._first = {id: (w.knob, context.live(w.knob)) for id, w in self._watched().items()}
 
-    def run(
-        self,
-        keep_going: bool,
-        should_stop: Callable[[], bool],
-        record_intent: Callable[[Sequence[Step]], None],
-    ) -> None:
-        """`record_intent` is given every step so far, before each further pass writes."""
+    def run(self, conduct: Conduct) -> None:
+        keep_going, should_stop, record_intent = conduct
         for done in range(MOST_PASSES):
             steps = self.plan.steps
             self._note(steps)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from tuneprof.engine import describe, executor, records
 from tuneprof.engine.executor import Outcome
-from tuneprof.engine.passes import MOST_PASSES, Passes, may_reshape
+from tuneprof.engine.passes import MOST_PASSES, Conduct, Passes, may_reshape
 from tuneprof.engine.steps import Step, by_line
 from tuneprof.journal.history import Change
 from tuneprof.journal.state import Failure, Override, Record
@@ -25,14 +25,9 @@ class Checked(Passes):
     probe: Probe
     _dropped: dict[str, Change]
 
-    def run(
-        self,
-        keep_going: bool,
-        should_stop: Callable[[], bool],
-        record_intent: Callable[[Sequence[Step]], None],
-    ) -> None:
+    def run(self, conduct: Conduct) -> None:
         self._dropped = {}
-        if self.probe.one_by_one and not self._line_by_line(keep_going, should_stop, record_intent):
+        if self.probe.one_by_one and not self._line_by_line(conduct):
             return
         # What cannot be undone waits until the rest has passed.
         one_way = {
@@ -42,32 +37,24 @@ class Checked(Passes):
         self.plan = self.plan._replace(
             steps=[s for s in self.plan.steps if s.knob.id not in one_way]
         )
-        if self._passes_check(keep_going, should_stop, record_intent) and one_way:
+        if self._passes_check(conduct) and one_way:
             self.spared -= one_way
             self._look(reshaped=False)
-            self._passes_check(keep_going, should_stop, record_intent)
+            self._passes_check(conduct)
 
-    def _passes_check(
-        self,
-        keep_going: bool,
-        should_stop: Callable[[], bool],
-        record_intent: Callable[[Sequence[Step]], None],
-    ) -> bool:
+    def _passes_check(self, conduct: Conduct) -> bool:
         has_work = bool(self.plan.steps)
-        super().run(keep_going, should_stop, record_intent)
-        if should_stop() or ((self.failures() or self.plan.blocked()) and not keep_going):
+        super().run(conduct)
+        has_failed = self.failures() or self.plan.blocked()
+        if conduct.should_stop() or (has_failed and not conduct.keep_going):
             return False
         if has_work and (why := self._check()):
             self.fatal = Failure("", "--check", f"it failed after the changes: {why}", "")
         return self.fatal is None
 
-    def _line_by_line(
-        self,
-        keep_going: bool,
-        should_stop: Callable[[], bool],
-        record_intent: Callable[[Sequence[Step]], None],
-    ) -> bool:
+    def _line_by_line(self, conduct: Conduct) -> bool:
         """False if the command must be put back."""
+        keep_going, should_stop, record_intent = conduct
         turns: list[str] = []
         while self.plan.steps and not should_stop():
             lines = by_line(self.plan.steps, self._line_of)

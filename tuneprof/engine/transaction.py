@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from tuneprof.engine import aftermath, describe, records, recovery, signals
 from tuneprof.engine.context import Context
 from tuneprof.engine.lifeline import Lifeline, withdraw
-from tuneprof.engine.passes import Passes
+from tuneprof.engine.passes import Conduct, Passes
 from tuneprof.engine.planner import Plan
 from tuneprof.engine.request import Request
 from tuneprof.engine.results import INCOMPLETE, Recovery, Result
@@ -133,7 +133,7 @@ class Writer:
                 lifeline.throw(steps)
 
         try:
-            passes.run(request.keep_going, should_stop, amend)
+            passes.run(Conduct(request.keep_going, should_stop, amend))
             if lifeline:
                 lifeline.correct(list(passes.steps.values()), passes.outcomes)
                 lifeline.require_held()
