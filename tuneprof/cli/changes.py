@@ -103,8 +103,6 @@ def repair(context: Context, given: SimpleNamespace) -> Handled:
 
 
 def boot(context: Context, given: SimpleNamespace) -> Handled:
-    from tuneprof.commands import unattended
+    from tuneprof.commands.boot import boot, note_completion
 
-    return _shown(
-        "boot", (unattended.note_completion if given.completed else unattended.boot)(context), given
-    )
+    return _shown("boot", (note_completion if given.completed else boot)(context), given)

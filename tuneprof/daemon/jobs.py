@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
-from tuneprof.commands import change, listing, unattended
+from tuneprof.commands import access, change, listing, unattended
 from tuneprof.commands.history import history
 from tuneprof.commands.repair import repair
 from tuneprof.commands.rollback import rollback
@@ -15,17 +15,11 @@ from tuneprof.daemon import metrics
 from tuneprof.engine import session, verify
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import History, Result, Setting, Verification
-from tuneprof.errors import Problem, ProfileError, Source, UsageError, quoted, reason_of
+from tuneprof.errors import Problem, ProfileError, Source, reason_of
 from tuneprof.journal import store
-from tuneprof.journal.history import Change, Transaction
+from tuneprof.journal.history import Transaction
 from tuneprof.journal.state import State
-from tuneprof.profile.library import is_name
 from tuneprof.tuples import NamedTuple
-
-T = TypeVar("T", Change, Setting)
-HIDDEN = "(hidden)"
-_VALUE_FIELDS = """before before_text after after_text asked wanted wanted_text found found_text
-    note""".split()
 
 
 class Survey(NamedTuple):
@@ -44,67 +38,27 @@ class Check(NamedTuple):
     warnings: tuple[Problem, ...]
 
 
-def _names(profiles: Sequence[str]) -> Sequence[str]:
-    for name in profiles:
-        if not is_name(name):
-            raise UsageError(f"{quoted(name)} is not a profile name", "paths are not accepted here")
-    return profiles
-
-
-def _stacked(options: dict[str, Any]) -> dict[str, Any]:
-    _names([*options.get("add", ()), *options.get("remove", ())])
-    return options
-
-
-def _shown(context: Context, items: Sequence[T], for_root: bool) -> tuple[T, ...]:
-    """Without the values of files that only root can read."""
-
-    def hidden(item: T) -> T:
-        if not context.registry.knob(item[0]).is_private():
-            return item
-        blanks: dict[str, Any] = {name: HIDDEN for name in _VALUE_FIELDS if name in item._fields}
-        return item._replace(**blanks)
-
-    return tuple(items if for_root else map(hidden, items))
-
-
-def _transactions(
-    context: Context, found: Sequence[Transaction], for_root: bool
-) -> list[Transaction]:
-    shown = [each._replace(changes=_shown(context, each.changes, for_root)) for each in found]
-    # A `set` command's text holds its value.
-    return (
-        shown
-        if for_root
-        else [each._replace(command=each.command.partition("=")[0], retunings=()) for each in shown]
-    )
-
-
 def _plan(context: Context, profiles: Sequence[str], **options: Any) -> Result:
-    found = change.plan(context, _names(profiles), **_stacked(options))
-    return found._replace(
-        changes=_shown(context, found.changes, context.for_root),
-        skipped=_shown(context, found.skipped, context.for_root),
-        overrides=(),
-        exit_code=0,
-    )
+    access.require_names(profiles, options)
+    return access.plan(context, change.plan(context, profiles, **options))._replace(exit_code=0)
+
+
+def _apply(context: Context, profiles: Sequence[str], **options: Any) -> Result:
+    access.require_names(profiles, options)
+    return change.apply(context, profiles, **options)
 
 
 def _verify(context: Context, profiles: Sequence[str], **options: Any) -> Verification:
-    found = verify_layers(context, _names(profiles), **options)
-    layers = context.read_state().layers
-    is_closed = not context.for_root and layers is not None and layers.private
-    skipped = [each._replace(note=HIDDEN) if is_closed else each for each in found.skipped]
+    access.require_names(profiles, options)
+    found = access.verification(context, verify_layers(context, profiles, **options))
     # The bus has one list, so skipped lines join it for a caller who fails on them.
-    settings = [*found.settings, *(skipped if "skipped" in found.failed_on else ())]
-    return found._replace(
-        settings=_shown(context, settings, context.for_root), overrides=(), skipped=()
-    )
+    skipped = found.skipped if "skipped" in found.failed_on else ()
+    return found._replace(settings=(*found.settings, *skipped), skipped=())
 
 
 def _history(context: Context, limit: int, setting: str = "", since: str = "") -> History:
     found = history(context, limit or None, setting or None, since or None)
-    return History(tuple(_transactions(context, found.transactions, context.for_root)), ())
+    return History(tuple(access.transactions(context, found.transactions, context.for_root)), ())
 
 
 def _hotplug(context: Context, **arrivals: Any) -> Result:
@@ -115,26 +69,10 @@ def _hotplug(context: Context, **arrivals: Any) -> Result:
     )
 
 
-def _catch_up(context: Context) -> Result:
-    with session.writing(context) as writer:
-        for name in {id.partition(":")[0] for id in writer.state.records}:
-            if name in context.registry:
-                context.registry[name].catch_up()
-    return Result(0, ())
-
-
 def _tuned(context: Context, method: str, arguments: list[str]) -> object:
     from tuneprof.daemon.tuned_jobs import call
 
     return call(context, method, arguments)
-
-
-def _expire(context: Context) -> Result:
-    unattended.tolerate_bad_config(context)
-    reverted = [Result(0, ())]
-    context.on_revert = reverted.append
-    with session.writing(context):
-        return reverted[-1]
 
 
 def _survey(context: Context, after: int | None) -> Survey:
@@ -144,12 +82,12 @@ def _survey(context: Context, after: int | None) -> Survey:
     with store.reading(context.host) as journal:
         finished = journal.finished_after(after or 0, context.host.boot_id) if journal else []
     if context.config.metrics_file and not state.unfinished:
-        _write_metrics(context, state, _settings(context, state))
+        _write_metrics(context, state, verify.check(context, context.stored_winning(state), state))
     return Survey(
         context.config.drift_interval,
         context.config.repair,
         _watches(context, state),
-        _transactions(context, finished, for_root=False),
+        access.transactions(context, finished, for_root=False),
         tuple(
             each
             for each in context.warnings()
@@ -174,29 +112,16 @@ def _watches(context: Context, state: State) -> list[str]:
     )
 
 
-def _settings(context: Context, state: State) -> list[Setting]:
-    return verify.check(
-        context, context.winning(context.stored_wants(state), state.overrides), state
-    )
-
-
 def _check(context: Context, spare: Sequence[str]) -> Check:
-    """Under the lock, or a change under way would look like drift. `spare` is not repaired."""
+    """Under the lock, or a change under way would look like drift."""
     unattended.tolerate_bad_config(context)
     with session.writing(context) as writer:
-        state = writer.state
-        winning = context.winning(context.stored_wants(state), state.overrides)
-        settings = verify.check(context, winning, state)
-        drifted = [each for each in settings if each.status == "drift"]
-        due = [each.id for each in drifted if context.config.repair and each.id not in spare]
-        if due:
-            unattended.repair(writer, winning, due)
-            context.live.clear()
-            settings = verify.check(context, winning, writer.state)
+        found = unattended.check_drift(writer, spare)
         context.findings.warnings.clear()
         if context.config.metrics_file:
-            _write_metrics(context, writer.state, settings)
-    return Check(list(_shown(context, drifted, for_root=False)), due, context.warnings())
+            _write_metrics(context, writer.state, found.settings)
+    drifted = access.shown(context, found.drifted, for_root=False)
+    return Check(list(drifted), found.repaired, context.warnings())
 
 
 def _write_metrics(context: Context, state: State, settings: Sequence[Setting]) -> None:
@@ -216,16 +141,14 @@ JOBS: dict[str, Callable[..., Any]] = {
     "plan": _plan,
     "verify": _verify,
     "history": _history,
-    "apply": lambda context, profiles, **options: change.apply(
-        context, _names(profiles), **_stacked(options)
-    ),
+    "apply": _apply,
     "rollback": rollback,
     "repair": repair,
     "confirm": change.confirm,
     "off": change.off,
     "hotplug": _hotplug,
-    "catch_up": _catch_up,
-    "expire": _expire,
+    "catch_up": unattended.catch_up,
+    "expire": unattended.expire,
     "tuned": _tuned,
     "survey": _survey,
     "check": _check,

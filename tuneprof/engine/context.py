@@ -116,8 +116,12 @@ class Context:
             return list(wants.of_records(state.records, self.registry).values())
         return self.wants_of(self.stored_profile(state.layers), stored=True) if state.layers else []
 
-    def in_force(self, state: State) -> dict[str, Want]:
+    def stored_winning(self, state: State) -> dict[str, Want]:
         """The winning wants of a state's stored layers and overrides."""
+        return self.winning(self.stored_wants(state), state.overrides)
+
+    def in_force(self, state: State) -> dict[str, Want]:
+        """The same, but with the values as last applied if the layers cannot be worked out."""
         try:
             layered = self.stored_wants(state)
         except UsageError as error:  # a plugin that no longer loads must not block an undo

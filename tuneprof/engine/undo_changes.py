@@ -41,7 +41,7 @@ def undo_changes(writer: Writer, target: int | str | None, force: bool) -> Resul
     chosen = _choose(writer, target)
     is_redo = any(each.change.kind == UNDO for each in chosen)
     # A redo may give a knob back to its layer.
-    layered = context.winning(context.stored_wants(state), {}) if is_redo else {}
+    layered = context.stored_winning(state._replace(overrides={})) if is_redo else {}
     for each in chosen:
         change, id = each.change, each.change.id or 0
         knob = context.registry.knob(change.setting, change.name)
