@@ -13,6 +13,7 @@ from tuneprof.plugin import (
     Knob,
     boot_arguments,
     cpulist,
+    knob_by_id,
     units,
     values_of,
 )
@@ -90,10 +91,8 @@ def _cpus_left(host: Host, name: str, value: str) -> bool:
 def _sysctl_harms(host: Host, sysctls: Mapping[str, str]) -> Iterator[Harm]:
     asked: dict[str, tuple[Knob, str]] = {}
     for key, value in sysctls.items():
-        from tuneprof.plugins.sysctl import knobs
-
         with contextlib.suppress(BadValueError):  # the kernel ignores it too
-            knob = knobs.plain(host, key)
+            knob = knob_by_id(host, f"sysctl:{key}")
             asked[knob.id] = knob, knob.kind.parse(value, host)
     for guard in (guard for knob, _ in asked.values() for guard in knob.guards()):
         values = values_of({knob.id: knob for knob in guard.knobs})

@@ -22,6 +22,7 @@ from tuneprof.plugin import (
     cpulist,
     guards,
     is_integer,
+    knob_by_id,
     topology,
     units,
 )
@@ -165,9 +166,11 @@ class Pool(Knob):
         return ()
 
     def guards(self) -> Iterable[Guard]:
-        from tuneprof.plugins.sysctl import knobs, memory
-
-        return memory.guards_of(self.host, "", lambda key: knobs.plain(self.host, key))
+        """Those of the reserve and of overcommit, which count the pools."""
+        for id in ("sysctl:vm.min_free_kbytes", "sysctl:vm.overcommit_memory"):
+            for guard in knob_by_id(self.host, id).guards():
+                if any(knob.id == self.id for knob in guard.knobs):
+                    yield guard
 
     def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
         pools = every_pool(self.host)

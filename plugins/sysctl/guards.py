@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from tuneprof.plugin import Guard, Harm, Host, Knob, cpulist, guards, is_integer
+from tuneprof.plugin import Guard, Harm, Host, Knob, cpulist, guards, is_integer, knob_by_id
 from tuneprof.plugins.sysctl import memory, usage
 
 
@@ -127,8 +127,10 @@ RULES = {
 }
 
 
-def of(host: Host, knob: Knob, key: str, knob_of: Callable[[str], Knob]) -> Iterator[Guard]:
-    """`knob_of` gives the knob of another key."""
+def of(host: Host, knob: Knob, key: str) -> Iterator[Guard]:
+    def knob_of(other: str) -> Knob:
+        return knob if other == key else knob_by_id(host, f"sysctl:{other}")
+
     if bound := BOUNDS.get(key):
         yield from _bounded(host, knob, key, bound)
     if key == _CONNTRACK:

@@ -22,8 +22,7 @@ from tuneprof.plugin import (
     units,
 )
 from tuneprof.plugins.sysctl import catalogue
-from tuneprof.plugins.sysctl.keys import FOLDER, key_of, path_of
-from tuneprof.plugins.sysctl.twins import TWINS, Twins
+from tuneprof.plugins.sysctl.keys import FOLDER, key_of
 
 # Below /proc/sys: a write to the first may change the second.
 _FAN_OUT = (
@@ -154,7 +153,9 @@ class Sysctl(FileKnob):
         return [*listed, *(each for each in _CONGESTION_MODULES if not self.lacks(each))]
 
     def guards(self) -> Iterable[Guard]:
-        return guards_of(self.host, self, self.key)
+        from tuneprof.plugins.sysctl import guards
+
+        return guards.of(self.host, self, self.key)
 
     def is_final(self, value: str) -> bool:
         return catalogue.FINAL_VALUES.get(self.key) == value
@@ -177,16 +178,3 @@ class Sysctl(FileKnob):
             if self.key in (floor, ceiling):
                 rises = int(after.split()[0]) > int(before.split()[0])
                 yield from follows_in_pair(self.id, f"sysctl:{floor}", f"sysctl:{ceiling}", rises)
-
-
-def plain(host: Host, key: str) -> Knob:
-    """The knob of a catalogued key, for a guard to read."""
-    if key in TWINS:
-        return Twins(host, key)
-    return Sysctl(host, path_of(key), lambda path: plain(host, key_of(path)), None)
-
-
-def guards_of(host: Host, knob: Knob, key: str) -> Iterable[Guard]:
-    from tuneprof.plugins.sysctl import guards
-
-    return guards.of(host, knob, key, lambda other: knob if other == key else plain(host, other))

@@ -20,9 +20,8 @@ RULES = {
 
 
 def guards_of(host: Host, key: str, knob_of: Callable[[str], Knob]) -> Iterator[Guard]:
-    """With no key, those that a huge page pool is part of."""
     for keys, judge in ((RESERVES, _swallowed), (OVERCOMMIT, _overcommitted)):
-        if key in ("", *keys):
+        if key in keys:
             yield _with_pools(host, list(map(knob_of, keys)), judge)
 
 

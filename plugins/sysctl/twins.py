@@ -104,9 +104,9 @@ class Twins(Knob):
     def guards(self) -> Iterable[Guard]:
         if "overcommit" not in self.id:
             return ()
-        from tuneprof.plugins.sysctl.knobs import guards_of
+        from tuneprof.plugins.sysctl import guards
 
-        return guards_of(self.host, self, self.aliases[0])
+        return guards.of(self.host, self, self.aliases[0])
 
     def out_of_range(self, after: str) -> str:
         if "dirty" in self.id and after.endswith("%") and not 0 <= int(after[:-1]) <= 100:

@@ -17,6 +17,7 @@ from tests.fakekernel import CONNTRACK, FakeKernel
 from tests.model import KNOBS, LATE, MODULE, MTU, POOLS, Model
 from tuneprof import api
 from tuneprof.commands import change, overrides, repair, rollback, unattended
+from tuneprof.commands.boot import boot
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import plain
 from tuneprof.host import open_host
@@ -222,7 +223,7 @@ class Histories(RuleBasedStateMachine):
             self.write(name, KNOBS[name][2][0])
             self.model.forget(name)
         self.host.reboot({})
-        self.check(unattended.boot(self.context()), KNOBS, is_change=False)
+        self.check(boot(self.context()), KNOBS, is_change=False)
 
     @invariant()
     def the_kernel_holds_what_the_model_does(self):

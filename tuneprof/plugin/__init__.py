@@ -18,18 +18,20 @@ from tuneprof.host.way_back import WayBack
 from tuneprof.plugin import boot_arguments, guards, links, rounding
 from tuneprof.plugin.base import DYNAMIC, Option, Plugin, Sections, names_match
 from tuneprof.plugin.capturing import by_likeness, values_of
-from tuneprof.plugin.guards import Guard, Harm
 from tuneprof.plugin.knob import (
     UNSET,
     Absent,
     Dormant,
     FileKnob,
+    Guard,
+    Harm,
     Knob,
     Objection,
     Unsupported,
     follows_in_pair,
     require_booted,
 )
+from tuneprof.plugin.registry import knob_by_id
 from tuneprof.plugin.selecting import by_folders, by_patterns, with_udev_property
 from tuneprof.plugin.wants import Collector, Want
 from tuneprof.profile import tuned_copy
@@ -106,6 +108,7 @@ __all__ = [
     "interfaces",
     "is_glob",
     "is_integer",
+    "knob_by_id",
     "links",
     "mounts",
     "names_match",

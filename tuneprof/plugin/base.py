@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,20 @@ from tuneprof.tuples import NamedTuple
 from tuneprof.values import Kind
 
 if TYPE_CHECKING:
-    from tuneprof.plugin.registry import Registry
+    from typing import Protocol
+
+    class Siblings(Protocol):
+        """What a plugin may ask of the registry that has loaded it."""
+
+        original_of: Callable[[str], str | None]
+
+        def __getitem__(self, name: str) -> Plugin: ...
+        def __contains__(self, name: str) -> bool: ...
+        def names(self) -> list[str]: ...
+        def all(self) -> Iterable[Plugin]: ...
+        def knob(self, id: str, name: str = "") -> Knob: ...
+        def at_path(self, path: str) -> Knob: ...
+        def untuned(self, knob: Knob) -> str: ...
 
 
 Sections = dict[str, dict[str, str]]  # by section name, then by key
@@ -48,7 +61,7 @@ class Plugin:
     left_out: Mapping[str, str] = {}  # TuneD's options that have no counterpart, by glob, and why
     guarded: Mapping[str, str] = {}  # for the reference: what its guards refuse, by setting
 
-    def __init__(self, host: Host, registry: Registry) -> None:
+    def __init__(self, host: Host, registry: Siblings) -> None:
         self.host = host
         self.registry = registry
 

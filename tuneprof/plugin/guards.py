@@ -3,28 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from tuneprof import units
-from tuneprof.tuples import NamedTuple
+from tuneprof.plugin.knob import Guard, Harm, Knob
 from tuneprof.values import Integer, is_integer
-
-if TYPE_CHECKING:
-    from tuneprof.plugin.knob import Knob
-
-
-class Harm(NamedTuple):
-    what: str
-    meant: str = ""  # the likely intention, or else what would be safe
-    excess: float = 1  # how far past the limit; a step towards safety is never refused
-
-
-class Guard(NamedTuple):
-    """`judge` is given a value for each of the knobs: as planned, or else as it is now."""
-
-    name: str  # guards of one name over the same knobs are one
-    knobs: Sequence[Knob]
-    judge: Callable[[Sequence[str]], Harm | None]
 
 
 def at_least(knob: Knob, least: int, what: str, field: int = 0) -> Guard:

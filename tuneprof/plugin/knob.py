@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import errno
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 
 from tuneprof.host import Host
 from tuneprof.host.way_back import WayBack
-from tuneprof.plugin.guards import Guard
 from tuneprof.tuples import NamedTuple
 from tuneprof.values import TEXT, Goal, Integer, Kind, Vector, is_integer
 
@@ -35,6 +34,20 @@ def require_booted(host: Host) -> None:
 class Objection(NamedTuple):
     reason: str
     forceable: bool = False
+
+
+class Harm(NamedTuple):
+    what: str
+    meant: str = ""  # the likely intention, or else what would be safe
+    excess: float = 1  # how far past the limit; a step towards safety is never refused
+
+
+class Guard(NamedTuple):
+    """`judge` is given a value for each of the knobs: as planned, or else as it is now."""
+
+    name: str  # guards of one name over the same knobs are one
+    knobs: Sequence[Knob]
+    judge: Callable[[Sequence[str]], Harm | None]
 
 
 class Knob:

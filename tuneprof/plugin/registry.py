@@ -94,3 +94,8 @@ class Registry:
             if path.startswith(prefix) and part in path and (knob := self[owner].at_path(path)):
                 return knob
         raise BadValueError(f"{path} is not under /proc/sys or /sys")
+
+
+def knob_by_id(host: Host, id: str) -> Knob:
+    """For a knob whose guard reads another, which may be another plugin's."""
+    return host.once(Registry).knob(id)
