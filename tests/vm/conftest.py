@@ -21,15 +21,32 @@ def booted(request):
         guest = Guest(machine)
         # The emulator translates a library anew for each address that it is loaded at.
         guest["kernel.randomize_va_space"] = 0
+        guest.is_fresh = is_ours
         yield guest
     finally:
         if is_ours:
             machine.down()
 
 
+def pytest_collection_modifyitems(items):
+    """Any order gives the same results. This one needs the fewest boots."""
+
+    def turn(item):
+        if fresh := item.get_closest_marker("fresh_boot"):
+            return 0 if fresh.kwargs.get("stays_fresh") else 1
+        return 3 if item.get_closest_marker("spoils_boot") else 2
+
+    items.sort(key=turn)
+
+
 @pytest.fixture
-def guest(booted):
+def guest(booted, request):
     """Every test ends with `off`, and with the kernel as the test found it."""
+    fresh = request.node.get_closest_marker("fresh_boot")
+    if booted.is_spoiled or (fresh and not booted.is_fresh):
+        booted.restart(booted.machine.reboot)
     booted.begin()
+    booted.is_fresh = bool(fresh and fresh.kwargs.get("stays_fresh"))
     yield booted
+    booted.is_spoiled = bool(request.node.get_closest_marker("spoils_boot"))
     booted.end()

@@ -19,6 +19,7 @@ class Guest:
         self.machine = machine
         self.baseline = None
         self.cleanups = []
+        self.is_fresh = self.is_spoiled = False
         self.find_devices()
         self.kernel = ".".join(self.sh("uname -r").split(".")[:2])
 
@@ -132,7 +133,7 @@ class Guest:
         """`how` reboots the machine. Device names differ afterwards, and so does the baseline."""
         how()
         self.find_devices()
-        self.baseline = None
+        self.baseline, self.is_spoiled = None, False
 
 
 def differences(old, new):

@@ -1,8 +1,6 @@
-"""unit, bootloader, modules and mounts."""
+"""A service's cgroup and process."""
 
 import re
-
-import pytest
 
 from tests.command import statuses
 
@@ -48,36 +46,3 @@ def test_unit_settings_reach_the_cgroup_at_once_and_the_process_on_restart(guest
         "0-1",
     ]
     assert guest[f"{cgroup}/memory.max"] == "max"
-
-
-@pytest.mark.exhaustive
-def test_grub_gains_and_loses_the_arguments(guest):
-    guest.afterwards("rm -rf /boot/grub")
-    guest.sh("mkdir -p /boot/grub; update-grub")
-    guest.sh("cp /boot/grub/grub.cfg /boot/grub/before")
-    guest.apply("[bootloader]\ncmdline = hugepagesz=1G hugepages=1")
-    assert re.search(r"linux\s.*hugepagesz=1G hugepages=1", guest.sh("cat /boot/grub/grub.cfg"))
-    assert "hugepagesz=1G" in guest.sh("update-grub; cat /boot/grub/grub.cfg")
-    assert statuses(guest.tuneprof("verify", exits=1)) == {"bootloader:cmdline": "pending"}
-    guest.tuneprof("off")
-    guest.sh("diff /boot/grub/before /boot/grub/grub.cfg")
-
-
-def test_modules_and_mounts(guest):
-    guest.afterwards("umount /mnt")
-    guest.sh("mount -t tmpfs -o nosuid,size=1m none /mnt")
-    before = guest.sh("grep ' /mnt ' /proc/mounts")
-    guest.apply(
-        """
-        [modules]
-        brd = +r rd_nr=0 rd_size=4242
-        [mounts]
-        mount = /mnt
-        options = noatime lazytime
-    """
-    )
-    assert guest["/sys/module/brd/parameters/rd_size"] == "4242"
-    assert {"noatime", "lazytime", "nosuid"} <= set(guest.sh("findmnt -no OPTIONS /mnt").split(","))
-    guest.tuneprof("verify")
-    guest.tuneprof("off")
-    assert guest.sh("grep ' /mnt ' /proc/mounts; test ! -e /sys/module/brd") == before

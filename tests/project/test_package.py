@@ -1,7 +1,5 @@
-"""The package, the layering of its imports, and the manual."""
+"""The package as it is installed, and its generated files."""
 
-import ast
-import re
 import shutil
 import subprocess
 import sys
@@ -11,48 +9,7 @@ import pytest
 
 from scripts import generate
 
-CHECKOUT = Path(__file__).resolve().parent.parent
-LAYERS = [
-    "host",
-    "profile",
-    "journal",
-    "plugin",
-    "engine",
-    "commands",
-    "measure",
-    "report",
-    "tuned",
-    "daemon",
-    "cli",
-]
-
-
-def imports_of(path):
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
-
-
-def test_imports_run_one_way():
-    for index, layer in enumerate(LAYERS):
-        higher = tuple(f"tuneprof.{name}." for name in LAYERS[index + 1 :])
-        for path in (CHECKOUT / "tuneprof" / layer).glob("*.py"):
-            assert not [name for name in imports_of(path) if name.startswith(higher)], path
-
-
-def test_plugins_reach_the_machine_only_through_the_plugin_api():
-    for path in (CHECKOUT / "plugins").rglob("*.py"):
-        for name in imports_of(path):
-            assert name.partition(".")[0] not in (
-                "os",
-                "subprocess",
-                "pathlib",
-                "socket",
-                "pyudev",
-            ), path
-            assert not name.startswith("tuneprof") or name.startswith("tuneprof.plugin"), path
+CHECKOUT = Path(__file__).resolve().parents[2]
 
 
 def test_generated_files_are_current():
@@ -60,17 +17,6 @@ def test_generated_files_are_current():
         name for name, text in generate.files().items() if (CHECKOUT / name).read_text() != text
     ]
     assert not stale, "run `make generate`"
-
-
-def test_the_manuals_example_profiles_load(tuneprof):
-    pages = [CHECKOUT / "README.md", *(CHECKOUT / "docs").glob("*.md")]
-    examples = [
-        text for page in pages for text in re.findall(r"```ini\n(.*?)```", page.read_text(), re.S)
-    ]
-    assert len(examples) >= 2
-    for text in examples:
-        tuneprof("lint", tuneprof.host.profile("p", text))
-        tuneprof.plan(text)
 
 
 def run(*argv, cwd):

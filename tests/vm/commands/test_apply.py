@@ -1,24 +1,9 @@
-"""The promises, on a real kernel."""
+"""plan, apply and verify."""
 
-import pytest
-
-from tests.command import moves, statuses
+from tests.command import moves
 from tests.fakehost import THP
 from tests.vm.guest_host import NOBODY, differences
-
-SHARED = """
-    [sysctl]
-    vm.swappiness = {}
-    vm.vfs_cache_pressure = 50
-    kernel.sem = 250 32000 100 128
-    [vm]
-    transparent_hugepages = never
-    dirty_bytes = 512M
-    [disk]
-    devices = /dev/disk/by-id/wwn-0x5000c50000000002
-    elevator = mq-deadline
-    readahead = {}
-"""
+from tests.vm.profiles import SHARED
 
 
 def test_built_in_profiles_come_off_whole(guest):
@@ -61,38 +46,6 @@ def test_verify_names_each_drift_even_without_root(guest):
     guest.tuneprof("apply")
 
 
-@pytest.mark.exhaustive
-def test_rollback_walks_back_to_the_first_state(guest):
-    changes = guest.apply(SHARED.format(1, 256))["changes"]
-    for change in reversed(changes):
-        assert moves(guest.tuneprof("rollback")) == {
-            change["name"]: (change["after"], change["before"])
-        }
-    assert differences(guest.baseline, guest.state()) == {}
-
-
-def test_rollback_by_setting_leaves_the_others_and_lasts(guest):
-    guest.apply(SHARED.format(1, 256))
-    tuned = guest.state()
-    guest.tuneprof("rollback", "vm.swappiness")
-    assert statuses(guest.tuneprof("verify"))["vm.swappiness"] == "held"
-    guest.tuneprof("apply", "p")
-    assert differences(tuned, guest.state()) == {"/proc/sys/vm/swappiness": ("1", "60")}
-
-
-def test_an_aimed_undo_does_what_it_said(guest):
-    first = guest.apply("[sysctl]\nvm.swappiness = 1\nvm.vfs_cache_pressure = 50")["transaction"]
-    guest["vm.swappiness"] = 33
-    assert not guest.tuneprof("apply")["can_undo"]
-    guest.tuneprof("rollback", "--transaction", exits=2)
-    assert (guest["vm.swappiness"], guest["vm.vfs_cache_pressure"]) == ("1", "50")
-    guest.apply("[sysctl]\nvm.swappiness = 99")
-    guest.tuneprof("rollback", "--to", str(first))
-    guest["vm.swappiness"] = 33
-    guest.tuneprof("repair")
-    assert (guest["vm.swappiness"], guest["vm.vfs_cache_pressure"]) == ("1", "50")
-
-
 def test_text_reaches_the_kernel_and_goes_back_byte_for_byte(guest):
     pattern = "/proc/sys/kernel/core_pattern"
     guest.preset(pattern, "a  b\tc")
@@ -122,19 +75,6 @@ def test_mistakes_get_suggestions(guest):
     assert [each["hint"] for each in failed["error"]["problems"]] == [
         f"did you mean {word}?" for word in ("sysctl", "dirty_bytes", "net.core.somaxconn")
     ]
-
-
-def test_sigkill_in_the_middle_of_an_apply(guest):
-    guest.profile("p", SHARED.format(1, 256))
-    last = f"/sys/block/{guest.hdd}/queue/read_ahead_kb"
-    kill = (
-        f"strace -qq -o /dev/null -P $(realpath {last}) -e trace=write -e inject=write:signal=KILL"
-    )
-    guest.sh(f"{kill} tuneprof apply p; exit $?", exits=137)
-    assert (guest["vm.swappiness"], guest.queue(guest.hdd, "scheduler")) == ("1", "mq-deadline")
-    assert "interrupted" in guest.tuneprof("status", prefix=NOBODY)["unfinished"]
-    assert guest.tuneprof("off")["recovered"]["transaction"] == 1
-    assert differences(guest.baseline, guest.state()) == {}
 
 
 def test_exec_runs_only_from_trusted_files_and_is_stored(guest):

@@ -1,4 +1,4 @@
-"""The built-in profiles, with real PostgreSQL and OpenJDK."""
+"""The built-in profiles, with the programs that they are for."""
 
 import random
 import re

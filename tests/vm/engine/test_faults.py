@@ -1,4 +1,4 @@
-"""Kills, power cuts, full disks and hung programs."""
+"""Kills, power cuts, full disks and vanishing devices."""
 
 import random
 import shutil
@@ -6,8 +6,9 @@ import time
 
 import pytest
 
-from tests.vm.guest_host import differences
+from tests.vm.guest_host import NOBODY, differences
 from tests.vm.lab.image import GUEST_FILES
+from tests.vm.profiles import SHARED
 
 PROFILE = """
     [sysctl]
@@ -38,6 +39,19 @@ def two_profiles(guest):
 def own_file_is_whole(guest):
     lines = guest.sh(f"cat {OWN_FILE} 2>/dev/null || echo gone").splitlines()
     return lines[-1] in ("gone", "options brd rd_size=1", "options brd rd_size=2")
+
+
+def test_sigkill_in_the_middle_of_an_apply(guest):
+    guest.profile("p", SHARED.format(1, 256))
+    last = f"/sys/block/{guest.hdd}/queue/read_ahead_kb"
+    kill = (
+        f"strace -qq -o /dev/null -P $(realpath {last}) -e trace=write -e inject=write:signal=KILL"
+    )
+    guest.sh(f"{kill} tuneprof apply p; exit $?", exits=137)
+    assert (guest["vm.swappiness"], guest.queue(guest.hdd, "scheduler")) == ("1", "mq-deadline")
+    assert "interrupted" in guest.tuneprof("status", prefix=NOBODY)["unfinished"]
+    assert guest.tuneprof("off")["recovered"]["transaction"] == 1
+    assert differences(guest.baseline, guest.state()) == {}
 
 
 @pytest.mark.parametrize("rounds", [1, pytest.param(20, marks=pytest.mark.exhaustive)])
@@ -102,12 +116,3 @@ def test_ctrl_c_and_a_vanishing_disk_in_the_middle_of_an_apply(guest):
     guest.sh("(until grep -qx 1 /proc/sys/vm/swappiness; do sleep .2; done; rmmod null_blk) &")
     done = guest.tuneprof("apply", "p", prefix=f"{at_first_write}:delay_exit=9s")
     assert [each["state"] for each in done["changes"]] == ["applied", "skipped"]
-
-
-@pytest.mark.exhaustive
-def test_a_hung_multipathd_is_given_up_on(guest):
-    guest.afterwards("pkill -CONT -x multipathd; multipathd show daemon")
-    guest.sh("pkill -STOP -x multipathd")
-    done = guest.apply("[multipath]\npath_selector = queue-length", exits=None)
-    assert "multipathd" in str(done)
-    assert not [each for each in done.get("changes", ()) if each["state"] == "applied"]

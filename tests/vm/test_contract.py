@@ -1,7 +1,10 @@
-"""First, because the kernel remembers until reboot that vm.min_free_kbytes was once written."""
+"""The real kernel does what the fake one does."""
+
+import pytest
 
 from tests import contract
 
 
+@pytest.mark.fresh_boot(stays_fresh=True)
 def test_the_kernel_keeps_the_contract_that_the_fake_one_does(guest):
     contract.check(guest, guest.hdd)

@@ -1,0 +1,19 @@
+"""The tests in this folder run under real systemd, udev, dbus-daemon and polkit."""
+
+import pytest
+
+from tests.vm.lab.deploy import deploy
+
+
+@pytest.fixture(scope="package", autouse=True)
+def installed(booted):
+    booted.sh("echo manual > /etc/tuned/profile_mode; : > /etc/tuned/active_profile")
+    booted.sh("systemctl start tuned")
+    assert "tuneprof migrate" in booted.tuneprof("install", exits=2)["error"]["message"]
+    booted.sh("systemctl stop tuned; make -C /usr/src/tuneprof install")
+    booted.baseline = None
+    yield
+    booted.sh("make -C /usr/src/tuneprof uninstall; rm -rf /var/lib/tuneprof")
+    assert booted.sh("systemctl list-unit-files --no-legend 'tuneprof*'", exits=None) == ""
+    booted.baseline = None
+    deploy(booted.machine)

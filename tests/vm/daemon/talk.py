@@ -1,0 +1,50 @@
+"""How the tests talk to the daemon, and what they have it tune."""
+
+import json
+
+BUS = "org.tuneprof.Manager1 /org/tuneprof/Manager1 org.tuneprof.Manager1"
+LATENCY = "od -An -td4 -N4 /dev/cpu_dma_latency"
+SERVER = """
+    [sysctl]
+    vm.swappiness = 1
+    vm.vfs_cache_pressure = 50
+    [vm]
+    transparent_hugepages = never
+    [hugepages]
+    node1 = 20
+    [cpu]
+    governor = performance
+    force_latency = 7
+    [irq]
+    of = net:e*
+    affinity = node1
+    [multipath]
+    path_selector = queue-length
+    [disk]
+    kind = hdd, multipath
+    readahead = 16
+"""
+
+
+def call(guest, words, prefix="", exits=0):
+    output = guest.sh(f"{prefix} busctl --json=short --timeout=120 call {BUS} {words}", exits)
+    return json.loads(output)["data"] if output and not exits else output
+
+
+def bus_property(guest, name):
+    return json.loads(guest.sh(f"busctl --json=short get-property {BUS} {name}"))["data"]
+
+
+def main_pid(guest):
+    return guest.sh("systemctl show -P MainPID tuneprof")
+
+
+def wait_until_idle(guest):
+    """No worker, three times running."""
+    busy = "for n in 1 2 3; do pgrep -f 'daemon.[w]orker' && exit; sleep 0.7; done"
+    guest.wait_for(lambda: guest.sh(busy) == "")
+
+
+def records(guest, match):
+    lines = guest.sh(f"journalctl --sync; journalctl -q -o json -u tuneprof {match}").splitlines()
+    return [json.loads(line) for line in lines]

@@ -1,0 +1,91 @@
+"""Reboots, and boots that do not complete."""
+
+import pytest
+
+from tests.fakehost import THP
+from tests.vm.daemon.talk import LATENCY, SERVER
+from tests.vm.guest_host import differences
+
+POOL = "/sys/devices/system/node/node1/hugepages/hugepages-2048kB/nr_hugepages"
+
+
+@pytest.mark.exhaustive
+def test_reboots(guest):
+    guest.put("/etc/systemd/system/witness.service", f"""
+        [Service]
+        Type=oneshot
+        ExecStart=cat /proc/sys/vm/swappiness {POOL} {THP}/enabled
+        StandardOutput=truncate:/run/witness
+        [Install]
+        WantedBy=multi-user.target
+    """)  # fmt: skip
+    guest.afterwards("systemctl disable -q witness")
+    guest.sh("systemctl enable -q witness")
+    guest.apply(SERVER)
+    guest.tuneprof("rollback", "vm.vfs_cache_pressure")
+    guest.tuneprof("set", f"{guest.hdd}:readahead=32")
+
+    def check_tuned():
+        print("the NIC's interrupts:", *guest.nic_affinities())
+        print("the boot unit:", guest.sh("systemd-analyze blame | grep tuneprof-boot"))
+        assert guest.sh("cat /run/witness").split() == ["1", "20", "always", "madvise", "[never]"]
+        assert set(guest.nic_affinities().values()) == {"2-3"}
+        assert [guest.queue(disk, "read_ahead_kb") for disk in (guest.hdd, guest.map)] == [
+            "32",
+            "16",
+        ]
+        assert (guest["vm.vfs_cache_pressure"], guest.sh(LATENCY)) == ("100", "7")
+        assert "queue-length" in guest.sh("dmsetup table")
+        guest.tuneprof("verify")
+
+    print("the NIC's interrupts:", *guest.nic_affinities())
+    guest.restart(guest.machine.reboot)
+    check_tuned()
+    guest.sh("sync")
+    guest.tuneprof("apply", "jvm", "--confirm-within", "1h")
+    guest.restart(guest.machine.powercut)
+    check_tuned()
+    guest.tuneprof("rollback", "vm.swappiness")
+    assert guest["vm.swappiness"] == "60"
+    guest.tuneprof("off")
+    after_off = guest.state()
+
+    guest.tuneprof("apply", "postgresql")
+    guest.restart(lambda: guest.machine.reboot("tuneprof=off"))
+    assert guest["vm.swappiness"] == "60"
+    # An untuned boot is what `off` had given back, apart from names and numbers that move.
+    moving = (
+        "/sys/block/sd",
+        "/proc/irq/",
+        "/proc/sys/kernel/threads-max",
+        "/proc/sys/user/",
+        "/proc/sys/fs/",
+        "/proc/sys/net/",
+        "/proc/sys/vm/",
+    )
+    assert {
+        name for name in differences(after_off, guest.state()) if not name.startswith(moving)
+    } == set()
+    assert after_off["/proc/sys/vm/min_free_kbytes"] == guest["vm.min_free_kbytes"]
+
+
+@pytest.mark.exhaustive
+def test_tuning_that_stops_the_boot_is_left_out_after_resets_alone(guest):
+    machine = guest.machine
+    guest.apply("[sysctl]\nvm.swappiness = 1")
+    guest.restart(machine.reboot)
+    guest.wait_for(
+        lambda: guest.sh("systemctl is-active tuneprof-booted", exits=None) == "inactive"
+    )
+    guest.profile("bad", "[sysctl]\nvm.max_map_count = 10")
+    guest.sh("sync; tuneprof apply bad --force; echo 65530 > /proc/sys/vm/max_map_count; sync")
+    assert guest.tuneprof("status")["profiles"] == ["bad"]
+    for _ in range(2):
+        # The last unit of a boot. The target before it is reached though nothing could start.
+        machine.powercut_until_console_says("Record Runlevel Change in UTMP")
+        assert not machine.answers()
+    guest.restart(machine.powercut)
+    assert (guest["vm.max_map_count"], guest["vm.swappiness"]) == ("65530", "1")
+    assert "did not complete" in guest.tuneprof("status")["fallback"]
+    assert guest.tuneprof("verify", exits=1)["failed_on"] == ["fallback"]
+    guest.wait_for(lambda: "fell back" in guest.sh("journalctl -b -u tuneprof -p err"))

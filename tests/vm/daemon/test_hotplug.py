@@ -1,0 +1,98 @@
+"""Devices that come and go."""
+
+import shutil
+
+import pytest
+
+from tests.vm.daemon.talk import SERVER, main_pid, records, wait_until_idle
+from tests.vm.guest_host import LUN_WWID
+from tests.vm.lab.image import GUEST_FILES
+
+GOVERNORS = "/sys/devices/system/cpu/cpufreq/policy[02]/scaling_governor"
+
+
+def swap_interrupt_numbers(guest):
+    """Rebind the NIC and the NVMe controller in the other order."""
+    nic, nvme = (
+        guest.sh(f"basename $(realpath {path})")
+        for path in (f"/sys/class/net/{guest.nic}/device/..", "/sys/class/nvme/nvme0/device")
+    )
+    before = list(guest.nic_affinities())
+    drivers = [("virtio-pci", nic), ("nvme", nvme)]
+    for order in (drivers, drivers[::-1]):
+        for verb in ("unbind", "bind"):
+            for driver, address in order:
+                guest.sh(f"echo {address} > /sys/bus/pci/drivers/{driver}/{verb}; udevadm settle")
+        if list(guest.nic_affinities()) != before:
+            break
+    assert list(guest.nic_affinities()) != before
+    guest.baseline = None
+
+
+@pytest.mark.exhaustive
+def test_fifty_disks_a_late_mount_and_lost_events(guest):
+    guest.afterwards("umount /mnt; udevadm settle; modprobe -r scsi_debug null_blk; udevadm settle")
+    guest.apply("""
+        [disk]
+        devices = sd* nullb*
+        readahead = 64
+        [disk.late]
+        mount = /mnt
+        kind = ssd
+        nomerges = 2
+    """)
+    wait_until_idle(guest)
+    guest.sh("modprobe scsi_debug max_luns=50 dev_size_mb=8")
+    added = "/sys/bus/pseudo/devices/*/host*/target*/*/block/*"
+    guest.wait_for(lambda: guest[f"{added}/queue/read_ahead_kb"].split() == ["64"] * 50)
+    disk = guest.sh(f"udevadm settle; ls -d {added} | head -1 | xargs basename")
+    guest.sh(f"mkfs.ext4 -q /dev/{disk}; udevadm settle")
+    wait_until_idle(guest)
+    guest.sh(f"mount /dev/{disk} /mnt")
+    guest.wait_for(lambda: guest.queue(disk, "nomerges") == "2")
+
+    # While the daemon is frozen, its socket fills before the disks that matter arrive.
+    wait_until_idle(guest)
+    pid = main_pid(guest)
+    shutil.copy(GUEST_FILES / "squeeze.py", guest.machine.io)
+    print("the socket held", guest.sh(f"python3 /io/squeeze.py {pid}"))
+    guest.afterwards("systemctl restart tuneprof")
+    flood = "for n in $(seq 60); do echo change > /sys/devices/system/cpu/cpu0/uevent; done"
+    guest.sh(f"kill -STOP {pid}; {flood}; udevadm settle")
+    guest.sh(f"modprobe null_blk nr_devices=2; udevadm settle; kill -CONT {pid}")
+    guest.wait_for(lambda: guest["/sys/block/nullb?/queue/read_ahead_kb"] == "64 64")
+    assert records(guest, "-g 'events were lost'")
+    assert main_pid(guest) == pid
+
+
+@pytest.mark.exhaustive
+def test_paths_cpus_and_nics_that_come_back_are_tuned(guest):
+    guest.apply(SERVER + "    queue_depth = 8")
+    guest.machine.qmp("device_del", id="lun1")
+    slaves = f"/sys/block/{guest.map}/slaves/*/device/queue_depth"
+    guest.wait_for(lambda: guest.sh(f"dmsetup deps {LUN_WWID}").startswith("1 "))
+    path = {"bus": "hba1.0", "drive": "path1", "serial": "LUN1", "wwn": "0x5000c50000000001"}
+    assert "return" in guest.machine.qmp("device_add", driver="scsi-hd", id="lun1", **path)
+    guest.wait_for(
+        lambda: (
+            guest.sh(f"cat {slaves} /sys/block/{guest.map}/queue/read_ahead_kb", None).split()
+            == ["8", "8", "16"]
+        )
+    )
+
+    guest.sh("chcpu -d 2,3")
+    guest.apply(SERVER.replace("performance", "powersave"))
+    guest.sh("chcpu -e 2,3")
+    guest.wait_for(lambda: guest[GOVERNORS] == "powersave powersave")
+    guest.wait_for(lambda: set(guest.nic_affinities().values()) == {"2-3"})
+
+    swap_interrupt_numbers(guest)
+    guest.wait_for(lambda: set(guest.nic_affinities().values()) == {"2-3"})
+    wait_until_idle(guest)
+    guest.tuneprof("verify")
+    guest.tuneprof("off")
+    assert (set(guest.nic_affinities().values()), guest[GOVERNORS]) == (
+        {"0-3"},
+        "schedutil schedutil",
+    )
+    guest.find_devices()

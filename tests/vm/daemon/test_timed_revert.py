@@ -1,0 +1,85 @@
+"""Unconfirmed applies."""
+
+import time
+
+import pytest
+
+from tests.vm.daemon.talk import bus_property, call, main_pid
+
+
+def seconds_until_back(guest, apply, key):
+    """From the apply's end, timed from outside: in the guest not even `cat` may be able to run."""
+
+    def read():
+        return guest.machine.ask(f"cat /proc/sys/{key}")
+
+    before = read()
+    guest.sh(f"{apply} &>/tmp/said", exits=None)
+    start = time.monotonic()
+    assert read() != before, guest.sh("cat /tmp/said")
+    guest.wait_for(lambda: read() == before)
+    return time.monotonic() - start
+
+
+def is_sheltered(guest):
+    process = f"/proc/{main_pid(guest)}"
+    locked = int(guest.sh(f"grep VmLck {process}/status").split()[1])
+    return locked > 0, guest[f"{process}/oom_score_adj"]
+
+
+@pytest.mark.exhaustive
+def test_an_unconfirmed_apply_reverts_even_across_a_restart(guest):
+    guest.apply("[sysctl]\nvm.swappiness = 1", "--confirm-within", "60s")
+    call(guest, "Confirm")
+    guest.apply("[sysctl]\nvm.swappiness = 2", "--confirm-within", "12s")
+    assert (guest["vm.swappiness"], bus_property(guest, "AwaitingConfirmation")) == ("2", True)
+    guest.sh("systemctl restart tuneprof")
+    guest.wait_for(lambda: guest["vm.swappiness"] == "1")
+    guest.sh("systemctl stop tuneprof")
+    guest.tuneprof("apply", "jvm", "--confirm-within", "60s", exits=2)
+    guest.sh("systemctl start tuneprof")
+
+
+def test_a_host_that_can_start_no_program_is_reverted_at_the_deadline(guest):
+    guest.apply("[sysctl]\nvm.swappiness = 1")
+    guest.profile("bad", "[sysctl]\nvm.swappiness = 2\nvm.max_map_count = 10")
+    guest.tuneprof("apply", "bad", "--confirm-within", "10s", exits=2)
+    apply = "tuneprof apply bad --force --confirm-within 10s"
+    seconds = seconds_until_back(guest, apply, "vm/max_map_count")
+    print(f"reverted after {seconds:.1f} s, with 10 s to confirm")
+    assert (seconds < 15, guest["vm.swappiness"]) == (True, "1")
+    guest.wait_for(lambda: guest.tuneprof("status")["profiles"] == ["p"])
+    guest.tuneprof("verify")
+    assert is_sheltered(guest) == (False, "0")
+
+
+@pytest.mark.exhaustive
+def test_a_host_that_is_starved_of_memory_is_reverted_at_the_deadline(guest):
+    """The watcher may be killed for its memory, so the daemon's own record gives the time."""
+    reserve = guest["vm.min_free_kbytes"]
+    guest.profile("bad", "[sysctl]\nvm.min_free_kbytes = 5800M")
+    guest.tuneprof("apply", "bad", exits=2)
+    guest.sh("systemd-run --unit=starve tuneprof apply bad --force --confirm-within 20s")
+    time.sleep(45)
+    guest.wait_for(guest.machine.answers, 240)
+    assert guest["vm.min_free_kbytes"] == reserve
+    guest.wait_for(lambda: not guest.sh("tuneprof status | grep -E 'bad|Unfinished'", exits=None))
+    record = guest.sh("journalctl -b -u tuneprof -o cat | grep 'put back at once' | tail -n 1")
+    print(record, guest.sh("dmesg | grep -c 'Out of memory'", exits=None), "kills")
+    assert float(record.partition(" s late")[0].split()[-1]) < 10
+    guest.restart(guest.machine.reboot)
+
+
+@pytest.mark.exhaustive
+def test_a_confirmed_apply_stays_and_a_killed_one_is_reverted(guest):
+    guest.apply("[sysctl]\nvm.swappiness = 1", "--confirm-within", "30s")
+    assert is_sheltered(guest) == (True, "-1000")
+    guest.tuneprof("confirm")
+    time.sleep(30)
+    assert (guest["vm.swappiness"], is_sheltered(guest)) == ("1", (False, "0"))
+    guest.profile("q", "[sysctl]\nvm.max_map_count = 70000\nvm.vfs_cache_pressure = 50")
+    kill = "strace -qq -o /dev/null -P /proc/sys/vm/vfs_cache_pressure -e inject=write:signal=KILL"
+    apply = f"{kill} tuneprof apply q --confirm-within 10s"
+    assert seconds_until_back(guest, apply, "vm/max_map_count") < 15
+    guest.wait_for(lambda: guest.tuneprof("status")["unfinished"] is None)
+    guest.tuneprof("verify")

@@ -1,0 +1,125 @@
+"""Queues, and stacks of devices."""
+
+from tests.command import moves, statuses
+from tests.vm.guest_host import LUN_WWID, differences
+
+
+def changed(guest, before):
+    return {
+        name.removeprefix("/sys/block/")
+        for name in differences(before, guest.state())
+        if "iosched" not in name
+    }
+
+
+def test_rounding_is_not_drift_and_is_not_written_again(guest):
+    applied = guest.apply(f"""
+        [sysctl]
+        net.ipv4.neigh.lo.base_reachable_time_ms = 30001
+        fs.pipe-max-size = 100000
+        [disk]
+        devices = {guest.hdd}
+        readahead = 6
+        iosched.read_expire = 123
+        nr_requests = 1
+        max_sectors_kb = 999999
+        elevator = mq-deadline
+    """, "--keep-going", exits=None)  # fmt: skip
+    kernel = {
+        "30001": guest["net.ipv4.neigh.lo.base_reachable_time_ms"],
+        "100000": guest["fs.pipe-max-size"],
+        "6": guest.queue(guest.hdd, "read_ahead_kb"),
+        "123": guest.queue(guest.hdd, "iosched/read_expire"),
+        "1": guest.queue(guest.hdd, "nr_requests"),
+        "999999": guest.queue(guest.hdd, "max_sectors_kb"),
+    }
+    if guest.kernel == "6.1":  # it refuses a size above the hardware's
+        assert [each["name"] for each in applied["failures"]] == [f"{guest.hdd}:max_sectors_kb"]
+        del kernel["999999"]
+        guest.tuneprof("set", f"{guest.hdd}:max_sectors_kb=512")
+    assert {c["asked"]: c["after"] for c in applied["changes"] if c["asked"]} == kernel
+    assert list(kernel.values())[:5] == ["30004", "131072", "4", "124", "4"]
+    assert set(statuses(guest.tuneprof("verify")).values()) == {"ok"}
+    assert guest.kernel_writes("apply") == []
+
+
+def test_the_elevator_resets_its_neighbours(guest):
+    disk = guest.hdd
+    guest.preset(f"/sys/block/{disk}/queue/scheduler", "mq-deadline")
+    guest[f"/sys/block/{disk}/queue/nr_requests"] = 32
+    guest[f"/sys/block/{disk}/queue/iosched/fifo_batch"] = 7
+    before = guest.state()
+    section = f"[disk]\ndevices = {disk}\n"
+    guest.apply(section + "iosched.low_latency = 0\nelevator = cfq")
+    files = ("scheduler", "iosched/low_latency", "nr_requests")
+    assert [guest.queue(disk, file) for file in files] == ["bfq", "0", "256"]
+    assert guest.queue(disk, "wbt_lat_usec") == ("75000" if guest.kernel == "6.1" else "0")
+    guest.apply(section + "nr_requests = 64\nelevator = kyber")
+    assert list(moves(guest.apply(section + "nr_requests = 64\nelevator = noop"))) == [
+        f"{disk}:elevator"
+    ]
+    assert [guest.queue(disk, file) for file in ("scheduler", "nr_requests")] == ["none", "64"]
+    guest.apply(section + "elevator = deadline")
+    assert differences(before, guest.state()) == {}
+
+
+def test_queue_limits_reset_read_ahead(guest):
+    section = f"[disk]\ndevices = {guest.hdd}\nreadahead = 16\n"
+    guest.apply(section)
+    guest.apply(section + "iostats = 0\nmax_sectors_kb = 256\nrq_affinity = 2\nnomerges = 1")
+    assert [guest.queue(guest.hdd, file) for file in ("read_ahead_kb", "iostats")] == ["16", "0"]
+    guest.tuneprof("rollback", f"{guest.hdd}:max_sectors_kb")
+    assert guest.queue(guest.hdd, "read_ahead_kb") == "16"
+
+
+def test_each_path_of_a_lun_has_its_own_original(guest):
+    first, second = (f"/sys/block/{path}/device/queue_depth" for path in guest.paths)
+    original = guest[first]
+    guest.preset(second, 20)
+    guest.apply("[disk]\nkind = multipath\nqueue_depth = 8")
+    assert (guest[first], guest[second]) == ("8", "8")
+    guest.tuneprof("off")
+    assert (guest[first], guest[second]) == (original, "20")
+
+
+def test_lvm_on_crypt_on_md_on_partitions(guest):
+    guest.afterwards("""
+        umount /mnt; vgchange -an vg; cryptsetup close secret; mdadm --stop /dev/md0
+        udevadm settle; modprobe -r scsi_debug
+    """)
+    guest.sh(
+        "modprobe scsi_debug dev_size_mb=32 add_host=2 per_host_store=1 num_parts=1; udevadm settle"
+    )
+    lower = guest.sh("ls /sys/bus/pseudo/devices/*/host*/target*/*/block | grep ^sd").split()
+    guest.sh(f"""set -e
+        mdadm --create /dev/md0 --run --level=0 --raid-devices=2 /dev/{lower[0]}1 /dev/{lower[1]}1
+        cryptsetup open --type plain --key-file /dev/urandom /dev/md0 secret
+        vgcreate -q vg /dev/mapper/secret
+        lvcreate -qy -L 16M -n data vg
+        mkfs.ext4 -q /dev/vg/data
+        mount /dev/vg/data /mnt
+        mkdir /mnt/db
+        udevadm settle
+    """)
+    volume = guest.sh("basename $(realpath /dev/vg/data)")
+    before = guest.state()
+    expected = {f"{volume}/queue/read_ahead_kb"}
+    expected |= {
+        f"{disk}/{file}" for disk in lower for file in ("queue/nomerges", "device/queue_depth")
+    }
+    guest.apply("[disk]\nmount = /mnt/db\nreadahead = 8\nnomerges = 1\nqueue_depth = 4")
+    assert changed(guest, before) == expected
+    # Naming the bottom of the stack comes to the same.
+    text = f"[disk]\ndevices = {' '.join(lower)}\nreadahead = 8\nnomerges = 1\nqueue_depth = 4"
+    assert guest.apply(text)["changes"] == []
+
+
+def test_a_multipath_map_queues_for_its_paths(guest):
+    guest.apply(f"[disk]\ndevices = {guest.paths[0]}\nreadahead = 16\nelevator = none")
+    assert (guest.queue(guest.map, "read_ahead_kb"), guest.queue(guest.map, "scheduler")) == (
+        "16",
+        "none",
+    )
+    assert not [name for name in changed(guest, guest.baseline) if not name.startswith(guest.map)]
+    refused = guest.apply(f"[disk]\ndevices = {LUN_WWID}\nmax_sectors_kb = 256", exits=2)
+    assert "can fail I/O" in refused["error"]["message"]
