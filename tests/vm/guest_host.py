@@ -12,6 +12,11 @@ NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 # Single rollbacks are left to the model: some tests make a dozen, and each check takes seconds.
 CHECKED = {"apply", "set", "repair", "--transaction", "--to"}
 LUN_WWID = "35000c50000000001"
+# Names and numbers that the kernel hands out, and defaults that it works out from free memory.
+PER_BOOT = (
+    r"/sys/block/sd|/proc/irq/|/proc/sys/(user/|kernel/threads-max|fs/(epoll|.*notify)/"
+    r"|net/ipv4/(tcp|udp)_mem|vm/(admin|user)_reserve)"
+)
 
 
 class Guest:
@@ -113,6 +118,11 @@ class Guest:
 
     def state(self):
         return dict(re.findall(r"^(\S+) = ?(.*)", self.sh("lab-state"), re.MULTILINE))
+
+    def lasting_state(self):
+        """The state, without what differs from one boot to the next."""
+        state = {k.replace(f"/{self.hdd}/", "/hdd/"): v for k, v in self.state().items()}
+        return {name: value for name, value in state.items() if not re.match(PER_BOOT, name)}
 
     def begin(self):
         self.baseline = self.baseline or self.state()

@@ -48,25 +48,12 @@ def test_reboots(guest):
     guest.tuneprof("rollback", "vm.swappiness")
     assert guest["vm.swappiness"] == "60"
     guest.tuneprof("off")
-    after_off = guest.state()
+    after_off = guest.lasting_state()
 
     guest.tuneprof("apply", "postgresql")
     guest.restart(lambda: guest.machine.reboot("tuneprof=off"))
     assert guest["vm.swappiness"] == "60"
-    # An untuned boot is what `off` had given back, apart from names and numbers that move.
-    moving = (
-        "/sys/block/sd",
-        "/proc/irq/",
-        "/proc/sys/kernel/threads-max",
-        "/proc/sys/user/",
-        "/proc/sys/fs/",
-        "/proc/sys/net/",
-        "/proc/sys/vm/",
-    )
-    assert {
-        name for name in differences(after_off, guest.state()) if not name.startswith(moving)
-    } == set()
-    assert after_off["/proc/sys/vm/min_free_kbytes"] == guest["vm.min_free_kbytes"]
+    assert differences(after_off, guest.lasting_state()) == {}  # `off` gave back an untuned boot
 
 
 @pytest.mark.exhaustive

@@ -119,7 +119,7 @@ def test_twenty_commands_race_with_the_daemon(guest):
     codes = guest.sh(f"""
         for n in 1 2 3 4; do
             for words in 'apply a' 'apply b' off 'set vm.swappiness=3' rollback; do
-                (tuneprof $words &>/dev/null; echo $?) &
+                (tuneprof $words &>/dev/null; echo ${{words%% *}}:$?) &
             done
             echo add > /sys/block/{guest.hdd}/uevent
         done
@@ -127,7 +127,9 @@ def test_twenty_commands_race_with_the_daemon(guest):
     """).split()
     print("exit codes:", *sorted(codes))
     assert len(codes) == 20
-    assert set(codes) <= {"0", "2", "5"}  # done, nothing to roll back, or busy
+    assert {code for code in codes if not code.endswith(":0")} <= {"rollback:2"}  # nothing to undo
+    made = [each["command"] for each in guest.tuneprof("history")["transactions"]]
+    assert {"apply a", "apply b", "set vm.swappiness=3"} <= set(made)
     wait_until_idle(guest)
     guest.tuneprof("apply", "b")
     guest.tuneprof("verify")

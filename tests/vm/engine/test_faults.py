@@ -65,13 +65,14 @@ def test_kills_at_random_moments(guest, rounds):
         assert differences(guest.baseline, guest.state()) == {}, seed
     states = [each["state"] for each in guest.tuneprof("history")["transactions"]]
     print(f"{5 * rounds} kills, {states.count('recovered')} transactions recovered")
+    assert states.count("recovered") >= rounds
 
 
 @pytest.mark.exhaustive
 def test_power_cuts_at_random_moments(guest):
     two_profiles(guest)
     guest.sh("sync")
-    chance = random.Random(6)
+    chance, recoveries = random.Random(6), []
     for _ in range(5):
         guest.sh("(while :; do tuneprof apply b; tuneprof apply a; done) &>/dev/null &")
         guest.sh("""
@@ -83,12 +84,14 @@ def test_power_cuts_at_random_moments(guest):
         assert own_file_is_whole(guest)
         untuned = guest.state()
         untuned.pop(OWN_FILE)
-        print("recovered:", guest.tuneprof("boot")["recovered"])
+        recoveries.append(guest.tuneprof("boot")["recovered"])
         guest.tuneprof("verify")
         assert guest.tuneprof("repair-journal")["kept_aside"] == []
         guest.tuneprof("off")
         assert differences(untuned, guest.state()) == {}
         guest.tuneprof("apply", "a")
+    print("recovered:", recoveries)
+    assert any(recoveries)
 
 
 def test_a_full_or_read_only_state_disk_stops_all_writing(guest):

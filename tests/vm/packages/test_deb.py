@@ -1,22 +1,8 @@
 """The package's life cycle."""
 
-import re
-
 import pytest
 
 from tests.vm.guest_host import differences
-
-# Names and numbers that the kernel hands out, and defaults that it works out from free memory.
-PER_BOOT = (
-    r"/sys/block/sd|/proc/irq/|/proc/sys/(user/|kernel/threads-max|fs/(epoll|.*notify)/"
-    r"|net/ipv4/(tcp|udp)_mem|vm/(admin|user)_reserve)"
-)
-
-
-def comparable(guest):
-    """The state, without what differs from one boot to the next."""
-    state = {k.replace(f"/{guest.hdd}/", "/hdd/"): v for k, v in guest.state().items()}
-    return {name: value for name, value in state.items() if not re.match(PER_BOOT, name)}
 
 
 @pytest.mark.exhaustive
@@ -24,7 +10,7 @@ def test_install_apply_reboot_upgrade_roll_back_and_purge(unpackaged):
     guest = unpackaged
     guest.sh("dpkg -i /io/old.deb; systemctl is-active tuneprof")
     assert differences(guest.baseline, guest.state()) == {}
-    untuned = comparable(guest)
+    untuned = guest.lasting_state()
     guest.put("/etc/tuneprof/s.sh", "#!/bin/sh\nsystemctl is-active basic.target > /run/script")
     guest.sh("chmod 755 /etc/tuneprof/s.sh")
     guest.profile("p", "[script]\nscript = ../s.sh")
@@ -41,4 +27,4 @@ def test_install_apply_reboot_upgrade_roll_back_and_purge(unpackaged):
     guest.tuneprof("rollback", "vm.swappiness")
     assert guest["vm.swappiness"] == "60"
     guest.sh("dpkg --purge tuneprof; test ! -e /var/lib/tuneprof")
-    assert differences(untuned, comparable(guest)) == {}
+    assert differences(untuned, guest.lasting_state()) == {}

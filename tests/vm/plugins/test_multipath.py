@@ -82,6 +82,6 @@ def test_a_stopped_multipathd_is_named_and_stays_stopped(guest):
 def test_a_hung_multipathd_is_given_up_on(guest):
     guest.afterwards("pkill -CONT -x multipathd; multipathd show daemon")
     guest.sh("pkill -STOP -x multipathd")
-    done = guest.apply("[multipath]\npath_selector = queue-length", exits=None)
-    assert "multipathd" in str(done)
-    assert not [each for each in done.get("changes", ()) if each["state"] == "applied"]
+    done = guest.apply("[multipath]\npath_selector = queue-length", exits=2)
+    assert "multipathd" in done["error"]["message"]
+    assert "queue-length" not in table(guest)

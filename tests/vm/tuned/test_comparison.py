@@ -50,7 +50,7 @@ def test_a_profile_gives_the_same_kernel_as_under_tuned(tuned, choose):
     guest.sh(
         "printf 'isolated_cores=3\\nno_balance_cores=3\\n' | tee -a /etc/tuned/*-variables.conf"
     )
-    unexplained, start = {}, guest.state()
+    unexplained, start, compared = {}, guest.state(), []
     for name in choose(guest):
         code, said = guest.machine.ask(f"tuned-adm profile {name}")
         theirs = guest.state() if code == 0 else None
@@ -68,8 +68,11 @@ def test_a_profile_gives_the_same_kernel_as_under_tuned(tuned, choose):
             flush=True,
         )
         if applied["exit_code"] == 2:
+            # Only other people's profiles may lack a parent or a script.
+            assert not guest.sh(f"ls -d /usr/lib/tuned/{name} 2>/dev/null", exits=None)
             assert re.search("there is no profile|No such file", applied["error"]["message"])
             continue
+        compared += [name] * bool(theirs and differences(start, theirs))
         found = differences(theirs, guest.state()) if theirs else {"TuneD": said}
         found = {k: v for k, v in found.items() if not any(re.fullmatch(p, k) for p in DELIBERATE)}
         if any(each["name"] == "scheduler:isolated_cores" for each in applied["changes"]):
@@ -83,3 +86,4 @@ def test_a_profile_gives_the_same_kernel_as_under_tuned(tuned, choose):
             print(name, "differs:", found, flush=True)
     guest.baseline = None  # TuneD's `off` leaves some things behind
     assert unexplained == {}
+    assert "throughput-performance" in compared or os.environ.get("TUNED_ONLY")
