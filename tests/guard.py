@@ -25,6 +25,9 @@ def _check(event, arguments):
         _check_path(arguments[_CHANGES[event]])
     elif event == "subprocess.Popen":
         _check_program([os.fsdecode(word) for word in arguments[1]])
+    elif event in ("os.kill", "os.killpg") and arguments[1] and abs(arguments[0]) <= 2:
+        # Signalling group 1 is signalling every process. None of these is a test's own child.
+        raise WouldTuneThisMachine(f"{event}{arguments}")
 
 
 def _check_path(path):

@@ -20,6 +20,12 @@ def test_the_live_journal_cannot_be_made():
         os.mkdir("/var/lib/tuneprof/no/such/folder")
 
 
+@pytest.mark.parametrize(("event", "target"), [("os.killpg", 1), ("os.kill", -1), ("os.kill", 1)])
+def test_no_signal_reaches_init_or_every_process(event, target):
+    with pytest.raises(WouldTuneThisMachine):
+        sys.audit(event, target, 9)  # the announcement alone, which sends nothing
+
+
 def test_the_command_cannot_be_started_without_a_root():
     with pytest.raises(WouldTuneThisMachine):
         subprocess.run([sys.executable, "-m", "tuneprof", "status"], check=False)
