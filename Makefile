@@ -4,7 +4,7 @@ BIN := .venv/bin
 COLLECTION := ansible/ansible_collections/tuneprof/linux
 PREFIX ?= /opt/tuneprof
 
-.PHONY: demo test test-vm test-package bench deb generate install uninstall
+.PHONY: demo test test-vm test-package mutate bench deb generate install uninstall
 
 demo: .venv/run-ready
 	sh scripts/demo.sh $(BIN)/python -m tuneprof
@@ -18,6 +18,9 @@ test: .venv/dev-ready
 
 test-vm: .venv/dev-ready
 	$(BIN)/pytest -q tests/vm --kernel $(KERNEL) $(TESTS)
+
+mutate: .venv/mutate-ready
+	$(BIN)/python -m tests.mutation $(MUTATE)
 
 bench: .venv/dev-ready
 	$(BIN)/python -m tests.bench
@@ -44,6 +47,10 @@ generate: .venv/dev-ready
 
 .venv/dev-ready: setup.cfg
 	sh scripts/venv.sh $(PYTHON) '.[dev]'
+	touch $@
+
+.venv/mutate-ready: .venv/dev-ready
+	sh scripts/venv.sh $(PYTHON) '.[dev,mutate]'
 	touch $@
 
 .venv/fleet-ready: .venv/dev-ready

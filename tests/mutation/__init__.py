@@ -1,0 +1,1 @@
+"""`make mutate`: how many small faults do the snapshot tests catch?"""

@@ -1,0 +1,68 @@
+"""The pytest side. It surveys which test runs which line, or runs the tests chosen for a mutant."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import pytest
+
+import tuneprof
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--survey", type=Path, help="where to write each test's time and lines")
+    parser.addoption("--chosen", type=Path, help="the tests to run, in order")
+    parser.addoption("--running", type=Path, help="where to name the test that is running")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if not Path(tuneprof.__file__).is_relative_to(config.rootpath):
+        raise pytest.UsageError(f"{tuneprof.__file__} is not the copy that is mutated")
+    survey = config.getoption("--survey")
+    config.pluginmanager.register(Survey(survey) if survey else Attempt(config))
+
+
+class Survey:
+    def __init__(self, path: Path) -> None:
+        import coverage
+
+        self.path = path
+        self.seconds: Counter[str] = Counter()
+        self.coverage = coverage.Coverage(
+            data_file=None,
+            include=[f"tuneprof/{each}/*" for each in ("engine", "journal", "daemon", "commands")],
+        )
+        self.coverage.set_option("run:core", "ctrace")  # the others cannot tell tests apart
+        self.coverage.start()
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.coverage.switch_context(nodeid)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.seconds[report.nodeid] += report.duration
+
+    def pytest_sessionfinish(self) -> None:
+        self.coverage.stop()
+        data, lines = self.coverage.get_data(), defaultdict(dict)
+        for file in data.measured_files():
+            for line, tests in data.contexts_by_lineno(file).items():
+                lines[os.path.relpath(file)][line] = list(filter(None, tests))
+        self.path.write_text(json.dumps([self.seconds, lines]))
+
+
+class Attempt:
+    """Runs the chosen tests in their order, and leaves the name of the one that is running."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.chosen = json.loads(config.getoption("--chosen").read_text())
+        self.running = config.getoption("--running")
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        by_name = {item.nodeid: item for item in items}
+        items[:] = [by_name[name] for name in self.chosen]
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.running.write_text(nodeid)
