@@ -29,7 +29,9 @@ def test_history_does_not_matter_and_off_restores(tuneprof, host, kernel, first)
     original = host.state()
     tuneprof("apply", "throughput-performance")
     fresh = host.state()
+    assert fresh != original
     tuneprof("apply", first)
+    assert (host.state() == fresh) == (first == "throughput-performance")
     tuneprof("apply", "throughput-performance")
     assert host.state() == fresh
     tuneprof("off")
@@ -149,8 +151,9 @@ def test_a_wanted_knob_is_written_after_its_cause_and_kept_when_that_changes(
 
 def test_off_keeps_someone_elses_value_from_a_side_effect(tuneprof, host, kernel):
     tuneprof.apply("[disk]\ndevices = sda\nelevator = mq-deadline")
+    assert host["/sys/block/sda/queue/nr_requests"] == "64"
     host["/sys/block/sda/queue/nr_requests"] = 32
-    tuneprof("off")
+    assert moves(tuneprof("off")) == {"sda:elevator": ("mq-deadline", "none")}
     assert host["/sys/block/sda/queue/nr_requests"] == "32"
     assert tuneprof("off")["transaction"] is None
 
@@ -178,4 +181,6 @@ def test_apply_does_not_fight_tuned(tuneprof, host):
     host["/run/tuned/tuned.pid"] = 9
     host["/proc/9/comm"] = host["/etc/tuned/active_profile"] = "tuned"
     assert "systemctl disable --now tuned" in tuneprof.error("apply", "jvm")
+    assert host["vm.swappiness"] == "60"
     tuneprof("apply", "jvm", "--force")
+    assert host["vm.swappiness"] == "1"

@@ -9,6 +9,7 @@ def test_a_captured_host_can_be_put_back(tuneprof, host, tmp_path):
     assert "exists" in tuneprof.error("capture", "--write", path)
     assert tuneprof("plan", path)["changes"] == []
     tuneprof("off")
+    assert host.state() != tuned
     tuneprof("apply", path)
     assert host.state() == tuned
 

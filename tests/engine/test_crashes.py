@@ -113,6 +113,7 @@ def test_a_command_happens_whole_or_not_at_all(name, host, kernel, monkeypatch):
     before, start = bench.settings(), bench.save()
     COMMANDS[name](root)
     after, crashes = bench.settings(), 0
+    assert after != before
 
     def recover():
         api.confirm(root=root)  # any writing command recovers first, and this one does no more

@@ -198,6 +198,7 @@ def test_a_trial_tries_such_a_pair_as_one(host, capsys):
 def test_the_hosts_own_value_and_a_step_towards_safety_are_never_refused(tuneprof, host):
     host["fs.file-max"] = 10
     tuneprof("set", "fs.file-max=20000")
+    assert host["fs.file-max"] == "20000"
     tuneprof("off")
     assert host["fs.file-max"] == "10"
 

@@ -61,6 +61,7 @@ def test_a_declared_rule_allows_its_own_result_only(
     host[key] = 4096
     kernel.taken[key.rpartition(".")[2], asked] = found
     tuneprof.apply(f"[sysctl]\n{key} = {asked}", exits=exits)
+    assert host[key] == ("4096" if exits else found)
 
 
 @pytest.mark.parametrize(("asked", "exits"), [("2000000", 3), ("9000000", 0)])
@@ -71,6 +72,7 @@ def test_a_frequency_that_stays_is_right_only_at_the_hardwares_limit(
     host.link("/sys/devices/system/cpu/cpu0/cpufreq", POLICY)
     kernel.ignored.add(("scaling_max_freq", asked))
     assert "rounded" not in str(tuneprof.apply(f"[cpu]\nmax_freq = {asked}", exits=exits))
+    assert kernel.writes == [("scaling_max_freq", asked)]
 
 
 def test_recovery_leaves_a_nearby_value_that_someone_else_set(tuneprof, host, kernel):

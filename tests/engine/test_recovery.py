@@ -17,18 +17,24 @@ BUSY = """
     [sysctl]
     vm.swappiness = {}
 """
+WRITES = {1: 7, 999: 14}  # by swappiness: how many the whole command makes
 
 
-@pytest.mark.parametrize("swappiness", [1, 999])
-@pytest.mark.parametrize("first", range(14))
+@pytest.mark.parametrize(
+    ("swappiness", "first"),
+    [(value, n) for value, count in WRITES.items() for n in range(count + 1)],
+)
 def test_a_kill_at_any_write_loses_nothing(tuneprof, host, kernel, first, swappiness):
     """With 999 the later kills land in the put-back. The recovery is killed too."""
     host["vm.min_free_kbytes"] = 20000
     host["/sys/block/sda/queue/nr_requests"] = 16
     original = host.state()
     kernel.kill_before_write(first)
-    with contextlib.suppress(Killed):
+    is_too_late = first == WRITES[swappiness]
+    with contextlib.nullcontext() if is_too_late else pytest.raises(Killed):
         tuneprof.apply(BUSY.format(swappiness), exits=0 if swappiness == 1 else 3)
+    assert len(kernel.writes) == first
+    assert (host.state() == original) == (first == 0 or (is_too_late and swappiness == 999))
     kernel.kill_before_write(first % 5)
     with contextlib.suppress(Killed):
         tuneprof("off")

@@ -31,6 +31,7 @@ def test_a_held_lock_is_busy(tuneprof, host, monkeypatch):
 def test_an_unusable_journal_stops_all_writing(tuneprof, host):
     tuneprof("apply", "jvm")
     tuned = host.state()
+    assert host["vm.swappiness"] == "1"
     database = sqlite3.connect(host.path(store.JOURNAL))
     database.execute("PRAGMA user_version = 99")
     database.close()

@@ -133,6 +133,7 @@ def test_the_kernel_moving_an_interrupt_off_an_offline_cpu_is_not_someone_else(
     tuneprof, host, online, found, is_kernels
 ):
     tuneprof.apply("[irq]\ndevices = irq40\naffinity = 6-7")
+    assert host["/proc/irq/40/smp_affinity_list"] == "6-7"
     host[f"{CPU}/online"], host["/proc/irq/40/smp_affinity_list"] = online, found
     tuneprof("rollback", "--transaction", exits=0 if is_kernels else 2)
     assert host["/proc/irq/40/smp_affinity_list"] == ("0-7" if is_kernels else found)

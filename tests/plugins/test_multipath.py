@@ -1,8 +1,8 @@
 import json
+import random
+from collections import Counter
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tests.command import moves, statuses
 from tuneprof.plugins.multipath import live
@@ -57,14 +57,30 @@ def test_a_table_is_read_by_its_counts():
     )
 
 
-@given(st.lists(st.sampled_from([*TABLE.split(), "-1", "99999999999999999999"]), max_size=20))
-def test_a_broken_table_is_an_os_error(words):
-    try:
-        table = parse_table("0 1 multipath " + " ".join(words))
-    except OSError as error:
-        assert "table" in str(error)
-    else:
-        assert all(group.selector in words for group in table.groups)
+def test_a_table_that_is_cut_short_is_an_os_error():
+    words = TABLE.split()
+    assert len(parse_table(TABLE).groups) == 2
+    for length in range(len(words)):
+        with pytest.raises(OSError, match="table"):
+            parse_table(" ".join(words[:length]))
+
+
+def test_a_damaged_table_is_read_or_is_an_os_error():
+    chance, read = random.Random(1), 0
+    pieces = [*TABLE.split(), "-1", "99999999999999999999", "0x", "1.5", "\u00b2", "\u0663"]
+    for _ in range(2000):
+        words = TABLE.split()
+        for index in chance.sample(range(len(words)), chance.choice([1, 1, 1, 2, 3])):
+            words[index] = chance.choice(pieces)
+        try:
+            table = parse_table(" ".join(words))
+        except OSError as error:
+            assert "table" in str(error)
+        else:
+            read += 1
+            taken = [word for group in table.groups for word in (group.selector, *group.paths)]
+            assert not Counter(taken) - Counter(words)
+    assert 1000 < read < 1800
 
 
 def test_the_plan_starts_from_what_is_in_force(tuneprof, host, san):
@@ -89,6 +105,7 @@ def test_the_plan_starts_from_what_is_in_force(tuneprof, host, san):
 
 def test_the_drop_in_goes_after_a_reboot_even_without_its_map(tuneprof, host, san):
     tuneprof.apply("[multipath]\nfailback = 5")
+    assert 'failback "5"' in host[DROP_IN]
     host.unplug("dm-1")
     host.reboot({})
     tuneprof("off")

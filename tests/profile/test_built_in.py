@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.command import moves
+from tests.command import moves, statuses
 
 PROFILES = sorted((Path(__file__).parents[2] / "profiles").glob("*.conf"))
+# These do nothing without a variable, or tune only what the fake host lacks.
+IDLE = "balanced hugepages powersave san-failover san-multibus shared-memory".split()
 
 
 def pool(document):
@@ -21,7 +23,11 @@ def test_each_profile_is_clean_gives_reasons_and_reserves_nothing(path, tuneprof
     assert [
         each for each in tuneprof("lint", path.stem)["findings"] if each["severity"] == "error"
     ] == []
-    assert pool(tuneprof("apply", path.stem)) == 0
+    planned = moves(tuneprof("plan", path.stem))
+    applied = tuneprof("apply", path.stem)
+    assert (applied["profiles"], pool(applied)) == ([path.stem], 0)
+    assert moves(applied) == planned
+    assert (host.state() == before) == (path.stem in IDLE)
     tuneprof("off")
     assert host.state() == before
     for section, body in re.findall(r"^\[(\w+).*\n((?:[^\[].*\n|\n)*)", path.read_text(), re.M):
@@ -66,7 +72,15 @@ def test_a_database_gets_its_limits_and_its_own_disks(tuneprof, host):
 
 def test_vendor_minimums_never_lower_a_value(tuneprof, host):
     tuneprof("apply", "oracle")
+    found = statuses(tuneprof("verify"))
+    assert (found["kernel.sem"], found["kernel.shmmax"]) == ("ok", "ok")
     assert (host["kernel.sem"], host["kernel.shmmax"]) == (
         "32000 1024000000 500 32000",
         "18446744073692774399",
     )
+
+
+def test_vendor_minimums_raise_only_the_fields_that_are_too_low(tuneprof, host):
+    host["kernel.sem"] = "10 1024000000 10 32000"
+    tuneprof("apply", "oracle")
+    assert host["kernel.sem"] == "250 1024000000 100 32000"

@@ -1,9 +1,9 @@
 import os
+import re
 
 import pytest
 
 from tuneprof.errors import ProfileError
-from tuneprof.host import files
 from tuneprof.host.live import LiveHost
 from tuneprof.profile.library import DiskLibrary
 
@@ -18,15 +18,41 @@ def test_exec_is_unknown_to_a_plan_and_refused_under_root(tuneprof):
     assert "--root" in tuneprof.apply(hidden, exits=2)["error"]["message"]
 
 
-def test_root_runs_nothing_for_a_file_that_others_can_write(tmp_path, monkeypatch):
-    profile = tmp_path / "p.conf"
+@pytest.fixture
+def library(tmp_path, monkeypatch):
+    """Has read a profile. Every file and folder is root's alone, unless `loosened` says not."""
+    profile, real_stat = tmp_path / "p.conf", os.stat
     profile.write_text("")
-    profile.chmod(0o666)
     library = DiskLibrary(LiveHost(), [], may_run=True)
     library.text(str(profile))
+    library.loosened = {}
+
+    def stat(path, **options):
+        found = real_stat(path, **options)
+        mode, owner, group = library.loosened.get(str(path), (0o755, 0, 0))
+        return os.stat_result(
+            (found.st_mode & ~0o7777 | mode, *found[1:4], owner, group, *found[6:])
+        )
+
+    monkeypatch.setattr(os, "stat", stat)
     monkeypatch.setattr(os, "geteuid", lambda: 0)
-    with pytest.raises(ProfileError, match="others can write"):
-        library.output(["echo", "5"])
-    assert files.writable_by_others("/bin/echo") is None
+    return library
+
+
+@pytest.mark.parametrize("weakness", [(0o757, 0, 0), (0o775, 0, 100), (0o755, 1000, 0)])
+@pytest.mark.parametrize("what", ["profile", "folder", "program"])
+def test_root_runs_nothing_for_a_file_that_others_can_write(
+    library, tmp_path, monkeypatch, what, weakness
+):
+    weak = {"profile": tmp_path / "p.conf", "folder": tmp_path, "program": "/bin/echo"}[what]
+    assert library.output(["/bin/echo", "4"]) == "4\n"
+    library.loosened[str(weak)] = weakness
+    with pytest.raises(ProfileError, match=f"others can write {re.escape(str(weak))}(?!/)"):
+        library.output(["/bin/echo", "5"])
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     assert library.output(["echo", "$HOME; x"]) == "$HOME; x\n"
+
+
+def test_roots_own_group_may_write(library, tmp_path):
+    library.loosened[str(tmp_path / "p.conf")] = (0o664, 0, 0)
+    assert library.output(["echo", "5"]) == "5\n"

@@ -1,6 +1,6 @@
+import random
+
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tuneprof.errors import ProfileError
 from tuneprof.profile import syntax, text
@@ -68,11 +68,22 @@ def test_a_bad_line_is_named(line):
         read(b"[sect]\n" + line)
 
 
-@given(st.text("[]=#;'\" \t\nab%\\\u2028", max_size=40))
-def test_only_profile_errors_come_out(content):
-    try:
-        rows = read(content.encode())
-    except ProfileError as error:
-        assert error.problems[0].source.line >= 1
-    else:
-        assert all(key in content.split("\n")[line - 1] for _, key, _, line in rows)
+def test_only_profile_errors_come_out():
+    chance, with_rows = random.Random(1), 0
+
+    def noise():
+        return "".join(
+            chance.choices("[]=#;'\" \t\nab%\\\u2028", k=chance.choice([0] * 5 + [1, 6]))
+        )
+
+    for _ in range(1000):
+        lines = [f"{noise()}{key} = {noise()}1{noise()}" for key in "ab"]
+        content = "\n".join([f"[s]{noise()}", *lines])
+        try:
+            rows = read(content.encode())
+        except ProfileError as error:
+            assert error.problems[0].source.line >= 1
+        else:
+            with_rows += bool(rows)
+            assert all(key in content.split("\n")[line - 1] for _, key, _, line in rows)
+    assert 500 < with_rows < 900
