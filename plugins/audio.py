@@ -9,7 +9,10 @@ _TUNED_DEFAULTS = {"timeout": "0", "reset_controller": "true"}
 
 class AudioPlugin(DevicePlugin):
     name = "audio"
-    help = "The HDA and AC97 sound drivers. In a tuned.conf the defaults are 0 and true."
+    help = (
+        "The HDA and AC97 sound drivers. In a tuned.conf, `timeout` defaults to 0 and "
+        "`reset_controller` to true."
+    )
     folders = "/sys/module/snd_*"
     options = (
         Option(

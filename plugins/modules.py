@@ -119,8 +119,9 @@ class ModulesPlugin(Plugin):
     name = "modules"
     help = f"Parameters of kernel modules, kept in `{OPTIONS_FILE}`."
     free_keys = (
-        "A key is a module, and its value is `NAME=VALUE ...`. A `+r` first also loads the module, "
-        "now and at boot, and reloads it if it has other values and is not in use."
+        "A key is a module, and its value is `NAME=VALUE ...`. Start the value with `+r` to "
+        "also load the module, now and at boot. If it is loaded already with other values, "
+        "and is not in use, it is then reloaded."
     )
 
     def wants(self, section: Section, out: Collector) -> None:

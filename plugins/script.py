@@ -129,11 +129,15 @@ class Script(Knob):
 class ScriptPlugin(Plugin):
     name = "script"
     help = (
-        f"A program that gets `start`, `verify` or `stop full_rollback`, {TIME_LIMIT} s, and each "
-        "variable as `TUNED_name`. In any section, `script_pre` and `script_post` name one that "
-        "gets `apply`, `verify` or `unapply full_rollback`, and then each device."
+        "Runs a program of yours with `start` on apply, `verify` on verify, and "
+        f"`stop full_rollback` on undo. It has {TIME_LIMIT} s, and gets each variable in its "
+        "environment as `TUNED_name`. In any other section, `script_pre` and `script_post` name a "
+        "program to run for each device. That gets `apply`, `verify` or `unapply full_rollback`, "
+        "followed by the device's name."
     )
-    options = (Option("script", TEXT, "Its path; an included profile's script runs too"),)
+    options = (
+        Option("script", TEXT, "The program's path. If an included profile has a script, both run"),
+    )
 
     def wants(self, section: Section, out: Collector) -> None:
         if entry := section.entries.get("script"):

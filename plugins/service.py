@@ -121,7 +121,10 @@ class _Overlay(Knob):
 
 class ServicePlugin(Plugin):
     name = "service"
-    help = "Services. `start` does not restart one that is running."
+    help = (
+        "Starts, stops, enables and disables services, as in `service.nginx = start, "
+        "enable`. `start` does not restart one that is running."
+    )
     guarded = {
         "service.*": "Stopping or disabling a service that logins need: SSH, D-Bus, getty, "
         "NetworkManager, networking, or systemd's logind, journald, udevd or networkd"
@@ -130,7 +133,8 @@ class ServicePlugin(Plugin):
         Option(
             "service.*",
             TEXT,
-            "Any of start, stop, enable, disable and file:PATH, a drop-in to copy",
+            "Any of start, stop, enable, disable and file:PATH. The last installs that file as a "
+            "drop-in",
         ),
     )
 

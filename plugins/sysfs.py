@@ -159,7 +159,8 @@ class SysfsPlugin(Plugin):
     guarded = {
         "/sys/power/state": "Any value",
         "system.slice, user.slice, init.scope": (
-            "Freezing or killing one, or limiting its memory or tasks to what it uses"
+            "Freezing or killing one of these cgroups, or limiting its memory or tasks to what "
+            "it uses now"
         ),
     }
 

@@ -12,7 +12,7 @@ class UsbPlugin(DevicePlugin):
         Option(
             "autosuspend",
             BOOLEAN,
-            "Suspend after 1 s of idleness, or else at once",
+            "True suspends a device after 1 s of idleness, and false as soon as it is idle",
             "power/autosuspend",
         ),
     )

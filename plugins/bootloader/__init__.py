@@ -143,7 +143,8 @@ class BootloaderPlugin(Plugin):
         Option(
             "cmdline*",
             TEXT,
-            "Arguments to add. All such keys are joined; a `-` first takes out earlier arguments",
+            "Arguments to add. All keys that start with cmdline are joined. A value that starts "
+            "with `-` removes arguments that earlier keys added",
         ),
     )
     selectors = (Option("skip_grub_config", BOOLEAN, "True leaves the boot loader alone"),)

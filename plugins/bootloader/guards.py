@@ -19,9 +19,9 @@ from tuneprof.plugin import (
 )
 
 RULE = (
-    "Huge pages or `mem=` that leave under both 512 MiB and half of RAM;"
-    " `isolcpus=` or `systemd.cpu_affinity=` that "
-    "leave no CPU; `root=`, `init=` or `systemd.unit=`; a `sysctl.` that its own guard refuses"
+    "Huge pages or `mem=` that leave under both 512 MiB and half of RAM; `isolcpus=` or "
+    "`systemd.cpu_affinity=` that leave no CPU; any `root=`, `init=` or `systemd.unit=`; "
+    "a `sysctl.KEY=VALUE` that the key's own guard refuses"
 )
 _LEAST_MEMORY = 512 << 20
 

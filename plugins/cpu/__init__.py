@@ -41,14 +41,17 @@ from tuneprof.plugins.cpu.latency import ForcedLatency
 class CpuPlugin(Plugin):
     name = "cpu"
     help = (
-        "Frequency and idle settings; with no selector, of every CPU. CPUs that share a cpufreq "
-        "policy share its settings, and intel_pstate's options are for the whole host."
+        "Frequency and idle settings. With no selector, a section means every CPU. CPUs that "
+        "share a cpufreq policy share its settings, and intel_pstate's options are for the "
+        "whole host."
     )
     selectors = options.SELECTORS
     options = options.OPTIONS
     guarded = {
-        "max_freq": "Under a tenth of the hardware's lowest, which is the wrong unit",
-        "min_freq, max_freq": "Over ten times the hardware's highest",
+        "max_freq": (
+            "Under a tenth of the hardware's lowest frequency, which suggests a wrong unit"
+        ),
+        "min_freq, max_freq": "Over ten times the hardware's highest frequency",
     }
     left_out = dict.fromkeys(("load_threshold", "latency_low", "latency_high"), DYNAMIC)
 

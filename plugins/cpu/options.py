@@ -116,7 +116,8 @@ MAX_PERF = Option(
 DOWN_FACTOR = Option(
     "sampling_down_factor",
     _NUMBER,
-    "That tunable of the layers' governor, or else of the host's own",
+    "Samples to wait before slowing down, for the governor that the layers set. If they "
+    "set none, for the host's own governor",
 )
 
 OPTIONS = (

@@ -96,6 +96,9 @@ SELECTORS = (
     ),
     Option("kind", TEXT, "Any of " + ", ".join(KINDS)),
     Option(
-        "mount", TEXT, "The devices under these folders, separated by commas; `any` does not narrow"
+        "mount",
+        TEXT,
+        "The devices under these folders, separated by commas. `any` is the same as leaving "
+        "this out",
     ),
 )

@@ -17,7 +17,11 @@ class _Byte(Integer):
 
 APM = Option("apm", _Byte(units.NUMBER), "hdparm's -B: 1 saves the most power, and 255 none", "-B")
 SPINDOWN = Option(
-    "spindown", _Byte(units.NUMBER), "hdparm's -S: an action, since no disk reports it", "-S"
+    "spindown",
+    _Byte(units.NUMBER),
+    "hdparm's -S: idle time before spinning down. No disk reports it, so it cannot be "
+    "verified or undone",
+    "-S",
 )
 
 

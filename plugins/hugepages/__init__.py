@@ -45,20 +45,25 @@ class HugepagesPlugin(Plugin):
         Option(
             "nodes", TEXT, "The nodes that share `total`, such as 0-1; by default all with memory"
         ),
-        Option("drop_caches", BOOLEAN, "On a shortfall, drop the page cache before trying again"),
+        Option(
+            "drop_caches", BOOLEAN, "If too few pages are free, drop the page cache and try again"
+        ),
     )
     options = (
         Option(
             "node*",
             Pages(),
-            "The pool of one node, such as node0; a share is of that node's memory",
+            "The pool of one node, such as node0. A percentage is of that node's memory",
         ),
         Option("total", Pages(), "A pool split evenly over `nodes`"),
         Option("overcommit", Pages(), "Pages that the kernel may add on demand, beyond the pool"),
     )
 
     guarded = {
-        "node*, total": "Leaving the host or a node under 4% or 256 MiB; or fewer than are in use"
+        "node*, total": (
+            "A pool that leaves the host or a node with under 4% or 256 MiB of its memory, or "
+            "that has fewer pages than are in use"
+        )
     }
 
     def option(self, key: str) -> Option | None:

@@ -36,24 +36,32 @@ _DEFAULT = "DEFAULT"
 class IrqPlugin(Plugin):
     name = "irq"
     help = (
-        "Interrupt affinity; with no selector, of every interrupt and the default. "
-        "Interrupts that the kernel places itself, such as NVMe queues, are `unsupported`."
+        "The CPUs that handle interrupts (IRQs). With no selector, a section means every "
+        "interrupt, and the default for new ones. Interrupts that the kernel places itself, "
+        "such as NVMe queues, are `unsupported`."
     )
     selectors = (
         Option("of", TEXT, "Any of net:NIC, block:DISK, pci:ADDRESS and name:HANDLER, with globs"),
         Option(
             "devices",
             TEXT,
-            "Interrupts by number, such as irq46, and DEFAULT; numbers change between boots",
+            "Interrupts by number, such as irq46, and DEFAULT for new ones. Numbers can change "
+            "between boots",
         ),
         Option(
             "mode",
             Choice("set", "intersect", "spread"),
-            "All the CPUs; those of them that it has already; or one each, cores before siblings",
+            "`set` gives each interrupt all the CPUs of `affinity`. `intersect` keeps those of "
+            "them that it has already, if any. `spread` gives each one CPU, using every core "
+            "before its hyperthreads",
         ),
     )
     options = (
-        Option("affinity", AFFINITY, "The CPUs; local means the device's own node"),
+        Option(
+            "affinity",
+            AFFINITY,
+            "The CPUs that may handle the interrupts. `local` means the device's own NUMA node",
+        ),
         Option("default_affinity", AFFINITY, "The CPUs that a new interrupt starts with"),
     )
 

@@ -72,7 +72,10 @@ _POLICIES = (
 
 class MultipathPlugin(Plugin):
     name = "multipath"
-    help = f"The policy of multipath maps; with no selector, of all. It is kept in `{DROP_IN}`."
+    help = (
+        f"The policy of multipath maps, kept in `{DROP_IN}`. "
+        "With no selector, a section means every map."
+    )
     selectors = (Option("devices", TEXT, "WWIDs, aliases or globs; `!glob` excludes"),)
     options = (
         *_POLICIES,

@@ -55,7 +55,10 @@ class _Letters(Kind):
 
 class NetPlugin(DevicePlugin):
     name = subsystem = "net"
-    help = "Network cards; with no selector, all but virtual ones. The lists need `ethtool`."
+    help = (
+        "Network cards. With no selector, a section means all but the virtual ones. The "
+        "options that take NAME VALUE lists need `ethtool`."
+    )
     folders = f"{NET}/*"
     options = (
         Option("features", _Pairs("features"), "Offloads, such as `tso off gro on`"),

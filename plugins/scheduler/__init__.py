@@ -32,7 +32,11 @@ _TUNABLES = (
     Option("sched_wakeup_granularity_ns", _NANO, "Lead needed to preempt; gone in Linux 6.6"),
     Option("sched_migration_cost_ns", _NANO, "Time for which a task counts as cache-hot"),
     Option("sched_nr_migrate", Integer(), "Tasks moved in one balancing pass"),
-    Option("sched_tunable_scaling", Integer(units.NUMBER), "How these grow with the CPU count"),
+    Option(
+        "sched_tunable_scaling",
+        Integer(units.NUMBER),
+        "How the slice and latency tunables grow with the CPU count",
+    ),
     Option("numa_balancing_scan_delay_ms", _MILLI, "Time before a new task's memory is scanned"),
     Option("numa_balancing_scan_period_min_ms", _MILLI, "Shortest time between scans"),
     Option("numa_balancing_scan_period_max_ms", _MILLI, "Longest time between scans"),
@@ -77,14 +81,18 @@ class _Group(Kind):
 
 
 _FILTERS = (
-    Option("ps_whitelist", _Regexes(), "Isolation moves only the threads with these names"),
-    Option("ps_blacklist", _Regexes(), "And none with these"),
-    Option("cgroup_ps_blacklist", _Regexes(), "And none in these cgroups"),
+    Option("ps_whitelist", _Regexes(), "`isolated_cores` moves only the threads with these names"),
+    Option("ps_blacklist", _Regexes(), "`isolated_cores` moves no thread with these names"),
+    Option("cgroup_ps_blacklist", _Regexes(), "`isolated_cores` moves no thread in these cgroups"),
     Option("kthread_process", BOOLEAN, "False leaves the kernel's threads where they are"),
 )
 _ISOLATED = Option("isolated_cores", _Isolated(), "Move threads and interrupts off these CPUs")
 _GROUP = Option(
-    "group.*", _Group(), "Policy and CPUs for the command lines that match; the last by ORDER wins"
+    "group.*",
+    _Group(),
+    "Sets the policy, priority and CPU mask of processes whose command line matches "
+    "REGEX. POLICY is f (FIFO), r (round robin), b (batch), o (other) or i (idle), and "
+    "`*` leaves a field as it is. If several groups match, the last by ORDER wins",
 )
 _RUNTIME = Option(
     "runtime", BOOLEAN, "False keeps the daemon from applying groups to new processes"
@@ -100,7 +108,12 @@ class SchedulerPlugin(Plugin):
     options = (*_TUNABLES, _ISOLATED, *_FILTERS, _GROUP, _RUNTIME)
     selectors = (
         Option("irq_process", BOOLEAN, "False leaves interrupts on the isolated CPUs"),
-        Option("default_irq_smp_affinity", TEXT, "For new interrupts: calc, ignore or a CPU list"),
+        Option(
+            "default_irq_smp_affinity",
+            TEXT,
+            "The CPUs for new interrupts: `calc` for those that are not isolated, `ignore` to "
+            "change nothing, or a CPU list",
+        ),
         Option("perf_process_fork", TEXT, "Has no effect: new threads are always followed"),
         Option("perf_mmap_pages", TEXT, "Has no effect: no perf buffer is used"),
     )

@@ -45,8 +45,9 @@ class SysctlPlugin(Plugin):
     name = "sysctl"
     help = "Kernel parameters under /proc/sys."
     free_keys = (
-        "A key is any sysctl, with dots or slashes, and may hold globs. "
-        "A `-` before it makes it optional. `exclude` lists the keys that globs pass over."
+        "A key is any sysctl, written with dots or slashes, and may contain globs. With a "
+        "`-` before it, it is no error if the host lacks the key. `exclude` lists keys that "
+        "globs must not match."
     )
 
     @property

@@ -11,10 +11,12 @@ RESERVES = ("vm.min_free_kbytes", "vm.watermark_scale_factor")
 OVERCOMMIT = ("vm.overcommit_memory", "vm.overcommit_kbytes", "vm.admin_reserve_kbytes")
 RULES = {
     ", ".join((*RESERVES, "huge pages")): (
-        "Together they leave less than 256 MiB available, or on a small host a tenth of RAM"
+        "Values that together leave less than 256 MiB available, or on a small host less "
+        "than a tenth of RAM"
     ),
     ", ".join((*OVERCOMMIT, "vm.overcommit_ratio", "huge pages")): (
-        "In mode 2, a commit limit under what is committed, plus 256 MiB or a tenth of RAM"
+        "In mode 2, a commit limit under what is committed now, plus 256 MiB (on a small "
+        "host, plus a tenth of RAM)"
     ),
 }
 

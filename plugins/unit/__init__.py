@@ -34,7 +34,8 @@ class UnitPlugin(Plugin):
         Option(
             "name",
             TEXT,
-            "Services, or globs. `NAME@` means every instance, and `-NAME` may be missing",
+            "Services, or globs. `NAME@` means every instance. With `-NAME`, it is no error if "
+            "the service is missing",
         ),
     )
     options = OPTIONS
