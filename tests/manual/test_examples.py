@@ -1,4 +1,9 @@
-"""The manual's examples, run on a snapshot. Each page starts with an untuned server."""
+"""The manual's examples, run on a snapshot. Each page starts with an untuned server.
+
+- Every command in an `sh` or `console` block must exit 0, or as its comment `# exits N` says.
+- The output shown in a `console` block, or in a `text` block after a `python` one, must be printed.
+- An `ini` block is saved at the path in its first comment, and must lint and plan.
+"""
 
 import inspect
 import sys
