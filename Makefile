@@ -1,5 +1,6 @@
 PYTHON ?= python3
-KERNEL ?= 6.12
+SUITE ?= bookworm
+KERNEL ?=
 BIN := .venv/bin
 COLLECTION := ansible/ansible_collections/tuneprof/linux
 PREFIX ?= /opt/tuneprof
@@ -17,7 +18,7 @@ test: .venv/dev-ready
 	$(BIN)/pytest -q $(TESTS)
 
 test-vm: .venv/dev-ready
-	$(BIN)/pytest -q tests/vm --kernel $(KERNEL) $(TESTS)
+	$(BIN)/pytest -q tests/vm --suite=$(SUITE) --kernel=$(KERNEL) $(TESTS)
 
 mutate: .venv/mutate-ready
 	$(BIN)/python -m tests.mutation $(MUTATE)

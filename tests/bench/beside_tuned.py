@@ -99,7 +99,7 @@ def main():
     sh("sed -i 's/^dynamic_tuning.*/dynamic_tuning = 0/' /etc/tuned/tuned-main.conf")
     sh("rm -f /sbin/hdparm; cd /; tuneprof install; systemctl stop tuneprof")
     sh("echo > /etc/tuned/active_profile; echo manual > /etc/tuned/profile_mode")
-    compare("", "nvme0n1")
+    compare("", "vda")
     # Probing a thousand empty disks takes the emulator many minutes, and tells nothing.
     sh("ln -sf /dev/null /etc/udev/rules.d/60-multipath.rules; udevadm control -R")
     sh("modprobe null_blk nr_devices=1000; udevadm settle -t 900")

@@ -2,11 +2,13 @@ import pytest
 
 from tests.vm.guest_host import Guest
 from tests.vm.lab.deploy import deploy
+from tests.vm.lab.image import SUITES
 from tests.vm.lab.machine import Machine
 
 
 def pytest_addoption(parser):
-    parser.addoption("--kernel", choices=["6.12", "6.1"], default="6.12")
+    parser.addoption("--kernel", default="", help="such as 6.1; by default the newest")
+    parser.addoption("--suite", choices=SUITES, default="bookworm")
     parser.addoption("--reuse-guest", action="store_true", help="use the guest that is running")
 
 
@@ -16,7 +18,7 @@ def booted(request):
     is_ours = not request.config.getoption("--reuse-guest")
     try:
         if is_ours:
-            machine.up(request.config.getoption("--kernel"))
+            machine.up(request.config.getoption("--kernel"), request.config.getoption("--suite"))
         deploy(machine)
         guest = Guest(machine)
         # The emulator translates a library anew for each address that it is loaded at.
@@ -28,8 +30,10 @@ def booted(request):
             machine.down()
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Any order gives the same results. This one needs the fewest boots."""
+    if config.getoption("--suite") != "bookworm":
+        items[:] = [item for item in items if item.get_closest_marker("every_suite")]
 
     def turn(item):
         if fresh := item.get_closest_marker("fresh_boot"):

@@ -30,7 +30,7 @@ class Guest:
 
     def find_devices(self):
         """Names change between boots."""
-        self.sh(f"udevadm settle; udevadm wait -t 60 /dev/mapper/{LUN_WWID}")
+        self.sh(f"until test -e /dev/mapper/{LUN_WWID}; do sleep 1; done; udevadm settle")
         resolved = self.sh(
             f"realpath /dev/disk/by-id/wwn-0x5000c50000000002 /dev/mapper/{LUN_WWID}"
         )
@@ -38,6 +38,11 @@ class Guest:
         self.paths = self.sh(f"ls /sys/block/{self.map}/slaves").split()
         self.nic = self.sh("ls /sys/bus/virtio/drivers/virtio_net/*/net")
         self.e1000e = self.sh("ls /sys/bus/pci/drivers/e1000e/*/net")
+        self.vmxnet3 = self.sh("ls /sys/bus/pci/drivers/vmxnet3/*/net")
+        self.nvme, self.shared_nvme = (
+            self.sh(f"grep -l ^{serial} /sys/block/nvme?n1/device/serial").split("/")[3]
+            for serial in ("NVME1", "SHARED")
+        )
 
     def sh(self, command, exits=0):
         code, output = self.machine.ask(command)

@@ -1,11 +1,14 @@
 """plan, apply and verify."""
 
+import pytest
+
 from tests.command import moves
 from tests.fakehost import THP
 from tests.vm.guest_host import NOBODY, differences
 from tests.vm.profiles import SHARED
 
 
+@pytest.mark.every_suite
 def test_built_in_profiles_come_off_whole(guest):
     guest.tuneprof("apply", "postgresql")
     assert (guest["vm.swappiness"], guest[f"{THP}/enabled"]) == ("1", "never")
@@ -17,6 +20,7 @@ def test_built_in_profiles_come_off_whole(guest):
     assert differences(guest.baseline, guest.state()) == {}
 
 
+@pytest.mark.every_suite
 def test_a_switch_writes_only_the_difference(guest):
     guest.profile("other", SHARED.format(10, 512))
     guest.apply(SHARED.format(1, 256))
@@ -26,6 +30,7 @@ def test_a_switch_writes_only_the_difference(guest):
     assert guest.kernel_writes("apply", "other") == []
 
 
+@pytest.mark.every_suite
 def test_verify_names_each_drift_even_without_root(guest):
     guest.apply(SHARED.format(1, 256))
     guest["vm.swappiness"] = 33

@@ -51,6 +51,7 @@ def test_rollback_walks_back_to_the_first_state(guest):
     assert differences(guest.baseline, guest.state()) == {}
 
 
+@pytest.mark.every_suite
 def test_rollback_by_setting_leaves_the_others_and_lasts(guest):
     guest.apply(SHARED.format(1, 256))
     tuned = guest.state()
@@ -60,6 +61,7 @@ def test_rollback_by_setting_leaves_the_others_and_lasts(guest):
     assert differences(tuned, guest.state()) == {"/proc/sys/vm/swappiness": ("1", "60")}
 
 
+@pytest.mark.every_suite
 def test_an_aimed_undo_does_what_it_said(guest):
     first = guest.apply("[sysctl]\nvm.swappiness = 1\nvm.vfs_cache_pressure = 50")["transaction"]
     guest["vm.swappiness"] = 33

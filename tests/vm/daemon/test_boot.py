@@ -10,6 +10,7 @@ POOL = "/sys/devices/system/node/node1/hugepages/hugepages-2048kB/nr_hugepages"
 
 
 @pytest.mark.exhaustive
+@pytest.mark.every_suite
 def test_reboots(guest):
     guest.put("/etc/systemd/system/witness.service", f"""
         [Service]

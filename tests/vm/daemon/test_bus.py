@@ -1,9 +1,12 @@
 """D-Bus and polkit."""
 
+import pytest
+
 from tests.vm.daemon.talk import BUS, bus_property, call
 from tests.vm.guest_host import NOBODY
 
 
+@pytest.mark.every_suite
 def test_anyone_may_read_and_polkit_says_who_may_write(guest):
     guest.profile("p", "[sysctl]\nvm.swappiness = 1")
     assert ["p", "", False] in call(guest, "List", NOBODY)[0]
@@ -45,6 +48,7 @@ def test_anyone_may_read_and_polkit_says_who_may_write(guest):
     assert ".Profiles" in guest.sh(f"busctl introspect {BUS}")
 
 
+@pytest.mark.every_suite
 def test_the_bus_aims_an_undo_and_repairs(guest):
     guest.profile("b", "[sysctl]\nvm.vfs_cache_pressure = 50")
     guest.profile("a", "")

@@ -15,7 +15,10 @@ def swap_interrupt_numbers(guest):
     """Rebind the NIC and the NVMe controller in the other order."""
     nic, nvme = (
         guest.sh(f"basename $(realpath {path})")
-        for path in (f"/sys/class/net/{guest.nic}/device/..", "/sys/class/nvme/nvme0/device")
+        for path in (
+            f"/sys/class/net/{guest.nic}/device/..",
+            f"/sys/class/nvme/{guest.nvme[:-2]}/device",
+        )
     )
     before = list(guest.nic_affinities())
     drivers = [("virtio-pci", nic), ("nvme", nvme)]
@@ -30,6 +33,7 @@ def swap_interrupt_numbers(guest):
 
 
 @pytest.mark.exhaustive
+@pytest.mark.every_suite
 def test_fifty_disks_a_late_mount_and_lost_events(guest):
     guest.afterwards("umount /mnt; udevadm settle; modprobe -r scsi_debug null_blk; udevadm settle")
     guest.apply("""

@@ -22,11 +22,13 @@ def configure(guest, text):
     guest.sh("systemctl reload tuneprof")
 
 
+@pytest.mark.every_suite
 def test_the_units_are_clean(guest):
     assert guest.sh("systemd-analyze verify tuneprof.service tuneprof-boot.service") == ""
     assert guest.sh("systemctl is-enabled tuneprof tuneprof-boot").split() == ["enabled"] * 2
 
 
+@pytest.mark.every_suite
 def test_the_daemon_sees_the_command_and_its_restarts_write_nothing(guest):
     guest.apply(SERVER)
     assert (bus_property(guest, "Profiles"), guest.sh(LATENCY)) == (["p"], "7")

@@ -28,6 +28,7 @@ def is_sheltered(guest):
 
 
 @pytest.mark.exhaustive
+@pytest.mark.every_suite
 def test_an_unconfirmed_apply_reverts_even_across_a_restart(guest):
     guest.apply("[sysctl]\nvm.swappiness = 1", "--confirm-within", "60s")
     call(guest, "Confirm")
@@ -40,6 +41,7 @@ def test_an_unconfirmed_apply_reverts_even_across_a_restart(guest):
     guest.sh("systemctl start tuneprof")
 
 
+@pytest.mark.every_suite
 def test_a_host_that_can_start_no_program_is_reverted_at_the_deadline(guest):
     guest.apply("[sysctl]\nvm.swappiness = 1")
     guest.profile("bad", "[sysctl]\nvm.swappiness = 2\nvm.max_map_count = 10")

@@ -1,12 +1,12 @@
 """usage: python -m tests.vm.lab VERB
 
-build          make the image (needs root; about five minutes; done once)
-up [6.12|6.1]  boot a fresh guest
-deploy         copy this checkout's tuneprof into it
-sh [COMMAND]   run COMMAND, or standard input, in it as root
-reboot         reboot cleanly; the disk is kept
-powercut       stop without syncing, and boot
-down           stop the guest and drop its disk
+build [SUITE]       make the image of bookworm, bullseye or trixie (needs root; done once)
+up [SUITE [6.1]]    boot a fresh guest
+deploy              copy this checkout's tuneprof into it
+sh [COMMAND]        run COMMAND, or standard input, in it as root
+reboot              reboot cleanly; the disk is kept
+powercut            stop without syncing, and boot
+down                stop the guest and drop its disk
 """
 
 import sys
@@ -26,7 +26,7 @@ def sh(command=None):
 
 VERBS = {
     "build": image.ensure,
-    "up": lambda series="6.12": machine.up(series),
+    "up": lambda suite="bookworm", series="": machine.up(series, suite),
     "deploy": lambda: deploy(machine),
     "sh": sh,
     "reboot": machine.reboot,

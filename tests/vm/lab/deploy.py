@@ -3,19 +3,25 @@
 import compileall
 import py_compile
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
 from .image import GUEST_FILES
 
 CHECKOUT = Path(__file__).resolve().parents[3]
-SITE = "/usr/local/lib/python3.11/dist-packages"
 LAUNCHER = "#!/usr/bin/python3\nimport re\nfrom tuneprof.__main__ import run\nrun()\n"
 
 
+def site_of(machine):
+    python = machine.ask("readlink /usr/bin/python3")[1].strip()
+    return f"/usr/local/lib/{python}/dist-packages"
+
+
 def deploy(machine):
+    site = site_of(machine)
     with tempfile.TemporaryDirectory() as scratch:
-        package = Path(scratch + SITE) / "tuneprof"
+        package = Path(scratch + site) / "tuneprof"
         shutil.copytree(CHECKOUT / "tuneprof", package, ignore=lambda *_: ["__pycache__"])
         # Compiling here saves the emulator many seconds.
         by_hash = py_compile.PycInvalidationMode.UNCHECKED_HASH
@@ -29,8 +35,9 @@ def deploy(machine):
         clone = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "tests")
         shutil.copytree(CHECKOUT, Path(scratch) / "usr/src/tuneprof", symlinks=True, ignore=clone)
         shutil.make_archive(str(machine.io / "deploy"), "tar", scratch, "usr")
-    code, output = machine.ask(
-        f"rm -rf {SITE}/tuneprof /usr/src/tuneprof && tar -xf /io/deploy.tar -C / && sync"
-    )
+    steps = [f"rm -rf {site}/tuneprof /usr/src/tuneprof", "tar -xf /io/deploy.tar -C /"]
+    if "/python{}.{}/".format(*sys.version_info) not in site:
+        steps.append(f"python3 -m compileall -q {site}/tuneprof")
+    code, output = machine.ask(" && ".join([*steps, "sync"]))
     if code:
         raise RuntimeError(output)

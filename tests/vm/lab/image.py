@@ -9,15 +9,29 @@ from pathlib import Path
 
 HOME = Path(os.environ.get("TUNEPROF_VM_HOME", Path.home() / ".cache/tuneprof-vm"))
 GUEST_FILES = Path(__file__).resolve().parent.parent / "guest"
-HOST_PACKAGES = ["qemu-system-x86", "qemu-utils", "mmdebstrap", "e2fsprogs"]
+HOST_PACKAGES = [
+    "qemu-system-x86",
+    "qemu-utils",
+    "mmdebstrap",
+    "e2fsprogs",
+    "debian-archive-keyring",
+]
 GUEST_PACKAGES = """
-    systemd systemd-sysv udev dbus polkitd kmod procps util-linux fdisk iproute2 zstd strace
-    linux-image-6.12-amd64 linux-image-amd64 initramfs-tools e2fsprogs
+    systemd systemd-sysv udev dbus kmod procps util-linux fdisk iproute2 zstd strace
+    linux-image-amd64 linux-headers-amd64 initramfs-tools e2fsprogs btrfs-progs
     python3 python3-configobj python3-pyudev python3-dbus python3-gi python3-systemd
-    python3-pip python3-venv python3-setuptools python3-wheel git make
-    multipath-tools lvm2 mdadm cryptsetup-bin irqbalance tuned ethtool
-    postgresql default-jre-headless grub2-common sysstat ansible-core
-""".split()
+    python3-pip python3-venv python3-setuptools python3-wheel git make rpm
+    multipath-tools tuned ethtool irqbalance grub2-common
+"""
+# Debian 12 has every test. 11 has RHEL 9's Python and libraries, and 13 the newest.
+SUITES = {
+    "bookworm": """polkitd linux-image-6.12-amd64 linux-headers-6.12-amd64 lvm2 mdadm
+        cryptsetup-bin postgresql default-jre-headless sysstat ansible-core nfs-kernel-server""",
+    "bullseye": "policykit-1",
+    "trixie": "polkitd dbus-broker",
+}
+MIRROR = "http://deb.debian.org/debian"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 AGENT_UNIT = """[Unit]
 After=multi-user.target
 [Service]
@@ -31,6 +45,7 @@ WantedBy=graphical.target
 MASKED_UNITS = """apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer
     e2scrub_reap.service fstrim.timer getty.target mdcheck_start.timer mdcheck_continue.timer
     mdmonitor-oneshot.timer mdmonitor.service lvm2-monitor.service""".split()
+IDLE_UNITS = "tuned irqbalance postgresql nfs-server nfs-client.target nfs-blkmap rpcbind".split()
 
 
 def run(*argv):
@@ -42,24 +57,26 @@ def apt_install(*packages):
     run("apt-get", "install", "-qy", "--no-install-recommends", *packages)
 
 
-def ensure():
+def ensure(suite="bookworm"):
     """Return the folder that holds root.img and the kernels, building it if need be."""
     recipe = [Path(__file__), GUEST_FILES / "agent.py", GUEST_FILES / "labfreq.c"]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in recipe)).hexdigest()
-    image = HOME / f"image-{digest[:12]}"
+    image = HOME / f"{suite}-{digest[:12]}"
     if (image / "root.img").exists() and shutil.which("qemu-system-x86_64"):
         return image
     if os.geteuid() != 0:
         sys.exit("building the guest image needs root, on Debian 12: run `sudo make test-vm`")
-    for outdated in HOME.glob("image-*"):
+    for outdated in HOME.glob(f"{suite}-*"):
         shutil.rmtree(outdated)
     image.mkdir(parents=True)
     run("apt-get", "update", "-q")
-    apt_install(*HOST_PACKAGES, "make", "gcc-12")
+    apt_install(*HOST_PACKAGES)
     root = image / "root"
-    bootstrap(root)
+    bootstrap(root, suite)
     for modules in (root / "lib/modules").iterdir():
-        add_cpufreq_driver(root, modules.name, image / "labfreq")
+        add_cpufreq_driver(root, modules.name)
+    # Without them, and the compiler that they brought, as on a server.
+    run("chroot", root, "apt-get", "purge", "-qy", "--autoremove", "linux-headers-*")
     add_promtool(root, image / "prometheus")
     configure(root)
     shutil.copytree(root / "boot", image / "boot")
@@ -69,26 +86,29 @@ def ensure():
     return image
 
 
-def bootstrap(root):
-    sources = list(Path("/etc/apt").glob("sources.list.d/debian.*")) or ["/etc/apt/sources.list"]
+def bootstrap(root, suite):
+    # Debian 12's newer kernel comes from the sources that this machine uses.
+    own = list(Path("/etc/apt").glob("sources.list.d/debian.*")) or ["/etc/apt/sources.list"]
+    sources = own if suite == "bookworm" else [f"deb [signed-by={KEYRING}] {MIRROR} {suite} main"]
     run(
         "mmdebstrap",
         "--variant=apt",
         '--aptopt=Acquire::Check-Valid-Until "false"',
         '--aptopt=Acquire::Check-Date "false"',
-        "--include=" + ",".join(GUEST_PACKAGES),
-        "bookworm",
+        "--dpkgopt=path-exclude=/usr/share/initramfs-tools/*/btrfs",  # it would slow each boot
+        "--include=" + ",".join(f"{GUEST_PACKAGES} {SUITES[suite]}".split()),
+        suite,
         root,
         *sources,
     )
 
 
-def add_cpufreq_driver(root, release, work):
+def add_cpufreq_driver(root, release):
+    work = root / "labfreq"
     work.mkdir()
     shutil.copy(GUEST_FILES / "labfreq.c", work)
     (work / "Makefile").write_text("obj-m := labfreq.o\n")
-    apt_install(f"linux-headers-{release}")
-    run("make", "-C", f"/usr/src/linux-headers-{release}", f"M={work}", "modules")
+    run("chroot", root, "make", "-C", f"/usr/src/linux-headers-{release}", "M=/labfreq", "modules")
     shutil.copy(work / "labfreq.ko", root / "lib/modules" / release)
     run("chroot", root, "depmod", release)
     shutil.rmtree(work)
@@ -117,5 +137,7 @@ def configure(root):
     for name, text in files.items():
         (root / name).write_text(text)
     run("chroot", root, "systemctl", "enable", "lab-agent")
-    run("chroot", root, "systemctl", "disable", "tuned", "irqbalance", "postgresql")
+    for unit in IDLE_UNITS:
+        for link in root.glob(f"etc/systemd/system/*.wants/{unit}*"):
+            link.unlink()
     run("chroot", root, "systemctl", "mask", *MASKED_UNITS)

@@ -14,15 +14,15 @@ PATIENCE = 300  # seconds for a boot or a shutdown
 
 
 def hardware():
-    """Four CPUs on two NUMA nodes; NVMe; a rotational disk; a LUN with two paths; NICs."""
+    """Two NUMA nodes, each one core with two threads; disks with one path and with two; NICs."""
     # One emulator thread: with several, the kernel can panic while it patches its own code.
-    words = "-machine q35 -accel tcg,thread=single -cpu qemu64,+pdpe1gb"
-    words += " -m 6G -smp 4,sockets=2,cores=2"
+    words = "-machine q35 -accel tcg,thread=single -cpu qemu64,+pdpe1gb,vendor=GenuineIntel"
+    words += " -m 6G -smp 4,sockets=2,cores=1,threads=2"
     for node in (0, 1):
         words += f" -object memory-backend-ram,id=m{node},size=3G"
         words += f" -numa node,nodeid={node},cpus={2 * node}-{2 * node + 1},memdev=m{node}"
         words += f" -device virtio-scsi-pci,id=hba{node}"
-    for name in ("nvme", "hdd", "path0", "path1"):
+    for name in ("nvme", "shared", "hdd", "path0", "path1"):
         words += f" -blockdev null-co,node-name={name},size={2**30},read-zeroes=on"
     for path in (0, 1):
         words += f" -device scsi-hd,id=lun{path},bus=hba{path}.0,drive=path{path}"
@@ -31,6 +31,10 @@ def hardware():
     words += ",rotation_rate=7200 -device nvme,drive=nvme,serial=NVME1"
     words += " -netdev hubport,id=nic,hubid=0 -device virtio-net-pci,netdev=nic"
     words += " -netdev hubport,id=intel,hubid=1 -device e1000e,netdev=intel,romfile="
+    words += " -netdev hubport,id=queues,hubid=2 -device vmxnet3,netdev=queues,romfile="
+    words += " -device nvme-subsys,id=subsystem,nqn=lab"
+    words += " -device nvme,serial=SHARED,subsys=subsystem" * 2
+    words += " -device nvme-ns,drive=shared,nsid=1,shared=on"
     return words.split()
 
 
@@ -41,11 +45,12 @@ class Machine:
         self.folder = image.HOME / "guest"
         self.io = self.folder / "io"
 
-    def up(self, series):
-        built = image.ensure()
+    def up(self, series="", suite="bookworm"):
+        """By default with the suite's newest kernel."""
+        built = image.ensure(suite)
         self.down()
         self.io.mkdir(parents=True)
-        kernel = next((built / "boot").glob(f"vmlinuz-{series}.*"))
+        kernel = max((built / "boot").glob(f"vmlinuz-{series}.*" if series else "vmlinuz-*"))
         initrd = kernel.with_name(kernel.name.replace("vmlinuz", "initrd.img"))
         disk = self.folder / "disk"
         image.run("qemu-img", "create", "-qfqcow2", "-Fraw", "-b", built / "root.img", disk)

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.vm.lab.deploy import CHECKOUT, SITE, deploy
+from tests.vm.lab.deploy import CHECKOUT, deploy, site_of
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def unpackaged(guest):
     control = tree / "DEBIAN/control"
     control.write_text(re.sub(r"(Version: .*)", r"\1+1", control.read_text()))
     subprocess.run(["dpkg-deb", "-Znone", "-b", tree, guest.machine.io / "new.deb"], check=True)
-    guest.sh(f"rm -r {SITE}/tuneprof /usr/local/bin/tuneprof")
+    guest.sh(f"rm -r {site_of(guest.machine)}/tuneprof /usr/local/bin/tuneprof")
     yield guest
     guest.sh("dpkg --purge tuneprof")
     deploy(guest.machine)

@@ -8,9 +8,11 @@ from tests.command import moves, statuses
 @pytest.mark.both_kernels
 def test_managed_interrupts_are_unsupported(guest):
     guest.apply(
-        "[irq]\nof = block:nvme0n1\naffinity = 1-2\n[irq.timer]\ndevices = irq0\naffinity = 1"
+        f"[irq]\nof = block:{guest.nvme}\naffinity = 1-2\n[irq.timer]\ndevices = irq0\naffinity = 1"
     )
-    admin, *queues = guest.sh("ls /sys/class/nvme/nvme0/device/msi_irqs | sort -n").split()
+    admin, *queues = guest.sh(
+        f"ls /sys/class/nvme/{guest.nvme[:-2]}/device/msi_irqs | sort -n"
+    ).split()
     expected = {f"irq{irq}:affinity": "unsupported" for irq in ("0", *queues)}
     assert statuses(guest.tuneprof("verify")) == expected | {f"irq{admin}:affinity": "ok"}
     assert guest[f"/proc/irq/{admin}/smp_affinity_list"] == "1-2"

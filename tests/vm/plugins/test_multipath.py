@@ -10,6 +10,7 @@ from tests.vm.hardware import table
 
 
 @pytest.mark.both_kernels
+@pytest.mark.every_suite
 def test_the_policy_changes_and_changes_back_under_io(guest):
     original = table(guest)
     guest.put("/tmp/io.sh", f"""

@@ -12,6 +12,7 @@ def script(guest, body):
     guest.sh(f"chmod 755 {SCRIPT}")
 
 
+@pytest.mark.every_suite
 def test_a_script_starts_verifies_and_stops(guest):
     guest.afterwards("rm -f /tmp/calls /tmp/bad")
     script(guest, 'echo "$* $TUNED_x" >> /tmp/calls; test "$1" != verify -o ! -e /tmp/bad')

@@ -2,9 +2,12 @@
 
 import re
 
+import pytest
+
 from tests.command import statuses
 
 
+@pytest.mark.every_suite
 def test_unit_settings_reach_the_cgroup_at_once_and_the_process_on_restart(guest):
     guest.afterwards("systemctl daemon-reload")
     guest.put("/etc/systemd/system/db.service", "[Service]\nExecStart=sleep infinity")

@@ -2,11 +2,14 @@
 
 import re
 
+import pytest
+
 from tests.vm.guest_host import NOBODY, differences
 
 BUS = "com.redhat.tuned /Tuned com.redhat.tuned.control"
 
 
+@pytest.mark.every_suite
 def test_migrate_serves_tuneds_own_client_and_hands_back(tuned):
     guest = tuned
     guest.put(
