@@ -4,18 +4,24 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import gc
+import importlib
 import json
+import multiprocessing
 import os
 import resource
+import runpy
 import shutil
 import signal
-import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from multiprocessing.process import BaseProcess
 from pathlib import Path
+
+import pytest
 
 from tests.mutation.mutants import Mutant, mutants_of, sample
 
@@ -41,38 +47,71 @@ class Copy:
         self.seconds: dict[str, float] = {}
         self.lines: dict[str, dict[str, list[str]]] = {}
 
-    def pytest(self, *words: str, **options: object) -> subprocess.Popen[bytes]:
+    @contextlib.contextmanager
+    def pytest(self, *words: str, quiet: bool = False) -> Iterator[BaseProcess]:
+        """By fork, which saves importing the test tools again for each mutant."""
+        child = multiprocessing.get_context("fork").Process(
+            target=self._pytest, args=(words, quiet)
+        )
+        child.start()
+        try:
+            yield child
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+            child.join()
+
+    def _pytest(self, words: tuple[str, ...], quiet: bool) -> None:
+        os.setsid()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
+        for descriptor in (1, 2) if quiet else ():
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
         temporary = self.scratch / "tmp"
         shutil.rmtree(temporary, ignore_errors=True)
         temporary.mkdir(exist_ok=True)
-        return subprocess.Popen(
-            [sys.executable, "-m", "pytest", "-qx", "-p", "tests.mutation.plugin", *words],
-            cwd=self.root,
-            env={**os.environ, "PYTHONPATH": str(self.root), "TMPDIR": str(temporary)},
-            start_new_session=True,
-            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY,) * 2),
-            **options,
-        )
+        tempfile.tempdir = str(temporary)
+        os.environ.update(PYTHONPATH=str(self.root), TMPDIR=str(temporary))
+        os.chdir(self.root)
+        sys.path[0] = str(self.root)
+        for name in [each for each in sys.modules if each.partition(".")[0] == "tests"]:
+            del sys.modules[name]
+        runpy.run_path("sitecustomize.py")
+        sys.exit(int(pytest.main(["-qx", "-p", "tests.mutation.plugin", *words])))
 
     def survey(self) -> None:
         """Runs the snapshot tests unmutated, to learn which of them runs each line."""
         found = self.scratch / "survey.json"
         # The project's own checks read the source, and would take credit for any odd mutant.
         left_out = ("--ignore=tests/project", "--ignore=tests/test_project.py")
-        with _ending(self.pytest(f"--survey={found}", *left_out)) as tests:
-            if tests.wait():
-                sys.exit("the tests fail with no mutant")
+        with self.pytest(f"--survey={found}", *left_out) as tests:
+            tests.join()
+        if tests.exitcode:
+            sys.exit("the tests fail with no mutant")
         self.seconds, self.lines = json.loads(found.read_text())
 
-    def covering(self, mutant: Mutant) -> list[str]:
-        """Fastest first."""
+    def covering(self, mutant: Mutant, budget: float) -> list[str]:
+        """Fastest first, but each path through the mutant's file has a turn before any repeats."""
         lines = self.lines.get(mutant.file, {})
         tests = {test for line in mutant.lines() for test in lines.get(str(line), ())}
-        return sorted(tests, key=lambda test: (self.seconds[test], test))
+        paths = defaultdict(list)
+        for line, visitors in lines.items():
+            for test in visitors:
+                paths[test].append(line)
+        taken, turn = Counter(), {}
+        for test in sorted(tests, key=lambda test: (self.seconds[test], test)):
+            taken[tuple(paths[test])] += 1
+            turn[test] = taken[tuple(paths[test])]
+        chosen = []
+        for test in sorted(turn, key=turn.__getitem__):
+            if self.seconds[test] <= budget or not chosen:
+                chosen.append(test)
+                budget -= self.seconds[test]
+        return chosen
 
-    def attempt(self, mutant: Mutant) -> tuple[str, str]:
+    def attempt(self, mutant: Mutant, budget: float) -> tuple[str, str]:
         """The outcome, and the test that brought it."""
-        if not (tests := self.covering(mutant)):
+        if not (tests := self.covering(mutant, budget)):
             return "not run", ""
         self._put(mutant.file, mutant.mutated())
         try:
@@ -99,33 +138,24 @@ class Copy:
         running.write_text("(start-up)")
         files = sorted({test.partition("::")[0] for test in tests})
         words = (f"--chosen={chosen}", f"--running={running}", "--tb=no", *files)
-        with _ending(
-            self.pytest(*words, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT)
-        ) as run:
+        with self.pytest(*words, quiet=True) as run:
             test, deadline = None, 0.0
-            while run.poll() is None:
+            while run.is_alive():
                 if (now := running.read_text()) != test:
                     test, deadline = now, time.monotonic() + 60 + 5 * self.seconds.get(now, 0)
                 elif time.monotonic() > deadline:
                     return "timed out", now
-                time.sleep(0.1)
-        return ("caught", running.read_text()) if run.returncode else ("survived", "")
-
-
-@contextlib.contextmanager
-def _ending(child: subprocess.Popen[bytes]) -> Iterator[subprocess.Popen[bytes]]:
-    try:
-        yield child
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(child.pid, signal.SIGKILL)
-        child.wait()
+                run.join(0.2)
+        return ("caught", running.read_text()) if run.exitcode else ("survived", "")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tests.mutation", description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--size", type=int, default=200, help="how many mutants to try")
+    parser.add_argument(
+        "--seconds", type=float, default=8, help="of tests for each mutant; inf runs them all"
+    )
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the copy is removed
     started, outcomes, catchers = time.monotonic(), Counter(), set()
@@ -137,9 +167,12 @@ def main() -> int:
             for path in sorted(copy.root.glob(target)) or sys.exit(f"there is no {target}"):
                 mutants += mutants_of(copy.root, str(path.relative_to(copy.root)))
         chosen = sample(mutants, options.size, options.seed)
+        for tool in ("hypothesis.stateful", "jsonschema"):
+            importlib.import_module(tool)
+        gc.freeze()
         copy.survey()
         for mutant in chosen:
-            outcome, test = copy.attempt(mutant)
+            outcome, test = copy.attempt(mutant, options.seconds)
             outcomes[outcome] += 1
             catchers.add(test)
             print(f"{outcome:9}  {mutant.file}:{mutant.line}  {test}".rstrip(), flush=True)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from collections import Counter, defaultdict
+import time
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -25,12 +26,19 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Survey(survey) if survey else Attempt(config))
 
 
+def _cpu_seconds() -> float:
+    """Unlike the clock, it does not depend on what else the machine is doing."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
 class Survey:
     def __init__(self, path: Path) -> None:
         import coverage
 
         self.path = path
-        self.seconds: Counter[str] = Counter()
+        self.seconds: dict[str, float] = {}
+        self.started = 0.0
         self.coverage = coverage.Coverage(
             data_file=None,
             include=[f"tuneprof/{each}/*" for each in ("engine", "journal", "daemon", "commands")],
@@ -40,9 +48,10 @@ class Survey:
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.coverage.switch_context(nodeid)
+        self.started = _cpu_seconds()
 
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self.seconds[report.nodeid] += report.duration
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        self.seconds[nodeid] = _cpu_seconds() - self.started
 
     def pytest_sessionfinish(self) -> None:
         self.coverage.stop()
