@@ -1,4 +1,5 @@
 import signal
+import sqlite3
 
 import pytest
 from hypothesis import settings
@@ -7,6 +8,7 @@ from tests import guard
 from tests.command import Tuneprof
 from tests.fakehost import FakeHost
 from tests.fakekernel import FakeKernel
+from tuneprof.host.snapshot import SnapshotHost
 
 guard.install()
 # A shell starts a background job with this ignored, and some tests send it.
@@ -29,3 +31,21 @@ def tuneprof(host, capsys, monkeypatch):
 @pytest.fixture
 def kernel(host, monkeypatch):
     return FakeKernel(host, monkeypatch)
+
+
+@pytest.fixture
+def daemon_runs(monkeypatch):
+    monkeypatch.setattr(SnapshotHost, "wake_daemon", lambda self: True)
+
+
+@pytest.fixture
+def connections(monkeypatch):
+    """Each connection to SQLite, the newest last."""
+    opened, connect = [], sqlite3.connect
+
+    def recorded(*arguments, **options):
+        opened.append(connect(*arguments, **options))
+        return opened[-1]
+
+    monkeypatch.setattr(sqlite3, "connect", recorded)
+    return opened

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.command import moves
 from tuneprof.journal import store
 
 
@@ -62,3 +63,18 @@ def test_a_newer_journal_is_not_taken_for_damaged(tuneprof, host):
     database.execute("PRAGMA user_version = 99")
     database.close()
     assert "newer" in tuneprof.error("repair-journal", exits=5)
+
+
+def test_damage_is_found_in_a_page_that_the_state_does_not_use(tuneprof, host):
+    tuneprof("set", "vm.swappiness=1")
+    database = sqlite3.connect(host.path(store.JOURNAL))
+    (page,) = database.execute("SELECT rootpage FROM sqlite_master WHERE name='changes'").fetchone()
+    (size,) = database.execute("PRAGMA page_size").fetchone()
+    database.close()
+    with host.path(store.JOURNAL).open("r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(b"\xff" * size)
+    tuneprof("status")
+    assert "repair-journal" in tuneprof.error("history", exits=5)
+    assert "journal.db.damaged-" in tuneprof("repair-journal")["kept_aside"][-1]
+    assert moves(tuneprof("off")) == {"vm.swappiness": ("1", "60")}

@@ -1,3 +1,13 @@
+import itertools
+import os
+
+import pytest
+
+from tuneprof.host import files
+
+KEY = "net.ipv4.tcp_fastopen_key"
+
+
 def test_the_bus_takes_no_paths_and_shows_no_secrets(tuneprof, host, job):
     for name in ("/etc/shadow", "../x", "x.conf"):
         assert job("plan", profiles=[name])["error"]["code"] == "usage"
@@ -11,3 +21,66 @@ def test_the_bus_takes_no_paths_and_shows_no_secrets(tuneprof, host, job):
         assert "secret" in str(job(name, **arguments)).replace("no_secrets", "")
         assert "secret" not in str(job(name, for_root=False, **arguments)).replace("no_secrets", "")
     assert "secret" not in host["/var/lib/tuneprof/state.json"]
+
+
+@pytest.fixture
+def secret(tuneprof, host):
+    """A setting that only root can read has been set, and has drifted."""
+    host[KEY] = "old-secret"
+    host.path(KEY).chmod(0o600)
+    tuneprof("set", "vm.swappiness=1")
+    tuneprof("set", f"{KEY}=new-secret")
+    host[KEY], host["vm.swappiness"] = "other-secret", 33
+
+
+def test_a_drift_report_hides_private_values_since_anyone_may_hear_it(job, secret):
+    report = job("check", spare=[])
+    assert {each["name"]: (each["wanted"], each["found"]) for each in report["drifted"]} == {
+        "vm.swappiness": ("1", "33"),
+        KEY: ("(hidden)", "(hidden)"),
+    }
+    assert "-secret" not in str(report)
+
+
+def test_so_does_what_is_logged(job, secret):
+    logged = job("survey", after=None)["transactions"]
+    assert [(each["command"], each["changes"][0]["after"]) for each in logged] == [
+        ("set vm.swappiness", "1"),
+        (f"set {KEY}", "(hidden)"),
+    ]
+    assert "-secret" not in str(logged)
+    assert [each["id"] for each in job("survey", after=1)["transactions"]] == [2]
+    assert job("survey", after=2)["transactions"] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "argument"),
+    [("verify", "profiles"), *itertools.product(["plan", "apply"], ["profiles", "add", "remove"])],
+)
+def test_no_method_takes_the_path_of_a_profile(tuneprof, host, job, tmp_path, name, argument):
+    path = tmp_path / "mine.conf"
+    path.write_text("[sysctl]\nvm.swappiness = 7")
+    tuneprof("apply", "jvm")
+    assert (
+        "not a profile name"
+        in job(name, **{"profiles": [], argument: [str(path)]})["error"]["message"]
+    )
+    assert host["vm.swappiness"] == "1"
+    assert "error" not in job(
+        name, **{"profiles": [], argument: ["postgresql" if argument == "add" else "jvm"]}
+    )
+
+
+@pytest.mark.parametrize("for_root", [True, False])
+@pytest.mark.parametrize("mode", [0o600, 0o644])
+def test_a_skipped_line_of_a_private_profile_is_for_root(
+    tuneprof, host, job, monkeypatch, for_root, mode
+):
+    # The temporary folder is closed to others, which would make every profile private.
+    monkeypatch.setattr(files, "readable_by_all", lambda path: bool(os.stat(path).st_mode & 0o004))
+    host.profile("p", "[sysctl]\nvm.swappiness = 1\n[vm]\ndirty_bytes = hunter2", tuned=True)
+    host.path("/etc/tuned/p/tuned.conf").chmod(mode)
+    tuneprof("apply", "p")
+    assert len(job("verify", for_root, profiles=[])["settings"]) == 1
+    _, skipped = job("verify", for_root, profiles=[], fail_on=["skipped"])["settings"]
+    assert ("hunter2" in str(skipped)) == (for_root or mode == 0o644)

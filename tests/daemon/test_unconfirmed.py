@@ -1,14 +1,9 @@
 import pytest
 
-from tuneprof.host.snapshot import SnapshotHost
+from tests.command import moves
 from tuneprof.journal import state
 
 PROFILE = "[sysctl]\nvm.swappiness = {}\n[disk]\nreadahead = 256"
-
-
-@pytest.fixture
-def daemon_runs(monkeypatch):
-    monkeypatch.setattr(SnapshotHost, "wake_daemon", lambda self: True)
 
 
 def test_confirm_within_needs_a_daemon(tuneprof):
@@ -47,3 +42,14 @@ def test_an_apply_that_changed_nothing_reverts_nothing(tuneprof, host, daemon_ru
     tuneprof("apply", "--confirm-within", "1h")
     host.reboot({})
     assert tuneprof("boot")["profiles"] == ["p"]
+
+
+def test_a_timed_revert_leaves_someone_elses_value(tuneprof, host, job, daemon_runs, monkeypatch):
+    text = "[sysctl]\nvm.swappiness = {0}\nvm.vfs_cache_pressure = {0}"
+    tuneprof.apply(text.format(1))
+    tuneprof.apply(text.format(2), "--confirm-within", "60s")
+    host["vm.swappiness"] = 33
+    late = state.boot_clock() + 61
+    monkeypatch.setattr(state, "boot_clock", lambda: late)
+    assert moves(job("expire")) == {"vm.vfs_cache_pressure": ("2", "1")}
+    assert (host["vm.swappiness"], tuneprof("status")["confirm_within"]) == ("33", None)

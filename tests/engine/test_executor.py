@@ -1,6 +1,10 @@
+import errno
 import shutil
 
+import pytest
+
 from tests.command import moves
+from tuneprof.host.snapshot import SnapshotHost
 
 
 def test_a_device_that_vanishes_in_the_middle_of_an_apply(tuneprof, host, kernel):
@@ -14,3 +18,52 @@ def test_a_device_that_vanishes_in_the_middle_of_an_apply(tuneprof, host, kernel
     states = {each["name"]: each["state"] for each in done["changes"]}
     assert (states["sda:readahead"], states["nvme0n1:readahead"]) == ("skipped", "applied")
     assert set(moves(tuneprof("off"))) == {"nvme0n1:readahead", "nvme0n1:elevator"}
+
+
+THREE = "[sysctl]\nvm.swappiness = 1\nkernel.sem = 250 32000 100 128\nvm.vfs_cache_pressure = 50"
+
+
+def values(host):
+    return host["vm.swappiness"], host["kernel.sem"], host["vm.vfs_cache_pressure"]
+
+
+@pytest.mark.parametrize("error", [OSError(errno.EINVAL, "Invalid argument"), KeyError("a bug")])
+@pytest.mark.parametrize("keep_going", [False, True])
+def test_a_write_that_fails_part_way_is_put_back(tuneprof, host, kernel, keep_going, error):
+    def take_the_first_field():
+        if len(kernel.writes) == 1:
+            kernel.writes.append("part")
+            host["kernel.sem"] = "250 1024000000 500 32000"
+            raise error
+
+    before = values(host)
+    kernel.before_write = take_the_first_field
+    done = tuneprof.apply(THREE, *["--keep-going"] * keep_going, exits=4 if keep_going else 3)
+    assert [each["name"] for each in done["failures"]] == ["kernel.sem"]
+    assert error.args[-1] in done["error"]["message"]
+    assert values(host) == (("1", before[1], "50") if keep_going else before)
+
+
+def test_a_write_that_cannot_be_read_back_is_a_failure(tuneprof, host, monkeypatch):
+    read, failed = SnapshotHost.read, []
+
+    def fail_once(snapshot, path):
+        text = read(snapshot, path)
+        if path.endswith("/sem") and text.startswith("250") and not failed:
+            failed.append(path)
+            raise OSError(errno.ENOMEM, "Cannot allocate memory")
+        return text
+
+    before = values(host)
+    monkeypatch.setattr(SnapshotHost, "read", fail_once)
+    assert "cannot read it" in tuneprof.apply(THREE, exits=3)["error"]["message"]
+    assert values(host) == before
+
+
+def test_writes_whose_outcome_cannot_be_committed_are_put_back(tuneprof, host, kernel, connections):
+    before = values(host)
+    kernel.before_write = lambda: connections[-1].execute("PRAGMA query_only = ON")
+    assert "readonly database" in tuneprof.apply(THREE, exits=3)["error"]["message"]
+    assert (len(kernel.writes), values(host)) == (6, before)
+    assert tuneprof("off")["recovered"]["transaction"] == 1
+    assert len(kernel.writes) == 6

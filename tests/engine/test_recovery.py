@@ -64,3 +64,15 @@ def test_recovery_after_a_reboot_writes_no_kernel_value(tuneprof, host, kernel):
     host.reboot({})
     assert tuneprof("off")["recovered"]["changes"] == []
     assert host["vm.swappiness"] == "1"
+
+
+def test_recovery_after_a_reboot_still_puts_files_back(tuneprof, host, kernel):
+    host["/etc/systemd/system/db.service"] = "[Service]"
+    drop_in = host.path("/etc/systemd/system/db.service.d/zz-tuneprof.conf")
+    kernel.kill_before_write(0)
+    with pytest.raises(Killed):
+        tuneprof.apply("[unit]\nname = db\nnice = 5\n[sysctl]\nvm.swappiness = 1")
+    assert "Nice=5" in drop_in.read_text()
+    host.reboot({})
+    (change,) = tuneprof("off")["recovered"]["changes"]
+    assert (change["name"], change["state"], drop_in.exists()) == ("db.service:nice", "reverted", False)

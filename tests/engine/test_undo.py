@@ -80,3 +80,21 @@ def test_transactions_walk_back_with_their_layers(tuneprof, host):
         assert (host.state(), profiles) == expected
     assert tuneprof("status")["overrides"] == []
     tuneprof("rollback", "--transaction", exits=2)
+
+
+@pytest.mark.parametrize("has_rebooted", [False, True])
+def test_undo_spares_someone_elses_value_where_its_transaction_wrote_nothing(
+    tuneprof, host, has_rebooted
+):
+    tuneprof.apply(TWO.format(1, 50))
+    host["vm.swappiness"] = 2
+    assert list(moves(tuneprof.apply(TWO.format(2, 70)))) == ["vm.vfs_cache_pressure"]
+    if has_rebooted:
+        host.reboot({})
+        tuneprof("boot")
+    host["vm.swappiness"] = 33
+    if has_rebooted:
+        assert "someone else" in tuneprof.error("rollback", "--transaction", "2")
+    else:
+        assert list(moves(tuneprof("rollback", "--transaction", "2"))) == ["vm.vfs_cache_pressure"]
+    assert host["vm.swappiness"] == "33"

@@ -1,8 +1,14 @@
+import json
 import shutil
 import tarfile
+import zlib
 from pathlib import Path
 
+import pytest
+
 from tests.command import moves
+from tuneprof.host.daemon_link import PUBLISHED
+from tuneprof.journal import store
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 
@@ -31,3 +37,16 @@ def test_a_snapshot_and_a_journal_of_format_1_open_whole(tuneprof, host):
         "0",
         "90112",
     ]
+
+
+@pytest.mark.parametrize("has_checksum", [True, False])
+def test_a_state_of_a_newer_format_is_refused(tuneprof, host, has_checksum):
+    tuneprof("set", "vm.swappiness=1")
+    fields = json.loads(host.path(PUBLISHED).read_text())
+    del fields["check"]
+    body = json.dumps(fields | {"format": fields["format"] + 1})[:-1]
+    host[PUBLISHED] = body + f',"check":{zlib.crc32(body.encode())}' * has_checksum + "}"
+    host.path(store.JOURNAL).unlink()
+    for command in ("status", "off", "repair-journal"):
+        assert "newer tuneprof" in tuneprof.error(command, exits=5)
+    assert host["vm.swappiness"] == "1"

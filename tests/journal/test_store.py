@@ -1,8 +1,12 @@
 import fcntl
 import json
 import sqlite3
+import time
+
+import pytest
 
 from tuneprof.host.daemon_link import PUBLISHED
+from tuneprof.host.snapshot import SnapshotHost
 from tuneprof.journal import store
 
 
@@ -19,11 +23,12 @@ def test_the_journal_is_private_and_the_state_is_public(tuneprof, host):
     assert json.loads(published)["withheld"]
 
 
-def test_a_held_lock_is_busy(tuneprof, host, monkeypatch):
+@pytest.mark.parametrize("how", [fcntl.LOCK_EX, fcntl.LOCK_SH])
+def test_a_held_lock_is_busy(tuneprof, host, monkeypatch, how):
     tuneprof("apply", "jvm")
     monkeypatch.setattr(store, "LOCK_WAIT", 0.1)
     with host.path(store.LOCK).open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        fcntl.flock(lock, how)
         assert tuneprof("off", exits=5)["error"]["code"] == "busy"
         tuneprof("verify")
 
@@ -39,3 +44,39 @@ def test_an_unusable_journal_stops_all_writing(tuneprof, host):
     host.path(store.JOURNAL).write_bytes(b"not a database" * 100)
     assert "journal.db" in tuneprof.error("apply", "postgresql", exits=5)
     assert host.state() == tuned
+
+
+def test_a_command_waits_for_the_lock(tuneprof, host, monkeypatch):
+    tuneprof("apply", "jvm")
+    with host.path(store.LOCK).open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        monkeypatch.setattr(time, "sleep", lambda seconds: fcntl.flock(lock, fcntl.LOCK_UN))
+        tuneprof("off")
+    assert host["vm.swappiness"] == "60"
+
+
+def test_a_private_value_is_in_no_file_that_others_can_read(tuneprof, host):
+    host["net.ipv4.tcp_fastopen_key"] = "old-secret"
+    host.path("net.ipv4.tcp_fastopen_key").chmod(0o600)
+    tuneprof("set", "net.ipv4.tcp_fastopen_key=new-secret")
+    holders = [
+        path for path in host.path(store.FOLDER).iterdir() if b"-secret" in path.read_bytes()
+    ]
+    assert {path: path.stat().st_mode & 0o777 for path in holders} == {
+        host.path(store.JOURNAL): 0o600,
+        host.path(store.PRIVATE_COPY): 0o600,
+    }
+    tuneprof("off")
+    assert not host.path(store.PRIVATE_COPY).exists()
+
+
+@pytest.mark.parametrize(
+    "words", ["apply postgresql", "set vm.swappiness=5", "rollback", "off", "repair-journal"]
+)
+def test_only_root_may_write(tuneprof, host, monkeypatch, words):
+    tuneprof("apply", "jvm")
+    before = host.state(), host.path(store.JOURNAL).read_bytes()
+    monkeypatch.setattr(SnapshotHost, "is_privileged", False)
+    assert "only root" in tuneprof.error(*words.split(), exits=5)
+    assert (host.state(), host.path(store.JOURNAL).read_bytes()) == before
+    tuneprof("verify")
