@@ -75,4 +75,8 @@ def test_recovery_after_a_reboot_still_puts_files_back(tuneprof, host, kernel):
     assert "Nice=5" in drop_in.read_text()
     host.reboot({})
     (change,) = tuneprof("off")["recovered"]["changes"]
-    assert (change["name"], change["state"], drop_in.exists()) == ("db.service:nice", "reverted", False)
+    assert (change["name"], change["state"], drop_in.exists()) == (
+        "db.service:nice",
+        "reverted",
+        False,
+    )
