@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from tests.command import moves
 from tuneprof.host import files
 
 KEY = "net.ipv4.tcp_fastopen_key"
@@ -84,3 +85,20 @@ def test_a_skipped_line_of_a_private_profile_is_for_root(
     assert len(job("verify", for_root, profiles=[])["settings"]) == 1
     _, skipped = job("verify", for_root, profiles=[], fail_on=["skipped"])["settings"]
     assert ("hunter2" in str(skipped)) == (for_root or mode == 0o644)
+
+
+@pytest.mark.parametrize("for_root", [True, False])
+def test_a_plan_shows_private_values_to_root_alone(job, secret, for_root):
+    plan = job("plan", for_root, profiles=["jvm"])
+    assert moves(plan)["vm.swappiness"] == ("33", "1")
+    assert moves(plan)[KEY] == (("other-secret", "new-secret") if for_root else ("(hidden)",) * 2)
+    assert ("-secret" in str(plan), plan["overrides"], plan["exit_code"]) == (for_root, [], 0)
+
+
+def test_history_takes_a_limit_and_a_setting(job, secret):
+    def numbers(**arguments):
+        return [each["id"] for each in job("history", **arguments)["transactions"]]
+
+    assert [numbers(limit=0), numbers(limit=1)] == [[1, 2], [2]]
+    assert numbers(limit=0, setting="vm.swappiness") == [1]
+    assert job("history", limit=0, since="never")["error"]["code"] == "usage"

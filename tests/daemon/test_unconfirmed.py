@@ -40,6 +40,7 @@ def test_a_reboot_keeps_only_what_was_confirmed(tuneprof, host, daemon_runs, con
 def test_an_apply_that_changed_nothing_reverts_nothing(tuneprof, host, daemon_runs):
     tuneprof.apply(PROFILE.format(1))
     tuneprof("apply", "--confirm-within", "1h")
+    assert 3000 < tuneprof("status")["confirm_within"] <= 3600
     host.reboot({})
     assert tuneprof("boot")["profiles"] == ["p"]
 

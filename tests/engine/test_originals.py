@@ -127,3 +127,12 @@ def test_a_new_interface_inherits_the_original_of_default(tuneprof, host, key, b
         assert tuneprof(*between)["changes"] == []
     tuneprof(*undo)
     assert [values(host, name)[1] for name in ("veth0", "eth2")] == ["0", "1"]
+
+
+def test_a_report_from_another_namespace_says_so(tuneprof, host):
+    enter(host, "1", 1)
+    enter(host, "self", 1)
+    tuneprof.apply(PROFILE)
+    assert tuneprof("verify")["warnings"] == []
+    enter(host, "self", 2)
+    assert [each["code"] for each in tuneprof("verify")["warnings"]] == ["namespace"]

@@ -8,7 +8,7 @@ import pytest
 from tests.command import moves
 from tests.fakekernel import CONNTRACK, Killed
 from tuneprof.engine import wants
-from tuneprof.plugin import links
+from tuneprof.plugin import Knob, links
 
 MODULE = f"[modules]\nnf_conntrack = +r\n[sysctl]\n{CONNTRACK} = 1000000"
 NIC = "/sys/devices/pci0000:00/0000:00:05.0/net/eth0"
@@ -128,3 +128,42 @@ def test_plain_writes_do_not_expand_the_layers_again(tuneprof, monkeypatch):
     monkeypatch.setattr(wants, "collect", lambda *given: expansions.append(1) or collect(*given))
     assert len(tuneprof("apply", "postgresql")["changes"]) > 3
     assert len(expansions) == 1
+
+
+@pytest.fixture
+def faults(monkeypatch):
+    """By setting: why its own check fails, as a script's may."""
+    found = {}
+    monkeypatch.setattr(Knob, "fault", lambda knob: found.get(knob.name, ""))
+    return found
+
+
+def test_a_setting_that_fails_its_own_check_is_written_again(tuneprof, kernel, faults):
+    tuneprof.apply("[sysctl]\nvm.swappiness = 1\nvm.vfs_cache_pressure = 50")
+    faults["vm.swappiness"] = "it has slipped"
+    assert tuneprof("verify", exits=1)["settings"][0]["note"] == "it has slipped"
+    kernel.writes.clear()
+    kernel.before_write = faults.clear
+    tuneprof("apply")
+    assert kernel.writes == [("swappiness", "1")]
+
+
+def test_a_check_that_still_fails_after_the_write_fails_the_command(tuneprof, host, faults):
+    text = "[sysctl]\nvm.swappiness = 1"
+    faults["vm.swappiness"] = "no good"
+    assert "its check fails: no good" in tuneprof.apply(text, exits=3)["error"]["message"]
+    assert host["vm.swappiness"] == "60"
+    host["/etc/kernel/cmdline"] = "ro"
+    waiting = tuneprof.apply(f"{text}\n[bootloader]\ncmdline = quiet")["skipped"]
+    assert [each["status"] for each in waiting] == ["pending", "pending"]
+
+
+def test_an_original_that_a_reset_drops_is_written_again(tuneprof, host, kernel, nic):
+    before = host.state()
+    tuneprof("set", "eth0:mtu=9000")
+    host[f"{NIC}/tx_queue_len"] = 1000
+    tuneprof("set", "eth0:txqueuelen=5000")
+    kernel.writes.clear()
+    tuneprof("off")
+    assert kernel.writes == [("tx_queue_len", "1000"), ("mtu", "1500"), ("tx_queue_len", "1000")]
+    assert host.state() == before

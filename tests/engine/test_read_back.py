@@ -4,7 +4,7 @@ import errno
 
 import pytest
 
-from tests.command import moves
+from tests.command import moves, statuses
 from tests.fakekernel import Killed
 
 POLICY = "/sys/devices/system/cpu/cpufreq/policy0"
@@ -110,3 +110,15 @@ def test_a_write_that_is_unsupported_part_way_is_put_back(tuneprof, host, kernel
     if not goes_back:
         tuneprof("off")
     assert host["kernel.sem"] == original
+
+
+def test_a_setting_that_only_a_write_shows_to_be_unsupported_is_tried_once(tuneprof, kernel):
+    def give_up():
+        kernel.writes.append("tried")
+        raise OSError(errno.EOPNOTSUPP, "Operation not supported")
+
+    kernel.before_write = give_up
+    tuneprof.apply("[sysctl]\nvm.swappiness = 1")
+    assert statuses(tuneprof("verify")) == {"vm.swappiness": "unsupported"}
+    assert [each["status"] for each in tuneprof("apply")["skipped"]] == ["unsupported"]
+    assert kernel.writes == ["tried"]

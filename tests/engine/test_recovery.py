@@ -1,8 +1,11 @@
 import contextlib
+import sqlite3
 
 import pytest
 
+from tests.command import moves
 from tests.fakekernel import Killed
+from tuneprof.journal import store
 
 TWO = "[sysctl]\nvm.swappiness = {}\nvm.vfs_cache_pressure = {}"
 
@@ -80,3 +83,28 @@ def test_recovery_after_a_reboot_still_puts_files_back(tuneprof, host, kernel):
         "reverted",
         False,
     )
+
+
+def test_a_value_that_recovery_cannot_put_back_keeps_its_original(tuneprof, host, kernel):
+    kernel.kill_before_write(1)
+    with pytest.raises(Killed):
+        tuneprof.apply(TWO.format(1, 50))
+    kernel.refused.add(("swappiness", "60"))
+    (change,) = tuneprof("set", "vm.zone_reclaim_mode=1")["recovered"]["changes"]
+    assert (change["name"], change["state"]) == ("vm.swappiness", "stuck")
+    kernel.refused.clear()
+    assert moves(tuneprof("off"))["vm.swappiness"] == ("1", "60")
+
+
+def test_a_transaction_whose_process_has_ended_is_not_running(tuneprof, host, kernel):
+    kernel.kill_before_write(0)
+    with pytest.raises(Killed):
+        tuneprof.apply(TWO.format(1, 50))
+    assert "is running now" in tuneprof("status")["unfinished"]
+    with contextlib.closing(sqlite3.connect(host.path(store.JOURNAL))) as database, database:
+        (process,) = database.execute("SELECT process FROM transactions").fetchone()
+        pid, started, boot = process.split()
+        # The same number, in a process that started at another time.
+        database.execute("UPDATE transactions SET process = ?", (f"{pid} {started}1 {boot}",))
+    assert "was interrupted" in tuneprof("status")["unfinished"]
+    assert "was interrupted" in tuneprof("plan", "p")["warnings"][0]["message"]

@@ -4,6 +4,8 @@ import signal
 
 import pytest
 
+from tuneprof.host.snapshot import SnapshotHost
+
 TWO = "[sysctl]\nvm.swappiness = 1\nvm.vfs_cache_pressure = 50"
 
 
@@ -42,3 +44,17 @@ def test_a_boot_that_is_stopped_keeps_what_it_has_done(tuneprof, host, kernel):
     kernel.before_write = lambda: signal.raise_signal(signal.SIGINT)
     assert "interrupted" in tuneprof.error("boot", exits=4)
     assert (host["vm.swappiness"], host["vm.vfs_cache_pressure"]) == ("1", "100")
+
+
+def test_a_write_that_waits_is_cut_short_once_and_its_put_back_is_not(tuneprof, host, monkeypatch):
+    write, reported = SnapshotHost._write, []
+
+    def slow_write(snapshot, path, text):
+        write(snapshot, path, text)
+        signal.raise_signal(signal.SIGINT)
+        snapshot.progress("waiting")
+        reported.append(text)
+
+    monkeypatch.setattr(SnapshotHost, "_write", slow_write)
+    assert "interrupted" in tuneprof.apply(TWO, exits=3)["error"]["message"]
+    assert (reported, host["vm.swappiness"]) == (["60"], "60")

@@ -98,3 +98,38 @@ def test_undo_spares_someone_elses_value_where_its_transaction_wrote_nothing(
     else:
         assert list(moves(tuneprof("rollback", "--transaction", "2"))) == ["vm.vfs_cache_pressure"]
     assert host["vm.swappiness"] == "33"
+
+
+def test_an_undo_is_not_undone_whole_and_the_refusal_names_the_way(tuneprof, host):
+    tuneprof("set", "vm.swappiness=1")
+    tuneprof("set", "vm.swappiness=2")
+    tuneprof("rollback", "--transaction", "2")
+    assert "undone already" in tuneprof.error("rollback", "--transaction", "2")
+    assert "`tuneprof rollback --to 2`" in tuneprof.error("rollback", "--transaction", "3")
+    (undo,) = tuneprof("rollback")["changes"]
+    assert f"`tuneprof rollback {undo['id']}`" in tuneprof.error("rollback", "--transaction", "4")
+    assert host["vm.swappiness"] == "60"
+
+
+def test_what_has_no_undo_is_refused_with_the_reason(tuneprof, host):
+    tuneprof.apply("[sysctl]\nvm.swappiness = 1\nvm.drop_caches = 3\nkernel.modules_disabled = 1")
+    host["vm.swappiness"] = 33
+    tuneprof("repair")
+    errors = [tuneprof("rollback", number, exits=2)["error"] for number in "234"]
+    for error, said in zip(errors, ["was an action", "until reboot", "had drifted"]):
+        assert said in error["message"]
+        assert ("rollback vm.swappiness" in str(error)) == (said == "had drifted")
+    assert "no change to" in tuneprof.error("rollback", "vm.vfs_cache_pressure")
+    assert "there is no transaction 0" in tuneprof.error("rollback", "--transaction", "0")
+
+
+def test_a_setting_can_be_named_after_its_device_has_gone(tuneprof, host):
+    tuneprof("set", "sda:readahead=8")
+    tuneprof("set", "nvme0n1:readahead=8")
+    host.unplug("sda")
+    assert [each["name"] for each in tuneprof("unset", "sda:readahead")["overrides"]] == [
+        "nvme0n1:readahead"
+    ]
+    host.unplug("nvme0n1")
+    host.disk("nvme1n1", "eui.2")
+    assert "no setting" in tuneprof.error("unset", "nvme0n1:readahead")

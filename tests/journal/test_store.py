@@ -1,10 +1,15 @@
+import contextlib
 import fcntl
 import json
+import os
+import pwd
 import sqlite3
 import time
+from types import SimpleNamespace
 
 import pytest
 
+from tests.command import moves
 from tuneprof.host.daemon_link import PUBLISHED
 from tuneprof.host.snapshot import SnapshotHost
 from tuneprof.journal import store
@@ -80,3 +85,67 @@ def test_only_root_may_write(tuneprof, host, monkeypatch, words):
     assert "only root" in tuneprof.error(*words.split(), exits=5)
     assert (host.state(), host.path(store.JOURNAL).read_bytes()) == before
     tuneprof("verify")
+
+
+@pytest.fixture
+def as_a_user(monkeypatch):
+    """From the call on, files that only their owner may read are closed."""
+
+    def access(path, mode):
+        return os.path.exists(path) and bool(os.stat(path).st_mode & 0o004)
+
+    return lambda: monkeypatch.setattr(os, "access", access)
+
+
+def test_another_user_goes_by_the_published_state(tuneprof, host, as_a_user):
+    host.profile("p", "[sysctl]\nvm.swappiness = 1")
+    host.path("/etc/tuneprof/profiles/p.conf").chmod(0o600)
+    tuneprof("apply", "p")
+    as_a_user()
+    host["vm.swappiness"] = 33
+    found = tuneprof("verify", exits=1)
+    assert [(each["wanted"], each["found"]) for each in found["settings"]] == [("1", "33")]
+    assert "as last applied" in found["warnings"][0]["message"]
+    assert "only root may read the journal" in tuneprof.error("history", exits=5)
+    assert "only root may read" in tuneprof.error("plan", exits=5)
+
+
+def test_a_state_folder_that_cannot_be_made_stops_all_writing(tuneprof, host):
+    host[store.FOLDER] = "a file"
+    assert "cannot write in" in tuneprof.error("set", "vm.swappiness=1", exits=5)
+    assert host["vm.swappiness"] == "60"
+
+
+def test_a_state_that_cannot_be_published_is_only_a_warning(tuneprof, host):
+    tuneprof("set", "vm.swappiness=1")
+    host.path(PUBLISHED).unlink()
+    host.path(PUBLISHED).mkdir()
+    (warning,) = tuneprof("set", "vm.swappiness=2")["warnings"]
+    assert "other users will see an old status" in warning["message"]
+    assert moves(tuneprof("off")) == {"vm.swappiness": ("2", "60")}
+
+
+def test_a_journal_that_another_program_has_locked_is_busy(tuneprof, host, monkeypatch):
+    tuneprof("set", "vm.swappiness=1")
+    connect = sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", lambda *a, **k: connect(*a, **k | {"timeout": 0}))
+    with contextlib.closing(connect(host.path(store.JOURNAL))) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        assert tuneprof("off", exits=5)["error"]["code"] == "busy"
+    assert tuneprof("repair-journal")["kept_aside"] == []
+
+
+def test_the_daemon_is_woken_once_a_change_is_settled(tuneprof, host, monkeypatch):
+    seen = []
+    monkeypatch.setattr(SnapshotHost, "wake_daemon", lambda _: seen.append(host["vm.swappiness"]))
+    tuneprof("set", "vm.swappiness=1")
+    tuneprof("verify")
+    assert seen == ["1"]
+
+
+@pytest.mark.parametrize(("behind", "user"), [("ann", "ann as me"), ("me", "me"), ("", "me")])
+def test_the_journal_says_who_did_it(tuneprof, monkeypatch, behind, user):
+    monkeypatch.setattr(pwd, "getpwuid", lambda uid: SimpleNamespace(pw_name="me"))
+    monkeypatch.setenv("SUDO_USER", behind)
+    tuneprof("set", "vm.swappiness=1")
+    assert tuneprof("history")["transactions"][0]["user"] == user

@@ -29,6 +29,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 TARGETS = (
     "tuneprof/engine/*.py",
     "tuneprof/journal/*.py",
+    "tuneprof/commands/access.py",
     "tuneprof/daemon/jobs.py",
     "tuneprof/daemon/polkit.py",
 )

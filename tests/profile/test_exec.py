@@ -56,3 +56,8 @@ def test_root_runs_nothing_for_a_file_that_others_can_write(
 def test_roots_own_group_may_write(library, tmp_path):
     library.loosened[str(tmp_path / "p.conf")] = (0o664, 0, 0)
     assert library.output(["echo", "5"]) == "5\n"
+
+
+def test_a_section_whose_selector_needs_a_program_is_left_out_of_a_plan(tuneprof):
+    plan = tuneprof.plan("[disk]\ndevices = ${f:exec:echo:sda}\nreadahead = 8")
+    assert (plan["changes"], [each["code"] for each in plan["warnings"]]) == ([], ["not-run"])
