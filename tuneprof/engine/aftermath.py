@@ -72,6 +72,7 @@ def replaced(old: State, new: State, changes: Sequence[Change]) -> dict[str, obj
     ids |= {change.setting for change in changes if change.setting in old.overrides}
     layers = {} if new.layers == old.layers else {"layers": old.layers}
     changed = {change.setting for change in changes}
+    changed |= {effect.setting for change in changes for effect in change.side_effects}
     goals = {id: record.goal for id, record in new.records.items()}
     unwritten = {
         id: record
