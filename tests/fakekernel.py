@@ -28,6 +28,7 @@ class FakeKernel:
         self.ignored = set()
         self.taken = {}  # by (the end of a path, a value): what it then reads
         self.resets = {}  # by the end of a path: the other files that a write to it sets
+        self.reactions = []  # drivers, each given a write before it is stored
         self.before_write = lambda: None
         host["/lib/modules/6.12.0/modules.dep"] = "kernel/net/nf_conntrack.ko:"
         plain_write = SnapshotHost._write
@@ -37,6 +38,8 @@ class FakeKernel:
             self.writes.append((path.rpartition("/")[2], text))
             if self.writes[-1] in self.refused or is_invalid(path, text):
                 raise OSError(errno.EINVAL, "Invalid argument")
+            for react in self.reactions:
+                react(path, text)
             if self.writes[-1] not in self.ignored:
                 plain_write(snapshot, path, self.rounded(path, text))
                 self.side_effects(path, text)

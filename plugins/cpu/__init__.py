@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import filter as matching
-from functools import partial
+from functools import cached_property, partial
 
 from tuneprof.plugin import (
     DYNAMIC,
@@ -18,6 +18,7 @@ from tuneprof.plugin import (
     Section,
     Sections,
     Unsupported,
+    Want,
     by_likeness,
     by_patterns,
     cpulist,
@@ -28,7 +29,10 @@ from tuneprof.plugin import (
 from tuneprof.plugins.cpu import options
 from tuneprof.plugins.cpu.knobs import (
     CPU,
+    SELF_GOVERNING,
     SHARED,
+    Governor,
+    Preference,
     Turbo,
     knob_at,
     knob_of,
@@ -55,7 +59,12 @@ class CpuPlugin(Plugin):
     }
     left_out = dict.fromkeys(("load_threshold", "latency_low", "latency_high"), DYNAMIC)
 
+    @cached_property
+    def _lenient_files(self) -> set[str]:
+        return set()
+
     def wants(self, section: Section, out: Collector) -> None:
+        self._lenient_files.update(e.source.file for e in section.entries.values() if e.lenient)
         cpus = self._selected(section, out)
         for option, entry in self.settings(section) if cpus else ():
             governor = self._governor(section, cpus, out) if option is options.DOWN_FACTOR else ""
@@ -69,6 +78,19 @@ class CpuPlugin(Plugin):
                     else f"there is no {option.name} to set"
                 )
                 out.missing(f"cpu:{option.name}", entry, Unsupported(why))
+
+    def reconcile(self, wants: Mapping[str, Want]) -> list[Want]:
+        host, found = self.host, []
+        paired = (w.knob for w in wants.values() if isinstance(w.knob, (Governor, Preference)))
+        for folder in {knob.folder: None for knob in paired if knob.driver in SELF_GOVERNING}:
+            from tuneprof.plugins.cpu.pairing import reconciled
+
+            governor = Governor(host, options.GOVERNOR, folder)
+            preference = Preference(host, options.PREFERENCE, folder)
+            if host.exists(preference.path):
+                pair = wants.get(governor.id), wants.get(preference.id)
+                found += reconciled(governor, preference, pair, self._lenient_files, self._untuned)
+        return found
 
     def _governor(self, section: Section, cpus: Sequence[int], out: Collector) -> str:
         """The one that this section, or else an earlier one, asks for."""
@@ -109,7 +131,7 @@ class CpuPlugin(Plugin):
         if option is options.BOOST:
             return self._boost(folders)
         if option is options.DOWN_FACTOR:
-            own = (self._own_governor(folder) for folder in folders)
+            own = (self._untuned(knob_of(host, options.GOVERNOR, folder)) for folder in folders)
             tunable = self.option(f"{governor or next(own, '')}.{option.name}")
             return self._knobs_of(tunable, cpus) if tunable else []
         if option.path.startswith("{cpu}"):
@@ -120,9 +142,9 @@ class CpuPlugin(Plugin):
             folders = list(dict.fromkeys(tunables_folder(host, folder) for folder in folders))
         return [knob_of(host, option, folder) for folder in folders]
 
-    def _own_governor(self, folder: str) -> str:
+    def _untuned(self, knob: Knob) -> str:
         try:
-            return self.registry.untuned(knob_of(self.host, options.GOVERNOR, folder))
+            return self.registry.untuned(knob)
         except (Unsupported, OSError):
             return ""
 

@@ -30,6 +30,9 @@ _PSTATE = "intel_pstate"
 _PER_POLICY_DRIVERS = ("scmi", "scpi", "qcom", "mtk", "apple", "tegra")
 # The governors lower a larger value of these tunables to this.
 _HIGHEST = {"powersave_bias": 1000, "freq_step": 100}
+PERFORMANCE = "performance"
+SELF_GOVERNING = ("intel_pstate", "amd-pstate-epp")
+_AMD_PREFERENCES = ("default", PERFORMANCE, "balance_performance", "balance_power", "power")
 _BY_PATH = {option.path: option for option in OPTIONS}
 
 
@@ -91,18 +94,34 @@ class CpuKnob(FileKnob):
             raise
 
 
-class _Governor(CpuKnob):
+class _Paired(CpuKnob):
+    """A policy's governor or its energy preference. See pairing.py."""
+
+    refusal = ""
+
     @property
-    def is_contained(self) -> bool:  # type: ignore[override]
-        # Such a driver offers other energy preferences under another governor.
-        return self.host.read_or(f"{CPU}/{self.folder}/scaling_driver") not in _SELF_GOVERNING
+    def driver(self) -> str:
+        return self.host.read_or(f"{CPU}/{self.folder}/scaling_driver")
+
+    @property
+    def tied_to(self) -> Sequence[str]:  # type: ignore[override]
+        both = (options.GOVERNOR, options.PREFERENCE)
+        return [f"cpu:{each.path.format(policy=self.folder)}" for each in both]
+
+    def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
+        return Objection(self.refusal) if self.refusal else None
+
+
+class Governor(_Paired):
+    def write(self, value: str) -> None:
+        super().write(value)
+        if value == PERFORMANCE and self.driver in SELF_GOVERNING:
+            self.host.mirror(self.sibling(options.PREFERENCE).path, PERFORMANCE)
 
     def lacks(self, value: str) -> str:
         offered = self.host.read_or(f"{CPU}/{self.folder}/scaling_available_governors").split()
         # A driver that picks frequencies itself offers two governors and takes no others.
-        takes_modules = (
-            self.host.read_or(f"{CPU}/{self.folder}/scaling_driver") not in _SELF_GOVERNING
-        )
+        takes_modules = self.driver not in SELF_GOVERNING
         # A governor is not listed until a write has loaded its module.
         if (
             not offered
@@ -120,30 +139,13 @@ class _Governor(CpuKnob):
         ]
         return [*tunables, self.sibling(options.PREFERENCE)]
 
-    def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
-        return _preference_conflict(self, after, planned.get(self.sibling(options.PREFERENCE).id))
 
-
-_SELF_GOVERNING = ("intel_pstate", "amd-pstate-epp")
-
-
-def _preference_conflict(knob: CpuKnob, governor: str, preference: str | None) -> Objection | None:
-    driver = knob.host.read_or(f"{CPU}/{knob.folder}/scaling_driver")
-    if (
-        governor == "performance"
-        and preference not in (None, "performance", "0")
-        and driver in _SELF_GOVERNING
-    ):
-        return Objection(
-            f"under the performance governor, {driver} refuses the energy preference {preference}"
-        )
-    return None
-
-
-class _Preference(CpuKnob):
+class Preference(_Paired):
     def offers(self) -> Sequence[str]:
         path = f"{CPU}/{self.folder}/energy_performance_available_preferences"
-        return self.host.read_or(path).split()
+        listed = self.host.read_or(path).split()
+        # amd-pstate hides the others for as long as the governor is `performance`.
+        return _AMD_PREFERENCES if listed == [PERFORMANCE] else listed
 
     def lacks(self, value: str) -> str:
         offered = self.offers()
@@ -155,12 +157,6 @@ class _Preference(CpuKnob):
 
     def took(self, before: str | None, asked: str, found: str) -> bool:
         return asked == "default" or asked.isdigit()  # these read back under another name
-
-    def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
-        governor = self.sibling(options.GOVERNOR)
-        return _preference_conflict(
-            self, planned.get(governor.id) or self.host.read_or(governor.path), after
-        )
 
 
 def _numbers(knob: CpuKnob, file: str, folder: str = "") -> list[int]:
@@ -214,16 +210,22 @@ class _Boost(CpuKnob):
     def write(self, value: str) -> None:
         try:
             super().write(value)
-        except PermissionError as error:
+        except OSError as error:
             if error.errno == errno.EPERM:
                 raise Unsupported("the firmware has turned turbo off") from error
+            if error.errno == errno.EINVAL:  # store_boost() and store_local_boost()
+                raise Unsupported(
+                    "the firmware offers no boost, or it is off for the host"
+                ) from error
             raise
         self.host.settle(0.01)  # for the worker that moves the frequency limits
 
     def disturbs(self, after: str) -> Iterable[Knob]:
         folders = [self.folder] if self.device else dict.fromkeys(self.host.once(policies).values())
         moved = (options.BOOST, options.MAX_FREQ, options.MIN_FREQ)
-        return [knob_of(self.host, option, folder) for folder in folders for option in moved]
+        knobs = [knob_of(self.host, option, folder) for folder in folders for option in moved]
+        # store_no_turbo() lowers the floor to what is left without turbo.
+        return [knob_of(self.host, options.MIN_PERF)] * self.path.endswith("no_turbo") + knobs
 
 
 class Turbo(Knob):
@@ -260,6 +262,9 @@ class _PerformanceLevel(CpuKnob):
     def took(self, before: str | None, asked: str, found: str) -> bool:
         # With turbo off the frequencies no longer tell the driver's floor.
         return super().took(before, asked, found) or (found != before and int(found) > int(asked))
+
+    def would_move(self, start: str, found: str) -> bool:
+        return int(start) > int(found)  # no_turbo only ever lowers it
 
     def follows(self, before: str, after: str) -> Iterable[str]:
         floor, ceiling = self.sibling(options.MIN_PERF), self.sibling(options.MAX_PERF)
@@ -298,8 +303,8 @@ class _ResumeLatency(CpuKnob):
 
 
 _CLASSES: dict[str, type[CpuKnob]] = {
-    options.GOVERNOR.name: _Governor,
-    options.PREFERENCE.name: _Preference,
+    options.GOVERNOR.name: Governor,
+    options.PREFERENCE.name: Preference,
     options.MIN_FREQ.name: _Frequency,
     options.MAX_FREQ.name: _Frequency,
     options.BOOST.name: _Boost,

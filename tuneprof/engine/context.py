@@ -146,7 +146,7 @@ class Context:
             best = wants.with_rivals_winning(best, self.rivals)
         self._beneath = {id: best.get(id) for id in overrides}
         best |= wants.of_overrides(overrides, self.registry)
-        return wants.with_companions(best, self.registry)
+        return wants.with_companions(wants.reconciled(best, self.registry), self.registry)
 
     def warn_of_rivals(self, winning: Mapping[str, Want], layered: Sequence[Want]) -> None:
         for id, want in {**winning, **wants.winners(layered)}.items():

@@ -81,6 +81,7 @@ def _without_writing(step: Step, found: str | None, reread: bool) -> Outcome:
         step.yields
         and found is not None
         and found != step.before
+        and step.knob.would_move(step.after or found, found)
         and (step.goal is None or step.knob.kind.meets(step.goal, found))
     )
     # A file can hold the right word while something else is in force.

@@ -117,6 +117,7 @@ class _Planner:
         self._knobs: dict[str, Knob] = {}
 
     def plan(self) -> Plan:
+        self._widen_scope()
         for id, record in list(self.old.items()):
             if record.goal and record.left != record.original:
                 self._adopt_heirs(
@@ -132,6 +133,7 @@ class _Planner:
         for want in self.wants.values():
             if want.goal is not None and self.scope.covers(want.knob):
                 self._pursue(want, want.goal)
+        self._drop_implied()
         self._drop_refused()
         self._drop_harmful()
         self._add_effects()
@@ -147,6 +149,27 @@ class _Planner:
             self.wants,
             self.forced,
         )
+
+    def _widen_scope(self) -> None:
+        """A change in one knob's want may have changed that of a knob tied to it."""
+        if (only := self.scope.only) is None:
+            return
+        known = (id for id in only if id in self.wants or id in self.old)
+        knobs = (self.wants[id].knob if id in self.wants else self._rebuilt(id) for id in known)
+        if tied := [id for knob in knobs for id in knob.tied_to if self._has_new_goal(id)]:
+            self.scope = self.scope._replace(only={*only, *tied})
+
+    def _has_new_goal(self, id: str) -> bool:
+        want, record = self.wants.get(id), self.old.get(id)
+        return (want and want.goal) != (record and record.goal)
+
+    def _drop_implied(self) -> None:
+        """What another write brings about by itself is that write's side effect."""
+        for id, step in list(self.steps.items()):
+            if step.knob.implied_by in self.steps:
+                del self.steps[id]
+                record = self.old.get(id) or new_record(step.knob, step.before)
+                self.records[id] = record._replace(goal=step.goal, source=step.source)
 
     def _rebuilt(self, id: str) -> Knob:
         if id not in self._knobs:

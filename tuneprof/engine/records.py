@@ -27,10 +27,18 @@ def after_execution(
             )
             if not causes and id not in updated and outcome.state != WRITTEN:
                 continue  # it came after its cause was tuned, so it has no earlier value
-            moved = outcome.found if outcome.found != step.before else record.resting
+            moved = outcome.found if _was_moved(record, outcome) else record.resting
             record = record._replace(causes=causes, resting=moved if causes else record.original)
         updated[id] = _after_step(record, outcome)
     return _still_needed(updated, outcomes)
+
+
+def _was_moved(record: Record, outcome: Outcome) -> bool:
+    """By its causes, to where they would have moved it with no layer wanting it."""
+    found, step = outcome.found, outcome.step
+    if found is None or record.resting is None:
+        return found != step.before
+    return found != step.before and step.knob.would_move(record.resting, found)
 
 
 def _after_step(record: Record, outcome: Outcome) -> Record:

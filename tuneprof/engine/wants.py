@@ -126,6 +126,11 @@ def of_records(records: Mapping[str, Record], registry: Registry) -> dict[str, W
     return {want.knob.id: want for want in wants if not want.knob.companion}
 
 
+def reconciled(wants: Mapping[str, Want], registry: Registry) -> dict[str, Want]:
+    plugins = list(registry.loaded.values())
+    return {**wants, **{w.knob.id: w for plugin in plugins for w in plugin.reconcile(wants)}}
+
+
 def with_companions(wants: Mapping[str, Want], registry: Registry) -> dict[str, Want]:
     plugins = list(registry.loaded.values())
     return {**{w.knob.id: w for plugin in plugins for w in plugin.companions(wants)}, **wants}

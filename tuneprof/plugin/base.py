@@ -109,6 +109,10 @@ class Plugin:
         """Further wants that the winning ones call for."""
         return []
 
+    def reconcile(self, wants: Mapping[str, Want]) -> list[Want]:
+        """Wants in place of winning ones, where two settings cannot both hold."""
+        return []
+
     def around(self, entry: Entry, wants: list[Want], out: Collector) -> list[Want]:
         """Another section's wants, with this plugin's for `entry` before or after them."""
         return wants

@@ -63,6 +63,8 @@ class Knob:
     action: bool = False  # writing does something, and there is nothing to read or undo
     persistent: bool = False  # kept in a file, so its original outlives the boot
     companion: bool = False  # follows from other wants, and is never rolled back alone
+    tied_to: Sequence[str] = ()  # ids of the knobs whose wants are reconciled with this one's
+    implied_by: str = ""  # the id of a knob whose write gives this one its wanted value
     lag: str = ""  # what must happen before a written value takes effect
     is_exact: bool = False  # the kernel takes a value as it is, or as `roundings` says
     is_contained: bool = False  # a write changes only it and `disturbs`, and no selector's answer
@@ -99,6 +101,10 @@ class Knob:
     def disturbs(self, after: str) -> Iterable[Knob]:
         """The knobs that writing `after` may change, create or remove."""
         return ()
+
+    def would_move(self, start: str, found: str) -> bool:
+        """Another knob's write has left it at `found`. Would it have from `start` too?"""
+        return True
 
     def plain_way_back(self, ours: Collection[str], before: str) -> WayBack | None:
         """How a program that knows no knobs takes it from one of these values to `before`."""

@@ -1,0 +1,100 @@
+"""How intel_pstate.c, amd-pstate.c and cppc_cpufreq.c react to writes, for the fake kernel."""
+
+import errno
+import os
+
+CPU = "/sys/devices/system/cpu"
+PREFERENCES = "default performance balance_performance balance_power power"
+PREFERENCE = "energy_performance_preference"
+OFFERED = "energy_performance_available_preferences"
+POLICIES = [f"{CPU}/cpufreq/policy{number}" for number in range(2)]
+
+
+def refusal(number):
+    return OSError(number, os.strerror(number))
+
+
+class Driver:
+    """Lays out its files. `react` is called before a write is stored, and may refuse it."""
+
+    name = ""
+
+    def __init__(self, kernel, governor="powersave"):
+        self.host = kernel.host
+        self.host.numa()
+        for cpu, policy in enumerate(POLICIES):
+            self.host[f"{policy}/scaling_driver"] = self.name
+            self.host[f"{policy}/scaling_available_governors"] = "performance powersave"
+            self.host[f"{policy}/scaling_governor"] = "powersave"
+            self.host.link(f"{CPU}/cpu{cpu}/cpufreq", policy)
+        self.lay_out()
+        kernel.reactions.append(self.react)
+        for policy in POLICIES:
+            assert kernel.accepts(f"{policy}/scaling_governor", governor)
+        kernel.writes.clear()
+
+    def lay_out(self):
+        pass
+
+    def react(self, path, text):
+        folder, _, file = path.rpartition("/")
+        getattr(self, f"on_{file}", lambda folder, text: None)(folder, text)
+
+
+class _SelfGoverning(Driver):
+    def lay_out(self):
+        for policy in POLICIES:
+            self.host[f"{policy}/{PREFERENCE}"] = "balance_performance"
+            self.host[f"{policy}/{OFFERED}"] = PREFERENCES
+
+    def on_energy_performance_preference(self, policy, text):
+        if text != "performance" and self.host[f"{policy}/scaling_governor"] == "performance":
+            raise refusal(errno.EBUSY)
+
+
+class IntelPstate(_SelfGoverning):
+    name = "intel_pstate"
+    TOP_WITHOUT_TURBO = 70
+
+    def lay_out(self):
+        super().lay_out()
+        self.saved = {}
+        for name, value in {"no_turbo": 0, "min_perf_pct": 20, "max_perf_pct": 100}.items():
+            self.host[f"{CPU}/intel_pstate/{name}"] = value
+
+    def on_scaling_governor(self, policy, text):
+        """intel_pstate_hwp_set()."""
+        file = f"{policy}/{PREFERENCE}"
+        if text == self.host[f"{policy}/scaling_governor"]:
+            return
+        if text == "performance":
+            self.saved[policy], self.host[file] = self.host[file], "performance"
+        else:
+            self.host[file] = self.saved[policy]
+
+    def on_no_turbo(self, folder, text):
+        """store_no_turbo()."""
+        if text == "1" and int(self.host[f"{folder}/min_perf_pct"]) > self.TOP_WITHOUT_TURBO:
+            self.host[f"{folder}/min_perf_pct"] = self.TOP_WITHOUT_TURBO
+
+
+class AmdPstate(_SelfGoverning):
+    name = "amd-pstate-epp"
+
+    def on_scaling_governor(self, policy, text):
+        """amd_pstate_epp_update_limit(), which forgets the old preference."""
+        self.host[f"{policy}/{OFFERED}"] = "performance" if text == "performance" else PREFERENCES
+        if text == "performance":
+            self.host[f"{policy}/{PREFERENCE}"] = "performance"
+
+
+class CppcWithoutBoost(Driver):
+    name = "cppc_cpufreq"
+
+    def lay_out(self):
+        for folder in (f"{CPU}/cpufreq", *POLICIES):
+            self.host[f"{folder}/boost"] = 0
+
+    def on_boost(self, folder, text):
+        """store_boost() and store_local_boost()."""
+        raise refusal(errno.EINVAL)
