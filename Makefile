@@ -8,7 +8,7 @@ PREFIX ?= /opt/tuneprof
 .PHONY: demo test test-vm test-package mutate bench deb generate install uninstall
 
 demo: .venv/run-ready
-	sh scripts/demo.sh $(BIN)/python -m tuneprof
+	sh scripts/demo.sh $(BIN)/tuneprof
 
 test: .venv/dev-ready
 	$(BIN)/ruff check .

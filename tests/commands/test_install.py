@@ -15,7 +15,7 @@ def test_install_and_uninstall_below_a_folder(tmp_path, capsys):
         str(path) for path in tmp_path.rglob("*") if path.is_symlink() or path.is_file()
     } == set(placed)
     unit = (tmp_path / "usr/lib/systemd/system/tuneprof.service").read_text()
-    assert "-m tuneprof.daemon" in unit
+    assert "/tuneprof/start.py -m tuneprof.daemon" in unit  # the target may have no -P
     assert "@PYTHON@" not in unit
     for path in (tmp_path / "usr/share").rglob("org.*"):
         assert xml.dom.minidom.parse(str(path)).documentElement.tagName.endswith("config")

@@ -15,7 +15,7 @@ _TO_COMMANDS = _TO_PLUGIN | {"engine", "commands"}
 # Every part of the package, and the others that it may import.
 ALLOWED = {
     **dict.fromkeys(_BASICS, _BASICS),
-    **dict.fromkeys(("__init__", "profiles", "schemas"), frozenset()),
+    **dict.fromkeys(("__init__", "profiles", "schemas", "start"), frozenset()),
     "host": _BASICS,
     "profile": _BASICS | {"host"},
     "config": _BASICS | {"host", "profile"},

@@ -14,12 +14,11 @@ from tuneprof.errors import (
     UnavailableError,
     reason_of,
 )
-from tuneprof.host import Host, files, open_host, other_tuner
-from tuneprof.host.daemon_link import PYTHON
+from tuneprof.host import Host, daemon_link, files, open_host, other_tuner
 from tuneprof.plugins.irq import balancer
 from tuneprof.tuples import NamedTuple
 
-PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+PACKAGE = daemon_link.PACKAGE
 UNITS = {"tuneprof-boot.service": "basic.target", "tuneprof.service": "multi-user.target"}
 _DAEMON_MODULES = {"dbus": "python3-dbus", "gi": "python3-gi", "systemd.daemon": "python3-systemd"}
 
@@ -56,25 +55,18 @@ def unit_word(text: str) -> str:
     return '"{}"'.format(text.replace("%", "%%")) if re.search(r"[\s%]", text) else text
 
 
-def is_on_path(package: str = PACKAGE) -> bool:
-    """Does Python find the package by itself?"""
-    parent = os.path.dirname(package)
-    return parent.endswith(("/site-packages", "/dist-packages")) and parent.startswith(sys.prefix)
-
-
 def is_installed(host: Host) -> bool:
     tops = ("/etc", "/usr/lib", "/lib")
     return any(host.exists(f"{top}/systemd/system/tuneprof.service") for top in tops)
 
 
-def _blanks(systemd_version: int, package: str) -> dict[str, str]:
-    parent = os.path.dirname(package)
+def _blanks(systemd_version: int, base: str) -> dict[str, str]:
+    package = PACKAGE.removeprefix(base) if PACKAGE.startswith(base + "/") else PACKAGE
+    # What is staged may be installed beside an older Python than this one.
+    python = daemon_link.any_python(package) if base else daemon_link.PYTHON
     return {
-        "PYTHON": " ".join(map(unit_word, PYTHON)),
+        "PYTHON": " ".join(map(unit_word, python)),
         "PACKAGE": unit_word(package),
-        "ENVIRONMENT": ""
-        if is_on_path(package)
-        else "Environment=" + unit_word(f"PYTHONPATH={parent}"),
         # From version 254 the descriptor store can outlive a stop too.
         "PRESERVE": "FileDescriptorStorePreserve=yes\nRuntimeDirectoryPreserve=yes"
         if systemd_version >= 254
@@ -86,9 +78,7 @@ def filled(name: str, systemd_version: int = 0, base: str = "") -> str:
     """A file from systemd/, with its blanks filled in. The package may be staged below `base`."""
     if name == "irqbalance.conf":
         return balancer.DROP_IN_TEXT
-    blanks = _blanks(
-        systemd_version, PACKAGE.removeprefix(base) if PACKAGE.startswith(base + "/") else PACKAGE
-    )
+    blanks = _blanks(systemd_version, base)
     template = files.read_bytes(f"{PACKAGE}/systemd/{name}").decode()
     return re.sub(r"@([A-Z]+)@", lambda blank: blanks[blank[1]], template)
 

@@ -13,8 +13,24 @@ TIMESTAMPS_WANTED = f"{RUNTIME}/timestamps"
 TIMESTAMPS_HELD = f"{RUNTIME}/daemon/timestamps"
 FOLLOWED = f"{RUNTIME}/followed"  # regexes, one a line, for the new processes that matter
 LATENCY_DEVICE = "/dev/cpu_dma_latency"
-# Keeps the current folder off the import path. Without -P, callers must start from /.
-PYTHON = [sys.executable, *(["-P"] if sys.version_info >= (3, 11) else [])]
+PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+
+
+def is_on_path(package: str = PACKAGE) -> bool:
+    """Does Python find the package by itself?"""
+    parent = os.path.dirname(package)
+    return parent.endswith(("/site-packages", "/dist-packages")) and parent.startswith(sys.prefix)
+
+
+def any_python(package: str) -> list[str]:
+    """The words before `-m` that find the package, and import nothing from the current folder."""
+    return [sys.executable, f"{package}/start.py"]
+
+
+# With -P where that will do, since an upgrade of Python may move the package.
+PYTHON = (
+    [sys.executable, "-P"] if sys.version_info >= (3, 11) and is_on_path() else any_python(PACKAGE)
+)
 
 
 def wake(path: str) -> bool:

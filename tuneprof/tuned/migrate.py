@@ -131,10 +131,7 @@ def _place(host: Host, path: str) -> str:
 
 
 def _launcher() -> str:
-    parent = shlex.quote(os.path.dirname(install.PACKAGE))
-    python = shlex.join(daemon_link.PYTHON)
-    path = "" if install.is_on_path() else f"PYTHONPATH={parent} "
-    command = f'cd / && {path}exec {python} -m tuneprof tuned-adm "$@"'
+    command = f'exec {shlex.join(daemon_link.PYTHON)} -m tuneprof tuned-adm "$@"'
     return f"#!/bin/sh\n# Written by `tuneprof migrate`.\n{command}\n"
 
 
