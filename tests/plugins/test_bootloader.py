@@ -55,3 +55,7 @@ def test_boot_arguments_are_pending_and_are_undone_exactly(tuneprof, host):
     tuneprof("verify")
     tuneprof("off")
     assert {name: host.path(name).read_bytes().decode() for name in files} == files
+
+
+def test_a_lone_command_line_file_is_said_to_need_a_reinstall(tuneprof):
+    assert "install the kernel again" in tuneprof.text("set", "bootloader:cmdline=a=1").out

@@ -15,11 +15,13 @@ from tuneprof.errors import (
     reason_of,
 )
 from tuneprof.host import Host, daemon_link, files, open_host, other_tuner
+from tuneprof.plugins.bootloader.files import hook_text
 from tuneprof.plugins.irq import balancer
 from tuneprof.tuples import NamedTuple
 
 PACKAGE = daemon_link.PACKAGE
 UNITS = {"tuneprof-boot.service": "basic.target", "tuneprof.service": "multi-user.target"}
+_HOOK = "95-tuneprof.install"
 _DAEMON_MODULES = {"dbus": "python3-dbus", "gi": "python3-gi", "systemd.daemon": "python3-systemd"}
 
 
@@ -37,6 +39,8 @@ def _places(is_packaged: bool) -> dict[str, str]:
         "org.tuneprof.Manager1.conf": f"{bus}/org.tuneprof.Manager1.conf",
         # Before version 126, polkit reads actions from here only.
         "org.tuneprof.policy": "/usr/share/polkit-1/actions/org.tuneprof.policy",
+        # After `off`, it keeps a new kernel from inheriting the running one's arguments.
+        _HOOK: f"/usr/lib/kernel/install.d/{_HOOK}",
         # Installed for good, so that pinning interrupts at boot needs no daemon-reload.
         "irqbalance.conf": f"{units}/{balancer.DROP_IN}",
     }
@@ -60,13 +64,19 @@ def is_installed(host: Host) -> bool:
     return any(host.exists(f"{top}/systemd/system/tuneprof.service") for top in tops)
 
 
-def _blanks(systemd_version: int, base: str) -> dict[str, str]:
-    package = PACKAGE.removeprefix(base) if PACKAGE.startswith(base + "/") else PACKAGE
+def _package(base: str) -> str:
+    return PACKAGE.removeprefix(base) if PACKAGE.startswith(base + "/") else PACKAGE
+
+
+def _python(base: str) -> list[str]:
     # What is staged may be installed beside an older Python than this one.
-    python = daemon_link.any_python(package) if base else daemon_link.PYTHON
+    return daemon_link.any_python(_package(base)) if base else daemon_link.PYTHON
+
+
+def _blanks(systemd_version: int, base: str) -> dict[str, str]:
     return {
-        "PYTHON": " ".join(map(unit_word, python)),
-        "PACKAGE": unit_word(package),
+        "PYTHON": " ".join(map(unit_word, _python(base))),
+        "PACKAGE": unit_word(_package(base)),
         # From version 254 the descriptor store can outlive a stop too.
         "PRESERVE": "FileDescriptorStorePreserve=yes\nRuntimeDirectoryPreserve=yes"
         if systemd_version >= 254
@@ -78,6 +88,8 @@ def filled(name: str, systemd_version: int = 0, base: str = "") -> str:
     """A file from systemd/, with its blanks filled in. The package may be staged below `base`."""
     if name == "irqbalance.conf":
         return balancer.DROP_IN_TEXT
+    if name == _HOOK:
+        return hook_text(_python(base))
     blanks = _blanks(systemd_version, base)
     template = files.read_bytes(f"{PACKAGE}/systemd/{name}").decode()
     return re.sub(r"@([A-Z]+)@", lambda blank: blanks[blank[1]], template)
@@ -101,7 +113,9 @@ def install(destdir: str | None, taking_over: bool = False) -> Installation:
         if destdir is None and not taking_over:
             other_tuner.require_disabled(host)
         for name, path in places.items():
-            files.replace(base + path, filled(name, version, base))
+            files.replace(
+                base + path, filled(name, version, base), 0o755 if name == _HOOK else 0o644
+            )
         for unit in UNITS:
             enable(base + _link(unit), base + places[unit])
         if destdir is None:

@@ -293,7 +293,8 @@ class _Planner:
         id = step.knob.id
         if not (objection.forceable and self._is_overruled(step)):
             why = objection.reason + (" (--force overrides)" if objection.forceable else "")
-            self._set_aside(step.knob, "refused", why, Goal(EXACTLY, step.after or ""), step.source)
+            status: Status = "refused" if objection.stops_all else "dormant"
+            self._set_aside(step.knob, status, why, Goal(EXACTLY, step.after or ""), step.source)
             del self.steps[id]
         elif step.goal:
             self.forced[id] = step.goal

@@ -41,7 +41,7 @@ def judge(
         return "ok", describe.taken_as(knob, record.asked or "", record.original, reading.value)
     if record and record.unsupported:
         return "unsupported", record.unsupported
-    return "drift", ""
+    return "drift", knob.drift_note()
 
 
 def check(context: Context, winning: Mapping[str, Want], state: State) -> list[Setting]:

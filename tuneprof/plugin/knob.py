@@ -34,6 +34,7 @@ def require_booted(host: Host) -> None:
 class Objection(NamedTuple):
     reason: str
     forceable: bool = False
+    stops_all: bool = True  # if not, the rest is written, and the command is partly done
 
 
 class Harm(NamedTuple):
@@ -88,6 +89,10 @@ class Knob:
 
     def fault(self) -> str:
         """What a further check finds wrong, although the value is right."""
+        return ""
+
+    def drift_note(self) -> str:
+        """What `verify` adds when the value is wrong, such as the file that has lost it."""
         return ""
 
     def original(self, value: str) -> str:

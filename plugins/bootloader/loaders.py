@@ -1,0 +1,106 @@
+"""Finds the boot loader, and so the files that hold the next boot's command line."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from tuneprof.plugin import Host
+from tuneprof.plugin.boot_arguments import own_words
+from tuneprof.plugin.dropin import text_of
+from tuneprof.plugins.bootloader import entries, files
+
+GRUB_DROP_IN = "/etc/default/grub.d/zz-tuneprof.cfg"
+GRUB_DEFAULTS = "/etc/default/grub"
+UPDATE_GRUB = "/usr/sbin/update-grub"  # only Debian's GRUB has it, and reads grub.d
+GRUB_CONFIGS = ("/boot/grub2/grub.cfg", "/etc/grub2-efi.cfg", "/boot/grub/grub.cfg")
+GRUB_ENVIRONMENT = "/boot/grub2/grubenv"
+ZIPL_CONFIG = "/etc/zipl.conf"
+HOOK = "/etc/kernel/install.d/95-tuneprof.install"
+OSTREE = "/run/ostree-booted"
+LOADER_NAME = "/sys/firmware/efi/efivars/LoaderInfo-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
+
+
+class Place(NamedTuple):
+    path: str
+    edit: Callable[[str, str], str | None]  # given its text and the words
+    is_needed: bool = True  # without the words there, the next boot would lack them
+
+
+class Loader(NamedTuple):
+    places: list[Place]
+    grub: str = ""  # what the names of GRUB's programs start with, if its menu must be made
+    menus: tuple[str, ...] = ()
+    has_zipl: bool = False
+    problem: str = ""  # why no arguments can be added
+
+
+def find(host: Host) -> Loader:
+    if host.exists(OSTREE):
+        return Loader([], problem="rpm-ostree or bootc owns the boot arguments here")
+    texts = entries.read(host)
+    own = entries.own(host, texts)
+    bootable = [path for path in own if not entries.is_rescue(path)]
+    loader = _grub(host, has_entries=bool(bootable))
+    # In this order: RHEL remakes every entry if GRUB's defaults are newer than the command line.
+    places = loader.places
+    places += [Place(path, files.plain) for path in filter(host.exists, [entries.KERNEL_CMDLINE])]
+    places += _entry_places(host, texts, own)
+    has_zipl = host.exists(ZIPL_CONFIG)
+    if has_zipl and own_words(files.zipl(host.read(ZIPL_CONFIG), "any")):
+        places.append(Place(ZIPL_CONFIG, files.zipl))
+    problem = ""
+    if not any(place.is_needed for place in places):
+        problem = "no boot loader was found: tuneprof knows GRUB 2, systemd-boot and zipl"
+    if not bootable and "systemd-boot" in host.read_or(LOADER_NAME).replace("\0", ""):
+        problem = "systemd-boot starts a unified kernel image, which holds its own command line"
+    return loader._replace(has_zipl=has_zipl, problem=problem)
+
+
+def _grub(host: Host, has_entries: bool) -> Loader:
+    if host.exists(GRUB_DROP_IN) or (host.exists(UPDATE_GRUB) and host.exists("/boot/grub")):
+        return Loader([Place(GRUB_DROP_IN, files.grub_drop_in)], "grub", GRUB_CONFIGS[2:])
+    if not host.exists(GRUB_DEFAULTS):
+        return Loader([])
+    entries.require_readable(host, "/boot/grub2")
+    found = dict.fromkeys(map(host.resolve, filter(host.exists, GRUB_CONFIGS)))
+    menus = tuple(path for path in found if not _only_leads_on(host.read_or(path)))
+    switch = re.findall(r"(?m)^[^#\n]*GRUB_ENABLE_BLSCFG=\W*(\w+)", host.read(GRUB_DEFAULTS))
+    if switch:
+        reads_entries = switch[-1] == "true"
+    else:
+        reads_entries = all("blscfg" in host.read_or(menu, "blscfg") for menu in menus)
+    if not menus or (reads_entries and has_entries):
+        # grub2-mkconfig would otherwise take the words out of the entries.
+        return Loader([Place(GRUB_DEFAULTS, files.grub_defaults, is_needed=False)])
+    grub = "grub" if menus == GRUB_CONFIGS[2:] else "grub2"
+    return Loader([Place(GRUB_DEFAULTS, files.grub_defaults)], grub, menus)
+
+
+def _only_leads_on(menu: str) -> bool:
+    """The few lines on an EFI partition that load the real menu."""
+    return "configfile" in menu and "### BEGIN" not in menu
+
+
+def _entry_places(host: Host, texts: dict[str, str], own: list[str]) -> Iterator[Place]:
+    def is_indirect(path: str) -> bool:
+        return bool(re.search(r"\$\{?kernelopts\b", files.options_of(texts[path])))
+
+    environment = text_of(host, GRUB_ENVIRONMENT) if any(map(is_indirect, own)) else ""
+    has_variable = bool(files.kernelopts(environment or ""))
+    if has_variable:
+        yield Place(GRUB_ENVIRONMENT, files.grub_environment)
+    for path in own:
+        # A rescue entry stays untuned, as GRUB's recovery entry does.
+        if entries.is_rescue(path) or (has_variable and is_indirect(path)):
+            yield Place(path, files.cleared_entry, is_needed=False)
+        else:
+            yield Place(path, files.entry)
+    if not host.exists(HOOK):  # version 0.1 wrote no hook, and edited other people's entries
+        written = [own_words(texts[path]) for path in own]
+        for path, text in texts.items():
+            if path not in own and own_words(text) and own_words(text) in written:
+                yield Place(path, files.cleared_entry, is_needed=False)
+    if own or host.exists(HOOK):
+        yield Place(HOOK, files.hook, is_needed=False)
