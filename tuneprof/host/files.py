@@ -6,6 +6,8 @@ import contextlib
 import os
 import stat
 
+SELINUX_LABEL = "security.selinux"
+
 
 def read_bytes(path: str, limit: int = 1 << 26) -> bytes:
     """At most a little over `limit` bytes. Never waits on a pipe or a device."""
@@ -60,6 +62,9 @@ def replace(path: str, text: str, mode: int = 0o644, durable: bool = True) -> No
     try:
         with open(scratch, "xb") as file:
             os.fchmod(file.fileno(), mode)
+            # With its folder's label instead, the program that owns the file could not write it.
+            with contextlib.suppress(OSError):
+                os.setxattr(file.fileno(), SELINUX_LABEL, os.getxattr(path, SELINUX_LABEL))
             file.write(text.encode(errors="surrogateescape"))
             file.flush()
             if durable:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import errno
 import os
 import sys
 import time
@@ -12,13 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from tuneprof.errors import BadValueError
 from tuneprof.host import daemon_link, files
-from tuneprof.host.base import Host, ProgramError
+from tuneprof.host.base import Host
 
 if TYPE_CHECKING:
     from tuneprof.host.threads import Thread
 
-# Fixed, so that a caller's environment cannot choose what root runs.
-PROGRAM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _DAEMON_PATIENCE = 30
 
 
@@ -121,64 +117,12 @@ class LiveHost(Host):
         variables: Mapping[str, str] | None = None,
         folder: str = "/",
     ) -> str:
-        import signal
-        import subprocess
+        from tuneprof.host import programs
 
-        environment = {"PATH": PROGRAM_PATH, "LC_ALL": "C", **(variables or {})}
-        command = [find_program(argv[0]), *argv[1:]]
+        run = programs.run
         if unconfined and os.environ.get("TUNEPROF_SANDBOXED"):
-            command = _as_transient_unit(command, environment, folder, timeout)
-        child = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            cwd=folder,
-            env=environment,
-            encoding="utf-8",
-            errors="surrogateescape",
-            start_new_session=True,
-        )
-        try:
-            output, complaint = child.communicate(timeout=timeout)
-        except BaseException as error:
-            # The whole group: a grandchild would keep the pipes open.
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(child.pid, signal.SIGKILL)
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                child.communicate(timeout=1)
-            if isinstance(error, subprocess.TimeoutExpired):
-                raise ProgramError(f"{argv[0]} gave no answer in {timeout:g} s") from None
-            raise
-        if child.returncode:
-            last_words = (complaint.strip() or output.strip()).rpartition("\n")[2]
-            raise ProgramError(
-                f"{argv[0]} exited with {child.returncode}: {last_words}".rstrip(": ")
-            )
-        return output
-
-
-def _as_transient_unit(
-    command: Sequence[str], environment: Mapping[str, str], folder: str, timeout: float
-) -> list[str]:
-    return [
-        find_program("systemd-run"),
-        *("--wait", "--pipe", "--quiet", "--collect", f"--working-directory={folder}"),
-        # What a script leaves running stays, as it does when the command runs the script.
-        *("--property=KillMode=process", f"--property=RuntimeMaxSec={timeout:g}"),
-        *(f"--setenv={name}={value}" for name, value in environment.items()),
-        "--",
-        command[0],
-        *(word.replace("$", "$$") for word in command[1:]),
-    ]
-
-
-def find_program(name: str) -> str:
-    places = [name] if "/" in name else [f"{folder}/{name}" for folder in PROGRAM_PATH.split(":")]
-    for path in places:
-        if os.path.isabs(path) and os.access(path, os.X_OK) and os.path.isfile(path):
-            return path
-    raise FileNotFoundError(errno.ENOENT, f"there is no program {name}")
+            run = programs.run_as_unit
+        return programs.output_of(argv[0], run(argv, variables or {}, folder, timeout))
 
 
 def _udev(host: Host) -> Any:

@@ -174,7 +174,7 @@ class DiskLibrary(Library):
         self.layers = self.layers._replace(private=self.layers.private or content[1])
 
     def _check_trust(self, program: str) -> None:
-        from tuneprof.host.live import find_program
+        from tuneprof.host.programs import find_program
 
         if os.geteuid() != 0:
             return

@@ -1,0 +1,98 @@
+"""Runs other programs on the live machine."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+
+from tuneprof.host import daemon_link, files
+from tuneprof.host.base import ProgramError
+from tuneprof.tuples import NamedTuple
+
+# Fixed, so that a caller's environment cannot choose what root runs.
+PROGRAM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_ENVIRONMENT = {"PATH": PROGRAM_PATH, "LC_ALL": "C"}
+
+
+class Ending(NamedTuple):
+    code: int
+    output: str
+    complaint: str
+
+
+def find_program(name: str) -> str:
+    places = [name] if "/" in name else [f"{folder}/{name}" for folder in PROGRAM_PATH.split(":")]
+    for path in places:
+        if os.path.isabs(path) and os.access(path, os.X_OK) and os.path.isfile(path):
+            return path
+    raise FileNotFoundError(errno.ENOENT, f"there is no program {name}")
+
+
+def output_of(name: str, ending: Ending) -> str:
+    if ending.code:
+        last_words = (ending.complaint.strip() or ending.output.strip()).rpartition("\n")[2]
+        raise ProgramError(f"{name} exited with {ending.code}: {last_words}".rstrip(": "))
+    return ending.output
+
+
+def run(
+    argv: Sequence[str], variables: Mapping[str, str], folder: str, timeout: float, name: str = ""
+) -> Ending:
+    child = subprocess.Popen(
+        [find_program(argv[0]), *argv[1:]],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        cwd=folder,
+        env={**_ENVIRONMENT, **variables},
+        encoding="utf-8",
+        errors="surrogateescape",
+        start_new_session=True,
+    )
+    try:
+        output, complaint = child.communicate(timeout=timeout)
+    except BaseException as error:
+        # The whole group: a grandchild would keep the pipes open.
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            child.communicate(timeout=1)
+        if isinstance(error, subprocess.TimeoutExpired):
+            raise ProgramError(f"{name or argv[0]} gave no answer in {timeout:g} s") from None
+        raise
+    return Ending(child.returncode, output, complaint)
+
+
+def run_as_unit(
+    argv: Sequence[str], variables: Mapping[str, str], folder: str, timeout: float
+) -> Ending:
+    """Outside the daemon's sandbox.
+
+    The output goes to files, since SELinux keeps the bus from passing a service's pipes on.
+    """
+    paths = [f"{daemon_link.RUNTIME}/{stream}-{os.getpid()}" for stream in ("output", "complaint")]
+    words = [find_program(argv[0]), *argv[1:]]
+    command = [
+        *("systemd-run", "--wait", "--quiet", "--collect", f"--working-directory={folder}"),
+        f"--property=StandardOutput=file:{paths[0]}",
+        f"--property=StandardError=file:{paths[1]}",
+        # What a script leaves running stays, as it does when the command runs the script.
+        *("--property=KillMode=process", f"--property=RuntimeMaxSec={timeout:g}"),
+        *(f"--setenv={name}={value}" for name, value in {**_ENVIRONMENT, **variables}.items()),
+        # SELinux lets systemd start what is in /usr/bin, and not a script in /etc.
+        *("--", find_program("nice"), "-n0"),
+        *(word.replace("$", "$$") for word in words),
+    ]
+    try:
+        for path in paths:
+            files.replace(path, "", 0o600, durable=False)
+        ending = run(command, {}, "/", timeout, name=argv[0])
+        output, complaint = (files.read_bytes(p).decode(errors="surrogateescape") for p in paths)
+        return Ending(ending.code, output, complaint or ending.complaint)
+    finally:
+        for path in paths:
+            files.remove(path)
