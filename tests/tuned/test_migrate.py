@@ -1,5 +1,12 @@
 import shutil
 
+import pytest
+
+from tuneprof.host.snapshot import SnapshotHost
+from tuneprof.tuned import retiring
+
+BOOT, CMDLINE = "/etc/tuned/bootcmdline", "/etc/kernel/cmdline"
+
 
 def test_migrate_previews_adopts_and_hands_back(adm, tuneprof, host):
     host["/etc/sysctl.d/50-own.conf"] = "vm.swappiness = 7"
@@ -34,3 +41,59 @@ def test_a_profile_that_cannot_load_stops_the_move(adm, tuneprof, host):
     host.profile("post", "[script]\nscript=gone.sh", tuned=True)
     assert "post/gone.sh: No such file" in tuneprof.error("migrate", "--yes")
     assert not host.path("/var").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "line", "reason"),
+    [
+        ({}, "skew_tick=1", "no boot loader was found"),
+        ({BOOT: 'TUNED_BOOT_CMDLINE="a=$b"', CMDLINE: "ro"}, "a=$b", "has a=$b"),
+        ({BOOT: 'TUNED_BOOT_INITRD_ADD="/a.img"', CMDLINE: "ro"}, "a=1", "initrd"),
+    ],
+)
+def test_it_refuses_to_lose_boot_arguments(adm, tuneprof, host, files, line, reason):
+    host.profile("post", f"[bootloader]\ncmdline={line}", tuned=True)
+    for path, text in files.items():
+        host[path] = text
+    assert reason in tuneprof.error("migrate", "--yes")
+    assert not host.path("/var").exists()
+
+
+def test_boot_arguments_move_with_the_host_or_it_is_handed_back(adm, tuneprof, host):
+    host.profile("post", "[bootloader]\ncmdline=skew_tick=1", tuned=True)
+    host[BOOT], host[CMDLINE] = 'TUNED_BOOT_CMDLINE="skew_tick=1"', "# nothing to add to"
+    assert "the host is back with TuneD" in tuneprof.error("migrate", "--yes")
+    assert host["vm.swappiness"] == "60"
+    host[CMDLINE] = "ro"
+    tuneprof("migrate", "--yes")
+    assert "skew_tick=1" in host[CMDLINE]
+
+
+def test_the_unit_is_started_and_stopped_as_tuneds_is(adm, tuneprof, host):
+    tuneprof("migrate", "--yes")
+    unit = host.path("/etc/systemd/system/tuned.service").read_text()
+    assert "Conflicts=cpupower.service auto-cpufreq.service tlp.service power-profiles" in unit
+    assert "RuntimeDirectoryPreserve=yes" in unit
+    assert not list(host.root.rglob("system-services"))
+
+
+def test_tuned_is_switched_to_an_empty_profile_before_it_stops(adm, host, monkeypatch):
+    calls = []
+
+    def busctl(snapshot, argv, timeout):
+        calls.append(argv[7:])
+        assert host.path(f"/etc/tuned/{calls[0][2]}/tuned.conf").read_text() == "[main]\n"
+        assert host["/etc/tuned/post_loaded_profile"] == ""
+        return answer
+
+    monkeypatch.setattr(SnapshotHost, "run", busctl)
+    before, answer = sorted(host.root.rglob("*")), '(bs) true "OK"'
+    retiring.take_tuning_back(SnapshotHost(host.root))
+    assert [call[0] for call in calls] == ["switch_profile", "reload", "stop"]
+    assert (sorted(host.root.rglob("*")), host["/etc/tuned/post_loaded_profile"]) == (
+        before,
+        "post",
+    )
+    host["/etc/tuned/tuned-main.conf"], answer = "rollback = not_on_exit", '(bs) false "No"'
+    with pytest.raises(OSError, match="would not put the original values back"):
+        retiring.take_tuning_back(SnapshotHost(host.root))

@@ -1,3 +1,4 @@
+from tuneprof.daemon import tuned_jobs
 from tuneprof.engine.context import Context
 from tuneprof.host import open_host
 from tuneprof.tuned import control
@@ -65,3 +66,42 @@ def test_recommend_rules(adm, tuneprof, host):
     host["/etc/role"] = "db1"
     adm("auto_profile")
     assert (host["/etc/tuned/active_profile"], host["/etc/tuned/profile_mode"]) == ("pg", "auto")
+
+
+def test_what_clients_wait_for_lacks_the_post_loaded_profile(adm, tuneprof, host):
+    tuneprof("migrate", "--yes")
+    assert control.switch(Context(open_host(host.root)), ["jvm"]).profiles == "jvm"
+    assert tuned_jobs.call(Context(open_host(host.root)), "mirror", []).value == "jvm"
+
+
+def test_start_is_true_if_it_runs_and_then_writes_nothing(adm, tuneprof, host):
+    def call(method):
+        return tuned_jobs.call(Context(open_host(host.root)), method, []).value.succeeded
+
+    tuneprof("migrate", "--yes")
+    host["vm.swappiness"] = 9
+    assert (call("start"), host["vm.swappiness"]) == (True, "9")
+    assert [call("stop"), call("start"), host["vm.swappiness"]] == [True, True, "1"]
+    assert [call("disable"), call("start")] == [True, False]
+
+
+def test_the_kernel_settings_role_finds_a_failed_verify_in_the_log(adm, tuneprof, host):
+    def errors():
+        text = host.path("/var/log/tuned/tuned.log").read_text()
+        _, heading, latest = text.rpartition("INFO     tuned.daemon.daemon: verifying profile")
+        assert heading
+        passed_over = "ERROR    tuned.plugins.plugin_bootloader: verify: failed"
+        lines = (line for line in latest.splitlines() if passed_over not in line)
+        return [line.partition("failed: ")[2] for line in lines if "ERROR    tuned.plugins" in line]
+
+    host["/etc/kernel/cmdline"] = "ro"
+    host.profile("post", "[bootloader]\ncmdline=skew_tick=1", tuned=True)
+    adm("verify", exits=1)
+    assert not host.path("/var/log").exists()
+    tuneprof("migrate", "--yes")
+    host["vm.swappiness"] = 9
+    adm("verify", "-i", exits=1)
+    assert errors() == ["'vm.swappiness' = '9', expected '1'"]
+    host["vm.swappiness"] = 1
+    adm("verify", "-i", exits=1)
+    assert errors() == []

@@ -25,6 +25,7 @@ from tuneprof.tuples import NamedTuple
 
 NAME, PATH, INTERFACE = "com.redhat.tuned", "/Tuned", "com.redhat.tuned.control"
 _THEIR_ACTIONS = "/usr/share/polkit-1/actions/com.redhat.tuned.policy"
+_PID_FILE = "/run/tuned/tuned.pid"
 _NO_INSTANCES = "tuneprof does not change sections at run time; edit the profile, or use `set`"
 
 
@@ -269,13 +270,14 @@ def _sendable(value: Any, signature: str) -> Any:
 def main() -> None:
     try:
         control = Control(dbus.SystemBus(mainloop=DBusGMainLoop()))
-        files.replace("/run/tuned/tuned.pid", str(os.getpid()))
+        files.replace(_PID_FILE, str(os.getpid()))
     except (dbus.DBusException, OSError) as error:
         sys.exit(f"cannot serve {NAME}: {error}")
     GLib.unix_signal_add(GLib.PRIORITY_HIGH, signal.SIGHUP, control.reread)
     GLib.unix_signal_add(GLib.PRIORITY_HIGH, signal.SIGTERM, control.quit)
     control.reread()
     control.loop.run()
+    files.remove(_PID_FILE)
 
 
 if __name__ == "__main__":

@@ -43,11 +43,11 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "check_names": lambda context, names: control.check_names(context, names.split()),
     "switch_profile": lambda context, names: control.switch(context, names.split()),
     "auto_profile": control.switch_to_recommended,
-    "start": control.reload,
+    "start": control.start,
     "reload": control.reload,
     "stop": control.pause,
     "disable": control.off,
-    "mirror": lambda context: " ".join(control.mirror(context).layers),
+    "mirror": lambda context: control.mirror(context).active,
 }
 
 

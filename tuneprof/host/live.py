@@ -119,9 +119,8 @@ class LiveHost(Host):
     ) -> str:
         from tuneprof.host import programs
 
-        run = programs.run
-        if unconfined and os.environ.get("TUNEPROF_SANDBOXED"):
-            run = programs.run_as_unit
+        leaves_sandbox = unconfined and os.environ.get("TUNEPROF_SANDBOXED")
+        run = programs.run_as_unit if leaves_sandbox else programs.run
         return programs.output_of(argv[0], run(argv, variables or {}, folder, timeout))
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 from tuneprof import config
 from tuneprof.commands import change
 from tuneprof.engine.context import Context
-from tuneprof.engine.results import Result, Setting
+from tuneprof.engine.results import INCOMPLETE, Result, Setting
 from tuneprof.errors import Problem, RefusedError, Source
 from tuneprof.host import Host
 from tuneprof.journal.history import Change
@@ -21,6 +21,8 @@ from tuneprof.tuned.tuned_files import AUTO, Choice
 from tuneprof.tuples import NamedTuple
 
 _TRUE = ("1", "true", "yes", "y", "t")
+_ARGUMENTS = "bootloader:cmdline"
+_BOOT_FILE = f"{tuned_files.FOLDER}/bootcmdline"  # what TuneD has given the boot loader
 
 
 Stage = Literal["previewed", "migrated", "undone"]
@@ -80,6 +82,23 @@ def preview(context: Context) -> Migration:
     }
     notes = (Problem(Source(tuned_files.MAIN), why) for why, is_on in unmatched.items() if is_on)
     return reported("previewed", choice, result._replace(warnings=(*result.warnings, *notes)))
+
+
+def require_boot_arguments(host: Host, moved: Migration) -> None:
+    """TuneD takes its arguments out of the boot loader's files when it stops."""
+    reasons = [each.reason for each in moved.failures if each.setting == _ARGUMENTS]
+    reasons += (s.note for s in moved.skipped if s.id == _ARGUMENTS and s.status in INCOMPLETE)
+    theirs = dict(re.findall(r'(?m)^(\w+)="(.*)"', host.read_or(_BOOT_FILE)))
+    if theirs.get("TUNED_BOOT_INITRD_ADD"):
+        reasons.append("tuneprof has no initrd overlays")
+    is_skipped = any(each.id.endswith(_ARGUMENTS) for each in moved.skipped)
+    if moved.outcome == "previewed" and not is_skipped:
+        ours = " ".join(each.after or "" for each in moved.changes if each.setting == _ARGUMENTS)
+        asked = theirs.get("TUNED_BOOT_CMDLINE", "").split()
+        if lost := [word for word in asked if word not in ours.split()]:
+            reasons.append(f"{_BOOT_FILE} has {' '.join(lost)}, which tuneprof would not set")
+    if reasons:
+        raise RefusedError(f"the next boot would lose TuneD's boot arguments: {reasons[0]}")
 
 
 def take_over_files(host: Host) -> None:

@@ -13,7 +13,7 @@ from tuneprof.engine.verify import FAILING
 from tuneprof.errors import TuneprofError, UsageError
 from tuneprof.journal import store
 from tuneprof.profile.library import is_name
-from tuneprof.tuned import rules, tuned_files
+from tuneprof.tuned import rules, tuned_files, verify_log
 from tuneprof.tuned.tuned_files import AUTO, MANUAL, Choice
 from tuneprof.tuples import NamedTuple
 
@@ -21,7 +21,7 @@ from tuneprof.tuples import NamedTuple
 class Outcome(NamedTuple):
     succeeded: bool
     message: str
-    profiles: str = ""
+    profiles: str = ""  # without the post-loaded one: TuneD's client waits for these very names
     warnings: tuple[str, ...] = ()
 
 
@@ -70,10 +70,10 @@ def adopt(context: Context, choice: Choice) -> Outcome:
             result = Result(0, ()) if is_same else change.off(context)
         _note(context, choice)
     except TuneprofError as error:
-        return Outcome(False, str(error), " ".join(names))
+        return Outcome(False, str(error), choice.active)
     skipped = (f"{each.name}: {each.note}" for each in result.skipped if each.note)
     warnings = (*map(str, result.warnings), *skipped)
-    return Outcome(not result.exit_code, result.failure_text() or "OK", " ".join(names), warnings)
+    return Outcome(not result.exit_code, result.failure_text() or "OK", choice.active, warnings)
 
 
 def _note(context: Context, choice: Choice) -> None:
@@ -106,6 +106,14 @@ def reload(context: Context) -> Outcome:
     return adopt(context, choice)
 
 
+def start(context: Context) -> Outcome:
+    """True if it is tuning afterwards. Cockpit calls it after each switch."""
+    if (choice := current(context)).layers:
+        return Outcome(True, "OK", choice.active)
+    outcome = reload(context)
+    return outcome._replace(succeeded=bool(current(context).layers))
+
+
 def mirror(context: Context) -> Choice:
     """Brings the files up to date after one of tuneprof's own commands."""
     with store.locked(context.host):
@@ -120,9 +128,13 @@ def mismatches(context: Context, ignore_missing: bool) -> list[Setting] | None:
     try:
         found = verify(context, ())
     except UsageError:
-        return None
+        found = None
     failing = {*FAILING, "error"} - ({"unmatched"} if ignore_missing else set())
-    return [each for each in found.settings if each.status in failing]
+    wrong = [each for each in found.settings if each.status in failing] if found else []
+    if context.for_root and context.host.exists(tuned_files.SEEN):
+        with contextlib.suppress(OSError):
+            verify_log.append(context.host, found.profiles if found else (), wrong)
+    return wrong if found else None
 
 
 def info(context: Context, name: str) -> Info:

@@ -1,6 +1,5 @@
 """Takes a host over from TuneD, and hands it back."""
 
-import contextlib
 import json
 import os
 import shlex
@@ -22,7 +21,7 @@ from tuneprof.host import Host, daemon_link, files, open_host
 from tuneprof.journal import store
 from tuneprof.plugin.dropin import text_of
 from tuneprof.profile import tuned_copy
-from tuneprof.tuned import adoption, tuned_files
+from tuneprof.tuned import adoption, retiring, tuned_files
 from tuneprof.tuned.adoption import Migration
 from tuneprof.tuned.tuned_files import MANUAL
 
@@ -32,22 +31,13 @@ _COMMAND = "/usr/local/bin/tuned-adm"
 _TEMPLATES = {
     _UNIT: "tuned.service",
     "/etc/dbus-1/system.d/org.tuneprof.tuned.conf": "org.tuneprof.tuned.conf",
-    "/usr/local/share/dbus-1/system-services/com.redhat.tuned.service": "com.redhat.tuned.service",
 }
+_ACTIVATION = "/usr/local/share/dbus-1/system-services/com.redhat.tuned.service"  # from 0.1
 # The second, because removing TuneD's package takes the first away.
 _LINKS = tuple(
     f"/etc/systemd/system/{each}.wants/tuned.service"
     for each in ("multi-user.target", "tuneprof.service")
 )
-_STOP = [
-    "busctl",
-    "--auto-start=no",
-    "call",
-    "com.redhat.tuned",
-    "/Tuned",
-    "com.redhat.tuned.control",
-    "stop",
-]
 
 
 def _systemctl(host: Host, *words: str) -> str:
@@ -63,7 +53,8 @@ def migrate(context: Context) -> Migration:
         )
     if host.root is None:
         install.check_host(host)
-    adoption.preview(context)  # a profile that cannot load leaves TuneD running
+    # A profile that cannot load leaves TuneD running.
+    adoption.require_boot_arguments(host, adoption.preview(context))
     choice = adoption.chosen(host)
     try:
         facts = _systemctl(host, "show", "-p", "ActiveState,UnitFileState", "tuned.service").split()
@@ -98,8 +89,7 @@ def _take_over(context: Context, choice: tuned_files.Choice, record: dict[str, A
     host = context.host
     host.progress("stopping TuneD")
     if record["was_active"]:
-        with contextlib.suppress(OSError):  # it may be set not to roll back when it exits
-            host.run(_STOP, timeout=300)
+        retiring.take_tuning_back(host)
     if record["was_active"] or record["was_enabled"]:
         _systemctl(host, "disable", "--now", "tuned.service")
     adoption.take_over_files(host)
@@ -108,6 +98,7 @@ def _take_over(context: Context, choice: tuned_files.Choice, record: dict[str, A
         if choice.layers
         else Result(0, ())
     )
+    adoption.require_boot_arguments(host, adoption.reported("migrated", choice, result))
     tuned_files.write(host, choice)
     host.progress("starting the service")
     files.remove(_place(host, _UNIT))
@@ -153,12 +144,13 @@ def undo(context: Context) -> Migration:
 
 def _hand_back(context: Context, record: dict[str, Any]) -> Migration:
     host = context.host
+    retiring.remove_empty_profile(host)
     choice = tuned_files.read(host)
     is_ours = "tuneprof" in host.read_or(_UNIT)
     if is_ours:
         _systemctl(host, "stop", "tuned.service")
     result = change.off(context)
-    for path in (*_LINKS, *_TEMPLATES, _COMMAND, tuned_files.SEEN):
+    for path in (*_LINKS, *_TEMPLATES, _ACTIVATION, _COMMAND, tuned_files.SEEN):
         files.remove(_place(host, path))
     host.remove_if_empty(os.path.dirname(_LINKS[1]))
     folders = (
@@ -180,7 +172,7 @@ def _hand_back(context: Context, record: dict[str, Any]) -> Migration:
         install.uninstall(host.root)
     _reload(host)
     if "LoadState=loaded" in _systemctl(host, "show", "-p", "LoadState", "tuned.service"):
-        for verb, was in (("enable", "was_enabled"), ("start", "was_active")):
+        for verb, was in (("enable", "was_enabled"), ("restart", "was_active")):
             if record[was]:
                 _systemctl(host, verb, "tuned.service")
     elif host.root is None and not record["masked"]:

@@ -9,14 +9,19 @@ from tests.vm.guest_host import NOBODY, differences
 BUS = "com.redhat.tuned /Tuned com.redhat.tuned.control"
 
 
+def own_profiles(guest):
+    """Their folder moved in TuneD 2.23."""
+    return guest.sh("ls -d /etc/tuned/profiles 2>/dev/null || echo /etc/tuned")
+
+
 @pytest.mark.every_suite
 def test_migrate_serves_tuneds_own_client_and_hands_back(tuned):
     guest = tuned
     guest.put(
-        "/etc/tuned/pg/tuned.conf",
+        f"{own_profiles(guest)}/pg/tuned.conf",
         "[main]\nsummary=Orders\ninclude=virtual-guest\n[sysctl]\nvm.swappiness=3",
     )
-    guest.afterwards("rmdir /etc/tuned/pg; tuneprof migrate --undo")
+    guest.afterwards("tuneprof migrate --undo")
     guest.sh("tuned-adm profile pg")
     under_tuned = guest.state()
     assert guest.tuneprof("migrate")["changes"] == []
@@ -68,3 +73,29 @@ def test_migrate_serves_tuneds_own_client_and_hands_back(tuned):
     assert differences(under_tuned, guest.state()) == {}
     assert guest.sh("pgrep -cx tuned; systemctl is-enabled tuned").split() == ["1", "enabled"]
     guest.sh("tuned-adm off")
+
+
+@pytest.mark.exhaustive
+@pytest.mark.every_suite
+def test_a_post_loaded_profile_and_a_tuned_that_keeps_its_values_on_exit(tuned):
+    guest = tuned
+    guest.put(f"{own_profiles(guest)}/pg/tuned.conf", "[sysctl]\nvm.swappiness=3")
+    guest.put(f"{own_profiles(guest)}/post/tuned.conf", "[sysctl]\nvm.vfs_cache_pressure=50")
+    guest.afterwards("tuneprof migrate --undo")
+    guest.sh("""
+        sed -i '/^rollback/d; $a rollback = not_on_exit' /etc/tuned/tuned-main.conf
+        echo post > /etc/tuned/post_loaded_profile; systemctl restart tuned; tuned-adm profile pg
+    """)
+    assert (guest["vm.swappiness"], guest["vm.vfs_cache_pressure"]) == ("3", "50")
+    guest.tuneprof("migrate", "--yes")
+    guest.sh("/usr/sbin/tuned-adm --timeout 90 profile virtual-guest")
+    assert guest.sh(f"busctl call {BUS} start") == "b true"
+    guest["vm.swappiness"] = 9
+    guest.sh("/usr/sbin/tuned-adm verify -i", exits=1)
+    assert "ERROR    tuned.plugins" in guest.sh("tail -1 /var/log/tuned/tuned.log")
+    guest["vm.swappiness"] = 30
+    guest.sh("echo 1 > /run/tuned/saved; systemctl stop tuned")
+    guest.sh(f"busctl call {BUS} active_profile", exits=1)
+    guest.sh("systemctl start tuned; rm /run/tuned/saved")
+    guest.sh("tuned-adm off")
+    assert (guest["vm.swappiness"], guest["vm.vfs_cache_pressure"]) == ("60", "100")
