@@ -1,35 +1,39 @@
 PYTHON ?= python3
 SUITE ?= bookworm
 KERNEL ?=
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 COLLECTION := ansible/ansible_collections/tuneprof/linux
 PREFIX ?= /opt/tuneprof
 
-.PHONY: demo test test-vm test-package mutate bench deb generate install uninstall
+.PHONY: demo test test-vm test-package mutate bench deb rpm generate install uninstall
 
-demo: .venv/run-ready
+demo: $(VENV)/run-ready
 	sh scripts/demo.sh $(BIN)/tuneprof
 
-test: .venv/dev-ready
+test: $(VENV)/dev-ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict tuneprof scripts
 	$(BIN)/mypy --strict --ignore-missing-imports $(COLLECTION)/plugins
 	$(BIN)/pytest -q $(TESTS)
 
-test-vm: .venv/dev-ready
+test-vm: $(VENV)/dev-ready
 	$(BIN)/pytest -q tests/vm --suite=$(SUITE) --kernel=$(KERNEL) $(TESTS)
 
-mutate: .venv/mutate-ready
+mutate: $(VENV)/mutate-ready
 	$(BIN)/python -m tests.mutation $(MUTATE)
 
-bench: .venv/dev-ready
+bench: $(VENV)/dev-ready
 	$(BIN)/python -m tests.bench
 
 deb:
 	sh scripts/deb.sh
 
-test-package: deb .venv/fleet-ready
+rpm:
+	sh scripts/rpm.sh
+
+test-package: deb rpm $(VENV)/fleet-ready
 	$(BIN)/pytest -q tests/package $(TESTS)
 
 install:
@@ -39,21 +43,21 @@ uninstall:
 	$(PREFIX)/bin/tuneprof uninstall
 	rm -rf $(PREFIX)/lib/python*/site-packages/tuneprof* $(PREFIX)/bin/tuneprof /usr/local/bin/tuneprof
 
-generate: .venv/dev-ready
+generate: $(VENV)/dev-ready
 	$(BIN)/python -m scripts.generate
 
-.venv/run-ready: setup.cfg
-	sh scripts/venv.sh $(PYTHON) .
+$(VENV)/run-ready: setup.cfg
+	sh scripts/venv.sh $(PYTHON) $(VENV) .
 	touch $@
 
-.venv/dev-ready: setup.cfg
-	sh scripts/venv.sh $(PYTHON) '.[dev]'
+$(VENV)/dev-ready: setup.cfg
+	sh scripts/venv.sh $(PYTHON) $(VENV) '.[dev]'
 	touch $@
 
-.venv/mutate-ready: .venv/dev-ready
-	sh scripts/venv.sh $(PYTHON) '.[dev,mutate]'
+$(VENV)/mutate-ready: $(VENV)/dev-ready
+	sh scripts/venv.sh $(PYTHON) $(VENV) '.[dev,mutate]'
 	touch $@
 
-.venv/fleet-ready: .venv/dev-ready
-	sh scripts/venv.sh $(PYTHON) '.[dev,fleet-dev]'
+$(VENV)/fleet-ready: $(VENV)/dev-ready
+	sh scripts/venv.sh $(PYTHON) $(VENV) '.[dev,fleet-dev]'
 	touch $@

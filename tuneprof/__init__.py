@@ -1,3 +1,3 @@
 """Declarative tuning profiles for Linux. The public interface is `tuneprof.api`."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -1,4 +1,4 @@
-"""The .deb, the manuals and the collection, under their own tools. `make test-package` runs it."""
+"""The packages, the manuals and the collection, under their own tools. `make test-package` runs it."""
 
 import os
 import shutil
@@ -47,6 +47,28 @@ def generated(tmp_path_factory):
 def test_the_package_is_lintian_clean():
     package = CHECKOUT / f"dist/tuneprof_{__version__}_all.deb"
     assert run("lintian", "--fail-on", "error,warning", package).stdout == ""
+
+
+def test_rpmlint_objects_only_to_the_licence():
+    packages = sorted(CHECKOUT.glob(f"dist/tuneprof-{__version__}-1*.rpm"))
+    assert [path.name.split(".")[-2] for path in packages] == ["noarch", "src"]
+    argv = ["rpmlint", "--rpmlintrc", CHECKOUT / "rpm/tuneprof.rpmlintrc", *packages]
+    report = subprocess.run(argv, capture_output=True, text=True, check=False).stdout
+    assert "2 packages" in report
+    errors = [line for line in report.splitlines() if ": E: " in line]
+    assert [line for line in errors if "licen" not in line] == []
+
+
+@pytest.mark.parametrize(("version", "is_kept"), [("252 (252.39)", False), ("254 (254)", True)])
+def test_the_descriptor_store_outlives_a_stop_where_systemd_can(tmp_path, version, is_kept):
+    (tmp_path / "systemctl").write_text(f"#!/bin/sh\necho 'systemd {version}'")
+    (tmp_path / "systemctl").chmod(0o755)
+    fit = ["env", f"DPKG_ROOT={tmp_path}", f"PATH={tmp_path}:/usr/bin", "scripts/fit-systemd"]
+    run(*fit, cwd=CHECKOUT)
+    texts = [path.read_text() for path in tmp_path.rglob("tuneprof.service.d/*.conf")]
+    assert ("FileDescriptorStorePreserve=yes" in "".join(texts)) == is_kept
+    run(*fit, "remove", cwd=CHECKOUT)
+    assert not list(tmp_path.rglob("tuneprof.service.d"))
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def test_the_role_and_the_rolling_playbook(unpackaged):
     guest.put("/tmp/orders.conf", "[sysctl]\nvm.swappiness = 7")
     role = {
         "role": "tuneprof.linux.install",
-        "tuneprof_deb": "/io/old.deb",
+        "tuneprof_deb": "/io/new.deb",
         "tuneprof_profile_files": ["/tmp/orders.conf"],
     }
     guest.put(

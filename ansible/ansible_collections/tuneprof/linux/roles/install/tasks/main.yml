@@ -3,7 +3,8 @@
   ansible.builtin.package:
     name: tuneprof
     state: present
-  when: tuneprof_deb | length == 0
+  register: install_package
+  when: tuneprof_deb | length == 0 and tuneprof_rpm | length == 0
 
 - name: Copy the package
   ansible.builtin.copy:
@@ -17,6 +18,29 @@
   ansible.builtin.apt:
     deb: /var/cache/tuneprof.deb
   when: tuneprof_deb | length > 0 and not (ansible_check_mode and install_copy is changed)
+
+- name: Copy the RPM
+  ansible.builtin.copy:
+    src: "{{ tuneprof_rpm }}"
+    dest: /var/cache/tuneprof.rpm
+    mode: "0644"
+  register: install_rpm_copy
+  when: tuneprof_rpm | length > 0
+
+- name: Install the RPM
+  ansible.builtin.dnf:
+    name: /var/cache/tuneprof.rpm
+    state: present
+    disable_gpg_check: true  # it comes from the controller, and `make rpm` does not sign it
+  when: tuneprof_rpm | length > 0 and not (ansible_check_mode and install_rpm_copy is changed)
+
+- name: Enable and start the units, which an RPM leaves to the presets
+  ansible.builtin.systemd:
+    name: "{{ item }}"
+    enabled: true
+    state: started
+  loop: [tuneprof-boot.service, tuneprof.service]
+  when: not (ansible_check_mode and [install_package, install_copy, install_rpm_copy] | select('changed') | list)
 
 - name: Copy the profiles
   ansible.builtin.copy:
