@@ -1,4 +1,4 @@
-"""The packages, the manuals and the collection, under their own tools. `make test-package` runs it."""
+"""The packages, manuals and collection, under their own tools. `make test-package` runs it."""
 
 import os
 import shutil
