@@ -12,6 +12,7 @@ from tuneprof.plugin import (
     BadValueError,
     Collector,
     Copier,
+    Entry,
     FileKnob,
     Integer,
     Knob,
@@ -21,6 +22,7 @@ from tuneprof.plugin import (
     Sections,
     Unsupported,
     cpulist,
+    quoted,
     topology,
     units,
     values_of,
@@ -29,12 +31,13 @@ from tuneprof.plugins.hugepages.pools import (
     GLOBAL,
     Pages,
     Pool,
-    Total,
     default_kib,
     nodes,
+    ordinary_nodes,
     size_label,
     sizes,
 )
+from tuneprof.plugins.hugepages.total import Total
 
 
 class HugepagesPlugin(Plugin):
@@ -43,7 +46,15 @@ class HugepagesPlugin(Plugin):
     selectors = (
         Option("size", Integer(units.KIB), "Page size, such as 2M or 1G; by default the host's"),
         Option(
-            "nodes", TEXT, "The nodes that share `total`, such as 0-1; by default all with memory"
+            "nodes",
+            TEXT,
+            "The nodes that share `total`, such as 0-1; by default all with ordinary memory",
+        ),
+        Option(
+            "placed",
+            TEXT,
+            "Parts of `total` that must be on one node, such as `node0:4G node1:16G`. A part "
+            "with nothing before the colon is shared out like the rest",
         ),
         Option(
             "drop_caches", BOOLEAN, "If too few pages are free, drop the page cache and try again"
@@ -55,7 +66,7 @@ class HugepagesPlugin(Plugin):
             Pages(),
             "The pool of one node, such as node0. A percentage is of that node's memory",
         ),
-        Option("total", Pages(), "A pool split evenly over `nodes`"),
+        Option("total", Pages(), "A pool split over `nodes`, as evenly as it fits"),
         Option("overcommit", Pages(), "Pages that the kernel may add on demand, beyond the pool"),
     )
 
@@ -103,13 +114,48 @@ class HugepagesPlugin(Plugin):
                 out.missing(f"node{absent[0]}", entry, Absent("there is no such node with memory"))
             elif option.name == "overcommit":
                 out.want(self._overcommit(kib), entry)
+            elif option.name == "total":
+                self._want_total(self._total(kib, pools(chosen)), kib, section, out)
             else:
-                is_total = option.name == "total"
-                out.want(self._total(kib, pools(chosen)) if is_total else pools(chosen)[0], entry)
+                out.want(pools(chosen)[0], entry)
+
+    def _want_total(self, total: Total, kib: int, section: Section, out: Collector) -> None:
+        entry = section.entries["total"]
+        if placed := section.entries.get("placed"):
+            by_node = {pool.node: pool for pool in total.pools}
+            total.placed = {
+                by_node.get(node) or Pool(self.host, kib, node): -(-size // (kib << 10))
+                for node, size in self._placed(placed, kib, out).items()
+            }
+            if total.placed:
+                entry = entry._replace(source=placed.source, comment=placed.comment)
+                for pool in (*total.pools, *total.placed):
+                    pool.is_placed = True
+        total.source = str(entry.source)
+        out.want(total, entry)
+
+    def _placed(self, entry: Entry, kib: int, out: Collector) -> dict[int, int]:
+        """Bytes, by node."""
+        found: dict[int, int] = {}
+        try:
+            for word in entry.value.replace(",", " ").split():
+                part = re.fullmatch(r"(?:(?:node)?([0-9]{1,5}))?:(.+)", word)
+                if part is None:
+                    raise BadValueError(f"{quoted(word)} is not NODE:AMOUNT")
+                size = int(Pages(1).parse(part[2], self.host)) * 1024
+                size *= kib if part[2].isdigit() else 1
+                if part[1] and int(part[1]) not in nodes(self.host):
+                    known = cpulist.pack(nodes(self.host))
+                    raise BadValueError(f"the nodes with memory here are {known}")
+                if part[1] and size:
+                    found[int(part[1])] = found.get(int(part[1]), 0) + size
+        except BadValueError as error:
+            out.reject(entry, error)
+        return found
 
     def _chosen(self, section: Section, out: Collector) -> list[int]:
         if "nodes" not in section.entries:
-            return nodes(self.host)
+            return ordinary_nodes(self.host)
         entry = section.entries["nodes"]
         try:
             if chosen := sorted(cpulist.parse(entry.value.replace("node", ""), "node")):
@@ -120,7 +166,10 @@ class HugepagesPlugin(Plugin):
             return []
 
     def _total(self, kib: int, pools: list[Pool] | None = None) -> Total:
-        return Total(self.host, kib, self.registry.untuned, pools)
+        return Total(self.host, kib, self.registry, pools)
+
+    def _pools(self, kib: int) -> list[Pool]:
+        return [Pool(self.host, kib, node) for node in nodes(self.host)]
 
     def _overcommit(self, kib: int) -> Knob:
         id, name = f"hugepages:{kib}:overcommit", f"hugepages-{size_label(kib)}:overcommit"
@@ -141,8 +190,7 @@ class HugepagesPlugin(Plugin):
 
     def knobs(self) -> Iterable[Knob]:
         for kib in sizes(self.host):
-            total = self._total(kib)
-            yield from (*total.pools, total, self._overcommit(kib))
+            yield from (*self._pools(kib), self._total(kib), self._overcommit(kib))
 
     def at_path(self, path: str) -> Knob | None:
         parsed = re.search(
@@ -159,7 +207,7 @@ class HugepagesPlugin(Plugin):
     def capture(self, everything: bool) -> Sections:
         sections = {}
         for kib in sizes(self.host):
-            pools: dict[str, Knob] = {pool.device: pool for pool in self._total(kib).pools}
+            pools: dict[str, Knob] = {pool.device: pool for pool in self._pools(kib)}
             values = values_of(pools | {"overcommit": self._overcommit(kib)})
             if everything or set(values.values()) - {"0"}:
                 sections[f"hugepages.{size_label(kib)}"] = {"size": size_label(kib), **values}
@@ -172,7 +220,7 @@ class HugepagesPlugin(Plugin):
         node = f"{topology.NODE}/node[0-9]*"
         copier.copy(
             f"{GLOBAL}/*/*_hugepages",
-            f"{topology.NODE}/has_memory",
+            f"{topology.NODE}/has_*memory",
             f"{node}/meminfo",
             f"{node}/compact",
         )

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import errno
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from tuneprof.plugin import (
-    AT_LEAST,
-    AT_MOST,
     BadValueError,
-    Goal,
     Guard,
     Host,
     Integer,
@@ -77,7 +74,7 @@ class Pool(Knob):
         self.name = f"node{node}:hugepages-{size_label(kib)}"
         self.device = f"node{node}"
         self.batch = ("hugepages", kib)  # so that a shortfall can say what every node gave
-        self.drops_caches = False
+        self.drops_caches = self.is_placed = False
         self._node = f"{topology.NODE}/node{node}"
         is_numa = host.exists(topology.NODE) or node > 0
         self.folder = f"{self._node + '/hugepages' if is_numa else GLOBAL}/hugepages-{kib}kB"
@@ -92,6 +89,13 @@ class Pool(Knob):
             raise Unsupported(f"node{self.node} has no {size_label(self.kib)} pages")
         # Pages that were in use when the pool shrank still count, until they are freed.
         return str(self.counter("nr") - self.counter("surplus"))
+
+    def room(self, margins: int = 1) -> int | None:
+        """The most pages that it could hold, with that many times the least memory left free."""
+        free = _free_on_node(self.memory)
+        if free is None:
+            return None
+        return self.counter("nr") + max(0, free - margins * _least(self.memory)) // (self.kib << 10)
 
     def original(self, value: str) -> str:
         kib = default_kib(self.host)
@@ -225,52 +229,11 @@ def _free_on_node(memory: Mapping[str, int]) -> int | None:
 
 
 def _starves(growth: int, free: int | None, memory: Mapping[str, int]) -> bool:
-    least = max(_LEAST_FREE, memory.get("MemTotal", 0) * _LEAST_FREE_PERCENT // 100)
-    return growth > 0 and free is not None and free - growth < least
+    return growth > 0 and free is not None and free - growth < _least(memory)
 
 
-class Total(Knob):
-    """Stands for the pools of several nodes, because the kernel spreads a total unevenly."""
-
-    help = "Huge pages of one size, split evenly over nodes"
-
-    def __init__(
-        self,
-        host: Host,
-        kib: int,
-        untuned: Callable[[Knob], str],
-        pools: Sequence[Pool] | None = None,
-    ) -> None:
-        self.untuned = untuned
-        self.id = f"hugepages:{kib}:total"
-        self.name = f"hugepages-{size_label(kib)}:total"
-        self.kind = Pages(kib)
-        self.pools = [Pool(host, kib, node) for node in nodes(host)] if pools is None else pools
-
-    def read(self) -> str:
-        return str(sum(int(pool.read()) for pool in self.pools))
-
-    def parts(self) -> Sequence[Knob]:
-        return self.pools
-
-    def share_out(self, goal: Goal) -> list[tuple[Knob, Goal]]:
-        each, odd = divmod(int(goal.value), len(self.pools) or 1)
-        shares = [each + (index < odd) for index in range(len(self.pools))]
-        with contextlib.suppress(Unsupported):
-            own = [int(self.untuned(pool)) for pool in self.pools]
-            # The host's own uneven spread is left as it is, if it meets a bound.
-            if goal.operator in (AT_LEAST, AT_MOST) and self.kind.meets(goal, str(sum(own))):
-                shares = _within(int(goal.value), own, shares, goal.operator == AT_LEAST)
-        return [(pool, Goal(goal.operator, str(share))) for pool, share in zip(self.pools, shares)]
-
-
-def _within(bound: int, own: list[int], shares: list[int], is_floor: bool) -> list[int]:
-    """Shares that the pools `own` meet as they are, and that still add up to the bound."""
-    sign = 1 if is_floor else -1
-    kept = [min(s, o) if is_floor else max(s, o) for s, o in zip(shares, own)]
-    for index, held in enumerate(own):
-        kept[index] += sign * min(sign * (bound - sum(kept)), sign * (held - kept[index]))
-    return kept
+def _least(memory: Mapping[str, int]) -> int:
+    return max(_LEAST_FREE, memory.get("MemTotal", 0) * _LEAST_FREE_PERCENT // 100)
 
 
 def sizes(host: Host) -> list[int]:
@@ -294,3 +257,8 @@ def nodes(host: Host) -> list[int]:
         or topology.node_numbers(host)
         or [0]
     )
+
+
+def ordinary_nodes(host: Host) -> list[int]:
+    """Without those whose memory is a GPU's, or is all movable, as a CXL device's is."""
+    return sorted(cpulist.parse(host.read_or(f"{topology.NODE}/has_normal_memory"))) or nodes(host)

@@ -50,7 +50,13 @@ class UnitPlugin(Plugin):
             for _, entry in settings[:1]:
                 out.reject(entry, BadValueError("no service is named", "add name = NAME.service"))
             return
-        for unit in dict.fromkeys(self._selected(section.entries["name"], out)):
+        name, policy = section.entries["name"], section.entries.get("numa_policy")
+        stated = len(out.wants)
+        units = dict.fromkeys(self._selected(name, out))
+        if not units and stated == len(out.wants) and policy and policy.value.startswith("bind"):
+            hint = "name it, as in --var jvm_unit=NAME or --var unit=NAME"
+            out.warn(name, "there is no service to bind to the node", hint)
+        for unit in units:
             for option, entry in settings:
                 out.want(UnitKnob(self.host, unit, option), entry)
 

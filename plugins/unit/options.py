@@ -17,7 +17,7 @@ from tuneprof.plugin import (
     topology,
     units,
 )
-from tuneprof.plugins.hugepages.pools import nodes
+from tuneprof.plugins.hugepages.pools import nodes, ordinary_nodes
 
 INFINITY = "infinity"
 
@@ -69,7 +69,8 @@ class Nodes(Kind):
     def parse(self, text: str, memory: units.Memory) -> str:
         assert isinstance(memory, Host)
         known = frozenset(nodes(memory))
-        chosen = known if text.strip() == "all" else cpulist.parse(text.replace("node", ""), "node")
+        listed = cpulist.pack(ordinary_nodes(memory)) if text.strip() == "all" else text
+        chosen = cpulist.parse(listed.replace("node", ""), "node")
         if not chosen or chosen - known:
             raise BadValueError(f"the nodes with memory here are {cpulist.pack(known)}")
         return cpulist.pack(chosen)

@@ -89,10 +89,11 @@ def apply(
 def _planned(
     context: Context, profile: Profile | None, state: State, force: bool
 ) -> tuple[Layers | None, Plan]:
-    layered = context.wants_of(profile) if profile else []
+    layers = profile.library.layers if profile else None
+    is_new = bool(layers and state.layers and layers.variables != state.layers.variables)
+    layered = context.wants_of(profile, has_new_variables=is_new) if profile else []
     winning = context.winning(layered, state.overrides)
     context.warn_of_rivals(winning, layered)
-    layers = profile.library.layers if profile else None
     return layers, context.plan(winning, state, Scope(overrules=force))
 
 

@@ -20,6 +20,7 @@ from tuneprof.profile.includes import absolute
 from tuneprof.profile.library import DiskLibrary, Layers, Library
 from tuneprof.profile.load import declared, load
 from tuneprof.profile.model import NO_MATCH, Findings, Profile
+from tuneprof.values import Goal
 
 
 class Context:
@@ -61,6 +62,10 @@ class Context:
     def _original_of(self, id: str) -> str | None:
         return self.records[id].original if id in self.records else None
 
+    def _applied(self, id: str) -> tuple[Goal, str] | None:
+        record = self.records.get(id)
+        return (record.goal, record.source) if record and record.goal else None
+
     def disk(self, may_run: bool = False, kept: Layers | None = None) -> DiskLibrary:
         return DiskLibrary(self.host, self.config.profile_dirs, may_run, self.for_root, kept)
 
@@ -101,8 +106,14 @@ class Context:
         return profile._replace(faults=tuple(dict.fromkeys(own.errors)))
 
     def wants_of(
-        self, profile: Profile, stored: bool = False, with_shadowed: bool = False
+        self,
+        profile: Profile,
+        stored: bool = False,
+        with_shadowed: bool = False,
+        has_new_variables: bool = False,
     ) -> list[Want]:
+        # With other variables, a line may no longer mean what it was applied as.
+        self.registry.applied = (lambda id: None) if has_new_variables else self._applied
         out = Collector(self.host, self.findings, stored)
         out.with_shadowed = with_shadowed
         found = wants.collect(profile, self.registry, out)

@@ -12,7 +12,7 @@ from tuneprof.plugin.knob import FileKnob, Knob, Unsupported
 from tuneprof.plugin.wants import Collector, Want
 from tuneprof.profile.model import Entry, Section
 from tuneprof.tuples import NamedTuple
-from tuneprof.values import Kind
+from tuneprof.values import Goal, Kind
 
 if TYPE_CHECKING:
     from typing import Protocol
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         """What a plugin may ask of the registry that has loaded it."""
 
         original_of: Callable[[str], str | None]
+        applied: Callable[[str], tuple[Goal, str] | None]
 
         def __getitem__(self, name: str) -> Plugin: ...
         def __contains__(self, name: str) -> bool: ...

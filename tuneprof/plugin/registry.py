@@ -1,5 +1,7 @@
 """Finds plugins, and imports each only when it is needed."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from importlib import import_module
@@ -10,6 +12,7 @@ from tuneprof.host import Host
 from tuneprof.plugin.base import Plugin
 from tuneprof.plugin.knob import Dormant, Knob, MissingKnob, Unsupported
 from tuneprof.plugins import AROUND, BUILT_IN, LEFT_OUT, PATH_OWNERS, WITH_RIVALS
+from tuneprof.values import Goal
 
 ENTRY_POINT_GROUP = "tuneprof.plugins"
 
@@ -20,6 +23,8 @@ class Registry:
         self.loaded: dict[str, Plugin] = {}
         # By knob id: the value from before tuneprof wrote it, or None if it has not.
         self.original_of: Callable[[str], str | None] = lambda id: None
+        # By knob id: the goal that it was last given in this boot, and the line that gave it.
+        self.applied: Callable[[str], tuple[Goal, str] | None] = lambda id: None
 
     def __getitem__(self, name: str) -> Plugin:
         if name not in self.loaded:

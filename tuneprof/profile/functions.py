@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from tuneprof import cpulist, regexes, units
 from tuneprof.errors import BadValueError, quoted, reason_of
 from tuneprof.host import Host
-from tuneprof.host.topology import CPU
+from tuneprof.host.topology import CPU, node_cpus
 
 FUNCTIONS: dict[str, Callable[..., str]] = {}
 
@@ -251,3 +251,15 @@ def size(host: Host, amount: str) -> str:
 def is_set(host: Host, *text: str) -> str:
     """`false` if TEXT is empty or 0, else `true`."""
     return "false" if "".join(text).strip() in ("", "0") else "true"
+
+
+@_function
+def numa_node(host: Host, node: str) -> str:
+    """`node1` for `1` or `node1`, if the host has that node. Nothing gives nothing."""
+    if not node.strip():
+        return ""
+    number = re.fullmatch(r"(?:node)?([0-9]{1,5})", node.strip())
+    if number is None:
+        raise BadValueError(f"{quoted(node)} is not one NUMA node", "give its number, as in 1")
+    node_cpus(host, int(number[1]))
+    return f"node{int(number[1])}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from tuneprof import units
+from tuneprof import cpulist, units
 from tuneprof.commands.lint.finding import ERROR, WARNING, Finding, Severity
 from tuneprof.engine.context import Context
 from tuneprof.plugin import EXACTLY, Knob, Want, is_integer
@@ -63,7 +63,7 @@ def _blamed(*endings: Ending) -> str:
 
 def check(context: Context, winning: Mapping[str, Want], with_live: bool) -> list[Finding]:
     endings = Endings(context, winning)
-    rules = (_shared_memory, _dirty_limits, _overcommit, _memlock, _read_ahead)
+    rules = (_shared_memory, _dirty_limits, _overcommit, _memlock, _reach, _read_ahead)
     return [each for rule in rules for each in rule(endings) if with_live or each.source != LIVE]
 
 
@@ -126,6 +126,39 @@ def _memlock(endings: Endings) -> Iterator[Finding]:
                 fix = f"set memlock to {units.show_size(pool)} or more"
                 severity: Severity = ERROR if want.goal.operator == EXACTLY else WARNING
                 yield Finding(severity, "memlock-below-pool", str(want.source), message, fix)
+
+
+def _reach(endings: Endings) -> Iterator[Finding]:
+    """A service that is bound to a node gets huge pages only there."""
+    wanted = {
+        want.knob: want.source
+        for want in endings.wants.values()
+        if isinstance(want.knob, pools.Pool) and want.goal and want.goal.value != "0"
+    }
+    # The built-in profiles raise memlock for just the services that the pool is for.
+    users = {id.rpartition(":")[0] for id in endings.wants if id.endswith(":memlock")}
+    for id, want in endings.wants.items():
+        unit, _, option = id.rpartition(":")
+        value = want.goal.value if want.goal else ""
+        is_bound = option == "memory_nodes" or (option, value[:5]) == ("numa_policy", "bind:")
+        if not is_bound or (users and unit not in users):
+            continue
+        allowed = cpulist.parse(value.removeprefix("bind:"))
+        near = {source for pool, source in wanted.items() if pool.node in allowed}
+        far = [
+            pool
+            for pool, source in wanted.items()
+            if pool.node not in allowed and (not near or (source in near and not pool.is_placed))
+        ]
+        if far:
+            size = units.show_roughly(sum(endings.of(p).number * p.kib << 10 for p in far))
+            message = (
+                f"{unit.partition(':')[2]} is bound to node {cpulist.pack(allowed)}, and cannot"
+                f" reach the {size} of huge pages on node {cpulist.pack(p.node for p in far)}"
+            )
+            fix = f"use --var node={min(allowed)}, or give the pool's section the same `nodes`"
+            severity: Severity = ERROR if users else WARNING
+            yield Finding(severity, "pool-out-of-reach", str(want.source), message, fix)
 
 
 def _read_ahead(endings: Endings) -> Iterator[Finding]:
