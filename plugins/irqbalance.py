@@ -1,14 +1,41 @@
 """[irqbalance]: the CPUs that irqbalance must keep free."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 
-from tuneprof.plugin import UNSET, Collector, Copier, Host, Knob, Option, Plugin, RangeList, Section
+from tuneprof.plugin import (
+    UNSET,
+    BadValueError,
+    Collector,
+    Copier,
+    Host,
+    Knob,
+    Option,
+    Plugin,
+    RangeList,
+    Section,
+    cpulist,
+    topology,
+    unquote,
+)
 from tuneprof.plugin.dropin import HEADER, DropInKnob
-from tuneprof.plugins.irq.balancer import processes
+from tuneprof.plugins.irq.balancer import OWN_ENVIRONMENTS, processes
 from tuneprof.plugins.unit.files import assignments
 
 BANNED = Option("banned_cpus", RangeList(), "CPUs to which it moves no interrupt")
 _DROP_IN = "/etc/systemd/system/irqbalance.service.d/zz-tuneprof-cpus.conf"
+_AS_MASK = "IRQBALANCE_BANNED_CPUS"
+
+
+def banned_by_the_host(host: Host) -> frozenset[int]:
+    """What irqbalance keeps free without tuneprof. A list of ours would replace it."""
+    own = assignments("\n".join(map(host.read_or, OWN_ENVIRONMENTS)))
+    cpus = topology.isolated(host)
+    with contextlib.suppress(BadValueError):
+        if mask := unquote(own.get(_AS_MASK, "")):
+            return cpus | cpulist.parse_kernel_mask(mask)
+        return cpus | cpulist.parse(unquote(own.get(BannedCpus.key, "")))
+    return cpus
 
 
 class BannedCpus(DropInKnob):
@@ -21,10 +48,11 @@ class BannedCpus(DropInKnob):
         self.host = host
 
     def parse(self, text: str) -> dict[str, str]:
-        return assignments(text)
+        return {key: value for key, value in assignments(text).items() if key == self.key}
 
     def render(self, entries: Mapping[str, str]) -> str:
-        return f"{self.key}={entries[self.key]}\n"
+        # irqbalance reads the older variable first, unless that is empty.
+        return f"{_AS_MASK}=\n{self.key}={entries[self.key]}\n"
 
     def activate(self, written: Sequence["BannedCpus"]) -> None:
         host = self.host

@@ -28,7 +28,9 @@ from tuneprof.plugin import (
 )
 from tuneprof.plugins.irq import balancer
 from tuneprof.plugins.irq.interrupts import PCI, Interrupts
-from tuneprof.plugins.irq.knobs import AFFINITY, DEFAULT_PATH, WITHIN, DefaultKnob, IrqKnob
+from tuneprof.plugins.irq.knobs import AFFINITY, DEFAULT_PATH, LOCAL, WITHIN, DefaultKnob, IrqKnob
+from tuneprof.plugins.irq.queues import Queue, queues_of
+from tuneprof.plugins.irq.reserved import reserved_cpus
 
 _DEFAULT = "DEFAULT"
 
@@ -52,15 +54,16 @@ class IrqPlugin(Plugin):
             "mode",
             Choice("set", "intersect", "spread"),
             "`set` gives each interrupt all the CPUs of `affinity`. `intersect` keeps those of "
-            "them that it has already, if any. `spread` gives each one CPU, using every core "
-            "before its hyperthreads",
+            "them that it has already, if any. `spread` gives each queue one CPU, using every "
+            "core before its hyperthreads",
         ),
     )
     options = (
         Option(
             "affinity",
             AFFINITY,
-            "The CPUs that may handle the interrupts. `local` means the device's own NUMA node",
+            "The CPUs that may handle the interrupts. `local` means the device's own NUMA node. "
+            "It and `nodeN` leave out isolated CPUs",
         ),
         Option("default_affinity", AFFINITY, "The CPUs that a new interrupt starts with"),
     )
@@ -70,26 +73,37 @@ class IrqPlugin(Plugin):
         return self.host.once(Interrupts)
 
     def wants(self, section: Section, out: Collector) -> None:
-        entries = section.entries
+        entries, default = section.entries, DefaultKnob(self.host)
+        reserved = default.reserved = reserved_cpus(out)
         if "default_affinity" in entries:
-            out.want(DefaultKnob(self.host), entries["default_affinity"])
-        if (entry := entries.get("affinity")) is None:
+            out.want(default, self._without(reserved, entries["default_affinity"]))
+        if "affinity" not in entries:
             return
+        entry = self._without(reserved, entries["affinity"])
         names = out.claim(self._selected(section, out), str)
         knobs = [
             IrqKnob(self.host, self.interrupts.by_identity[name])
             for name in names
             if name != _DEFAULT
         ]
+        for knob in knobs:
+            knob.reserved = reserved
         mode = "set" if "mode" not in entries or entry.unknown else entries["mode"].value
         if mode == "intersect":
             entry = entry._replace(value=WITHIN + entry.value.removeprefix(WITHIN))
         if _DEFAULT in names and "default_affinity" not in entries:
-            out.want(DefaultKnob(self.host), entry, weak=True)
+            out.want(default, entry, weak=True)
         spread = self._spread(knobs, entry) if mode == "spread" else {}
         is_general = "of" not in entries and "devices" not in entries
         for knob in knobs:
             out.want(knob, entry._replace(value=spread.get(knob.id, entry.value)), weak=is_general)
+
+    def _without(self, reserved: frozenset[int], entry: Entry) -> Entry:
+        text = entry.value.removeprefix(WITHIN)
+        if entry.unknown or not reserved or text.strip() == LOCAL:
+            return entry
+        cpus = topology.parse_usable_cpus(self.host, text, reserved)
+        return entry._replace(value=entry.value.replace(text, cpulist.pack(cpus)))
 
     def _selected(self, section: Section, out: Collector) -> list[str]:
         def resolve(word: str) -> list[str]:
@@ -120,22 +134,25 @@ class IrqPlugin(Plugin):
                 out.missing(f"{device}:affinity", selector, why)
 
     def _spread(self, knobs: Sequence[IrqKnob], entry: Entry) -> dict[str, str]:
-        turns: dict[str, int] = {}
+        queues = queues_of(knob.irq for knob in knobs if knob.is_movable)
+        turns: dict[str, dict[Queue, int]] = {}
         orders: dict[str, list[int]] = {}
         chosen = {}
         goal = AFFINITY.goals(entry.value, self.host)[0]
-        for knob in filter(lambda knob: knob.is_movable, knobs):
+        for knob in (knob for knob in knobs if knob.irq.number in queues):
             cpus = knob.share_out(goal)[0][1].value
             if cpus not in orders:
                 orders[cpus] = topology.cores_first(
                     self.host, cpulist.parse(cpus) & self.host.cpus()
                 )
             if order := orders[cpus]:
-                turns[cpus] = turns.get(cpus, -1) + 1
-                chosen[knob.id] = str(order[turns[cpus] % len(order)])
+                taken = turns.setdefault(cpus, {})
+                turn = taken.setdefault(queues[knob.irq.number], len(taken))
+                chosen[knob.id] = str(order[turn % len(order)])
         return chosen
 
     def companions(self, wants: Mapping[str, Want]) -> list[Want]:
+        isolation = wants.get("scheduler:isolated_cores")  # that bans CPUs, not interrupts
         pinned = {
             want.knob.irq.number: want
             for want in wants.values()
@@ -143,6 +160,7 @@ class IrqPlugin(Plugin):
             and want.goal
             and want.status in ("", "dormant")
             and want.knob.is_movable
+            and not (isolation and want.source == isolation.source)
         }
         if not pinned or not balancer.is_in_use(self.host):
             return []

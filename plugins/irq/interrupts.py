@@ -117,7 +117,7 @@ class Interrupts:
         path = self.host.resolve(folder)
         addresses = re.findall(rf"/({_ADDRESS})(?=/|$)", path)
         if not addresses:
-            return []
+            return self._named_for(path)
         signalled = [irq for irq in self.by_number.values() if irq.pci == addresses[-1]]
         line = self.host.read_or(f"{PCI}/{addresses[-1]}/irq", "0")
         wired = [self.by_number[int(line)]] if line != "0" and int(line) in self.by_number else []
@@ -125,3 +125,14 @@ class Interrupts:
             sorted(signalled, key=lambda irq: int(irq.identity.partition("#")[2].partition("@")[0]))
             or wired
         )
+
+    def _named_for(self, path: str) -> list[Irq]:
+        """Without PCI, as on Xen or virtio-mmio, only handlers such as eth1-q0-rx tell."""
+        names = tuple(
+            f"{n}-" for n in [path.rpartition("/")[2], *re.findall(r"virtio[0-9]+", path)]
+        )
+        return [
+            irq
+            for irq in self.by_number.values()
+            if any(f"{handler}-".startswith(names) for handler in irq.handlers)
+        ]

@@ -1,5 +1,7 @@
 """The affinity of one interrupt, and the default for new ones."""
 
+from __future__ import annotations
+
 import errno
 from collections.abc import Iterable, Sequence
 
@@ -23,6 +25,14 @@ from tuneprof.plugins.irq.interrupts import PCI, Irq
 WITHIN = "&"
 LOCAL = "local"
 DEFAULT_PATH = "/proc/irq/default_smp_affinity"
+_MANAGED = "the kernel places this interrupt itself"
+_REFUSALS: dict[int | None, str] = {
+    # On Linux 6.1 such a file looks writable, and only the write tells.
+    errno.EIO: _MANAGED,
+    errno.EPERM: _MANAGED,
+    errno.EINVAL: "its controller cannot move it, as Intel VMD cannot before Linux 6.12",
+    errno.ENOSPC: "those CPUs have no interrupt vector free: each has about 200, so name more",
+}
 
 
 class Affinity(Kind):
@@ -37,7 +47,7 @@ class Affinity(Kind):
         if text.strip() == LOCAL:
             return LOCAL
         assert isinstance(memory, Host)
-        if not (cpus := topology.parse_cpus(memory, text)):
+        if not (cpus := topology.parse_usable_cpus(memory, text, topology.isolated(memory))):
             raise BadValueError("this names no CPU")
         return cpulist.pack(cpus)
 
@@ -68,6 +78,7 @@ AFFINITY = Affinity()
 
 class _AffinityKnob(FileKnob):
     is_exact = is_contained = True
+    reserved: frozenset[int] | None = None  # if the layers have a say in it
 
     def local_cpus(self) -> frozenset[int]:
         return self.host.cpus("present")
@@ -78,14 +89,11 @@ class _AffinityKnob(FileKnob):
         return ""
 
     def share_out(self, goal: Goal) -> Sequence[tuple[Knob, Goal]]:
-        return [
-            (
-                self,
-                goal._replace(value=cpulist.pack(self.local_cpus()))
-                if goal.value == LOCAL
-                else goal,
-            )
-        ]
+        if goal.value == LOCAL:
+            reserved = topology.isolated(self.host) if self.reserved is None else self.reserved
+            cpus = topology.usable(self.host, self.local_cpus(), reserved)
+            goal = goal._replace(value=cpulist.pack(cpus))
+        return [(self, goal)]
 
 
 class DefaultKnob(_AffinityKnob):
@@ -124,18 +132,20 @@ class IrqKnob(_AffinityKnob):
     def read(self) -> str:
         value = super().read()
         if not self.is_movable:
-            raise Unsupported("the kernel places this interrupt itself")
+            raise Unsupported(_MANAGED)
         return value
 
     def write(self, value: str) -> None:
         try:
             super().write(value)
         except OSError as error:
-            # On Linux 6.1 such a file looks writable, and only the write tells.
-            if error.errno in (errno.EIO, errno.EPERM):
-                raise Unsupported("the kernel places this interrupt itself") from error
+            if error.errno in _REFUSALS:
+                raise Unsupported(_REFUSALS[error.errno]) from error
             raise
         self.host.mirror(self.path.removesuffix("_list"), cpulist.to_mask(cpulist.parse(value)))
+
+    def refuses_every_value(self, why: str) -> bool:
+        return why != _REFUSALS[errno.ENOSPC]
 
     def moves_by_itself(self, left: str, found: str) -> bool:
         """migrate_one_irq() gives every online CPU to an interrupt that has lost its last."""
@@ -143,7 +153,7 @@ class IrqKnob(_AffinityKnob):
         return has == had & online if had & online else has >= online
 
     def follows(self, before: str, after: str) -> Iterable[str]:
-        return [BAN_ID]
+        return [BAN_ID, "irqbalance:banned_cpus"]
 
     def remark(self, after: str) -> str:
         return ", ".join(self.irq.handlers)

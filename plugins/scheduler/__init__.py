@@ -142,7 +142,9 @@ class SchedulerPlugin(Plugin):
         entries = section.entries
         if "irq_process" in entries and out.parsed(entries["irq_process"], BOOLEAN) == "0":
             return
-        others = self.host.cpus("present") - topology.parse_cpus(self.host, isolated.value)
+        cpus = topology.parse_cpus(self.host, isolated.value)
+        self._ban(cpus, isolated, out)
+        others = self.host.cpus("present") - cpus
         values = {"affinity": cpulist.pack(others), "mode": "intersect", "devices": "irq* DEFAULT"}
         default = entries.get("default_irq_smp_affinity")
         if default and default.value != "calc":
@@ -152,6 +154,16 @@ class SchedulerPlugin(Plugin):
         own = {key: isolated._replace(key=key, value=v, shadowed=()) for key, v in values.items()}
         out.section = section._replace(exclusive=False)
         self.registry["irq"].wants(section._replace(entries=own), out)
+
+    def _ban(self, cpus: frozenset[int], isolated: Entry, out: Collector) -> None:
+        """irqbalance goes on balancing, over the other CPUs."""
+        from tuneprof.plugins import irqbalance
+        from tuneprof.plugins.irq.balancer import is_in_use
+
+        if is_in_use(self.host):
+            banned = cpulist.pack(cpus | irqbalance.banned_by_the_host(self.host))
+            entry = isolated._replace(value=banned, shadowed=())
+            out.want(irqbalance.BannedCpus(self.host), entry, weak=True)
 
     def _tunable(self, option: Option) -> Knob:
         path = f"/proc/sys/kernel/{option.name}"

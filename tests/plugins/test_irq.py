@@ -1,3 +1,4 @@
+import errno
 import shutil
 
 import pytest
@@ -137,3 +138,93 @@ def test_the_kernel_moving_an_interrupt_off_an_offline_cpu_is_not_someone_else(
     host[f"{CPU}/online"], host["/proc/irq/40/smp_affinity_list"] = online, found
     tuneprof("rollback", "--transaction", exits=0 if is_kernels else 2)
     assert host["/proc/irq/40/smp_affinity_list"] == ("0-7" if is_kernels else found)
+
+
+VIRTIO = [
+    "virtio0-config",
+    *(f"virtio0-{way}.{n}" for n in range(4) for way in ("input", "output")),
+]
+
+
+def rename(host, handlers):
+    add_nic(host, "eth2", 7, 60, len(handlers))
+    for irq, name in enumerate(handlers, 60):
+        host[f"/sys/kernel/irq/{irq}/actions"] = name
+
+
+@pytest.mark.parametrize(
+    ("handlers", "cpus"),
+    [
+        (VIRTIO, "-00221133"),
+        (["mlx5_async0@pci:1", "mlx5_comp0@pci:1", "mlx5_comp1@pci:1"], "-02"),
+        (["ena-mgmnt@pci:1", "eth2-Tx-Rx-0", "eth2-Tx-Rx-1"], "-02"),
+        (["eth2-rx-0", "eth2-rx-1", "eth2-tx-0", "eth2-tx-1", "eth2"], "0202-"),
+        (["eth2-rxtx-0", "eth2-rxtx-1", "eth2-event-2", ""], "02--"),
+        (["i40e-0000:3b:00.0:misc", "i40e-eth2-TxRx-0", "i40e-eth2-TxRx-1"], "-02"),
+        (["virtio1-control", "virtio1-event", "virtio1-request", "virtio1-request"], "--02"),
+        (["", "", ""], "021"),
+    ],
+)
+def test_spread_gives_each_queue_a_turn_and_control_vectors_none(tuneprof, host, handlers, cpus):
+    rename(host, handlers)
+    found = pinned(tuneprof, "of = net:eth2\naffinity = 0-3\nmode = spread")
+    assert list(found.values()) == [cpu.replace("-", "0-3") for cpu in cpus]
+
+
+@pytest.mark.parametrize(
+    ("isolated", "affinity", "cpus"),
+    [
+        ("6-7", "local", "4-5"),
+        ("6-7", "node1", "4-5"),
+        ("6-7", "node1,7", "4-5,7"),
+        ("6-7", "6-7", "6-7"),
+        ("2-7", "local", "0-1"),
+    ],
+)
+@pytest.mark.parametrize("by_kernel", [True, False])
+def test_isolated_cpus_are_used_only_if_named(tuneprof, host, isolated, affinity, cpus, by_kernel):
+    host[f"{CPU}/isolated"] = isolated * by_kernel
+    more = f"[scheduler]\nisolated_cores = {isolated}\nirq_process = false" * (not by_kernel)
+    assert pinned(tuneprof, f"of = net:eth1\naffinity = {affinity}\n{more}")["irq40"] == cpus
+
+
+@pytest.mark.parametrize(("code", "said"), [(errno.EINVAL, "VMD"), (errno.ENOSPC, "vector free")])
+def test_one_that_cannot_move_does_not_fail_the_rest(tuneprof, host, kernel, code, said):
+    def controller(path, text):
+        if "/41/" in path and (text == "1" or code == errno.EINVAL):
+            raise OSError(code, "No space left on device")
+
+    kernel.reactions.append(controller)
+    (skipped,) = tuneprof.apply("[irq]\nof = net:eth1\naffinity = 1")["skipped"]
+    assert (skipped["status"], said in skipped["note"]) == ("unsupported", True)
+    assert [host[f"/proc/irq/{n}/smp_affinity_list"] for n in (40, 41)] == ["1", "0-7"]
+    tuneprof("verify")
+    again = tuneprof.apply("[irq]\nof = net:eth1\naffinity = 1-2")
+    assert ("irq41:affinity" in moves(again)) == (code == errno.ENOSPC)
+    assert len(again["skipped"]) == (code == errno.EINVAL)
+
+
+def test_isolation_bans_cpus_and_leaves_irqbalance_the_interrupts(tuneprof, host):
+    host["/proc/77/comm"] = "irqbalance"
+    host["/etc/default/irqbalance"] = 'IRQBALANCE_BANNED_CPUS="2"'
+    done = moves(
+        tuneprof.apply("[scheduler]\nisolated_cores = 6-7\n[irq]\ndevices = 40\naffinity = 0")
+    )
+    assert (done["irqbalance:banned"][1], done["irq41:affinity"][1]) == ("40", "0-5")
+    variables = host.path("/etc/tuneprof/irqbalance.env").read_text().splitlines()[1:]
+    assert variables == ["IRQBALANCE_BANNED_CPUS=", "IRQBALANCE_BANNED_CPULIST=1,6-7"]
+    host["/proc/irq/41/smp_affinity_list"] = "3"
+    tuneprof("verify")
+    assert "irqbalance:banned" not in moves(tuneprof("rollback", "irq42:affinity"))
+    tuneprof("off")
+    assert not host.path("/etc/tuneprof/irqbalance.env").exists()
+
+
+def test_a_xen_nic_is_found_by_its_handlers(tuneprof, host):
+    host["/sys/devices/vif-1/net/eth3/mtu"] = 1500
+    host.link("/sys/class/net/eth3", "/sys/devices/vif-1/net/eth3")
+    for irq, name in enumerate(["eth3-q0-tx", "eth3-q0-rx", "eth3-q1-tx", "eth30-q0-rx"], 70):
+        host[f"/proc/irq/{irq}/smp_affinity_list"] = "0-7"
+        host[f"/sys/kernel/irq/{irq}/actions"] = name
+    found = pinned(tuneprof, "of = net:eth3\naffinity = local\nmode = spread")
+    assert found == {"irq70": "0", "irq71": "0", "irq72": "2"}

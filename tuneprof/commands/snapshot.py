@@ -24,6 +24,7 @@ _FACTS = (
     "/sys/devices/system/cpu/online",
     "/sys/devices/system/cpu/present",
     "/sys/devices/system/cpu/possible",
+    "/sys/devices/system/cpu/isolated",
     "/sys/devices/system/cpu/cpu[0-9]*/topology/*",
     "/sys/devices/system/node/node[0-9]*/cpu[0-9l]*",
     "/sys/module/*",

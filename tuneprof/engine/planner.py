@@ -218,8 +218,10 @@ class _Planner:
             self._set_aside(knob, reported(reading.status), reading.why, goal, source)
             return
         if record and record.unsupported:
-            self._set_aside(knob, "unsupported", record.unsupported, goal, source)
-            return
+            if record.goal == goal or knob.refuses_every_value(record.unsupported):
+                self._set_aside(knob, "unsupported", record.unsupported, goal, source)
+                return
+            self.records[knob.id] = record = record._replace(unsupported="")
         target = target_for(knob, goal, record, reading.value)
         settled = target == reading.value or (
             record is not None

@@ -9,6 +9,7 @@ from tuneprof.host.base import Host
 
 CPU = "/sys/devices/system/cpu"
 NODE = "/sys/devices/system/node"
+_NODE_WORD = r"\bnode([0-9]{1,5})\b"
 
 
 def node_numbers(host: Host) -> list[int]:
@@ -31,9 +32,7 @@ def node_cpus(host: Host, node: int) -> frozenset[int]:
 
 def parse_cpus(host: Host, text: str) -> frozenset[int]:
     """A CPU list in which `nodeN` stands for that node's CPUs."""
-    spelled = re.sub(
-        r"\bnode([0-9]{1,5})\b", lambda node: cpulist.pack(node_cpus(host, int(node[1]))), text
-    )
+    spelled = re.sub(_NODE_WORD, lambda node: cpulist.pack(node_cpus(host, int(node[1]))), text)
     cpus = cpulist.parse(spelled)
     present = host.cpus("possible") or host.cpus("present")
     if present and cpus - present:
@@ -53,3 +52,22 @@ def cores_first(host: Host, cpus: Iterable[int]) -> list[int]:
         return sum(sibling < cpu for sibling in siblings & chosen)
 
     return sorted(chosen, key=lambda cpu: (thread_of(cpu), cpu))
+
+
+def isolated(host: Host) -> frozenset[int]:
+    """By `isolcpus=`."""
+    return host.cpus("isolated")
+
+
+def usable(host: Host, cpus: frozenset[int], reserved: frozenset[int]) -> frozenset[int]:
+    """Without the reserved ones. If that leaves none, the host's other CPUs stand in."""
+    return (cpus - reserved or host.cpus("present") - reserved or cpus) if cpus else cpus
+
+
+def parse_usable_cpus(host: Host, text: str, reserved: frozenset[int]) -> frozenset[int]:
+    """Like `parse_cpus`, but a reserved CPU counts only if the text gives its number."""
+
+    def listed(node: re.Match[str]) -> str:
+        return cpulist.pack(usable(host, node_cpus(host, int(node[1])), reserved))
+
+    return parse_cpus(host, re.sub(_NODE_WORD, listed, text))

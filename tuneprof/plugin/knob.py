@@ -151,6 +151,10 @@ class Knob:
         """Why this host does not offer `value`, if it does not. Raises Dormant if only for now."""
         return ""
 
+    def refuses_every_value(self, why: str) -> bool:
+        """A write has raised Unsupported with this reason. Would another value fare no better?"""
+        return True
+
     def offers(self) -> Sequence[str]:
         """The words that this host takes, to suggest one for a misspelt value."""
         return ()

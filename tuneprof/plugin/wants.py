@@ -39,6 +39,7 @@ class Collector:
         self.with_shadowed = False
         self.wants: list[Want] = []
         self.section: Section | None = None
+        self.sections: Sequence[Section] = ()  # all of the profile's
         self.variables: Mapping[str, Entry] = {}
         self.library: Library | None = None
         self._goals: dict[tuple[Kind, str], list[Goal]] = {}
