@@ -1,9 +1,13 @@
 """[net]: network cards."""
 
+import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from itertools import product
 
 from tuneprof.plugin import (
+    AT_LEAST,
     DYNAMIC,
     Absent,
     BadValueError,
@@ -15,11 +19,13 @@ from tuneprof.plugin import (
     Knob,
     Option,
     Section,
+    Unsupported,
+    Want,
     quoted,
     units,
 )
 from tuneprof.plugin.devices import DevicePlugin
-from tuneprof.plugins.net import reports
+from tuneprof.plugins.net import reports, steering
 from tuneprof.plugins.net.knobs import NET, EthtoolKnob, identity, kind_of, report, show_command
 
 _HASH_SIZE = "/sys/module/nf_conntrack/parameters/hashsize"
@@ -69,6 +75,7 @@ class NetPlugin(DevicePlugin):
         Option("wake_on_lan", _Letters(), "What wakes the host"),
         Option("mtu", Integer(units.BYTES), "Largest packet", "mtu"),
         Option("txqueuelen", Integer(), "Packets that may wait to be sent", "tx_queue_len"),
+        *steering.OPTIONS,
         Option("nf_conntrack_hashsize", Integer(), "Buckets of the connection table, for the host"),
     )
     guarded = {"mtu": "Under 576", "txqueuelen": "0, on a real card"}
@@ -96,6 +103,8 @@ class NetPlugin(DevicePlugin):
     def want(self, name: str, folder: str, option: Option, entry: Entry, out: Collector) -> None:
         if option.path:
             return super().want(name, folder, option, entry, out)
+        if option in steering.OPTIONS:
+            return self._steer(name, folder, option, entry._replace(shadowed=()), out)
         if option.name == "wake_on_lan":
             pairs = {
                 "wol": entry.value if entry.unknown else option.kind.parse(entry.value, self.host)
@@ -108,6 +117,53 @@ class NetPlugin(DevicePlugin):
             knob = EthtoolKnob(self.host, name, option.name, key, option.help)
             out.want(knob, entry._replace(value=value, shadowed=()))
         return None
+
+    def _queue_knobs(self, nic: str, folder: str, option: Option) -> list[Knob]:
+        knobs = [
+            self.file_knob(f"{nic}:{path.split('/')[-2]}.{option.name}", path, option)
+            for path in steering.files(self.host, folder, option)
+        ]
+        for knob in knobs:
+            knob.aliases, knob.is_contained = [f"{nic}:{option.name}"], True
+            knob.kind = knob.kind if option is steering.RFS else steering.MASK
+        return knobs
+
+    def _steer(self, nic: str, folder: str, option: Option, entry: Entry, out: Collector) -> None:
+        knobs = self._queue_knobs(nic, folder, option)
+        if entry.unknown:
+            values = [entry.value] * len(knobs)
+        elif option is steering.RFS:
+            values = [option.kind.goals(entry.value, self.host)[0].value] * len(knobs)
+            if size := steering.table_size(sum(map(int, values))):
+                self._want_flow_table(size, entry, out)
+        elif option is steering.RPS:
+            values = [steering.listed(steering.cpus_for(folder, entry, out))] * len(knobs)
+        else:
+            senders = steering.Senders(knobs, steering.cpus_for(folder, entry, out))
+            self._senders.setdefault(nic, {})[str(entry.source)] = senders
+            values = list(map(steering.listed, steering.shared_out(self.host, senders, {})))
+        for knob, value in zip(knobs, values):
+            out.want(knob, entry._replace(value=value))
+
+    def _want_flow_table(self, size: int, entry: Entry, out: Collector) -> None:
+        """The host has one, which must do for the NIC with the most flows."""
+        table = self.registry.at_path("/proc/sys/net/core/rps_sock_flow_entries")
+        floors = (w.goal for w in out.wants if w.knob.id == table.id and w.goal and not w.status)
+        size = max([size, *(int(goal.value) for goal in floors if goal.operator == AT_LEAST)])
+        out.want(table, entry._replace(value=f">{size}"), weak=True)
+
+    @cached_property
+    def _senders(self) -> dict[str, dict[str, steering.Senders]]:
+        """By NIC, and by the line that asks."""
+        return {}
+
+    def reconcile(self, wants: Mapping[str, Want]) -> list[Want]:
+        return [
+            want
+            for nic, by_line in self._senders.items()
+            for senders in by_line.values()
+            for want in steering.in_step(self.host, nic, senders, wants)
+        ]
 
     def _as_its_channels(self, nic: str, pairs: dict[str, str]) -> dict[str, str]:
         """Some NICs have combined queues only, and some only separate ones."""
@@ -130,7 +186,11 @@ class NetPlugin(DevicePlugin):
         return EthtoolKnob(self.host, nic, group, name)
 
     def knobs(self) -> Iterable[Knob]:
-        return [*super().knobs(), self._hash_size()]
+        found = [*super().knobs(), self._hash_size()]
+        for (nic, folder), option in product(self.devices().items(), steering.OPTIONS):
+            with contextlib.suppress(Unsupported):
+                found += self._queue_knobs(nic, folder, option)
+        return found
 
     def named(self, pattern: str) -> list[Knob]:
         nic, _, setting = pattern.rpartition(":")
@@ -144,11 +204,12 @@ class NetPlugin(DevicePlugin):
         return super().named(pattern)
 
     def watches(self, keys: Iterable[str]) -> Iterable[str]:
-        return ("net", "module")
+        return ("net", "module", *(["cpu"] if {"rps_cpus", "xps_cpus"} & set(keys) else []))
 
     def snapshot(self, copier: Copier) -> None:
         super().snapshot(copier)
         copier.copy(f"{NET}/*/ifindex", f"{NET}/*/dev_port", f"{NET}/*/phys_port_name")
+        copier.copy(f"{NET}/*/queues/*/rps_flow_cnt")
         for nic, folder in self.devices().items():
             for group in reports.FLAGS if "/virtual/" not in self.host.resolve(folder) else ():
                 if group != "wake_on_lan":  # that report holds the wake-up password

@@ -27,7 +27,10 @@ _SWITCH, _NUMBER = Choice("on", "off"), Integer(units.NUMBER)
 def kind_of(group: str, name: str) -> Kind:
     if group == "wake_on_lan":
         return TEXT
-    return _SWITCH if group in ("features", "pause") or name.startswith("adaptive-") else _NUMBER
+    if name == "tcp-data-split":
+        return Choice("on", "off", "auto")
+    is_switch = name.startswith(("adaptive-", "cqe-mode-")) or name.endswith("x-push")
+    return _SWITCH if is_switch or group in ("features", "pause") else _NUMBER
 
 
 def identity(host: Host, nic: str) -> str:

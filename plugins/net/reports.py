@@ -29,6 +29,7 @@ _SHORT = {long: short for short, long in _FEATURES.items()}
 _RENAMED = {
     "autonegotiate": "autoneg",
     "wake-on": "wol",
+    "tx-push-buff-len": "tx-push-buf-len",
     "rx-frame-low": "rx-frames-low",
     "tx-frame-low": "tx-frames-low",
     "rx-frame-high": "rx-frames-high",
@@ -45,7 +46,7 @@ def spelled(group: str, name: str) -> str:
 def values(group: str, report: str) -> dict[str, str]:
     """Without what the device lacks. A feature that cannot change ends in FIXED."""
     report = report.rpartition(_CURRENT)[2]
-    report = re.sub(r"Adaptive RX: (\S+) +TX:", r"adaptive-rx: \1\nadaptive-tx:", report)
+    report = re.sub(r"(Adaptive|CQE mode) RX: (\S+) +TX:", r"\1-rx: \2\n\1-tx:", report)
     found = {}
     for label, value, rest in re.findall(
         r"^[ \t]*([\w -]+):[ \t]+(\S+)(.*)$", report, re.MULTILINE

@@ -43,13 +43,16 @@ def parse_cpus(host: Host, text: str) -> frozenset[int]:
     return cpus
 
 
+def siblings(host: Host, cpu: int) -> frozenset[int]:
+    return cpulist.parse(host.read_or(f"{CPU}/cpu{cpu}/topology/thread_siblings_list"))
+
+
 def cores_first(host: Host, cpus: Iterable[int]) -> list[int]:
     """One thread of each core, then the second of each, and so on."""
     chosen = frozenset(cpus)
 
     def thread_of(cpu: int) -> int:
-        siblings = cpulist.parse(host.read_or(f"{CPU}/cpu{cpu}/topology/thread_siblings_list"))
-        return sum(sibling < cpu for sibling in siblings & chosen)
+        return sum(sibling < cpu for sibling in siblings(host, cpu) & chosen)
 
     return sorted(chosen, key=lambda cpu: (thread_of(cpu), cpu))
 
