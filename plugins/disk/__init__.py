@@ -11,6 +11,7 @@ from tuneprof.plugin import (
     Absent,
     Collector,
     Copier,
+    Entry,
     Knob,
     Option,
     Plugin,
@@ -19,15 +20,17 @@ from tuneprof.plugin import (
     by_likeness,
     values_of,
 )
-from tuneprof.plugins.disk import stack
+from tuneprof.plugins.disk import filesystems, stack
 from tuneprof.plugins.disk.devices import BLOCK, FC_PORT, ISCSI_FACTS, Disk, Disks
+from tuneprof.plugins.disk.kinds import NOT_STORAGE
 from tuneprof.plugins.disk.knobs import DiskKnob
-from tuneprof.plugins.disk.options import ON_HARDWARE, OPTIONS, READ_AHEAD, SELECTORS
+from tuneprof.plugins.disk.options import BY_PATH, ON_HARDWARE, OPTIONS, READ_AHEAD, SELECTORS
 from tuneprof.plugins.disk.power import APM, SPINDOWN, PowerKnob
-from tuneprof.plugins.disk.select import NOT_STORAGE, Selection, select
+from tuneprof.plugins.disk.select import Selection, select, under
 
 _FACTS = """dev size removable wwid nsid serial dm/name dm/uuid md/uuid slaves/* holders/*
     device/wwid device/serial device/address device/sas_address device/queue_depth device/timeout
+    device/vendor device/model device/state device/vpd_pgb1 ana_state
     queue/* queue/iosched/*""".split()
 
 
@@ -52,18 +55,47 @@ class DiskPlugin(Plugin):
 
     @property
     def disks(self) -> Disks:
-        return self.host.once(Disks)
+        disks = self.host.once(Disks)
+        disks.keep_former_ids(
+            lambda identity: any(
+                self.registry.original_of(f"disk:{identity}:{path}") is not None for path in BY_PATH
+            )
+        )
+        return disks
 
     def wants(self, section: Section, out: Collector) -> None:
         disks = self.disks
         selection = select(disks, section, out)
         for option, entry in self.settings(section):
-            for disk in dict.fromkeys(self._targets(option, selection, section.literal)):
+            targets = list(dict.fromkeys(self._targets(option, selection, section.literal)))
+            if option.path == READ_AHEAD and not section.literal:
+                targets = self._to_filesystems(targets, selection, entry, out)
+            for disk in targets:
                 is_power = option is APM or option is SPINDOWN
                 out.want(
                     PowerKnob(disk, option) if is_power else DiskKnob(disks, disk, option.path),
                     entry,
                 )
+
+    def _to_filesystems(
+        self, tops: list[Disk], selection: Selection, entry: Entry, out: Collector
+    ) -> list[Disk]:
+        """Gives read-ahead to those that keep their own. Returns the disks that still need it."""
+        disks, host = self.disks, self.host
+        if not (selection.mounts or host.exists(filesystems.BTRFS)):
+            return tops
+        known = host.once(filesystems.survey)
+        named = [known[mount.point] for mount in selection.mounts if mount.point in known]
+        is_narrowed = out.section and out.section.entries.keys() & {"kind", "devices"}
+        for each in dict.fromkeys(known.values() if selection.filesystems is None else named):
+            is_on_them = any(disks.holding(member) in tops for member in each.members)
+            if is_on_them or (each in named and not each.members and not is_narrowed):
+                out.want(filesystems.ReadAhead(host, each), entry)
+        if selection.filesystems is None:
+            return tops
+        plain = (mount for mount in selection.mounts if mount.point not in known)
+        needed = {disk for mount in plain for disk in under(disks, mount)}
+        return [top for top in tops if top in needed]
 
     def _targets(self, option: Option, selection: Selection, literal: bool) -> Iterable[Disk]:
         disks = self.disks
@@ -81,6 +113,11 @@ class DiskPlugin(Plugin):
 
     def knob(self, key: str) -> Knob:
         identity, _, file = key.rpartition(":")
+        if file == filesystems.FILE:
+            for each in self.host.once(filesystems.survey).values():
+                if each.identity == identity:
+                    return filesystems.ReadAhead(self.host, each)
+            raise Absent("the filesystem is not mounted")
         if file in (APM.name, SPINDOWN.name) and identity in self.disks.by_identity:
             return PowerKnob(
                 self.disks.by_identity[identity], APM if file == APM.name else SPINDOWN
@@ -103,6 +140,9 @@ class DiskPlugin(Plugin):
         ]
         if not (device and options):
             return []
+        if device.startswith("/") and BY_PATH[READ_AHEAD] in options:
+            found = self.host.once(filesystems.survey).get(device)
+            return [filesystems.ReadAhead(self.host, found)] if found else []
         return [
             DiskKnob(self.disks, disk, option.path)
             for disk in self.disks.by_name.values()
@@ -125,7 +165,8 @@ class DiskPlugin(Plugin):
         return DiskKnob(self.disks, disk, file) if disk else None
 
     def watches(self, keys: Iterable[str]) -> Iterable[str]:
-        return ("block", "mount") if "mount" in keys else ("block",)
+        follows_mounts = "mount" in keys or self.host.exists(filesystems.BTRFS)
+        return ("block", "mount") if follows_mounts else ("block",)
 
     def capture(self, everything: bool) -> Sections:
         disks = self.disks
@@ -150,6 +191,8 @@ class DiskPlugin(Plugin):
             copier.copy(*(f"{BLOCK}/{name}/{fact}" for fact in _FACTS))
             copier.keep_udev("block", name)
         copier.copy("/sys/class/block/*", "/sys/dev/block/*", "/sys/fs/btrfs/*/devices/*")
+        found = self.host.once(filesystems.survey).values()
+        copier.copy(*(f"{each.folder}/read_ahead_kb" for each in found))
         copier.copy(*(fact.format("*") for fact in (FC_PORT, *ISCSI_FACTS)))
         links = [*self.host.glob("/dev/disk/*/*"), *self.host.glob("/dev/md/*")]
         links += [

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from functools import cached_property
 
 from tuneprof.plugin import Host
@@ -15,6 +16,13 @@ ISCSI_FACTS = (
 )
 _STACKED = ("dm-", "md", "bcache", "drbd")
 _NVME_PATH = r"(nvme[0-9]+)c[0-9]+(n[0-9]+)"
+# scsi_debug, VMBus, a ccw device (below its subchannel, named alike), vio, and a platform device.
+_ADAPTERS = (
+    r"/(adapter[0-9]+|[0-9a-f-]{36}|0\.[0-9]\.[0-9a-f]{4}|(?<=/vio/)[0-9a-f]+"
+    r"|[0-9a-f]{5,}\.[a-z][\w-]*)(?=/)"
+)
+_OFF_PCI = r"/devices/(css[0-9]+|vio|platform)/"
+_FORMER_ADAPTERS = r"/(adapter[0-9]+|[0-9a-f-]{36}|0\.[0-9]\.[0-9a-f]{4})/"
 
 
 class Disk:
@@ -29,7 +37,7 @@ class Disk:
         is_mapped = name.startswith("dm-")
         self.label = (is_mapped and self.fact("dm/name")) or name  # what an administrator calls it
         self.dm_uuid = self.fact("dm/uuid") if is_mapped else ""
-        self.identity = self._identity()
+        self.identity = self._identity(_ADAPTERS)
 
     def fact(self, file: str) -> str:
         return self.host.read_or(f"{self.folder}/{file}")
@@ -42,7 +50,14 @@ class Disk:
     def is_removable(self) -> bool:
         return not self.is_virtual and self.fact("removable") == "1"
 
-    def _identity(self) -> str:
+    @property
+    def former_identity(self) -> str:
+        """As version 0.1 gave it. It differs only off PCI, where it was not sure to last."""
+        return (
+            self._identity(_FORMER_ADAPTERS) if re.search(_OFF_PCI, self.place) else self.identity
+        )
+
+    def _identity(self, adapters: str) -> str:
         if self.name.startswith("dm-"):
             return f"dm-{self.dm_uuid or self.label}"
         if self.name.startswith("md") and (uuid := self.fact("md/uuid")):
@@ -55,15 +70,14 @@ class Disk:
         if serial and not is_scsi and not re.fullmatch(_NVME_PATH, self.name):
             return serial
         # Every path to a LUN has its serial, and a second path may appear at any time.
-        return "@".join(filter(None, (serial, self._route()))) or self.name
+        return "@".join(filter(None, (serial, self._route(adapters)))) or self.name
 
-    def _route(self) -> str:
+    def _route(self, adapters: str) -> str:
         """The way to the disk, without the numbers that the kernel hands out in probe order."""
         slots = re.findall(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", self.place)
-        route = (
-            slots[-1:]
-            or re.findall(r"/(adapter[0-9]+|[0-9a-f-]{36}|0\.[0-9]\.[0-9a-f]{4})/", self.place)[-1:]
-        )
+        route = slots[-1:] or re.findall(adapters, self.place)[-1:]
+        if route and not slots and adapters == _ADAPTERS and "/css" in self.place:
+            route[0] = f"ccw-{route[0]}"  # so that it cannot be taken for a former one
         if scsi := re.search(r"/(target[0-9]+:([0-9]+:[0-9]+))/[0-9:]+:([0-9]+)/", self.place):
             route += [self._target_port(scsi[1]) or scsi[2], scsi[3]]
         elif self.name.startswith("nvme"):
@@ -85,6 +99,16 @@ class Disks:
             if disk.identity in self.by_identity:  # a cloned serial number
                 disk.identity += f"@{disk.name}"
             self.by_identity[disk.identity] = disk
+        self.unsettled = [d for d in self.by_name.values() if d.former_identity != d.identity]
+
+    def keep_former_ids(self, is_tuned: Callable[[str], bool]) -> None:
+        """For the rest of the boot in which version 0.1 tuned a disk, so its originals hold."""
+        for disk in self.unsettled:
+            if is_tuned(disk.former_identity):
+                del self.by_identity[disk.identity]
+                disk.identity = disk.former_identity
+                self.by_identity[disk.identity] = disk
+        self.unsettled = []
 
     def holding(self, name: str) -> Disk | None:
         """The disk of that name, or the one that has a partition of that name."""

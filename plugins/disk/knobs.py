@@ -8,8 +8,8 @@ from tuneprof.plugin import (
     TEXT,
     Absent,
     FileKnob,
+    Goal,
     Guard,
-    Harm,
     Knob,
     Objection,
     Option,
@@ -17,11 +17,14 @@ from tuneprof.plugin import (
     guards,
     is_integer,
 )
+from tuneprof.plugins.disk import read_ahead
 from tuneprof.plugins.disk.devices import Disk, Disks
+from tuneprof.plugins.disk.kinds import needs_deadline
 from tuneprof.plugins.disk.options import BY_PATH, READ_AHEAD, SCHEDULER, TUNABLE_PATHS
 from tuneprof.plugins.disk.rounding import has_hidden_cap, roundings
 
-_SAFE_READ_AHEAD = 128 << 10  # KiB
+_ASYNC_DEPTH = "queue/iosched/async_depth"
+_QUEUES_ASYNC_DEPTH = "queue/async_depth"  # where Linux 7 has moved it
 _IDLING = {"queue/iosched/slice_idle": 1000, "queue/iosched/slice_idle_us": 10**6}
 _SCHEDULER_MODULES = {"kyber": "kyber-iosched"}
 # Since Linux 6.11 these recompute all the queue's limits, and read-ahead with them.
@@ -42,6 +45,8 @@ class DiskKnob(FileKnob):
         self.device = disk.name
         self._spellings = (option.name, *option.aliases)
         id, name = f"disk:{disk.identity}:{file}", f"{disk.label}:{option.name}"
+        if file == _ASYNC_DEPTH and disks.host.exists(f"{disk.folder}/{_QUEUES_ASYNC_DEPTH}"):
+            file = _QUEUES_ASYNC_DEPTH
         super().__init__(disks.host, id, name, f"{disk.folder}/{file}", option.kind, option.help)
 
     @property
@@ -64,6 +69,8 @@ class DiskKnob(FileKnob):
     def lacks(self, value: str) -> str:
         if self.file != SCHEDULER:
             return ""
+        if value != "mq-deadline" and needs_deadline(self.host, self.disk):
+            return "before Linux 6.10, a host-managed zoned disk needs mq-deadline"
         listing = self.disk.fact(SCHEDULER)
         if value in listing.replace("[", "").replace("]", "").split():
             return ""
@@ -73,14 +80,19 @@ class DiskKnob(FileKnob):
         is_loadable = self.host.has_module(_SCHEDULER_MODULES.get(value, value))
         return "" if is_loadable else f"this kernel has no {value} scheduler"
 
+    def share_out(self, goal: Goal) -> Sequence[tuple[Knob, Goal]]:
+        is_read_ahead = self.file == READ_AHEAD
+        return [(self, read_ahead.at_least_a_page(self.host, goal) if is_read_ahead else goal)]
+
     def disturbs(self, after: str) -> Iterable[Knob]:
         files: list[str] = []
         if self.file == SCHEDULER:
             present = self.host.names_in(f"{self.disk.folder}/queue/iosched")
             files = ["queue/nr_requests", "queue/wbt_lat_usec", *TUNABLE_PATHS.get(after, ())]
             files += [f"queue/iosched/{name}" for name in present]
+            files += [_ASYNC_DEPTH] * self.host.exists(f"{self.disk.folder}/{_QUEUES_ASYNC_DEPTH}")
         elif self.file == "queue/nr_requests":
-            files = ["queue/iosched/async_depth"]
+            files = [_ASYNC_DEPTH]
         elif self.file == "queue/iosched/slice_idle":
             files = ["queue/iosched/slice_idle_us"]
         elif self.file in _RESET_READ_AHEAD:
@@ -99,19 +111,13 @@ class DiskKnob(FileKnob):
 
     def guards(self) -> Iterable[Guard]:
         if self.file == READ_AHEAD:
-            yield Guard("ceiling", [self], self._floods_memory)
+            yield read_ahead.guard(self.host, self)
         elif self.file == "queue/io_timeout":
             yield guards.at_least(self, 1000, "healthy I/O would fail, and the disk go offline")
         elif self.file in _IDLING:
             yield guards.at_most(
                 self, _IDLING[self.file], "all other I/O would wait for one process"
             )
-
-    def _floods_memory(self, values: Sequence[str]) -> Harm | None:
-        if not is_integer(values[0]) or int(values[0]) <= _SAFE_READ_AHEAD:
-            return None
-        most = max(_SAFE_READ_AHEAD, self.host.memory_bytes // 8 >> 10)
-        return guards.at_most(self, most, "one page fault could read much of RAM").judge(values)
 
     def roundings(self, asked: str) -> Collection[str]:
         return roundings(self.disk, self.file, int(asked)) if is_integer(asked) else ()

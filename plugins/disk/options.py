@@ -88,13 +88,13 @@ OPTIONS = (
 BY_PATH = {option.path: option for option in OPTIONS}
 ON_HARDWARE = ("device/queue_depth", "queue/io_timeout")
 
-KINDS = ("hdd", "ssd", "nvme", "multipath")
+KINDS = ("hdd", "ssd", "nvme", "multipath", "virtual", "zoned")
 SELECTORS = (
     Option("devices", TEXT, "Names, globs or /dev paths; `!glob` excludes"),
     Option(
         "devices_udev_regex", TEXT, "A regex to find in the device's `KEY=value` udev properties"
     ),
-    Option("kind", TEXT, "Any of " + ", ".join(KINDS)),
+    Option("kind", TEXT, f"Any of {', '.join(KINDS)}; `!kind` excludes"),
     Option(
         "mount",
         TEXT,

@@ -2,34 +2,29 @@
 
 from __future__ import annotations
 
-import re
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from tuneprof.plugin import (
     BadValueError,
     Collector,
-    Entry,
     Mount,
     Section,
     Unsupported,
     by_folders,
     by_patterns,
     is_glob,
-    quoted,
-    suggest_or_list,
     with_udev_property,
 )
 from tuneprof.plugins.disk import stack
 from tuneprof.plugins.disk.devices import Disk, Disks
-from tuneprof.plugins.disk.options import KINDS
-
-NOT_STORAGE = ("loop", "ram", "zram")
+from tuneprof.plugins.disk.kinds import NOT_STORAGE, of_kind
 
 
 class Selection(NamedTuple):
     names: list[str]  # disks or partitions
     filesystems: list[Disk] | None  # with `mount`: the devices that are mounted
+    mounts: tuple[Mount, ...] = ()
 
 
 def select(disks: Disks, section: Section, out: Collector) -> Selection:
@@ -38,7 +33,8 @@ def select(disks: Disks, section: Section, out: Collector) -> Selection:
     by_udev = entries.get("devices_udev_regex")
     by_name = None if section.literal and by_udev else entries.get("devices")
     is_by_mount = "mount" in entries and entries["mount"].value != "any"
-    mounted = _mounted(disks, entries["mount"], out) if is_by_mount else None
+    by_folder = by_folders(entries["mount"], out) if is_by_mount else {}
+    mounted = _mounted(disks, section, by_folder, out) if is_by_mount else None
     if by_name:
         names = by_patterns(by_name, lambda word: resolve_disks(disks, word), out, "disk")
     else:
@@ -55,7 +51,7 @@ def select(disks: Disks, section: Section, out: Collector) -> Selection:
         ]
     try:
         if entry := entries.get("kind"):
-            names = _of_kind(disks, names, entry.value)
+            names = of_kind(disks, names, entry.value)
         if entry := by_udev:
             names = with_udev_property(disks.host, "block", names, entry.value)
     except BadValueError as error:
@@ -66,7 +62,8 @@ def select(disks: Disks, section: Section, out: Collector) -> Selection:
     if mounted is None:
         return Selection(names, None)
     matched = {disks.holding(name) for name in names}
-    return Selection(names, [top for top in mounted if not matched.isdisjoint(stacks[top])])
+    tops = [top for top in mounted if not matched.isdisjoint(stacks[top])]
+    return Selection(names, tops, tuple(by_folder.values()))
 
 
 def resolve_disks(disks: Disks, word: str) -> list[str]:
@@ -90,19 +87,21 @@ def resolve_disks(disks: Disks, word: str) -> list[str]:
     )
 
 
-def _mounted(disks: Disks, entry: Entry, out: Collector) -> list[Disk]:
+def _mounted(
+    disks: Disks, section: Section, by_folder: dict[str, Mount], out: Collector
+) -> list[Disk]:
     found: list[Disk] = []
-    for path, mount in by_folders(entry, out).items():
-        if under := _under(disks, mount):
-            found += under
-        else:
-            out.missing(
-                path, entry, Unsupported(f"it is on {mount.filesystem}, with no block device")
-            )
+    has_only_read_ahead = section.entries.keys() <= {"mount", "readahead", "read_ahead_kb"}
+    for path, mount in by_folder.items():
+        if below := under(disks, mount):
+            found += below
+        elif not (has_only_read_ahead and mount.filesystem.startswith("nfs")):
+            why = Unsupported(f"it is on {mount.filesystem}, with no block device")
+            out.missing(path, section.entries["mount"], why)
     return list(dict.fromkeys(found))
 
 
-def _under(disks: Disks, mount: Mount) -> list[Disk]:
+def under(disks: Disks, mount: Mount) -> list[Disk]:
     host = disks.host
     names = [host.resolve(f"/sys/dev/block/{mount.device_number}").rpartition("/")[2]]
     if not disks.holding(names[0]) and mount.device.startswith("/dev/"):
@@ -111,26 +110,3 @@ def _under(disks: Disks, mount: Mount) -> list[Disk]:
         pools = (host.names_in(folder) for folder in host.glob("/sys/fs/btrfs/*/devices"))
         names = next((pool for pool in pools if set(names) & set(pool)), names)
     return [disk for disk in map(disks.holding, names) if disk]
-
-
-def kind_of(disks: Disks, disk: Disk) -> str:
-    """Empty for a device that is built on others, or that is a path of a map."""
-    if disk.is_multipath:
-        return "multipath"
-    if disk.name.startswith("nvme") and not disks.map_of(disk):
-        return "nvme"
-    if disks.below.get(disk.name) or disks.map_of(disk) or disk.name.startswith(NOT_STORAGE):
-        return ""
-    return "hdd" if disk.fact("queue/rotational") == "1" else "ssd"
-
-
-def _of_kind(disks: Disks, names: list[str], value: str) -> list[str]:
-    kinds = re.findall(r"[^\s,|]+", value)
-    for kind in kinds or [""]:
-        if kind not in KINDS:
-            raise BadValueError(
-                f"{quoted(kind)} is not a kind of disk", suggest_or_list(kind, KINDS)
-            )
-    return [
-        name for name in names if (disk := disks.holding(name)) and kind_of(disks, disk) in kinds
-    ]
