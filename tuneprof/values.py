@@ -230,6 +230,10 @@ class CpuMask(Kind):
     def from_kernel(self, raw: str) -> str:
         return cpulist.to_mask(cpulist.parse_kernel_mask(raw)).lstrip("0") or "0"
 
+    def show(self, value: str) -> str:
+        is_mask = re.fullmatch(r"[1-9a-f][0-9a-f]*(,[0-9a-f]{8})*", value)
+        return f"{value} (CPU {cpulist.pack(cpulist.parse_mask(value))})" if is_mask else value
+
 
 TEXT = Kind()
 VERBATIM = Verbatim()

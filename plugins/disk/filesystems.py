@@ -48,7 +48,7 @@ class ReadAhead(FileKnob):
     def __init__(self, host: Host, filesystem: Filesystem) -> None:
         option = BY_PATH[READ_AHEAD]
         id, name = f"disk:{filesystem.identity}:{FILE}", f"{filesystem.point}:{option.name}"
-        self.devices = [*filesystem.members, "subsystem:mount"]
+        self.devices = filesystem.members
         path = f"{filesystem.folder}/read_ahead_kb"
         super().__init__(host, id, name, path, option.kind, option.help)
 

@@ -1,4 +1,4 @@
-"""[multipath]: the policy of dm-multipath maps."""
+"""[multipath]: the policy of dm-multipath maps, and of NVMe's own multipathing."""
 
 import re
 from collections.abc import Iterable
@@ -6,23 +6,30 @@ from fnmatch import fnmatchcase
 
 from tuneprof.plugin import (
     TEXT,
+    Absent,
     BadValueError,
     Choice,
     Collector,
     Copier,
+    Entry,
     Knob,
     Option,
     Plugin,
     Section,
     Sections,
     Unsupported,
+    by_folders,
     by_likeness,
     by_patterns,
     units,
     values_of,
 )
-from tuneprof.plugins.multipath import live
-from tuneprof.plugins.multipath.knobs import DROP_IN, PolicyKnob, maps
+from tuneprof.plugins.disk import stack
+from tuneprof.plugins.disk.devices import Disk, Disks
+from tuneprof.plugins.disk.select import under
+from tuneprof.plugins.multipath import live, nvme
+from tuneprof.plugins.multipath.knobs import DROP_IN, PolicyKnob, drop_ins, maps
+from tuneprof.plugins.multipath.paths import MIN_PATHS, WorkingPaths
 
 _SELECTORS = ("service-time", "queue-length", "round-robin", "historical-service-time")
 _GROUPINGS = (
@@ -73,34 +80,86 @@ _POLICIES = (
 class MultipathPlugin(Plugin):
     name = "multipath"
     help = (
-        f"The policy of multipath maps, kept in `{DROP_IN}`. "
-        "With no selector, a section means every map."
+        f"The policy of multipath maps, kept in `{DROP_IN}`, and of NVMe subsystems. "
+        "With no selector, a section means all of them."
     )
-    selectors = (Option("devices", TEXT, "WWIDs, aliases or globs; `!glob` excludes"),)
+    selectors = (
+        Option(
+            "devices",
+            TEXT,
+            "WWIDs, aliases, NVMe namespaces, subsystems, NQNs, or globs; `!glob` excludes",
+        ),
+        Option("mount", TEXT, "The maps and namespaces under these folders, separated by commas"),
+    )
     options = (
         *_POLICIES,
+        nvme.IOPOLICY,
+        MIN_PATHS,
         Option("rr_min_io", TEXT, _IGNORED, aliases=("rr_min_io_rq", "rr_weight")),
         Option("max_sectors_kb", TEXT, "Refused, because changing it on a live map can fail I/O"),
     )
 
     def wants(self, section: Section, out: Collector) -> None:
-        chosen = section.entries.get("devices")
-        wwids = (
-            by_patterns(chosen, self._matching, out, "multipath map")
-            if chosen
-            else self._matching("*")
-        )
+        chosen = self._selected(section, out)
+        is_named = not {"devices", "mount"}.isdisjoint(section.entries)
         for option, entry in self.settings(section):
             if option.name == "max_sectors_kb":
                 hint = "set it in multipath.conf, for maps made from then on"
                 out.reject(entry, BadValueError("changing this on a live map can fail I/O", hint))
-            elif option not in _POLICIES:
-                out.missing(f"multipath:{entry.key}", entry, Unsupported("the kernel ignores it"))
-            elif not wwids and (why := live.why_no_daemon(self.host)):
+            elif knobs := self._knobs_of(option, chosen):
+                for knob in knobs:
+                    out.want(knob, entry)
+            elif why := self._why_none(option, bool(chosen and is_named)):
                 out.missing(f"multipath:{entry.key}", entry, Unsupported(why))
-            else:
-                for wwid in wwids:
-                    out.want(PolicyKnob(self.host, wwid, option), entry)
+
+    def _knobs_of(self, option: Option, disks: list[Disk]) -> list[Knob]:
+        host = self.host
+        if option is MIN_PATHS:
+            return [WorkingPaths(host, disk) for disk in disks]
+        if option is nvme.IOPOLICY:
+            names = {disk.name for disk in disks}
+            found = host.once(nvme.subsystems)
+            return [nvme.IoPolicy(host, each) for each in found if names & set(each.namespaces)]
+        wwids = (disk.dm_uuid.removeprefix("mpath-") for disk in disks if disk.is_multipath)
+        return [PolicyKnob(host, wwid, option) for wwid in wwids] if option in _POLICIES else []
+
+    def _why_none(self, option: Option, has_other_kind: bool) -> str:
+        if option is MIN_PATHS:
+            return ""
+        if option is nvme.IOPOLICY:
+            return "what is selected is no NVMe subsystem" * has_other_kind
+        if option not in _POLICIES:
+            return "the kernel ignores it"
+        return "what is selected is no map" if has_other_kind else live.why_no_daemon(self.host)
+
+    def _selected(self, section: Section, out: Collector) -> list[Disk]:
+        by_name, by_mount = section.entries.get("devices"), section.entries.get("mount")
+        disks = self.host.once(Disks)
+        noun = "multipath map or NVMe subsystem"
+        names = by_patterns(by_name, self._names, out, noun) if by_name else self._names("*")
+        if by_mount and by_mount.value != "any":
+            mounted = self._mounted(by_mount, out)
+            names = [name for name in names if name in mounted]
+        return [disks.by_name[name] for name in names if name in disks.by_name]
+
+    def _mounted(self, entry: Entry, out: Collector) -> set[str]:
+        disks, known, found = self.host.once(Disks), set(self._names("*")), set()
+        for path, mount in by_folders(entry, out).items():
+            tops = under(disks, mount)
+            below = known & {d.name for top in tops for d in stack.with_all_below(disks, top.name)}
+            if not below:
+                out.missing(path, entry, Absent("it is on no multipath map or NVMe subsystem"))
+            found |= below
+        return found
+
+    def _names(self, word: str) -> list[str]:
+        """Of the block devices."""
+        found = [self.host.once(maps)[wwid].name for wwid in self._matching(word)]
+        for each in self.host.once(nvme.subsystems):
+            for head in each.namespaces:
+                names = (head, f"/dev/{head}", each.name, each.nqn)
+                found += [head] * any(fnmatchcase(name, word) for name in names)
+        return found
 
     def _matching(self, word: str) -> list[str]:
         word = word.removeprefix("/dev/mapper/")
@@ -115,29 +174,38 @@ class MultipathPlugin(Plugin):
     def knob(self, key: str) -> Knob:
         wwid, _, keyword = key.rpartition(":")
         option = self.option(keyword)
+        if option is nvme.IOPOLICY:
+            for subsystem in self.host.once(nvme.subsystems):
+                if subsystem.nqn == wwid:
+                    return nvme.IoPolicy(self.host, subsystem)
+            raise Absent("the subsystem is not there")
         if option is None or option not in _POLICIES:
             raise Unsupported(f"[multipath] has no option {keyword}")
         return PolicyKnob(self.host, wwid, option)
 
     def knobs(self) -> Iterable[Knob]:
+        wwids = self._matching("*")
         return [
-            PolicyKnob(self.host, wwid, option)
-            for wwid in self._matching("*")
-            for option in _POLICIES
+            *(PolicyKnob(self.host, wwid, option) for wwid in wwids for option in _POLICIES),
+            *(nvme.IoPolicy(self.host, each) for each in self.host.once(nvme.subsystems)),
         ]
 
     def watches(self, keys: Iterable[str]) -> Iterable[str]:
-        return ("block",)
+        return ("block", "mount") if "mount" in keys else ("block",)
 
     def capture(self, everything: bool) -> Sections:
         found = {
             wwid: values_of({o.name: PolicyKnob(self.host, wwid, o) for o in _POLICIES})
             for wwid in self._matching("*")
         }
+        for each in self.host.once(nvme.subsystems):
+            found[each.nqn] = values_of({"iopolicy": nvme.IoPolicy(self.host, each)})
         return by_likeness("multipath", "devices", found)
 
     def snapshot(self, copier: Copier) -> None:
         copier.copy("/etc/multipath.conf", "/etc/multipath/conf.d/*.conf", live.PID_FILE)
+        copier.copy(*filter(None, drop_ins(self.host)))
+        copier.copy(f"{nvme.SUBSYSTEMS}/*/subsysnqn", f"{nvme.SUBSYSTEMS}/*/iopolicy")
         for folder in ("/usr/sbin", "/sbin"):
             copier.copy_one(f"{folder}/multipathd", withhold=True)
         if not live.why_no_daemon(self.host):

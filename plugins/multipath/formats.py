@@ -61,6 +61,10 @@ def parse_config(text: str) -> list[tuple[str, Keywords]]:
     return sections
 
 
+def defaults(sections: list[tuple[str, Keywords]]) -> Keywords:
+    return {k: v for name, keywords in sections if name == "defaults" for k, v in keywords.items()}
+
+
 def entries_by_wwid(sections: list[tuple[str, Keywords]]) -> dict[str, Keywords]:
     entries: dict[str, Keywords] = {}
     for name, keywords in sections:

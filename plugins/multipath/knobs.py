@@ -1,21 +1,27 @@
 """One keyword of one map, kept in tuneprof's drop-in."""
 
+from __future__ import annotations
+
+import contextlib
 import time
 from collections.abc import Iterable, Mapping, Sequence
 
-from tuneprof.plugin import UNSET, Absent, Host, Knob, Option
+from tuneprof.plugin import UNSET, Absent, Host, Knob, Objection, Option, Unsupported
+from tuneprof.plugin.dropin import text_of
 from tuneprof.plugins.disk.devices import Disk, Disks
 from tuneprof.plugins.disk.knobs import DiskKnob
 from tuneprof.plugins.disk.options import READ_AHEAD
 from tuneprof.plugins.multipath.formats import (
     Keywords,
+    defaults,
     entries_by_wwid,
     parse_config,
     render_drop_in,
 )
 from tuneprof.plugins.multipath.live import LivePolicy, canonical, why_no_daemon
 
-DROP_IN = "/etc/multipath/conf.d/zz-tuneprof.conf"  # the last file wins among entries for one WWID
+_FILE = "zz-tuneprof.conf"  # the last file wins among entries for one WWID
+DROP_IN = f"/etc/multipath/conf.d/{_FILE}"
 PATIENCE = 30
 
 
@@ -24,11 +30,22 @@ def maps(host: Host) -> dict[str, Disk]:
     return {disk.dm_uuid.removeprefix("mpath-"): disk for disk in disks if disk.is_multipath}
 
 
+def drop_ins(host: Host) -> list[str]:
+    """Where it may be. multipathd reads the last, or none if that is empty."""
+    moved = defaults(parse_config(host.read_or("/etc/multipath.conf"))).get("config_dir")
+    if moved is None:
+        return [DROP_IN]
+    paths = [DROP_IN, moved and f"{moved.rstrip('/')}/{_FILE}"]
+    with contextlib.suppress(OSError, Unsupported):
+        if host.once(LivePolicy).default("config_dir") != moved:  # ignored from version 0.9
+            paths.reverse()
+    return paths
+
+
 def _drop_in(host: Host) -> dict[str, Keywords]:
     try:
-        return entries_by_wwid(parse_config(host.read(DROP_IN)))
-    except FileNotFoundError:
-        return {}
+        texts = (text_of(host, path) or "" for path in filter(None, drop_ins(host)))
+        return entries_by_wwid(parse_config("\n".join(texts)))
     except PermissionError:  # /etc/multipath is often root's alone, but anyone may ask the daemon
         if host.is_privileged:
             raise
@@ -64,6 +81,21 @@ class PolicyKnob(Knob):
             return f"this kernel has no {value} selector"
         return ""
 
+    def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
+        if after == UNSET:
+            return None
+        if not drop_ins(self.host)[-1]:
+            return Objection('multipathd reads no drop-in, since multipath.conf has config_dir ""')
+        is_grouping = self.keyword == "path_grouping_policy"
+        detected = is_grouping and self.host.once(LivePolicy).detected_grouping(self.wwid)
+        if detected and detected != after:
+            return Objection(
+                f"this is an ALUA array, so multipathd would keep {detected}; to overrule it,"
+                " put `detect_pgpolicy no` in its `device` section of multipath.conf, and run"
+                " `multipathd reconfigure`"
+            )
+        return None
+
     def disturbs(self, after: str) -> Iterable[Knob]:
         return [DiskKnob(self.host.once(Disks), self.map, READ_AHEAD)] if self.map else []
 
@@ -88,7 +120,11 @@ class PolicyKnob(Knob):
             else:
                 keywords[knob.keyword] = value
         try:
-            host.replace_file(DROP_IN, render_drop_in(entries))
+            *unread, read = drop_ins(host)
+            if read:
+                host.replace_file(read, render_drop_in(entries))
+            for path in set(unread) - {read, ""}:
+                host.replace_file(path, None)
             if host.runs_programs and not why_no_daemon(host):
                 host.run(["multipathd", "reconfigure"])
                 _wait_for({knob: value for knob, value in wanted.items() if knob.map}, host)
@@ -136,7 +172,5 @@ def _unsettled(wanted: Mapping[PolicyKnob, str], live: LivePolicy) -> Sequence[s
             knob.host.run(["dmsetup", "message", live.name(knob.wwid), "0", "fail_if_no_path"])
             waiting.append(f"{knob.name} is still {found}")
         elif expected not in (found, None):
-            is_grouping = knob.keyword == "path_grouping_policy"
-            hint = " (detect_pgpolicy in multipath.conf can overrule it)" if is_grouping else ""
-            waiting.append(f"{knob.name} is still {found}{hint}")
+            waiting.append(f"{knob.name} is still {found}")
     return waiting

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import re
 from functools import cached_property
@@ -12,6 +13,7 @@ from tuneprof.plugins.multipath.formats import (
     Group,
     Keywords,
     Table,
+    defaults,
     entries_by_wwid,
     parse_config,
     parse_table,
@@ -26,6 +28,8 @@ DEFAULTS = {
     "path_selector": "service-time",
     "failback": "manual",
 }
+_DOWN = ("faulty", "shaky", "i/o timeout", "delayed", "removed", "disconnected")
+_ROOT_ONLY = PermissionError(errno.EACCES, "up to version 0.8.7 multipathd answers only root")
 
 
 def why_no_daemon(host: Host) -> str:
@@ -56,9 +60,10 @@ class LivePolicy:
             return Dormant(why)
         try:
             tables = self.host.query(SHOW_TABLES) if self.host.is_privileged else ""
-            return self.host.query(SHOW_MAPS), self.host.query(SHOW_CONFIG), tables
+            answers = self.host.query(SHOW_MAPS), self.host.query(SHOW_CONFIG), tables
         except OSError as error:
-            return error
+            return _ROOT_ONLY if "need to be root" in str(error) else error
+        return _ROOT_ONLY if "need to be root" in answers[0][:80] else answers
 
     def _answer(self, index: int) -> str:
         if isinstance(self._answers, Exception):
@@ -88,6 +93,9 @@ class LivePolicy:
             for name, _, line in (row.partition(": ") for row in self._answer(2).splitlines())
         }
 
+    def default(self, keyword: str) -> str | None:
+        return defaults(self._config).get(keyword)
+
     def name(self, wwid: str) -> str:
         if wwid not in self._maps:
             raise Absent("multipathd has no such map")
@@ -110,7 +118,32 @@ class LivePolicy:
         return Table(tuple(facts.get("features", "").split()[1:]), tuple(groups))
 
     def configured(self, wwid: str, keyword: str) -> str | None:
-        """What the daemon's loaded configuration gives this map, by multipath.conf's precedence."""
+        """What the daemon's loaded configuration gives this map."""
+        detected = self.detected_grouping(wwid) if keyword == "path_grouping_policy" else ""
+        return detected or self._by_precedence(wwid, keyword)
+
+    def detected_grouping(self, wwid: str) -> str:
+        """From 0.9.6, an ALUA array's is detected, whatever is configured: see propsel.c."""
+        if wwid not in self._maps or self._by_precedence(wwid, "detect_pgpolicy") != "yes":
+            return ""
+        handlers = self._maps.get(wwid, {}).get("hwhandler"), self._tables.get(self.name(wwid))
+        is_alua = "1 alua" in str(handlers)
+        is_detected = is_alua and self._by_precedence(wwid, "detect_prio") != "no"
+        if not (is_detected or self._by_precedence(wwid, "prio") in ("alua", "sysfs")):
+            return ""
+        by_port_group = self._by_precedence(wwid, "detect_pgpolicy_use_tpg") == "yes"
+        return "group_by_tpg" if by_port_group else "group_by_prio"
+
+    def paths(self, wwid: str) -> dict[str, bool]:
+        """Whether each works, by its device's name."""
+        groups = self._maps.get(wwid, {}).get("path_groups", ())
+        return {
+            str(path.get("dev")): path.get("dm_st") != "failed" and path.get("chk_st") not in _DOWN
+            for group in groups
+            for path in group.get("paths", ())
+        }
+
+    def _by_precedence(self, wwid: str, keyword: str) -> str | None:
         facts = self._maps.get(wwid, {})
 
         def is_its_device(keywords: Keywords) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -50,17 +49,13 @@ class _Flows(Integer):
 
 
 class _Mask(CpuMask):
-    """People give and see a list. The value is the file's mask, as it is for [sysfs]."""
+    """People give a list. The value is the file's mask, as it is for [sysfs]."""
 
     description = "CPU list, nodeN or none"
 
     def parse(self, text: str, memory: units.Memory) -> str:
         assert isinstance(memory, Host)
         return mask(frozenset() if text.strip() == _NONE else topology.parse_cpus(memory, text))
-
-    def show(self, value: str) -> str:
-        cpus = cpulist.parse_kernel_mask(value) if re.fullmatch(r"[0-9a-f,]+", value) else None
-        return value if cpus is None else f"CPU {cpulist.pack(cpus)}" if cpus else _NONE
 
 
 RPS = Option("rps_cpus", _Cpus(), "RPS: the CPUs to which each receive queue hands its packets")

@@ -133,3 +133,95 @@ def test_an_absent_daemon_is_named(tuneprof):
 def test_mistakes(tuneprof, host, san, line):
     assert "p.conf:2" in tuneprof.apply(f"[multipath]\n{line}", exits=2)["error"]["message"]
     assert not host.path(DROP_IN).exists()
+
+
+def answer(host, argv, text):
+    host.facts["programs"][" ".join(argv)] = text
+    host.save_facts()
+
+
+@pytest.mark.parametrize(
+    ("more", "policy", "kept"),
+    [
+        ("", "multibus", "group_by_prio"),
+        ("", "group_by_prio", ""),
+        ("detect_pgpolicy_use_tpg yes", "group_by_prio", "group_by_tpg"),
+        ("detect_pgpolicy no", "multibus", ""),
+        ("detect_prio no", "multibus", ""),
+    ],
+)
+def test_a_policy_that_alua_would_overrule_is_refused(tuneprof, host, san, more, policy, kept):
+    config = f'{CONFIG}defaults {{\ndetect_pgpolicy "yes"\n}}\noverrides {{\n{more}\n}}'
+    answer(host, live.SHOW_CONFIG, config)
+    done = tuneprof.plan(f"[multipath]\npath_grouping_policy = {policy}", exits=2 if kept else 0)
+    assert (f"would keep {kept};" in str(done)) == bool(kept)
+
+
+def test_a_daemon_that_answers_only_root_is_named(tuneprof, host, san):
+    answer(host, live.SHOW_MAPS, "permission deny: need to be root")
+    assert (
+        "answers only root" in tuneprof.plan("[multipath]\nfailback = 5", 4)["skipped"][0]["note"]
+    )
+
+
+@pytest.mark.parametrize("is_honoured", [True, False])
+def test_the_drop_in_follows_config_dir(tuneprof, host, san, is_honoured):
+    host["/etc/multipath.conf"] = moved = 'defaults {\n\tconfig_dir "/etc/mp.d"\n}\n'
+    answer(host, live.SHOW_CONFIG, CONFIG + moved * is_honoured)
+    paths = [host.path("/etc/mp.d/zz-tuneprof.conf"), host.path(DROP_IN)]
+    tuneprof.apply("[multipath]\nfailback = 5")
+    assert [path.exists() for path in paths] == [is_honoured, not is_honoured]
+    tuneprof("off")
+    assert not any(path.exists() for path in paths)
+
+
+def add_subsystem(host, number, nqn):
+    folder = f"/sys/class/nvme-subsystem/nvme-subsys{number}"
+    host[f"{folder}/subsysnqn"], host[f"{folder}/iopolicy"] = nqn, "numa"
+    host.disk(f"nvme{number}n1", f"eui.{nqn}")
+    host.link(f"{folder}/nvme{number}n1", f"/sys/block/nvme{number}n1")
+    for controller in (1, 2):
+        host.disk(f"nvme{number}c{controller}n1", f"eui.{nqn}", slot=controller)
+        host[f"/sys/block/nvme{number}c{controller}n1/device/state"] = "live"
+
+
+@pytest.mark.parametrize(
+    "selector", ["devices = nqn.b", "devices = nvme-subsys2", "devices = nvme2n1", "mount = /srv"]
+)
+def test_iopolicy_is_set_for_the_chosen_subsystem(tuneprof, host, selector):
+    add_subsystem(host, 1, "nqn.a")
+    add_subsystem(host, 2, "nqn.b")
+    host.mount("/srv", "nvme2n1")
+    (change,) = tuneprof.apply(f"[multipath]\n{selector}\niopolicy = round-robin")["changes"]
+    assert change["setting"] == "multipath:nqn.b:iopolicy"
+    assert host["/sys/class/nvme-subsystem/nvme-subsys2/iopolicy"] == "round-robin"
+    tuneprof("rollback", "nvme2n1:iopolicy")
+    assert host["/sys/class/nvme-subsystem/nvme-subsys2/iopolicy"] == "numa"
+
+
+@pytest.mark.parametrize(
+    ("file", "text"), [("device/state", "connecting"), ("ana_state", "inaccessible")]
+)
+def test_min_paths_checks_and_never_writes(tuneprof, host, kernel, file, text):
+    add_subsystem(host, 1, "nqn.a")
+    tuneprof.apply("[multipath]\nmin_paths = 2")
+    assert statuses(tuneprof("verify")) == {"nvme1n1:min_paths": "ok"}
+    host[f"/sys/block/nvme1c2n1/{file}"] = text
+    (found,) = tuneprof("verify", exits=1)["settings"]
+    assert (found["status"], found["found"], "nvme1c2n1" in found["note"]) == ("drift", "1", True)
+    for command, exits in (("apply", 0), ("repair", 4), ("boot", 0)):
+        assert tuneprof(command, exits=exits)["skipped"][0]["name"] == "nvme1n1:min_paths"
+    tuneprof("set", "nvme1n1:min_paths=1", exits=2)
+    tuneprof("off")
+    assert kernel.writes == []
+
+
+def test_min_paths_counts_what_multipathd_has_failed(tuneprof, host, san):
+    paths = [{"dev": "sda", "dev_t": "8:1", "dm_st": "active", "chk_st": "ready"}]
+    facts = {"name": "mpatha", "uuid": "35", "path_groups": [{"paths": paths}]}
+    answer(host, live.SHOW_MAPS, json.dumps({"maps": [facts]}))
+    tuneprof.apply("[multipath]\nmin_paths = 1")
+    tuneprof("verify")
+    paths[0]["dm_st"] = "failed"
+    answer(host, live.SHOW_MAPS, json.dumps({"maps": [facts]}))
+    assert statuses(tuneprof("verify", exits=1)) == {"mpatha:min_paths": "drift"}

@@ -51,7 +51,7 @@ def test_xps_follows_the_interrupts_and_keeps_siblings_together(tuneprof, host):
     assert [host[f"/proc/irq/{irq}/smp_affinity_list"] for irq in (50, 51)] == ["6", "5"]
     assert masks(host, "xps_cpus") == [0xC0, 0x30]
     tuneprof("verify")
-    assert "CPU 4-5  ->  CPU 3" in tuneprof.text("set", "eth1:tx-1.xps_cpus=3").out
+    assert "30 (CPU 4-5)  ->  8 (CPU 3)" in tuneprof.text("set", "eth1:tx-1.xps_cpus=3").out
     tuneprof("off")
     assert masks(host, "xps_cpus") == [0, 0]
 

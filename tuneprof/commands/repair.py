@@ -8,7 +8,7 @@ from tuneprof.engine.planner import Scope
 from tuneprof.engine.request import Request
 from tuneprof.engine.results import Result
 from tuneprof.engine.session import writing
-from tuneprof.errors import RefusedError
+from tuneprof.errors import EXIT_PARTIAL, RefusedError
 from tuneprof.host import other_tuner
 from tuneprof.journal.history import REPAIR
 
@@ -41,4 +41,6 @@ def repair(
             unconfirmed=state.unconfirmed,
         )
         plan = context.plan(winning, state, Scope(drifted, overrules=force))
-        return writer.carry_out(request, plan._replace(in_place=len(chosen) - len(drifted)))
+        result = writer.carry_out(request, plan._replace(in_place=len(chosen) - len(drifted)))
+        is_unmended = any(each.status == "drift" for each in result.skipped)
+        return result._replace(exit_code=result.exit_code or EXIT_PARTIAL * is_unmended)

@@ -69,7 +69,7 @@ def is_due(
     """Should hotplug write this knob? Mere drift is not its business."""
     knob = want.knob
     devices = {knob.device, *knob.devices}
-    if want.status:
+    if want.status or knob.is_check:
         return False
     if not devices.isdisjoint(arrivals.added):
         return True
@@ -89,7 +89,8 @@ def check_drift(writer: Writer, spare: Collection[str]) -> DriftCheck:
     winning = context.stored_winning(state)
     settings = verify.check(context, winning, state)
     drifted = [each for each in settings if each.status == "drift"]
-    due = [each.id for each in drifted if context.config.repair and each.id not in spare]
+    mendable = (each.id for each in drifted if not winning[each.id].knob.is_check)
+    due = [id for id in mendable if context.config.repair and id not in spare]
     if due:
         write_unasked(writer, "repair", state, winning, due)
         context.live.clear()

@@ -217,6 +217,10 @@ class _Planner:
         if reading.value is None or reading.status:
             self._set_aside(knob, reported(reading.status), reading.why, goal, source)
             return
+        if knob.is_check:
+            if not knob.kind.meets(goal, reading.value):
+                self._set_aside(knob, "drift", knob.drift_note(), goal, source)
+            return
         if record and record.unsupported:
             if record.goal == goal or knob.refuses_every_value(record.unsupported):
                 self._set_aside(knob, "unsupported", record.unsupported, goal, source)

@@ -62,6 +62,7 @@ class Knob:
     device: str = ""  # the kernel's name for the device, as udev events give it
     devices: Sequence[str] = ()  # further devices whose arrival may have reset it
     action: bool = False  # writing does something, and there is nothing to read or undo
+    is_check: bool = False  # it is only read and judged, and never written
     persistent: bool = False  # kept in a file, so its original outlives the boot
     companion: bool = False  # follows from other wants, and is never rolled back alone
     tied_to: Sequence[str] = ()  # ids of the knobs whose wants are reconciled with this one's
