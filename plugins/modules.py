@@ -71,13 +71,22 @@ class Module(DropInKnob):
         return "\n".join(lines) + "\n"
 
     def lacks(self, value: str) -> str:
-        return "" if self.host.has_module(self.key) else f"this kernel has no module {self.key}"
+        if not self.host.has_module(self.key):
+            return f"this kernel has no module {self.key}"
+        words = value.removeprefix(RELOAD).split()
+        if words and self.host.has_built_in(self.key):
+            unmet = (
+                w for w in words if self._in_force(w) != w or not self.host.exists(self.folder)
+            )
+            if listed := " ".join(f"{self.key}.{word}" for word in unmet):
+                return f"it is built in, so put {listed} under [bootloader]"
+        return ""
 
     def effective(self) -> str | None:
         written = self.read()
         if written == UNSET or not self.host.runs_programs:
             return None
-        if not self.host.exists(self.folder):
+        if not (self.host.exists(self.folder) or self.host.has_built_in(self.key)):
             return "not loaded" if written.startswith(RELOAD) else None
         return " ".join(map(self._in_force, written.split()))
 

@@ -113,7 +113,9 @@ class UnitPlugin(Plugin):
             )
 
         patterns = [f"{f}/*.service{end}" for f in files.FOLDERS for end in ("", ".d/*.conf")]
-        for pattern in (*patterns, "/etc/systemd/system.conf", "/etc/systemd/system.conf.d/*"):
+        patterns += (f"{f}/system.conf{end}" for f in files.MANAGER_FOLDERS for end in ("", ".d/*"))
+        copier.keep_output(files.SHOW_LIMITS)
+        for pattern in patterns:
             for path in self.host.glob(pattern):
                 copier.copy_one(path, keep=limits)
 

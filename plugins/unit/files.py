@@ -18,6 +18,9 @@ FOLDERS = (
     "/lib/systemd/system",
     "/run/systemd/generator.late",
 )
+MANAGER_FOLDERS = ("/etc/systemd", "/run/systemd", "/usr/local/lib/systemd", "/usr/lib/systemd")
+_LIMITS = ("DefaultLimitMEMLOCK", "DefaultLimitNOFILE")
+SHOW_LIMITS = ("systemctl", "show", *(f"-p{name}{end}" for name in _LIMITS for end in ("", "Soft")))
 CGROUPS = "/sys/fs/cgroup"
 # The services without which nobody can reach the host.
 VITAL = (
@@ -65,7 +68,6 @@ def assignments(text: str) -> dict[str, str]:
 def own_setting(host: Host, unit: str, directive: str) -> str:
     """What the service would have without tuneprof. Empty if nothing sets it."""
     files = host.once(installed)
-    defaults = ["/etc/systemd/system.conf", *host.glob("/etc/systemd/system.conf.d/*.conf")]
     drop_ins = {
         name: f"{folder}/{owner}.d/{name}"
         for folder in reversed(FOLDERS)
@@ -77,8 +79,35 @@ def own_setting(host: Host, unit: str, directive: str) -> str:
         files.get(unit) or files.get(template_of(unit), ""),
         *map(drop_ins.get, sorted(drop_ins)),
     ]
-    found = assignments("\n".join(host.read_or(path) for path in [*defaults, *paths] if path))
-    return found.get(directive) or found.get(f"Default{directive}", "")
+    found = assignments("\n".join(host.read_or(path) for path in paths if path))
+    return found.get(directive) or _default(host, f"Default{directive}")
+
+
+def _default(host: Host, directive: str) -> str:
+    """From the manager's files, which a reload would take up, or else from the manager."""
+    if text := host.once(_configured).get(directive):
+        return text
+    shown = host.once(_shown) if directive in _LIMITS else {}
+    return f"{shown[directive + 'Soft']}:{shown[directive]}" if directive + "Soft" in shown else ""
+
+
+def _configured(host: Host) -> dict[str, str]:
+    main = [f"{top}/system.conf" for top in MANAGER_FOLDERS if host.exists(f"{top}/system.conf")]
+    drop_ins = {
+        path.rpartition("/")[2]: path
+        for top in reversed(MANAGER_FOLDERS)
+        for path in host.glob(f"{top}/system.conf.d/*.conf")
+    }
+    paths = [*main[:1], *(drop_ins[name] for name in sorted(drop_ins))]
+    return assignments("\n".join(map(host.read_or, paths)))
+
+
+def _shown(host: Host) -> dict[str, str]:
+    """Its built-in defaults differ from version to version."""
+    try:
+        return assignments(host.query(SHOW_LIMITS))
+    except OSError:
+        return {}
 
 
 def is_unified(host: Host) -> bool:

@@ -118,12 +118,12 @@ CGROUP_FILES = {
     "memory_max": "memory.max",
     "io_weight": "io.weight",
 }
-# systemd's own, as SOFT:HARD for a limit of a process.
+# systemd 252's own, for where it cannot be asked. SOFT:HARD is for a limit of a process.
 DEFAULTS = {
     "memory_max": INFINITY,
     "io_weight": "100",
     "oom_score_adj": "0",
     "nice": "0",
-    "memlock": "65536:8388608",
+    "memlock": "8388608",
     "nofile": "1024:524288",
 }

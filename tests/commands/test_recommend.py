@@ -18,6 +18,10 @@ def test_recommend_by_hardware(tuneprof, host):
     assert tuneprof("recommend")["profiles"] == ["throughput-performance"]
     host["/sys/class/dmi/id/chassis_type"] = 10
     assert tuneprof("recommend")["profiles"] == ["balanced"]
+    host.facts["programs"]["systemd-detect-virt --vm"] = "amazon\n"
+    host.save_facts()
+    assert tuneprof("recommend")["profiles"] == ["virtual-guest"]
+    host.path("/tuneprof-snapshot.json").unlink()
     host["/proc/cpuinfo"] = "flags\t: fpu hypervisor"
     assert tuneprof("recommend")["profiles"] == ["virtual-guest"]
 

@@ -50,3 +50,10 @@ def test_in_tuned_conf_a_variable_can_restate_what_its_file_set(tuneprof, host):
     text = "[variables]\ninclude=/etc/tuned/v.conf\ny=${x}\nx=${x}0\n[sysctl]\nvm.swappiness=${x}"
     host.profile("p", text + "\nvm.zone_reclaim_mode=${y}", tuned=True)
     assert [each["after"] for each in tuneprof("plan", "p")["changes"]] == ["30", "3"]
+
+
+def test_the_queue_count_is_that_of_the_housekeeping_cpus(tuneprof, host):
+    text = "[sysctl]\nvm.swappiness = ${f:check_net_queue_count:all}"
+    assert tuneprof.targets(text) == {"vm.swappiness": "8"}
+    host["/proc/1/status"] = "Cpus_allowed:\t103\nCpus_allowed_list:\t0-1,8"
+    assert tuneprof.targets(text) == {"vm.swappiness": "2"}

@@ -1,11 +1,12 @@
 """Copies a host's tunables and device facts into a folder, for --root."""
 
 import os
+import re
 
 from tuneprof import config
 from tuneprof.engine.context import Context
 from tuneprof.errors import NotPermittedError, UnavailableError, UsageError, reason_of
-from tuneprof.host import other_tuner
+from tuneprof.host import other_tuner, virtual
 from tuneprof.host.copier import Copier
 from tuneprof.host.mounts import LISTED_FOLDERS, MOUNT_TABLES
 from tuneprof.profile.library import BUILT_IN
@@ -58,6 +59,8 @@ def snapshot(context: Context, folder: str) -> Snapshot:
             if profiles != BUILT_IN:
                 copier.copy(f"{profiles}/*.conf", f"{profiles}/*/*.conf")
         copier.keep_output(["lscpu"])
+        copier.keep_output(virtual.DETECT)
+        copier.copy_one("/proc/1/status", keep=lambda text: "".join(re.findall("Cpus_.*\n", text)))
         for plugin in context.registry.all():
             plugin.snapshot(copier)
         copier.finish()

@@ -305,6 +305,11 @@ class Host:
         name = name.replace("-", "_")
         return self.exists(f"/sys/module/{name}") or f"/{name}.ko" in self.once(_module_index)
 
+    def has_built_in(self, name: str) -> bool:
+        """Such a module has a folder in /sys/module only if it has parameters."""
+        listed = self.read_or(f"/lib/modules/{self.uname[2]}/modules.builtin")
+        return f"/{name}.ko".replace("-", "_") in listed.replace("-", "_")
+
 
 def _module_index(host: Host) -> str:
     folder = f"/lib/modules/{host.uname[2]}"

@@ -8,6 +8,7 @@ from tuneprof import cpulist, regexes, units
 from tuneprof.errors import BadValueError, quoted, reason_of
 from tuneprof.host import Host
 from tuneprof.host.topology import CPU, node_cpus
+from tuneprof.host.virtual import is_virtual
 
 FUNCTIONS: dict[str, Callable[..., str]] = {}
 
@@ -50,18 +51,6 @@ def _packages(host: Host) -> dict[str, list[int]]:
         package = host.read_or(f"{CPU}/cpu{cpu}/topology/physical_package_id", "0")
         packages.setdefault(package, []).append(cpu)
     return packages
-
-
-def is_virtual(host: Host) -> bool:
-    maker = host.read_or("/sys/class/dmi/id/sys_vendor") + host.read_or(
-        "/sys/class/dmi/id/product_name"
-    )
-    return (
-        search(r"^flags\s*:.*\bhypervisor\b", host.read_or("/proc/cpuinfo"))
-        or search("QEMU|KVM|VMware|VirtualBox|Virtual Machine|Google Compute", maker)
-        or host.read_or("/sys/hypervisor/type") != ""
-        or host.exists("/proc/device-tree/hypervisor")
-    )
 
 
 @_function
@@ -189,7 +178,7 @@ def regex_search_ternary(host: Host, text: str, regex: str, a: str, b: str) -> s
 @_function
 def virt_check(host: Host, a: str, b: str) -> str:
     """A in a virtual machine, else B."""
-    return a if is_virtual(host) else b
+    return a if host.once(is_virtual) else b
 
 
 @_function
@@ -219,8 +208,11 @@ def s2kb(host: Host, sectors: str) -> str:
 
 @_function
 def check_net_queue_count(host: Host, count: str) -> str:
-    """COUNT if it is a number, else the number of online CPUs."""
-    return count if count.isdigit() else str(len(host.cpus()))
+    """COUNT if it is a number, else the number of online CPUs that process 1 may use."""
+    if count.isdigit():
+        return count
+    listed = re.search(r"Cpus_allowed_list:\s*(\S+)", host.read_or("/proc/1/status"))
+    return str(len((listed and cpulist.parse(listed[1]) & host.cpus()) or host.cpus()))
 
 
 @_function

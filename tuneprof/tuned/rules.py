@@ -8,8 +8,8 @@ from tuneprof import regexes
 from tuneprof.commands.recommend import by_hardware
 from tuneprof.errors import BadValueError, Problem, ProfileError
 from tuneprof.host import Host
+from tuneprof.host.virtual import is_virtual
 from tuneprof.profile import syntax, text, tuned_copy
-from tuneprof.profile.functions import is_virtual
 from tuneprof.profile.model import Findings
 
 _FIRST = "/etc/tuned/recommend.conf"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tuneprof import units
 from tuneprof.commands.recommend.workloads import Workload, running
 from tuneprof.host import Host
-from tuneprof.profile.functions import is_virtual
+from tuneprof.host.virtual import is_virtual
 from tuneprof.tuples import NamedTuple
 
 _JAVA = ("jvm", "jvm-low-latency", "elasticsearch", "kafka", "cassandra")
