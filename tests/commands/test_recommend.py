@@ -1,5 +1,7 @@
 import shlex
 
+import pytest
+
 from tests.command import moves
 
 
@@ -44,3 +46,66 @@ def test_recommend_prints_a_command_that_runs(tuneprof, host):
         "data": "/srv/my pg",
     }
     assert pool(tuneprof(*shlex.split(found["command"])[1:])) == 576 + 264
+
+
+def test_several_instances_get_a_profile_with_room_for_each(tuneprof, host, tmp_path):
+    host.numa()
+    for pid, name in enumerate(("a", "b"), 20):
+        process(host, pid, "java", "-Xmx512m -XX:+UseLargePages", unit=f"{name}.service")
+        host[f"/etc/systemd/system/{name}.service"] = "[Service]"
+    assert "--write" in tuneprof("recommend")["reasons"][-1]
+    found = tuneprof("recommend", "--write", str(tmp_path / "java.conf"))
+    assert "512M for a.service + 512M for b.service" in (tmp_path / "java.conf").read_text()
+    applied = tuneprof(*shlex.split(found["command"])[1:])
+    assert (pool(applied), applied["warnings"]) == (2 * (512 + 256 + 32) // 2, [])
+    assert {"a.service:memlock", "b.service:memlock"} <= set(moves(applied))
+    assert "exists" in tuneprof.error("recommend", "--write", str(tmp_path / "java.conf"))
+
+
+@pytest.mark.parametrize(
+    ("name", "argv", "open_file"),
+    [
+        ("mongod", "", "WiredTiger.lock"),
+        ("mongod", "--dbpath /srv/db", ""),
+        ("postgres", "-D /srv/db", ""),
+        ("mariadbd", "--datadir=/srv/db", ""),
+        ("sqlservr", "", "master.mdf"),
+        ("java", "org.elasticsearch.bootstrap.Elasticsearch", "nodes/0/node.lock"),
+        ("java", "org.apache.cassandra.service.CassandraDaemon", "shop/orders-1/nb-1-big-Data.db"),
+    ],
+)
+def test_the_real_data_folder_and_unit_are_found(tuneprof, host, name, argv, open_file):
+    host.mount("/srv/db", "sda")
+    process(host, 10, name, argv, unit="db.service")
+    host["/proc/10/fd/0"] = ""
+    host.path("/proc/10/fd/3").symlink_to(f"/srv/db/{open_file}")
+    found = tuneprof("recommend")
+    assert found["variables"]["data"] == "/srv/db"
+    assert name == "sqlservr" or "db.service" in found["command"]
+    assert moves(tuneprof(*shlex.split(found["command"])[1:]))
+
+
+@pytest.mark.parametrize(
+    ("name", "argv", "config", "is_used"),
+    [
+        ("java", "-Xmx1g", "", False),
+        ("java", "-Xmx1g -XX:+UseLargePages", "", True),
+        ("java", "-Xmx1g -XX:+UseLargePages -XX:+UseTransparentHugePages", "", False),
+        ("mysqld", "--innodb-buffer-pool-size=1G", "[mysqld]\n#large_pages", False),
+        ("mysqld", "--innodb-buffer-pool-size=1G", "[mysqld]\nlarge-pages", True),
+        ("postgres", "-D /srv", "huge_pages = 'off' # no", False),
+        ("postgres", "-D /srv", "#huge_pages = off\nhuge_pages_x = off", True),
+    ],
+)
+def test_a_program_that_would_not_use_the_pool_is_named(
+    tuneprof, host, name, argv, config, is_used
+):
+    host.numa()
+    host.mount("/srv", "sda")
+    process(host, 10, name, argv)
+    host["/proc/10/maps"] = "7f0000000000-7f0040000000 rw-s 00000000 00:01 7   /dev/zero (deleted)"
+    host["/etc/my.cnf"] = host["/srv/postgresql.conf"] = config
+    found = tuneprof("recommend")
+    assert ("is not set to use them" in found["reasons"][0]) != is_used
+    planned = tuneprof("plan", *shlex.split(found["command"])[4:])
+    assert [each["code"] for each in planned["warnings"]] == ["pool-unused"] * (not is_used)

@@ -23,9 +23,11 @@ def recommend(context: Context, given: SimpleNamespace) -> tuple[Recommendation,
     def show(terminal: Terminal, found: Recommendation) -> None:
         for reason in found.reasons:
             terminal.line(f"# {reason}")
+        if found.path:
+            terminal.line(f"# Wrote {found.path}.")
         terminal.line(found.command, "bold")
 
-    return choose(context.host), show
+    return choose(context.host, given.write), show
 
 
 def lint(context: Context, given: SimpleNamespace) -> tuple[Lint, Printer]:

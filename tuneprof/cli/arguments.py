@@ -256,6 +256,7 @@ _WRITING_PROFILES = (
         "advice.recommend",
         "suggest profiles for the workloads that run here",
         {"recommend": "find running databases and JVMs, and print the apply command for them"},
+        (Argument("--write", "save the layers and their sizes as this new profile", "FILE"),),
     ),
     Command(
         "show",

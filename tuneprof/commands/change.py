@@ -94,7 +94,15 @@ def _planned(
     layered = context.wants_of(profile, has_new_variables=is_new) if profile else []
     winning = context.winning(layered, state.overrides)
     context.warn_of_rivals(winning, layered)
-    return layers, context.plan(winning, state, Scope(overrules=force))
+    planned = context.plan(winning, state, Scope(overrules=force))
+    if profile and any(
+        step.goal and step.knob.id.startswith("hugepages:") for step in planned.steps
+    ):
+        from tuneprof.commands.recommend import unused_pool
+
+        given = {name: entry.value for name, entry in profile.variables.items()}
+        context.findings.warnings += unused_pool(context.host, given)
+    return layers, planned
 
 
 def _dropped(context: Context, stack: Stack, state: State, new: Layers | None) -> list[Problem]:

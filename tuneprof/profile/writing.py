@@ -32,8 +32,11 @@ def _one_line(text: str) -> str:
     )
 
 
-def profile_text(summary: str, sections: Mapping[str, Sequence[Line]]) -> str:
+def profile_text(
+    summary: str, sections: Mapping[str, Sequence[Line]], includes: Sequence[str] = ()
+) -> str:
     rows = ["[main]", f"summary = {_one_line(summary)}"]
+    rows += [f"include = {', '.join(includes)}"] if includes else []
     for name, lines in sections.items():
         rows += ["", f"[{name}]"] if lines else []
         for line in lines:

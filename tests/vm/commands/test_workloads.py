@@ -9,7 +9,7 @@ import pytest
 
 from tests.vm.guest_host import differences
 
-NAMES = sorted(path.stem for path in (Path(__file__).parents[2] / "profiles").glob("*.conf"))
+NAMES = sorted(path.stem for path in (Path(__file__).parents[3] / "profiles").glob("*.conf"))
 CLUSTER = "postgresql@15-main"
 
 
@@ -74,12 +74,30 @@ def test_postgresql_starts_on_huge_pages_whichever_profile_came_before(guest, be
     guest.sh(f"systemctl stop {CLUSTER}")
 
 
+@pytest.mark.exhaustive
 def test_openjdk_gets_its_whole_heap_from_the_pool(guest):
     guest.tuneprof("apply", "jvm", "--var", "heap=512M")
     log = guest.sh("java -XX:+UseLargePages -XX:+UseG1GC -Xms512m -Xmx512m -Xlog:pagesize -version")
     print(log)
     assert re.search(r"Heap: .* page_size=2M size=512M", log)
     assert "Failed to reserve" not in log
+
+
+def test_a_jvm_service_has_its_heap_in_its_nodes_huge_pages(guest):
+    options = "-J-XX:+UseLargePages -J-XX:+AlwaysPreTouch -J-XX:+UseG1GC -J-Xms256m -J-Xmx256m"
+    guest.afterwards("systemctl daemon-reload")
+    guest.put(
+        "/etc/systemd/system/app.service", f"[Service]\nExecStart=/usr/bin/rmiregistry {options}"
+    )
+    guest.afterwards("tuneprof off")
+    guest.afterwards("systemctl stop app; systemctl reset-failed")
+    guest.tuneprof("apply", "jvm", *"--var heap=256M --var node=1 --var jvm_unit=app".split())
+    process = "/proc/" + guest.sh("systemctl start app; systemctl show -P MainPID app")
+    guest.wait_for(lambda: " N1=128 " in guest.sh(f"grep huge {process}/numa_maps", exits=None))
+    huge = guest.sh(f"grep huge {process}/numa_maps").splitlines()
+    assert all(" bind:1 " in line and "N0=" not in line for line in huge)
+    assert guest.sh(f"grep Cpus_allowed_list {process}/status").endswith("2-3")
+    guest.tuneprof("verify")
 
 
 def test_a_low_shmall_is_flagged_and_cured(guest):

@@ -123,3 +123,21 @@ def test_a_multipath_map_queues_for_its_paths(guest):
     assert not [name for name in changed(guest, guest.baseline) if not name.startswith(guest.map)]
     refused = guest.apply(f"[disk]\ndevices = {LUN_WWID}\nmax_sectors_kb = 256", exits=2)
     assert "can fail I/O" in refused["error"]["message"]
+
+
+@pytest.mark.exhaustive
+@pytest.mark.spoils_boot
+def test_btrfs_and_nfs_get_the_read_ahead_that_they_use(guest):
+    guest.afterwards("umount /mnt/nfs; systemctl stop nfs-server; umount /mnt/pool; rm /tmp/pool")
+    guest.sh("""
+        mkdir -p /mnt/pool /mnt/nfs; truncate -s 200M /tmp/pool; mkfs.btrfs -q /tmp/pool
+        mount -o loop /tmp/pool /mnt/pool; ip link set lo up; systemctl start nfs-server
+        exportfs -o fsid=0,no_root_squash 127.0.0.1:/mnt/pool; mount -t nfs4 127.0.0.1:/ /mnt/nfs
+    """)
+    guest.baseline = None
+    files = "cat /sys/class/bdi/{btrfs-*,$(mountpoint -d /mnt/nfs)}/read_ahead_kb"
+    original = guest.sh(files)
+    guest.apply("[disk]\nmount = /mnt/pool, /mnt/nfs\nreadahead = 640K")
+    assert (guest.sh(files).split(), guest.queue("loop0", "read_ahead_kb")) == (["640"] * 2, "128")
+    guest.tuneprof("off")
+    assert guest.sh(files) == original

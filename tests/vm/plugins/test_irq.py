@@ -3,6 +3,7 @@
 import pytest
 
 from tests.command import moves, statuses
+from tests.vm.guest_host import differences
 
 
 @pytest.mark.both_kernels
@@ -23,7 +24,7 @@ def test_spread_intersect_and_the_default(guest):
     guest.apply(
         "[irq]\nof = name:virtio*put.*\naffinity = 1,3\nmode = spread\ndefault_affinity = node0"
     )
-    assert list(guest.nic_affinities().values())[1:] == ["1", "3"]
+    assert list(guest.nic_affinities().values())[1:] == ["1", "1"]  # one queue's two directions
     assert guest["/proc/irq/default_smp_affinity"] == "3"
     guest.apply(f"[irq]\nof = net:{guest.nic}\naffinity = 0-2\nmode = intersect")
     assert set(guest.nic_affinities().values()) == {"0-2"}
@@ -52,3 +53,37 @@ def test_irqbalance_leaves_pinned_interrupts_alone(guest):
         guest[f"/proc/irq/{irq}/smp_affinity_list"] = "0,3"
     guest.sh("systemctl restart irqbalance")
     guest.wait_for(lambda: "0,3" not in guest.nic_affinities().values())
+
+
+def test_queues_get_whole_cores_first_and_packet_steering_follows(guest):
+    nic = guest.vmxnet3
+    guest.afterwards(f"ip link set {nic} down; udevadm settle")
+    guest.sh(f"ip link set {nic} up")
+    guest.baseline = guest.state()  # its interrupts exist from now on
+
+    def queues(side, file):
+        return guest.sh(f"cat /sys/class/net/{nic}/queues/{side}-*/{file}").split()
+
+    guest.apply(
+        f"""
+        [irq]
+        of = net:{nic}
+        affinity = 0-3
+        mode = spread
+        [net]
+        devices = {nic}
+        xps_cpus = 0-3
+        rps_cpus = node1
+        rps_flow_cnt = 1000
+    """
+    )
+    named = guest.sh(f"cat /proc/irq/*/{nic}-rxtx-?/../smp_affinity_list")
+    assert named.split() == ["0", "2", "1", "3"]
+    assert guest.sh(f"cat /proc/irq/*/{nic}-event*/../smp_affinity_list") == "0-3"
+    assert queues("tx", "xps_cpus") == ["1", "4", "2", "8"]
+    assert (queues("rx", "rps_cpus"), queues("rx", "rps_flow_cnt")) == (["c"] * 4, ["1024"] * 4)
+    assert guest["net.core.rps_sock_flow_entries"] == "4096"
+    guest.tuneprof("off")
+    assert differences(guest.baseline, guest.state()) == {}
+    assert {*queues("tx", "xps_cpus"), *queues("rx", "rps_cpus")} == {"0"}
+    guest.baseline = None

@@ -34,3 +34,11 @@ def test_a_modules_sysctl_is_set_by_the_apply_that_loads_it(guest):
 def test_a_modules_devices_are_tuned_by_the_apply_that_loads_it(guest):
     guest.apply("[modules]\nbrd = +r rd_nr=1\n[disk]\ndevices = ram*\nreadahead = 64")
     assert guest.queue("ram0", "read_ahead_kb") == "64"
+
+
+@pytest.mark.exhaustive
+def test_a_built_in_module_with_no_folder_is_not_pending(guest):
+    names = guest.sh("basename -as .ko $(< /lib/modules/$(uname -r)/modules.builtin) | tr - _")
+    name = min(set(names.split()) - set(guest.sh("ls /sys/module").split()))
+    guest.apply(f"[modules]\n{name} = +r")
+    assert [each["status"] for each in guest.tuneprof("verify")["settings"]] == ["ok"]

@@ -86,3 +86,54 @@ def test_a_hung_multipathd_is_given_up_on(guest):
     done = guest.apply("[multipath]\npath_selector = queue-length", exits=2)
     assert "multipathd" in done["error"]["message"]
     assert "queue-length" not in table(guest)
+
+
+def test_nvmes_own_policy_is_set_and_undone_and_a_pulled_path_fails_verify(guest):
+    policy = f"/sys/block/{guest.shared_nvme}/device/iopolicy"
+    guest.apply(f"[multipath]\ndevices = {guest.shared_nvme}\niopolicy = round-robin")
+    assert guest[policy] == "round-robin"
+    guest.apply(f"[multipath]\ndevices = {guest.shared_nvme} {LUN_WWID}\nmin_paths = 2")
+    assert guest[policy] == "numa"
+
+    controller = guest.sh(f"realpath /sys/block/{guest.shared_nvme}/device/nvme?/device | tail -1")
+    slot, driver = controller.rpartition("/")[2], "/sys/bus/pci/drivers/nvme"
+    guest.afterwards(f"echo {slot} > {driver}/bind; sleep 3; udevadm settle")
+    guest.afterwards(f"echo running > /sys/block/{guest.paths[0]}/device/state; sleep 6")
+    guest.sh(
+        f"echo {slot} > {driver}/unbind; echo offline > /sys/block/{guest.paths[0]}/device/state"
+    )
+    found = guest.tuneprof("verify", exits=1)["settings"]
+    assert [(each["status"], each["found"]) for each in found] == [("drift", "1")] * 2
+    guest.baseline = None  # the path comes back under another name
+
+
+ARRAY = """
+    modprobe -a scsi_dh_alua target_core_mod tcm_loop; cd /sys/kernel/config/target
+    disk=$PWD/core/rd_mcp_0/lun; mkdir -p $disk
+    echo rd_pages=4096 > $disk/control; echo ALUA1 > $disk/wwn/vpd_unit_serial; echo 1 > $disk/enable
+    for n in 1 2; do
+        port=loopback/naa.500140500000000$n/tpgt_1; mkdir -p $port/lun/lun_0
+        echo naa.500140500000001$n > $port/nexus; ln -s $disk $port/lun/lun_0/disk
+    done
+    until multipathd show maps raw format '%n %N' | grep '^36001405.* 2'; do sleep 1; done
+    udevadm settle
+"""
+
+
+@pytest.mark.exhaustive
+@pytest.mark.every_suite
+@pytest.mark.spoils_boot
+def test_on_an_alua_array_the_policy_takes_effect_or_is_refused_in_the_plan(guest):
+    name = guest.sh(ARRAY).split()[-2]
+    guest.baseline = None
+    original = guest.sh(f"dmsetup table {name}")
+    assert " 1 alua 1 1 " in original
+    text = f"[multipath]\ndevices = {name}\npath_grouping_policy = failover"
+    if "detect_pgpolicy" in guest.sh("multipathd show config"):
+        assert "ALUA" in guest.apply(text, exits=2)["error"]["message"]
+        guest.put("/etc/multipath/conf.d/own.conf", "overrides {\ndetect_pgpolicy no\n}")
+        guest.sh("multipathd reconfigure; sleep 5")
+    guest.apply(text)
+    assert " 1 alua 2 1 " in guest.sh(f"dmsetup table {name}")
+    guest.tuneprof("off")
+    assert guest.sh(f"dmsetup table {name}") == original

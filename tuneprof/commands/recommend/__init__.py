@@ -1,21 +1,29 @@
 """The layers and variables that suit this host, with the reasons."""
 
+from __future__ import annotations
+
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tuneprof import units
+from tuneprof.commands.recommend.servers import JAVA
 from tuneprof.commands.recommend.workloads import Workload, running
+from tuneprof.errors import Problem, Source
 from tuneprof.host import Host
 from tuneprof.host.virtual import is_virtual
+from tuneprof.profile import writing
 from tuneprof.tuples import NamedTuple
 
-_JAVA = ("jvm", "jvm-low-latency", "elasticsearch", "kafka", "cassandra")
+_WITH_DISK_SETTINGS = (
+    *("postgresql", "mysql", "oracle", "sybase", "mssql", "mongodb", "mongodb-7"),
+    *("elasticsearch", "cassandra"),
+)
 _TO_USE_THE_POOL = {
     "postgresql": "restart it, with huge_pages set to try or on",
     "mysql": "restart it with large_pages=ON",
     "oracle": "restart it, without MEMORY_TARGET",
     "sybase": "restart it",
-    **dict.fromkeys(_JAVA, "restart it with -XX:+UseLargePages"),
+    **dict.fromkeys(JAVA, "restart it with -XX:+UseLargePages"),
 }
 # SMBIOS chassis types that are desktops, laptops or tablets.
 _PERSONAL = {*range(3, 17), 30, 31, 32, 35, 36}
@@ -27,14 +35,17 @@ class Recommendation(NamedTuple):
     command: str
     reasons: tuple[str, ...]
     workloads: tuple[Workload, ...]
+    path: str | None = None  # of the profile that was saved
 
 
-def recommend(host: Host) -> Recommendation:
+def recommend(host: Host, path: str | None = None) -> Recommendation:
+    if path:
+        writing.require_writable(path)
     # The largest goes last, so that its profile wins where they disagree.
-    found = sorted(running(host), key=lambda each: (each.profile not in _JAVA, each.memory or 0))
+    found = sorted(running(host), key=lambda each: (each.profile not in JAVA, each.memory or 0))
     reasons = [_reason(each) for each in found]
     profiles = list(dict.fromkeys(each.profile for each in found))
-    if len(profiles) > 1 and set(profiles) & set(_JAVA[1:]) and "jvm" in profiles:
+    if len(profiles) > 1 and set(profiles) & set(JAVA[1:]) and "jvm" in profiles:
         profiles.remove("jvm")  # the others include it
     if len(profiles) > 1:
         reasons.append(f"Where these profiles disagree, {profiles[-1]} wins.")
@@ -44,10 +55,32 @@ def recommend(host: Host) -> Recommendation:
         name, why = by_hardware(host)
         profiles, reasons = [name], [f"No database or JVM is running, and {why}."]
     variables = _variables(found)
-    words = [word for each in variables.items() for word in ("--var", "=".join(each))]
+    words = [*profiles, *(word for each in variables.items() for word in ("--var", "=".join(each)))]
+    if path:
+        path = writing.save(path, _profile(profiles, variables, found))
+        words = [path]
+    elif any(len(group) > 1 for group in _sharers(found)):
+        reasons.append("Several instances share the pool. `--write FILE` saves this as a profile.")
     root = [] if host.root is None else ["--root", host.root]
-    command = shlex.join(["tuneprof", *root, "apply", *profiles, *words])
-    return Recommendation(tuple(profiles), variables, command, tuple(reasons), tuple(found))
+    command = shlex.join(["tuneprof", *root, "apply", *words])
+    return Recommendation(tuple(profiles), variables, command, tuple(reasons), tuple(found), path)
+
+
+def unused_pool(host: Host, variables: Mapping[str, str]) -> list[Problem]:
+    """For the running programs that these sizes are meant for, and that would ignore the pool."""
+    sized = [name for name in ("shared_memory", "heap") if variables.get(name)]
+    groups = dict(zip(("shared_memory", "heap"), _sharers(list(running(host)) if sized else [])))
+    return [
+        Problem(
+            Source("--var"),
+            f"{_named(each)} is not set to use huge pages",
+            _TO_USE_THE_POOL[each.profile],
+            "pool-unused",
+        )
+        for name in sized
+        if not any(each.uses_huge_pages is not False for each in groups[name])
+        for each in groups[name]
+    ]
 
 
 def by_hardware(host: Host) -> tuple[str, str]:
@@ -66,34 +99,61 @@ def _amount(size: int) -> str:
     return units.show_size(size + -size % (1 << 20)).replace(" ", "").removesuffix("iB")
 
 
+def _sharers(found: Sequence[Workload]) -> tuple[list[Workload], list[Workload]]:
+    """The databases that can use the pool, and the JVMs."""
+    java = [each for each in found if each.profile in JAVA]
+    return [each for each in found if each.profile in _TO_USE_THE_POOL and each not in java], java
+
+
 def _variables(found: Sequence[Workload]) -> dict[str, str]:
-    variables = {}
-    java = [each for each in found if each.profile in _JAVA]
-    sized = [each for each in found if each.profile in _TO_USE_THE_POOL and each not in java]
-    for group, size_name, unit_name in (
-        (sized, "shared_memory", "unit"),
-        (java, "heap", "jvm_unit"),
+    databases, java = _sharers(found)
+    mongodb = [each for each in found if each.profile.startswith("mongodb")]
+    variables, extra = {}, 0
+    for group, size_name, unit_name, others, overhead in (
+        (databases, "shared_memory", "unit", mongodb, 64 << 20),
+        (java, "heap", "jvm_unit", [], 256 << 20),
     ):
-        if size := sum(each.memory or 0 for each in group):
-            variables[size_name] = _amount(size)
-            if names := dict.fromkeys(each.unit for each in group if each.unit):
-                variables[unit_name] = ",".join(names)
-    databases = [each for each in found if each not in java and each.profile != "redis"]
-    if databases and all(each.data for each in databases):
-        variables["data"] = ",".join(dict.fromkeys(each.data or "" for each in databases))
+        if sizes := [each.memory for each in group if each.memory]:
+            variables[size_name] = _amount(sum(sizes))
+            extra += overhead * (len(sizes) - 1)  # the profiles allow for one instance's
+        if names := dict.fromkeys(each.unit for each in (*group, *others) if each.unit):
+            variables[unit_name] = ",".join(names)
+    if extra:
+        variables["hugepages"] = _amount(extra)
+    folders = [each.data or "" for each in found if each.profile in _WITH_DISK_SETTINGS]
+    if folders and all(folders):
+        variables["data"] = ",".join(dict.fromkeys(",".join(folders).split(",")))
     return variables
 
 
+def _profile(profiles: Sequence[str], variables: dict[str, str], found: Sequence[Workload]) -> str:
+    parts = {
+        name: " + ".join(
+            f"{_amount(e.memory)} for {e.unit or e.program}" for e in group if e.memory
+        )
+        for name, group in zip(("shared_memory", "heap"), _sharers(found))
+    }
+    parts["hugepages"] = "what each further instance needs beyond its size"
+    lines = [writing.Line(name, value, parts.get(name, "")) for name, value in variables.items()]
+    return writing.profile_text("From tuneprof recommend", {"variables": lines}, profiles)
+
+
+def _named(each: Workload) -> str:
+    return f"{each.program} (process {each.pid}{(each.unit and ', ' + each.unit) or ''})"
+
+
 def _reason(each: Workload) -> str:
-    text = f"{each.program} is running (process {each.pid}{(each.unit and ', ' + each.unit) or ''})"
+    text = _named(each).replace(" (", " is running (", 1)
     if each.data:
         text += f", with its data in {each.data}"
     if each.memory:
-        what = "heap" if each.profile in _JAVA else "shared memory"
-        return (
-            f"{text}. Huge pages are reserved for its {_amount(each.memory)} of {what}, and are"
-            f" of no use until you {_TO_USE_THE_POOL[each.profile]}."
-        )
+        what = "heap" if each.profile in JAVA else "shared memory"
+        text += f". Huge pages are reserved for its {_amount(each.memory)} of {what}"
+        if each.uses_huge_pages:
+            return f"{text}. It is set to use them from its next start."
+        if each.uses_huge_pages is False:
+            return f"{text}, but it is not set to use them: {_TO_USE_THE_POOL[each.profile]}."
+        return f"{text}, and are of no use until you {_TO_USE_THE_POOL[each.profile]}."
     if each.profile == "mongodb":
         return f"{text}. For version 7 or earlier, use mongodb-7."
     is_sized = each.profile in _TO_USE_THE_POOL

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from collections.abc import Iterator, Sequence
 
-from tuneprof import units
-from tuneprof.errors import BadValueError
+from tuneprof.commands.recommend.servers import Server
 from tuneprof.host import Host
 from tuneprof.tuples import NamedTuple
 
@@ -26,8 +24,6 @@ _JAVA_SERVICES = {
     r"cassandra\.service\.CassandraDaemon": "cassandra",
     r"^-XX:\+Use(Z|Shenandoah)GC$": "jvm-low-latency",
 }
-_MYSQL_FILES = ("/etc/my.cnf", "/etc/my.cnf.d/*.cnf", "/etc/mysql/*.cnf", "/etc/mysql/*/*.cnf")
-_SHARED_AREA = r"^(\w+)-(\w+) rw-s .* /(?:dev/zero|anon_hugepage|SYSV\w+)\b"
 
 
 class Workload(NamedTuple):
@@ -36,7 +32,8 @@ class Workload(NamedTuple):
     pid: int
     unit: str | None
     memory: int | None  # bytes of shared memory, buffer pool or heap
-    data: str | None
+    data: str | None  # its folders, separated by commas
+    uses_huge_pages: bool | None = None  # None if that cannot be told
 
 
 def running(host: Host) -> Iterator[Workload]:
@@ -49,16 +46,21 @@ def running(host: Host) -> Iterator[Workload]:
         if profile and stat and names.get(f"/proc/{stat.parent}") == name:
             continue  # one of the server's own workers
         argv = host.read_or(f"{folder}/cmdline").split("\0")
-        data = host.link_target(f"{folder}/cwd") if profile in ("postgresql", "mysql") else None
         if profile == "mongodb" and _is_old_mongodb(host):
             profile = "mongodb-7"
+        profile = profile or _java_profile(argv)
+        server = Server(host, folder, profile, argv)
+        # Oracle's writer has the data files open, and SQL Server's first process only watches.
+        helper = name.replace("_pmon_", "_dbw0_") if profile in ("oracle", "mssql") else None
+        helpers = [each for each in names if names[each] == helper]
         yield Workload(
-            profile or _java_profile(argv),
+            profile,
             name,
             int(folder[6:]),
             _unit(host, folder),
-            _memory(host, folder, profile, argv),
-            data if data and data.startswith("/") and "," not in data else None,
+            server.memory(),
+            ",".join(server.data(helpers)) or None,
+            server.uses_pool(),
         )
 
 
@@ -77,28 +79,3 @@ def _is_old_mongodb(host: Host) -> bool:
     pattern = r"^Package: mongodb-\w+-server\n(?:.+\n)*?Version: (?:\d+:)?(\d+)"
     version = re.search(pattern, host.read_or("/var/lib/dpkg/status"), re.MULTILINE)
     return host.uname[4].startswith(("ppc", "s390")) or bool(version and int(version[1]) < 8)
-
-
-def _memory(host: Host, folder: str, profile: str, argv: Sequence[str]) -> int | None:
-    if profile in ("postgresql", "oracle", "sybase"):
-        areas = re.findall(_SHARED_AREA, host.read_or(f"{folder}/maps"), re.MULTILINE)
-        return sum(int(end, 16) - int(start, 16) for start, end in areas) or None
-    if profile == "mysql":
-        texts = [host.read_or(path) for each in _MYSQL_FILES for path in host.glob(each)]
-        pattern = r"^[ \t-]*innodb[-_]buffer[-_]pool[-_]size\s*=\s*(\w+)"
-        return _last_size(host, re.findall(pattern, "\n".join([*texts, *argv]), re.MULTILINE))
-    if profile:
-        return None
-    # The JVM reads this variable first, and the last size wins.
-    environment = host.read_or(f"{folder}/environ")
-    earlier = " ".join(re.findall(r"(?:^|\0)(?:JAVA_TOOL|JDK_JAVA)_OPTIONS=([^\0]*)", environment))
-    words = "\n".join([*earlier.split(), *argv])
-    sizes = re.findall(r"^-(?:Xmx|XX:MaxHeapSize=)(\w+)$", words, re.MULTILINE)
-    shares = re.findall(r"^-XX:MaxRAMPercentage=([\d.]+)$", words, re.MULTILINE)
-    return _last_size(host, sizes or [f"{share}%" for share in shares])
-
-
-def _last_size(host: Host, texts: Sequence[str]) -> int | None:
-    with contextlib.suppress(BadValueError, IndexError):
-        return units.parse(texts[-1], units.BYTES, host)
-    return None
