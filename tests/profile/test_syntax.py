@@ -68,6 +68,20 @@ def test_a_bad_line_is_named(line):
         read(b"[sect]\n" + line)
 
 
+def test_a_name_past_the_limit_is_refused():
+    assert read(b"a" * 1024 + b"= 1")
+    for line in (b"a" * 1025 + b"= 1", b"[" + b"a" * 1023 + b"]"):
+        with pytest.raises(ProfileError, match=r"^f:1: "):
+            read(line)
+
+
+def test_a_line_in_quotes_is_skipped_only_in_tuned_conf():
+    data = b'[s]\n"a = 1"\nb = 2'
+    assert read(data, tuned=True) == [("s", "b", "2", 3)]
+    with pytest.raises(ProfileError, match=r"^f:2: "):
+        read(data)
+
+
 def test_only_profile_errors_come_out():
     chance, with_rows = random.Random(1), 0
 
