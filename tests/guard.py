@@ -39,5 +39,6 @@ def _check_program(argv):
     program = os.path.basename(argv[0])
     is_tuneprof = program == "tuneprof" or argv[1:3] == ["-m", "tuneprof"]
     is_safe = "--root" in argv or not _READ_ONLY.isdisjoint(argv)
-    if program in _ADMIN_PROGRAMS or (is_tuneprof and not is_safe):
+    only_asks = [program, *argv[1:2]] == ["systemctl", "show"]
+    if (program in _ADMIN_PROGRAMS and not only_asks) or (is_tuneprof and not is_safe):
         raise WouldTuneThisMachine(argv)

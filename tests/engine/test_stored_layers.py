@@ -53,4 +53,5 @@ def test_a_section_whose_selector_fails_sets_nothing(shrunk, host, line):
 )
 def test_every_kind_of_line_can_fail_alone(shrunk, host, text):
     host["/proc/irq/default_smp_affinity"] = "ff"
+    host["/etc/kernel/cmdline"] = "ro"
     assert "error" in shrunk(text + CHECK).values()

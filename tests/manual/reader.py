@@ -12,6 +12,7 @@ from tuneprof.cli.parser import parse_fully
 NOT_ON_A_SNAPSHOT = (
     "make *",
     "apt install *",
+    "dnf install *",
     "pip install *",
     "systemctl *",
     "journalctl *",

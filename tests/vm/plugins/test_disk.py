@@ -1,5 +1,7 @@
 """Queues, and stacks of devices."""
 
+import pytest
+
 from tests.command import moves, statuses
 from tests.vm.guest_host import LUN_WWID, differences
 

@@ -1,5 +1,7 @@
 """Modules, what they bring, and mounts."""
 
+import pytest
+
 CONNTRACK = "net.netfilter.nf_conntrack_max"
 
 

@@ -110,7 +110,8 @@ def test_nvmes_own_policy_is_set_and_undone_and_a_pulled_path_fails_verify(guest
 ARRAY = """
     modprobe -a scsi_dh_alua target_core_mod tcm_loop; cd /sys/kernel/config/target
     disk=$PWD/core/rd_mcp_0/lun; mkdir -p $disk
-    echo rd_pages=4096 > $disk/control; echo ALUA1 > $disk/wwn/vpd_unit_serial; echo 1 > $disk/enable
+    echo rd_pages=4096 > $disk/control; echo ALUA1 > $disk/wwn/vpd_unit_serial
+    echo 1 > $disk/enable
     for n in 1 2; do
         port=loopback/naa.500140500000000$n/tpgt_1; mkdir -p $port/lun/lun_0
         echo naa.500140500000001$n > $port/nexus; ln -s $disk $port/lun/lun_0/disk
