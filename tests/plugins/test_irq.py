@@ -82,7 +82,17 @@ def test_masks_are_compared_as_sets_on_a_large_host(tuneprof, host):
     host["/proc/irq/default_smp_affinity"] = "000," + "00000000," * 7 + "00000001,00000003"
     assert tuneprof.targets("[irq]\ndefault_affinity = 0-1,32") == {}
     tuneprof.apply("[irq]\ndevices = DEFAULT\naffinity = 299")
-    assert host["/proc/irq/default_smp_affinity"] == "00000800" + ",00000000" * 9
+    assert host["/proc/irq/default_smp_affinity"] == "800" + ",00000000" * 9
+
+
+def test_off_leaves_a_mask_as_wide_as_the_kernel_prints_it(tuneprof, host):
+    masks = ["/proc/irq/default_smp_affinity", "/proc/irq/40/smp_affinity"]
+    for mask in masks:
+        host[mask] = "0ff"
+    tuneprof.apply("[irq]\naffinity = 1\ndefault_affinity = 1")
+    assert [host[mask] for mask in masks] == ["002", "002"]
+    tuneprof("off")
+    assert [host[mask] for mask in masks] == ["0ff", "0ff"]
 
 
 def test_an_override_follows_its_queue_to_a_new_number(tuneprof, host):

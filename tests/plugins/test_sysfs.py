@@ -4,7 +4,8 @@ RPS = "/sys/class/net/eth0/queues/rx-0/rps_cpus"
 
 
 @pytest.mark.parametrize(
-    ("mask", "written"), [("1,0", "1,00000000"), ("f,f", "f,0000000f"), ("0,0010", "10")]
+    ("mask", "written"),
+    [("1,0", "00000001,00000000"), ("f,f", "0000000f,0000000f"), ("0,0010", "00000000,00000010")],
 )
 def test_each_comma_group_of_a_cpu_mask_is_32_bits(tuneprof, host, mask, written):
     host[RPS] = "00000000,00000000"

@@ -17,6 +17,7 @@ from tuneprof.host.base import KERNEL_TREES, Host, ProgramError
 FACTS_FILE = "/tuneprof-snapshot.json"
 FORMAT = 1
 _MOST_LINKS = 40
+_MASK_FILES = ("smp_affinity", "/rps_cpus", "/xps_cpus", "/cpumask")
 
 
 class SnapshotHost(Host):
@@ -92,6 +93,8 @@ class SnapshotHost(Host):
         return f"{what} is not run under --root"
 
     def _store(self, path: str, text: str) -> None:
+        if path.endswith(_MASK_FILES):
+            text = _as_wide_as(self.read(path), text)
         # By rename: a kill leaves no empty file, and a hard link's other name is untouched.
         real = self.real(path)
         scratch = real + ".tuneprof-new"
@@ -151,3 +154,10 @@ def _with_selection(old: str, new: str) -> str:
         return new
     words = dict.fromkeys([*old.replace("[", "").replace("]", "").split(), new])
     return " ".join(f"[{word}]" if word == new else word for word in words)
+
+
+def _as_wide_as(old: str, mask: str) -> str:
+    """The kernel prints a CPU mask at one width, however it was written."""
+    digits = mask.replace(",", "").lstrip("0").zfill(len(old.strip().replace(",", "")) or 1)
+    ends = range(len(digits), 0, -8)
+    return ",".join(digits[max(end - 8, 0) : end] for end in reversed(ends))
