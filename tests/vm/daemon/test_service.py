@@ -30,11 +30,13 @@ def test_the_units_are_clean(guest):
 
 @pytest.mark.every_suite
 def test_the_daemon_sees_the_command_and_its_restarts_write_nothing(guest):
+    wait_until_idle(guest)
+    earlier = len(records(guest, "TUNEPROF_NAME=vm.vfs_cache_pressure"))
     guest.apply(SERVER)
     assert (bus_property(guest, "Profiles"), guest.sh(LATENCY)) == (["p"], "7")
     wait_until_idle(guest)
     assert guest.sh("systemctl show -P StatusText tuneprof") == "Active: p"
-    (logged,) = records(guest, "TUNEPROF_NAME=vm.vfs_cache_pressure")
+    (logged,) = records(guest, "TUNEPROF_NAME=vm.vfs_cache_pressure")[earlier:]
     assert (logged["TUNEPROF_BEFORE"], logged["TUNEPROF_AFTER"]) == ("100", "50")
 
     guest["vm.swappiness"] = 60  # drift, which a restart must not repair

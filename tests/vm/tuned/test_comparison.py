@@ -75,6 +75,7 @@ def test_a_profile_gives_the_same_kernel_as_under_tuned(tuned, choose):
         compared += [name] * bool(theirs and differences(start, theirs))
         found = differences(theirs, guest.state()) if theirs else {"TuneD": said}
         found = {k: v for k, v in found.items() if not any(re.fullmatch(p, k) for p in DELIBERATE)}
+        found = {k: v for k, v in found.items() if f"/block/{guest.shared_nvme}/" not in k}
         if any(each["name"] == "scheduler:isolated_cores" for each in applied["changes"]):
             guest.sh("grep 'failed to initialize plugin scheduler' /var/log/tuned/tuned.log")
             found = {k: v for k, v in found.items() if not k.startswith("/proc/irq/")}

@@ -24,11 +24,15 @@ def test_migrate_serves_tuneds_own_client_and_hands_back(tuned):
     guest.afterwards("tuneprof migrate --undo")
     guest.sh("tuned-adm profile pg")
     under_tuned = guest.state()
-    assert guest.tuneprof("migrate")["changes"] == []
+    # TuneD passes over an NVMe namespace that has several paths.
+    passed_over = f"/sys/block/{guest.shared_nvme}/queue/read_ahead_kb"
+    missed = {passed_over} if guest[passed_over] != "4096" else set()
+    announced = [each["name"] for each in guest.tuneprof("migrate")["changes"]]
+    assert announced == [f"{guest.shared_nvme}:readahead"] * len(missed)
     assert "TuneD is tuning" in guest.tuneprof("apply", "jvm", exits=2)["error"]["message"]
     guest.tuneprof("migrate", "--yes")
     ours = "/etc/systemd/system/irqbalance.service.d/50-tuneprof.conf"
-    assert set(differences(under_tuned, guest.state())) == {ours}
+    assert set(differences(under_tuned, guest.state())) == {ours, *missed}
     assert guest.sh("pgrep -x tuned; systemctl is-active tuned tuneprof").split() == ["active"] * 2
 
     adm = "/usr/sbin/tuned-adm"
