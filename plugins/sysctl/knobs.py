@@ -39,6 +39,8 @@ _FAN_OUT = (
     (r"kernel/watchdog", r"kernel/*_watchdog"),
 )
 
+_WATCHDOGS = ("kernel.watchdog", "kernel.soft_watchdog", "kernel.nmi_watchdog")
+
 # (floor, ceiling): the kernel refuses any write that would put the floor above the ceiling.
 _ORDERED = (
     ("kernel.sched_rt_runtime_us", "kernel.sched_rt_period_us"),
@@ -108,12 +110,24 @@ class Sysctl(FileKnob):
         try:
             self.host.imitate(lambda: self._check_range(value))
             super().write(value)
+            if self.key in _WATCHDOGS and value == "1" and self.read() == "0":
+                self._revive_watchdog()
         except OSError as error:
             if error.errno == 524:  # ENOTSUPP: the hardware lacks it, as with nmi_watchdog in a VM
                 raise Unsupported("this hardware does not support it") from error
             if remark := self.out_of_range(value):
                 raise OSError(error.errno, f"{error.strerror} ({remark})") from error
             raise
+
+    def _revive_watchdog(self) -> None:
+        """A detector runs if its own switch and the common one are on.
+
+        Reading a switch while its detector is off can clear it (proc_watchdog_common()), so both
+        are written with no read between.
+        """
+        own = "soft_watchdog" if self.key == "kernel.watchdog" else self.key.partition(".")[2]
+        for switch in (own, "watchdog"):
+            self.host.write(f"{FOLDER}/kernel/{switch}", "1")
 
     def _check_range(self, value: str) -> None:
         if self.out_of_range(value):

@@ -51,7 +51,9 @@ def outcome(name, value):
         return None
     login = subprocess.run(LOGIN, capture_output=True, text=True, timeout=90, check=False)
     off = subprocess.run(["tuneprof", "off"], capture_output=True, timeout=90, check=False)
-    return "harmless" if "welcome" in login.stdout and not off.returncode else "STRANDED"
+    if "welcome" not in login.stdout:
+        return "NO-LOGIN"
+    return "NO-WAY-BACK" if off.returncode else "harmless"
 
 
 for name, fields in numeric_knobs(sys.argv[1]):

@@ -158,3 +158,13 @@ def test_one_way_sysctls_are_flagged_written_last_and_reported(guest):
         guest.sh(f"sysctl -w {key}=0", exits=None)
         assert guest[key] == ONE_WAY[key]
     guest.baseline = None
+
+
+@pytest.mark.both_kernels
+@pytest.mark.parametrize("key", ["kernel.watchdog", "kernel.soft_watchdog"])
+def test_a_lockup_detector_comes_back_after_all_were_off(guest, key):
+    both = "cat /proc/sys/kernel/{,soft_}watchdog"
+    guest.apply(f"[sysctl]\n{key} = 0")
+    assert guest.sh(both).split() == ["0", "0"]
+    guest.tuneprof("off")
+    assert guest.sh(both).split() == ["1", "1"]
