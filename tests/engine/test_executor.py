@@ -4,7 +4,11 @@ import shutil
 import pytest
 
 from tests.command import moves
+from tests.engine.knobs import step
+from tuneprof.engine import executor
 from tuneprof.host.snapshot import SnapshotHost
+from tuneprof.plugin import Absent, Unsupported
+from tuneprof.values import Goal
 
 
 def test_a_device_that_vanishes_in_the_middle_of_an_apply(tuneprof, host, kernel):
@@ -67,3 +71,71 @@ def test_writes_whose_outcome_cannot_be_committed_are_put_back(tuneprof, host, k
     assert (len(kernel.writes), values(host)) == (6, before)
     assert tuneprof("off")["recovered"]["transaction"] == 1
     assert len(kernel.writes) == 6
+
+
+def run(*steps, keep_going=True, **options):
+    outcomes = executor.execute(steps, keep_going, **options)
+    return {id: outcome.state for id, outcome in outcomes.items()}
+
+
+def refuse(value):
+    raise OSError(errno.EINVAL, "Invalid argument")
+
+
+def test_once_told_to_stop_it_writes_nothing_more():
+    answers = iter([False, True, False])
+    assert run(*map(step, "abc"), should_stop=lambda: next(answers)) == {"a": "written"}
+
+
+@pytest.mark.parametrize("keep_going", [False, True])
+def test_a_step_is_not_taken_without_one_that_it_needs(keep_going):
+    steps = step("a", traits={"write": refuse}), step("b", needs=("a",)), step("c")
+    rest = {"b": "failed", "c": "written"} if keep_going else {}
+    assert run(*steps, keep_going=keep_going) == {"a": "failed", **rest}
+    assert steps[1].knob.written == []
+
+
+@pytest.mark.parametrize(
+    ("moved_to", "yields", "goal", "written"),
+    [
+        ("side effect", True, None, []),
+        ("clamped", True, None, []),
+        ("old", True, None, ["new"]),
+        ("side effect", False, None, ["new"]),
+        ("side effect", True, Goal("=", "side effect"), []),
+        ("side effect", True, Goal("=", "new"), ["new"]),
+    ],
+)
+def test_a_step_may_yield_to_an_acceptable_side_effect(moved_to, yields, goal, written):
+    effect = step("b", goal=goal, causes=("a",), yields=yields)
+    effect.knob.value = moved_to
+    run(step("a"), effect)
+    assert effect.knob.written == written
+
+
+@pytest.mark.parametrize(
+    ("fields", "options", "written"),
+    [
+        ({}, {}, []),
+        ({"effective": "old"}, {}, []),
+        ({"effective": "other"}, {}, ["old"]),
+        ({"effective": "other"}, {"reread": True}, []),
+        ({"effective": "other", "is_effect": True}, {}, []),
+        ({"effective": "other", "traits": {"lag": "a restart"}}, {}, []),
+    ],
+)
+def test_the_right_word_is_written_again_only_to_put_it_in_force(fields, options, written):
+    same = step("a", "old", "old", **fields)
+    run(same, **options)
+    assert same.knob.written == written
+
+
+@pytest.mark.parametrize(
+    ("error", "state"),
+    [(Absent("gone"), "gone"), (Unsupported("gone"), "gone"), (OSError(errno.EIO, ""), "failed")],
+)
+def test_a_knob_that_vanishes_after_its_write_has_not_failed(error, state):
+    def read():
+        raise error
+
+    assert run(step("a", traits={"read": read})) == {"a": state}

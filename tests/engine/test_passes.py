@@ -167,3 +167,22 @@ def test_an_original_that_a_reset_drops_is_written_again(tuneprof, host, kernel,
     tuneprof("off")
     assert kernel.writes == [("tx_queue_len", "1000"), ("mtu", "1500"), ("tx_queue_len", "1000")]
     assert host.state() == before
+
+
+def test_a_setting_is_named_once_whatever_was_wrong_with_it(tuneprof, host, kernel):
+    kernel.refused.add(("swappiness", "1"))
+    text = "[sysctl]\nvm.swappiness = 1\n[cpu]\nforce_latency = 3"
+    done = tuneprof.apply(text, "--keep-going", exits=4)
+    named = [each["name"] for each in (*done["failures"], *done["skipped"])]
+    assert sorted(named) == sorted(set(named))
+    assert "vm.swappiness" in named
+
+
+def test_a_set_that_brings_a_device_has_the_layers_tune_it(tuneprof, host, kernel):
+    host["/sys/class/lab/devices"] = 0
+    tuneprof.apply("[disk]\nreadahead = 16")
+    kernel.reactions.append(
+        lambda path, text: "/lab/" in path and host.disk("sdb", "naa.9", slot=9)
+    )
+    tuneprof("set", "/sys/class/lab/devices=1")
+    assert host["/sys/block/sdb/queue/read_ahead_kb"] == "16"

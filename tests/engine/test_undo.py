@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.command import moves, statuses
@@ -133,3 +135,42 @@ def test_a_setting_can_be_named_after_its_device_has_gone(tuneprof, host):
     host.unplug("nvme0n1")
     host.disk("nvme1n1", "eui.2")
     assert "no setting" in tuneprof.error("unset", "nvme0n1:readahead")
+
+
+@pytest.mark.parametrize("number", [1, 2, 3, 4])
+def test_the_way_past_later_transactions_is_the_one_just_before(tuneprof, host, number):
+    for value in range(1, 6):
+        tuneprof("set", f"vm.swappiness={value}")
+    said = str(tuneprof("rollback", "--transaction", str(number), exits=2)["error"])
+    assert "`tuneprof rollback --transaction 5`" in said
+    assert re.findall(r"--to (\d+)", said) == [str(number - 1)] * (number > 1)
+
+
+def test_each_further_undo_flips_the_whole_chain(tuneprof):
+    tuneprof.apply("[sysctl]\nvm.swappiness = 1")
+    for newest in (1, 2, 3):
+        tuneprof("rollback", str(newest))
+        states = {each["id"]: each["state"] for each in tuneprof("history")["changes"]}
+        assert states == {n: "undone" if (newest - n) % 2 == 0 else "applied" for n in states}
+
+
+def test_a_redo_holds_its_value_where_the_layer_now_wants_another(tuneprof, host):
+    for wanted in (1, 9):
+        tuneprof.apply("[sysctl]\nvm.swappiness = 5")
+        (undo,) = tuneprof("rollback")["changes"]
+        tuneprof.apply(f"[sysctl]\nvm.swappiness = {wanted}")
+        assert len(tuneprof("rollback", str(undo["id"]))["overrides"]) == 1
+        assert host["vm.swappiness"] == "5"
+        tuneprof("off")
+
+
+def test_undo_brings_back_an_override_that_was_dropped_without_a_write(tuneprof, host):
+    tuneprof.apply("[sysctl]\nvm.swappiness = 1")
+    tuneprof("set", "vm.swappiness=1")
+    dropped = tuneprof("unset", "vm.swappiness")
+    tuneprof("set", "vm.vfs_cache_pressure=50")
+    undone = tuneprof("rollback", "--transaction", str(dropped["transaction"]))
+    assert {each["name"] for each in undone["overrides"]} == {
+        "vm.swappiness",
+        "vm.vfs_cache_pressure",
+    }

@@ -1,6 +1,7 @@
 """A journal that opens, and is wrong."""
 
 import contextlib
+import json
 import random
 import shutil
 import sqlite3
@@ -8,6 +9,7 @@ import sqlite3
 import pytest
 
 from tuneprof.errors import JournalError
+from tuneprof.host.daemon_link import PUBLISHED
 from tuneprof.journal import state, store
 
 ONE = "[sysctl]\nvm.swappiness = 1"
@@ -66,3 +68,42 @@ def test_a_full_disk_is_not_taken_for_damage(tuneprof, host, monkeypatch):
     monkeypatch.setattr(sqlite3, "connect", with_no_room)
     message = tuneprof.apply(f"{ONE}0  # {'x' * 60000}", exits=3)["error"]["message"]
     assert "is unusable: database or disk is full" in message
+
+
+@pytest.mark.parametrize(
+    ("words", "exits"),
+    [(("set", "vm.swappiness=7"), 0), (("set", "vm.swappiness=8"), 3), (("confirm",), 0)],
+)
+def test_a_journal_that_has_lost_one_save_of_any_kind_is_noticed(
+    tuneprof, host, kernel, daemon_runs, tmp_path, words, exits
+):
+    kernel.refused.add(("swappiness", "8"))
+    tuneprof.apply(ONE, *["--confirm-within", "1h"] * ("confirm" in words))
+    shutil.copy(host.path(store.JOURNAL), tmp_path / "backup")
+    tuneprof(*words, exits=exits)
+    shutil.copy(tmp_path / "backup", host.path(store.JOURNAL))
+    assert "is older than" in tuneprof.error("off", exits=5)
+
+
+def test_a_copy_that_lags_behind_the_journal_is_no_damage(tuneprof, host):
+    tuneprof.apply(ONE)
+    earlier = host.path(PUBLISHED).read_bytes()
+    tuneprof("set", "vm.vfs_cache_pressure=50")
+    host.path(PUBLISHED).write_bytes(earlier)
+    tuneprof("off")
+    assert host["vm.vfs_cache_pressure"] == "100"
+
+
+@pytest.mark.parametrize("tuning", [("set", "vm.swappiness=1"), ("apply", "jvm")])
+def test_a_lost_journal_is_reported_whatever_is_in_force(tuneprof, host, tuning):
+    assert tuneprof(*tuning)["warnings"] == []
+    host.path(store.JOURNAL).unlink()
+    assert "the journal is new" in str(tuneprof("off")["warnings"])
+    assert host["vm.swappiness"] == "60"
+
+
+def test_a_state_says_which_format_it_has(tuneprof, host):
+    tuneprof.apply(ONE)
+    with contextlib.closing(sqlite3.connect(host.path(store.JOURNAL))) as database:
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+    assert (json.loads(host.path(PUBLISHED).read_text())["format"], version) == (2, 2)

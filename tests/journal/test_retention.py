@@ -27,3 +27,8 @@ def test_the_history_is_bounded_and_undo_still_works(tuneprof, host, monkeypatch
     }
     tuneprof("off")
     assert host.state() == original
+
+
+def test_pruning_is_due_now_and_then_and_not_at_each_command():
+    assert [n for n in range(1, 600) if retention.is_due(n, [n])] == [256, 512]
+    assert [n for n in range(1, 40000) if retention.is_due(1, [1, n])] == [16384, 32768]

@@ -149,3 +149,14 @@ def test_the_journal_says_who_did_it(tuneprof, monkeypatch, behind, user):
     monkeypatch.setenv("SUDO_USER", behind)
     tuneprof("set", "vm.swappiness=1")
     assert tuneprof("history")["transactions"][0]["user"] == user
+
+
+def test_the_wait_for_the_lock_ends_after_half_a_minute(tuneprof, host, monkeypatch):
+    tuneprof("apply", "jvm")
+    clock = [1000.0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[-1])
+    monkeypatch.setattr(time, "sleep", lambda seconds: clock.append(clock[-1] + 1))
+    with host.path(store.LOCK).open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert "over 30 s" in tuneprof.error("off", exits=5)
+    assert clock[-1] == 1031
