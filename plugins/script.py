@@ -1,5 +1,7 @@
 """[script], and script_pre and script_post of other sections."""
 
+from __future__ import annotations
+
 import contextlib
 import errno
 import hashlib

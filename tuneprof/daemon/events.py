@@ -1,5 +1,7 @@
 """Listens for devices, links and mounts, and gathers each burst into one report."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import socket

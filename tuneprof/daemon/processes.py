@@ -1,5 +1,7 @@
 """Hears of new processes, but only while a scheduler rule wants them."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import socket

@@ -117,7 +117,7 @@ def _executed(change: Change, outcomes: Mapping[str, Outcome]) -> Change:
         state: ChangeState = "failed" if outcome.state == FAILED else "skipped"
         return change._replace(state=state, note=outcome.why, side_effects=effects)
     change = change._replace(state="applied", side_effects=effects)
-    if outcome.now in (change.after, None):
+    if outcome.now is None or outcome.now == change.after:
         return change
     taken = change._replace(after=outcome.now, after_text=shown(outcome.step.knob, outcome.now))
     if outcome.state == UNTOUCHED or outcome.step.knob.kind.is_near(

@@ -93,7 +93,9 @@ class Passes:
         found = []
         for id, want in self._watched().items():
             reading, record = self._context.live(want.knob), self.records.get(id)
-            status, why = ("ok", "") if id in named else verify.judge(want, reading, record)
+            if id in named:
+                continue
+            status, why = verify.judge(want, reading, record)
             if status == "drift" and is_foreign(want.knob, record, reading.value):
                 status, why = "foreign", "someone else set it"
             elif status == "drift" and self._is_in_scope(id):

@@ -1,5 +1,7 @@
 """The pages of advise, trial and verify."""
 
+from __future__ import annotations
+
 import html
 import shlex
 import time
