@@ -42,8 +42,27 @@ def test_a_check_that_fails_before_stops_all_writing(tuneprof, kernel, check):
 def test_a_check_that_fails_afterwards_puts_all_back(tuneprof, host, check, tmp_path, flags):
     before = host.state()
     tuneprof.apply(THREE, *check(HATES_50), *flags, exits=3)
-    assert seen(tmp_path) == ["60 100 0", "1 50 1"]
+    assert seen(tmp_path) == ["60 100 0", "1 50 1", "60 100 0"]
     assert (host.state(), tuneprof("status")["profiles"]) == (before, [])
+
+
+@pytest.mark.parametrize("stays_down", [False, True])
+def test_it_says_so_if_the_check_still_fails_with_all_put_back(tuneprof, host, check, stays_down):
+    crashes = "grep -x 1 swappiness && touch $LOG; ! test -e $LOG"
+    flags = check(crashes if stays_down else HATES_50)
+    printed = tuneprof.text("apply", host.profile("p", THREE), *flags, exits=3)
+    assert ("still fails now that the settings are back" in printed) == stays_down
+
+
+def test_a_second_check_does_not_replace_the_first(tuneprof, kernel):
+    refused = tuneprof.apply(THREE, "--check", "false", "--check", "true", exits=2)
+    assert "only once" in refused["error"]["message"]
+    assert kernel.writes == []
+
+
+def test_the_hint_for_a_bad_time_names_the_unit_of_a_bare_number(tuneprof, host):
+    flags = ("--check", "true", "--pause", "abc")
+    assert "number of seconds" in tuneprof.text("apply", host.profile("p", THREE), *flags, exits=2)
 
 
 def test_what_cannot_be_undone_waits_for_the_check(tuneprof, host, kernel, check):

@@ -42,7 +42,7 @@ _SETTING = Argument(
 _VAR = Argument("--var", "set a profile's variable, such as heap=16G", "NAME=VALUE", repeats=True)
 _HTML = Argument("--html", "also write the report as one HTML file, with plots", "FILE")
 _ALLOW_EXEC = Argument("--allow-exec", "run the programs that a profile calls with ${f:exec}")
-_OVERRULE = Argument("--force", "go ahead when a guard (a safety check) refuses, if it allows that")
+_OVERRULE = Argument("--force", "go ahead although a guard (a safety check) refuses")
 _OVERWRITE = Argument(
     "--force", "overwrite values that someone else has set, and go ahead when a guard refuses"
 )
@@ -89,13 +89,14 @@ _EVERYDAY = (
             "apply network-throughput --confirm-within 60s": (
                 "revert in a minute, unless you run `tuneprof confirm`"
             ),
+            "apply postgresql --check 'pg_isready -q'": "put all back if that program then fails",
         },
         (
             _NAMES,
             _VAR,
             _ADD,
             _REMOVE,
-            Argument("--keep-going", "if a change fails, keep the others and do not put them back"),
+            Argument("--keep-going", "if a change is refused or fails, keep the others"),
             Argument(
                 "--confirm-within",
                 "revert unless you run `confirm` within this time, such as 60s",
@@ -105,12 +106,13 @@ _EVERYDAY = (
                 "--check",
                 "run this health check before and after, and put everything back if it fails",
                 "COMMAND",
+                repeats=True,  # so that a second one is refused, and does not replace the first
             ),
             Argument(
                 "--check-timeout", "how long the check may take to pass (default: 30s)", "TIME"
             ),
             Argument("--one-by-one", "apply one profile line at a time, and check after each"),
-            Argument("--pause", "wait this long after a change, before the check", "TIME"),
+            Argument("--pause", "wait this long, such as 10s, before each check", "TIME"),
             _OVERRULE,
         ),
     ),

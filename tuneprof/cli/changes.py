@@ -40,11 +40,14 @@ def apply(context: Context, given: SimpleNamespace) -> Handled:
     within = given.confirm_within
     seconds = None if within is None else units.parse(within, units.SECONDS, context.host)
     health = None
-    if given.one_by_one or {given.check, given.check_timeout, given.pause} != {None}:
+    if given.one_by_one or given.check or {given.check_timeout, given.pause} != {None}:
         from tuneprof.commands.health import health_of
 
+        check, *others = given.check or [None]
+        if others:
+            raise UsageError("--check can be given only once", "call the checks from one script")
         timeout, pause = (_seconds(context, each) for each in (given.check_timeout, given.pause))
-        health = health_of(given.check, timeout, given.one_by_one, pause)
+        health = health_of(check, timeout, given.one_by_one, pause)
     found = change.apply(
         context,
         given.names,

@@ -99,7 +99,7 @@ def status(terminal: Terminal, found: "Status") -> None:
     rows = [("Profiles:", " ".join(found.profiles) or "none"), ("Settings:", f"{found.managed:,}")]
     rows += [("Variable:", f"{name} = {value}") for name, value in found.variables.items()]
     rows += [("Override:", line) for line in override_lines(found.overrides)]
-    rows += [("Forced:", f"{name} (`tuneprof lint` says why)") for name in found.forced]
+    rows += [("Forced:", f"{name} (a guard would refuse its value)") for name in found.forced]
     for label, (first, *_) in fold(found.failures, lambda each: each.reason):
         rows.append(("Failed:", f"{label}: {first.reason} ({short(first.source)})"))
     rows += [

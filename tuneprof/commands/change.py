@@ -67,23 +67,25 @@ def apply(
     if named and context.ask and not force:
         _ask_before_loss(context, stack, named)
     probing = health.probing(context.host) if health else contextlib.nullcontext()
-    with probing as probe, writing(context) as writer:
-        require_confirmed(writer)
-        state = writer.state
-        profile = named or read_active(context, stack, state, may_run=True)
-        layers, planned = _planned(context, profile, state, force)
-        context.require_programs_ran()
-        context.findings.warnings += _dropped(context, stack, state, layers)
-        command = " ".join(["apply", *stack.words()])
-        request = Request(
-            command,
-            layers,
-            state.overrides,
-            keep_going=keep_going,
-            confirm_within=confirm_within,
-            probe=probe,
-        )
-        return writer.carry_out(request, planned)
+    with probing as probe:
+        with writing(context) as writer:
+            require_confirmed(writer)
+            state = writer.state
+            profile = named or read_active(context, stack, state, may_run=True)
+            layers, planned = _planned(context, profile, state, force)
+            context.require_programs_ran()
+            context.findings.warnings += _dropped(context, stack, state, layers)
+            command = " ".join(["apply", *stack.words()])
+            request = Request(
+                command,
+                layers,
+                state.overrides,
+                keep_going=keep_going,
+                confirm_within=confirm_within,
+                probe=probe,
+            )
+            result = writer.carry_out(request, planned)
+        return probe.after(result) if probe else result
 
 
 def _planned(

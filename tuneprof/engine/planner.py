@@ -298,7 +298,7 @@ class _Planner:
     def _object(self, step: Step, objection: Objection) -> None:
         id = step.knob.id
         if not (objection.forceable and self._is_overruled(step)):
-            why = objection.reason + (" (--force overrides)" if objection.forceable else "")
+            why = objection.reason + (" (--force goes ahead)" if objection.forceable else "")
             status: Status = "refused" if objection.stops_all else "dormant"
             self._set_aside(step.knob, status, why, Goal(EXACTLY, step.after or ""), step.source)
             del self.steps[id]

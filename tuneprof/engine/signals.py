@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 
 from tuneprof.host import Host
 
+INTERRUPTED = "interrupted by a signal"
+
 
 @contextlib.contextmanager
 def deferred(

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import math
+import shlex
 import time
 from collections.abc import Callable, Sequence
 
 from tuneprof.engine import describe, executor, records
 from tuneprof.engine.executor import Outcome
 from tuneprof.engine.passes import MOST_PASSES, Conduct, Passes, may_reshape
+from tuneprof.engine.results import Result
+from tuneprof.engine.signals import INTERRUPTED
+from tuneprof.errors import EXIT_PUT_BACK
 from tuneprof.engine.steps import Step, by_line
 from tuneprof.journal.history import Change
 from tuneprof.journal.state import Failure, Override, Record
@@ -19,6 +23,14 @@ class Probe(NamedTuple):
     check: Callable[[], str]  # why the host is unwell, or nothing
     one_by_one: bool = False
     pause: float = 0
+
+    def after(self, result: Result) -> Result:
+        """The settings go back, but a service that they brought down may stay down."""
+        was_interrupted = any(each.reason == INTERRUPTED for each in result.failures)
+        if result.exit_code != EXIT_PUT_BACK or was_interrupted or not (why := self.check()):
+            return result
+        reason = f"it still fails now that the settings are back: {why}"
+        return result._replace(failures=(*result.failures, Failure("", "--check", reason, "")))
 
 
 class Checked(Passes):
@@ -123,8 +135,9 @@ class Checked(Passes):
         self._dropped |= {
             c.setting: c for c in describe.reverted(super().changes, {}) if c.setting in ids
         }
+        release = shlex.join(["tuneprof", "unset", steps[0].knob.name])
         self.held_lines.append(
-            failure._replace(reason=f"{failure.reason}; it is held until `tuneprof unset`")
+            failure._replace(reason=f"{failure.reason}; it is held until `{release}`")
         )
         overrides = dict(self.goal.overrides)
         for step in (step for step in steps if not (step.is_effect or step.knob.companion)):

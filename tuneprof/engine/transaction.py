@@ -91,7 +91,7 @@ class Writer:
             transaction = self.begin(request.command, passes.plan.steps)
             self._write(transaction, request, passes, was_interrupted, lifeline)
             if was_interrupted():
-                passes.fatal = Failure("", request.command, "interrupted by a signal", "")
+                passes.fatal = Failure("", request.command, signals.INTERRUPTED, "")
             failures = passes.failures() + ([] if request.keep_going else passes.plan.blocked())
             # A boot that runs out of time keeps what worked. A person's Ctrl-C takes it all back.
             is_kept = request.is_unattended or not (
