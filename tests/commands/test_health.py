@@ -51,7 +51,7 @@ def test_it_says_so_if_the_check_still_fails_with_all_put_back(tuneprof, host, c
     crashes = "grep -x 1 swappiness && touch $LOG; ! test -e $LOG"
     flags = check(crashes if stays_down else HATES_50)
     printed = tuneprof.text("apply", host.profile("p", THREE), *flags, exits=3)
-    assert ("still fails now that the settings are back" in printed) == stays_down
+    assert ("still fails now that the settings are back" in printed.err) == stays_down
 
 
 def test_a_second_check_does_not_replace_the_first(tuneprof, kernel):
@@ -62,7 +62,8 @@ def test_a_second_check_does_not_replace_the_first(tuneprof, kernel):
 
 def test_the_hint_for_a_bad_time_names_the_unit_of_a_bare_number(tuneprof, host):
     flags = ("--check", "true", "--pause", "abc")
-    assert "number of seconds" in tuneprof.text("apply", host.profile("p", THREE), *flags, exits=2)
+    printed = tuneprof.text("apply", host.profile("p", THREE), *flags, exits=2)
+    assert "number of seconds" in printed.err
 
 
 def test_what_cannot_be_undone_waits_for_the_check(tuneprof, host, kernel, check):
@@ -90,7 +91,7 @@ def test_one_by_one_names_the_line_and_puts_all_back(tuneprof, host, check, tmp_
     )
     assert "p.conf:3: vm.vfs_cache_pressure: it broke the check" in printed.err
     assert "[2/3]" in printed.err
-    assert (seen(tmp_path), host.state()) == (["60 100 0", "1 100 0", "1 50 0"], before)
+    assert (seen(tmp_path), host.state()) == (["60 100 0", "1 100 0", "1 50 0", "60 100 0"], before)
 
 
 @pytest.mark.parametrize("earlier", ["100", "70"])

@@ -12,8 +12,8 @@ from tuneprof.engine.executor import Outcome
 from tuneprof.engine.passes import MOST_PASSES, Conduct, Passes, may_reshape
 from tuneprof.engine.results import Result
 from tuneprof.engine.signals import INTERRUPTED
-from tuneprof.errors import EXIT_PUT_BACK
 from tuneprof.engine.steps import Step, by_line
+from tuneprof.errors import EXIT_PUT_BACK
 from tuneprof.journal.history import Change
 from tuneprof.journal.state import Failure, Override, Record
 from tuneprof.tuples import NamedTuple
