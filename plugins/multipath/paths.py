@@ -60,4 +60,4 @@ class WorkingPaths(Knob):
 
     def drift_note(self) -> str:
         down = ", ".join(name for name, works in self._paths().items() if not works)
-        return f"too few paths work{down and ': not ' + down}; tuneprof cannot mend that"
+        return f"too few paths work{down and f' (down: {down})'}; tuneprof cannot mend that"

@@ -209,6 +209,7 @@ def test_min_paths_checks_and_never_writes(tuneprof, host, kernel, file, text):
     host[f"/sys/block/nvme1c2n1/{file}"] = text
     (found,) = tuneprof("verify", exits=1)["settings"]
     assert (found["status"], found["found"], "nvme1c2n1" in found["note"]) == ("drift", "1", True)
+    assert "To repair" not in tuneprof.text("verify", exits=1).out
     for command, exits in (("apply", 0), ("repair", 4), ("boot", 0)):
         assert tuneprof(command, exits=exits)["skipped"][0]["name"] == "nvme1n1:min_paths"
     tuneprof("set", "nvme1n1:min_paths=1", exits=2)

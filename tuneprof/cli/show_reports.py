@@ -54,7 +54,7 @@ def verification(terminal: Terminal, found: Verification, given: SimpleNamespace
         words.append(f"Failed on: {', '.join(found.failed_on)}.")
     if statuses["drift"] and (given.names or given.var):
         words.append(f"To apply: {apply_command(given)}")
-    elif statuses["drift"]:
+    elif found.can_repair:
         words.append(f"To repair: {program_of(given)} repair")
     terminal.line(" ".join(words), "bold")
 

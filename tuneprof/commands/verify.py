@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from tuneprof.engine.context import Context, require_whole, unfinished_text
 from tuneprof.engine.results import Setting, Verification
@@ -16,7 +16,7 @@ from tuneprof.errors import (
     quoted,
     suggest_or_list,
 )
-from tuneprof.journal.state import State
+from tuneprof.journal.state import Failure, State
 from tuneprof.profile.library import changed_files
 
 # What is only a remark, unless it is named to fail on.
@@ -45,7 +45,10 @@ def verify(
     context.warn_of_rivals(winning, layered)
     context.warn_if_unfinished(state)
     context.warn_of_fallback(state)
-    settings = check(context, winning, state)
+    failures = {} if names_given or context.variables else state.failures
+    settings = [_explained(each, failures) for each in check(context, winning, state)]
+    drifted = (each.id for each in settings if each.status == "drift")
+    can_repair = any(id not in failures and not winning[id].knob.is_check for id in drifted)
     skipped = tuple(map(_skipped_line, dict.fromkeys(context.findings.skipped)))
     changed = _changed_files(context, state, failing_remarks)
     statuses = {setting.status for setting in settings}
@@ -66,7 +69,15 @@ def verify(
         changed,
         tuple(failed_on),
         skipped,
+        can_repair,
     )
+
+
+def _explained(setting: Setting, failures: Mapping[str, Failure]) -> Setting:
+    """A value that was refused, or that failed, was not changed by anyone else."""
+    if setting.status == "drift" and not setting.note and setting.id in failures:
+        return setting._replace(note=f"it was not set: {failures[setting.id].reason}")
+    return setting
 
 
 def _remarks(given: Sequence[str]) -> list[str]:

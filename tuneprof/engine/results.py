@@ -86,6 +86,7 @@ class Verification(NamedTuple):
     changed_files: tuple[str, ...] = ()  # looked for only if it is to fail on them
     failed_on: tuple[str, ...] = ()  # the remarks that it was told to fail on, and found
     skipped: tuple[Setting, ...] = ()  # the lines that have no effect
+    can_repair: bool = False  # some drift is of a kind that `repair` mends
 
 
 class History(NamedTuple):
