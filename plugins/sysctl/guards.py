@@ -95,6 +95,7 @@ BOUNDS = {
     "net.core.rmem_max": _LARGEST_BUFFER,
     "net.core.wmem_max": _LARGEST_BUFFER,
     "net.core.somaxconn": Bound("servers would turn connections away", "Under 8", 8),
+    "net.ipv4.ip_default_ttl": Bound("routers would drop this host's packets", "Under 8", 8),
     "net.ipv4.tcp_retries2": Bound("one lost packet would end a connection", "Under 2", 2),
     "net.ipv4.tcp_rmem": _TCP_BUFFER,
     "net.ipv4.tcp_wmem": _TCP_BUFFER,

@@ -92,12 +92,14 @@ def _overcommitted(
     counted = (host.memory_bytes - pool) * ratio // 100 if share.endswith("%") else ratio << 10
     limit = counted + memory.get("SwapTotal", 0) - (_number(reserve) << 10)
     in_use = host.memory_bytes - held - memory.get("MemAvailable", host.memory_bytes - held)
-    committed = memory.get("Committed_AS", in_use)
+    committed = memory.get("Committed_AS", max(in_use, 0))
     if limit >= committed + _margin(host):
         return None
     what = (
         f"strict overcommit would allow {units.show_roughly(max(limit, 0))}, and"
         f" {units.show_roughly(committed)} is committed, so programs could not allocate or start"
     )
+    if _number(reserve) << 10 > counted // 2:
+        return Harm(what, "lower vm.admin_reserve_kbytes", committed - limit)
     limiter = "vm.overcommit_ratio" if share.endswith("%") else "vm.overcommit_kbytes (in KiB)"
     return Harm(what, f"raise {limiter}, or add swap", committed - limit)

@@ -31,6 +31,7 @@ def busy(host):
         "fs.file-nr": "20000 0 800000",
         "fs.nr_open": 1048576,
         "kernel.pid_max": 32768,
+        "net.ipv4.ip_default_ttl": 128,
         "net.ipv4.tcp_wmem": "4096 16384 4194304",
         "net.ipv4.ip_local_reserved_ports": "",
         "kernel.sched_rt_runtime_us": 950000,
@@ -73,6 +74,7 @@ def busy(host):
         ("sysctl", "net.ipv4.ip_local_port_range", "40000 40001", "40000 50000", "ports"),
         ("sysctl", MODE, "2", "1", "GiB is committed"),
         ("sysctl", "vm.vfs_cache_pressure", "0", "1", "ran out"),
+        ("sysctl", "net.ipv4.ip_default_ttl", "1", "64", "router"),
         ("sysctl", "net.ipv4.tcp_wmem", "4 16 16", "4K 16K 16M", "TCP"),
         ("sysctl", "net.ipv4.ip_local_reserved_ports", "1024-65535", "40000-41000", "ports"),
         ("bootloader", "cmdline", "isolcpus=0-N", "isolcpus=1-N", "no CPU"),
@@ -109,6 +111,20 @@ def test_a_ruinous_value_is_refused_with_its_line_and_harm(
     assert moves(tuneprof.plan(f"[{section}]\n{key} = {safe}"))
 
 
+def test_a_reserve_that_swallows_the_commit_limit_is_named(tuneprof, host):
+    tuneprof.apply(STRICT)
+    assert "lower vm.admin_reserve_kbytes" in tuneprof.error("set", "vm.admin_reserve_kbytes=99G")
+
+
+def test_verify_gives_the_guards_reason_for_a_line_that_was_left_out(tuneprof, host):
+    tuneprof.apply("[sysctl]\nvm.swappiness = 1\nvm.max_map_count = 10", "--keep-going", exits=4)
+    printed = tuneprof.text("verify", exits=1).out
+    assert "none would start" in printed
+    assert "To repair" not in printed
+    host["vm.swappiness"] = 2
+    assert "To repair" in tuneprof.text("verify", exits=1).out
+
+
 def test_set_and_trial_refuse_it_too(tuneprof, host, capsys):
     assert "--force" in tuneprof.error("set", "vm.max_map_count=10")
     host.profile("p", "[sysctl]\nvm.swappiness = 1\nvm.max_map_count = 10")
@@ -125,7 +141,11 @@ def test_a_tunable_that_its_scheduler_brings_is_guarded_too(tuneprof, host):
 
 def test_every_guarded_key_is_one_that_the_kernel_has():
     others = {key for key in guards.BOUNDS if key not in CATALOGUE}
-    assert others == {"kernel.pty.max", *(f"net.ipv{v}.neigh.default.gc_thresh3" for v in "46")}
+    assert others == {
+        "kernel.pty.max",
+        "net.ipv4.ip_default_ttl",
+        *(f"net.ipv{v}.neigh.default.gc_thresh3" for v in "46"),
+    }
 
 
 def test_reserves_and_pools_that_fit_alone_are_refused_together(tuneprof):
