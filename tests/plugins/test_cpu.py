@@ -75,6 +75,18 @@ def test_sysfs_reaches_the_same_knob(tuneprof, intel):
     assert tuneprof.targets(text) == {}
 
 
+def test_a_floor_above_its_ceiling_is_reported_by_lint(tuneprof, host, intel):
+    for ceiling, codes in ((90, []), (50, ["floor-above-ceiling"])):
+        host.profile("p", f"[cpu]\nmin_perf_pct = 90\nmax_perf_pct = {ceiling}")
+        assert [each["code"] for each in tuneprof("lint", "p")["findings"]] == codes
+
+
+def test_an_option_without_its_device_is_suggested_for_all_of_them(tuneprof, intel):
+    printed = tuneprof.text("set", "governor=performance", exits=2)
+    assert "did you mean '*:governor'?" in printed.err
+    assert len(tuneprof("set", "*:governor=performance")["changes"]) > 1
+
+
 def test_a_ceiling_rises_before_its_floor_and_falls_after_it(tuneprof, intel, kernel):
     tuneprof.apply("[cpu]\nmin_perf_pct = 80\nmax_perf_pct = 100")
     tuneprof("off")

@@ -45,5 +45,9 @@ def knobs_named(setting: str, registry: Registry, state: State) -> list[Knob]:
 
 def no_such_setting(setting: str, registry: Registry, remembered: Mapping[str, str]) -> UsageError:
     names = [knob.name for plugin in registry.all() for knob in plugin.knobs()]
-    hint = suggest(setting, [*remembered.values(), *names])
+    option = setting.rpartition(":")[2]
+    if setting in (option, f"cpu:{option}") and sum(n.endswith(f":{option}") for n in names) > 1:
+        hint = f"did you mean '*:{option}'?"  # and not just one of the devices
+    else:
+        hint = suggest(setting, [*remembered.values(), *names])
     return UsageError(f"this host has no setting {quoted(setting)}", hint)

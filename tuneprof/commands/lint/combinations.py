@@ -63,7 +63,7 @@ def _blamed(*endings: Ending) -> str:
 
 def check(context: Context, winning: Mapping[str, Want], with_live: bool) -> list[Finding]:
     endings = Endings(context, winning)
-    rules = (_shared_memory, _dirty_limits, _overcommit, _memlock, _reach, _read_ahead)
+    rules = (_shared_memory, _dirty_limits, _overcommit, _memlock, _reach, _read_ahead, _levels)
     return [each for rule in rules for each in rule(endings) if with_live or each.source != LIVE]
 
 
@@ -176,3 +176,19 @@ def _read_ahead(endings: Endings) -> Iterator[Finding]:
                 fix = "set it once, on the device that holds the filesystem: `mount` finds that"
                 source = str(tuned[lower][1].source)
                 yield Finding(WARNING, "stacked-read-ahead", source, message, fix)
+
+
+def _levels(endings: Endings) -> Iterator[Finding]:
+    levels = {
+        want.knob.name.rpartition(":")[2]: endings.of(want.knob)
+        for want in endings.wants.values()
+        if want.knob.name.endswith("_perf_pct")
+    }
+    floor, ceiling = levels.get("min_perf_pct"), levels.get("max_perf_pct")
+    if floor and ceiling and floor.number > ceiling.number:
+        message = (
+            f"min_perf_pct is {floor.number}, above max_perf_pct ({ceiling.number}),"
+            " so the driver will not hold both"
+        )
+        fix = "lower min_perf_pct, or raise max_perf_pct"
+        yield Finding(WARNING, "floor-above-ceiling", floor.source, message, fix)
