@@ -32,6 +32,12 @@ def test_add_and_remove_keep_the_other_layers_and_their_variables(tuneprof, host
     assert host[POOL] == "0"
 
 
+@pytest.mark.parametrize(("size", "warned"), [("1G", []), ("2G", ["shared_memory was '1G'"])])
+def test_adding_a_layer_says_which_of_the_others_variables_it_changes(tuneprof, size, warned):
+    found = tuneprof("plan", "--add", "extra", "--var", f"shared_memory={size}")["warnings"]
+    assert [each["message"].partition(",")[0] for each in found] == warned
+
+
 def test_adding_a_layer_does_not_make_an_edit_to_another_go_live(tuneprof, host):
     tuneprof("apply", "--add", "extra")
     host.profile("extra", "[sysctl]\nvm.vfs_cache_pressure = 1")

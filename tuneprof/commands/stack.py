@@ -68,6 +68,10 @@ def _restacked(context: Context, stack: Stack, state: State, may_run: bool) -> P
     if removed:
         declared = context.declared_variables(names, kept)
         variables = {name: value for name, value in variables.items() if name in declared}
+    for name, value in context.variables.items() if added else ():
+        if variables.get(name, value) != value:
+            message = f"{name} was {quoted(variables[name])}, and changes for the other layers too"
+            context.findings.warn(Problem(Source("--var"), message))
     profile = context.read_layers(names, variables | dict(context.variables), may_run, kept)
     for path in changed_files(profile.library.layers, context.disk()):
         hint = "`tuneprof apply` reads all the files again"
