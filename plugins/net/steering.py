@@ -115,7 +115,7 @@ def cpus_for(folder: str, entry: Entry, out: Collector) -> frozenset[int]:
     if entry.key == RPS.name:
         cpus -= topology.isolated(host)  # the kernel drops them
     if not cpus & host.cpus():
-        raise Unsupported("those CPUs are all offline or isolated")
+        raise Unsupported("those CPUs are all absent, offline or isolated")
     return cpus & host.cpus()
 
 

@@ -14,6 +14,7 @@ from tuneprof.plugin import (
     Option,
     cpulist,
     is_integer,
+    quoted,
     topology,
     units,
 )
@@ -59,7 +60,7 @@ class Cpus(Kind):
     def parse(self, text: str, memory: units.Memory) -> str:
         assert isinstance(memory, Host)
         if not (cpus := topology.parse_cpus(memory, text)):
-            raise BadValueError("this names no CPU")
+            raise BadValueError(f"{quoted(text)} has no CPU")
         return cpulist.pack(cpus)
 
 

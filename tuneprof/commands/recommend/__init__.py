@@ -148,7 +148,7 @@ def _reason(each: Workload) -> str:
         text += f", with its data in {each.data}"
     if each.memory:
         what = "heap" if each.profile in JAVA else "shared memory"
-        text += f". Huge pages are reserved for its {_amount(each.memory)} of {what}"
+        text += f". The command reserves huge pages for its {_amount(each.memory)} of {what}"
         if each.uses_huge_pages:
             return f"{text}. It is set to use them from its next start."
         if each.uses_huge_pages is False:
@@ -157,4 +157,6 @@ def _reason(each: Workload) -> str:
     if each.profile == "mongodb":
         return f"{text}. For version 7 or earlier, use mongodb-7."
     is_sized = each.profile in _TO_USE_THE_POOL
-    return text + (". Its size is unknown, so no huge pages are reserved." if is_sized else ".")
+    return text + (
+        ". Its size is unknown; to reserve huge pages, give it with --var." if is_sized else "."
+    )
