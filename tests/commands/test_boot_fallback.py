@@ -48,6 +48,8 @@ def test_the_third_boot_falls_back_and_says_so_until_someone_acts(tuneprof, host
     assert "did not complete" in tuneprof.text("verify", exits=1).err
     number = notice.partition("--transaction ")[2].partition("`")[0]
     assert tuneprof("show", "--transaction", number)["profiles"] == ["bad"]
+    numbers = {each["command"]: each["id"] for each in tuneprof("history")["transactions"]}
+    assert int(number) + 1 == numbers["fallback"]
     published = store.read_copy(SnapshotHost(host.root))
     assert "tuneprof_boot_fallback 1" in metrics.render(published, [], None, 0)
     tuneprof("confirm")
