@@ -53,6 +53,24 @@ def test_a_refusal_in_a_further_pass_undoes_the_first_too(tuneprof, host, kernel
     assert host.state() == before
 
 
+@pytest.mark.parametrize("line", ["", f"{CONNTRACK} = 70000", f"{CONNTRACK} = 1000000"])
+def test_a_failed_apply_that_unloaded_a_module_puts_its_settings_back(tuneprof, host, kernel, line):
+    tuneprof.apply(MODULE)
+    before = host.state()
+    kernel.refused.add(("swappiness", "1"))
+    tuneprof.apply(f"[sysctl]\n{line}\nvm.swappiness = 1", exits=3)
+    assert host.state() == before
+    tuneprof("verify")
+
+
+def test_a_failed_apply_puts_back_what_a_reset_dropped_before_its_turn(tuneprof, host, kernel, nic):
+    before = host.state()
+    kernel.refused.add(("swappiness", "1"))
+    text = "[net]\nmtu = 9000\n[sysctl]\nvm.swappiness = 1\n[net.later]\ntxqueuelen = 5000"
+    tuneprof.apply(text, exits=3)
+    assert host.state() == before
+
+
 def test_a_kill_in_a_further_pass_loses_nothing(tuneprof, host, kernel):
     before = host.state()
     kernel.kill_before_write(1)

@@ -112,10 +112,13 @@ class Passes:
         back = executor.put_back(steps)
         if may_reshape(steps):  # so the writes, or their undoing, may have reset anything
             self._context.look_afresh(reshaped=True)
+            found = {id: (knob, r.value) for id, (knob, r) in self._first.items() if not r.status}
+            found |= {id: (s.knob, s.before) for id, s in self.steps.items() if not s.is_effect}
+            touched = {step.knob.id for step in steps}
             again = [
-                Step(knob, reading.value, reading.value)
-                for id, (knob, reading) in self._first.items()
-                if id not in self.steps and not (reading.status or knob.persistent)
+                Step(knob, value, value)
+                for id, (knob, value) in found.items()
+                if id not in touched and not knob.persistent
             ]
             again += [step for step in steps if step.knob.id not in records.stuck(back)]
             back |= {id: o for id, o in executor.put_back(again).items() if o.state != UNTOUCHED}
