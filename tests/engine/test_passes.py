@@ -63,6 +63,24 @@ def test_a_failed_apply_that_unloaded_a_module_puts_its_settings_back(tuneprof, 
     tuneprof("verify")
 
 
+@pytest.mark.parametrize("line", ["", f"{CONNTRACK} = 70000", f"{CONNTRACK} = 1000000"])
+def test_so_does_the_recovery_of_a_killed_one(tuneprof, host, kernel, line):
+    tuneprof.apply(MODULE)
+    before = host.state()
+
+    def kill_once_unloaded():
+        if not host.path(CONNTRACK).exists():
+            kernel.before_write = lambda: None
+            raise Killed
+
+    kernel.before_write = kill_once_unloaded
+    with pytest.raises(Killed):
+        tuneprof.apply(f"[sysctl]\n{line}\nvm.swappiness = 1")
+    tuneprof("set", "vm.swappiness=60")
+    assert host.state() == before
+    tuneprof("verify")
+
+
 def test_a_failed_apply_puts_back_what_a_reset_dropped_before_its_turn(tuneprof, host, kernel, nic):
     before = host.state()
     kernel.refused.add(("swappiness", "1"))

@@ -91,7 +91,9 @@ def recover(
     foreign -= disturbed
     if ours:
         journal.amend(crashed.transaction, {**recorded, "undoing": list(undoing)})
+    vanished = _vanished(state, steps, registry) if undoing else []
     back = put_back([step for step in touched_by(steps, undoing) if step.knob.id not in foreign])
+    back |= put_back([step for step in vanished if step.knob.id not in back])
     stuck = records.stuck(back)
 
     def reported(change: Change) -> Change:
@@ -117,6 +119,14 @@ def recover(
     state = state._replace(records=kept, unfinished=None)
     numbered = journal.finish(crashed.transaction, "recovered", state, changes)
     return state, Recovery(crashed.transaction, crashed.command, tuple(numbered))
+
+
+def _vanished(state: State, steps: Sequence[Step], registry: Registry) -> list[Step]:
+    """A module that is loaded again brings its settings back with their defaults."""
+    known = {id: (each.name, each.left) for id, each in state.records.items() if each.goal}
+    known |= {step.knob.id: (step.knob.name, step.before) for step in steps}
+    held = (Step(registry.knob(id, name), value, value) for id, (name, value) in known.items())
+    return [step for step in held if not step.knob.action and read(step.knob).value is None]
 
 
 def _holds_our_write(step: Step, live: str | None) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING
 
 from tuneprof.engine import aftermath, describe, records, recovery, signals
 from tuneprof.engine.context import Context
@@ -37,9 +36,6 @@ from tuneprof.journal.history import (
 )
 from tuneprof.journal.state import Failure, State, Unconfirmed, empty_state
 from tuneprof.plugin import renaming
-
-if TYPE_CHECKING:
-    pass
 
 
 class Writer:
