@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from tuneprof.engine import describe, records
 from tuneprof.engine.context import Context
 from tuneprof.engine.passes import Passes
+from tuneprof.engine.request import Request
 from tuneprof.journal.history import (
     CHANGE,
     Change,
 )
 from tuneprof.journal.state import State, Unconfirmed, boot_clock
 from tuneprof.plugin import renaming
-
-if TYPE_CHECKING:
-    pass
-
-from tuneprof.engine.request import Request
 
 # The commands that say nothing of the layers, and so leave the notice of a fallback standing.
 _PASSING = ("boot", "hotplug", "repair", "set ", "unset ", "trial", "revert")
