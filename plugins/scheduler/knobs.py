@@ -23,6 +23,7 @@ from tuneprof.plugins.scheduler.placement import Ledger, Move, Rules
 
 RULES = "/run/tuneprof/scheduler.json"
 LEDGER = "/run/tuneprof/threads.json"  # holds command lines, so it is for root alone
+_PASSES = 3  # a thread can fork after it was listed and before it is moved
 
 
 def _load(host: Host, path: str) -> dict[str, Any]:
@@ -39,21 +40,34 @@ def _plan(
     return placement.plan(threads, rules, _load(host, LEDGER), cgroups, sweeps, insists)
 
 
+def _move_threads(
+    host: Host, values: Mapping[str, str], sweeps: bool, insists: bool
+) -> list[OSError]:
+    """Returns the refusals."""
+    tried: set[Move] = set()
+    refused = []
+    for _ in range(_PASSES):
+        moves, ledger = _plan(host, values, sweeps, insists)
+        # Both before any thread moves, so that a crash leaves what recovery needs.
+        host.replace_file(LEDGER, json.dumps(ledger), 0o600)
+        host.replace_file(RULES, json.dumps(values))
+        if not (moves := [move for move in moves if move not in tried]):
+            break
+        tried.update(moves)
+        for move in moves:
+            try:
+                host.place_thread(*move)
+            except OSError as error:
+                if move.attribute == "policy":  # a cpuset that has none of the CPUs is no failure
+                    refused.append(OSError(error.errno, f"{move.thread.comm}: {error.strerror}"))
+    return refused
+
+
 def put_in_force(host: Host, changes: Mapping[str, str]) -> None:
     old = _load(host, RULES)
     values = {key: value for key, value in {**old, **changes}.items() if value != UNSET}
     sweeps = values.get("isolated_cores") != old.get("isolated_cores")
-    moves, ledger = _plan(host, values, sweeps, insists=set(changes.values()) - {UNSET} != set())
-    # Both before any thread moves, so that a crash leaves what recovery needs.
-    host.replace_file(LEDGER, json.dumps(ledger), 0o600)
-    host.replace_file(RULES, json.dumps(values))
-    refused = []
-    for move in moves:
-        try:
-            host.place_thread(*move)
-        except OSError as error:
-            if move.attribute == "policy":  # a cpuset that has none of the CPUs is no failure
-                refused.append(OSError(error.errno, f"{move.thread.comm}: {error.strerror}"))
+    refused = _move_threads(host, values, sweeps, insists=set(changes.values()) - {UNSET} != set())
     patterns = [group.regex for group in Rules(values, frozenset()).groups]
     follows = patterns and values.get("runtime") != "0"
     host.replace_file(daemon_link.FOLLOWED, "\n".join(patterns) + "\n" if follows else None)

@@ -1,3 +1,4 @@
+from tuneprof.host.snapshot import SnapshotHost
 from tuneprof.host.threads import Thread
 from tuneprof.plugins.scheduler.placement import Rules, plan
 
@@ -38,3 +39,20 @@ def test_the_last_group_by_order_wins():
     groups = {"group.x": "b:f:10:*:db", "group.y": "a:r:5:*:.*", "group.z": "c:b:*:2:^batch"}
     threads = [thread(1, command="db"), thread(2), thread(3, command="batch", policy="3:0")]
     assert placed(threads, groups, {})[0] == {1: "1:10", 2: "2:5", 3: "1"}
+
+
+def test_a_child_born_just_before_its_maker_moves_is_moved_too(tuneprof, monkeypatch):
+    live = {1: thread(1)}
+
+    def fork_and_place(self, moved, attribute, value):
+        if moved.id == 1:
+            child = len(live) + 1
+            live[child] = thread(child, live[1].cpus, maker=1)
+        live[moved.id] = live[moved.id]._replace(**{attribute: value})
+
+    monkeypatch.setattr(SnapshotHost, "threads", lambda self: list(live.values()))
+    monkeypatch.setattr(SnapshotHost, "place_thread", fork_and_place)
+    tuneprof.apply("[scheduler]\nisolated_cores = 3")
+    assert [each.cpus for each in live.values()] == ["0-2"] * 2
+    tuneprof("off")
+    assert [each.cpus for each in live.values()] == ["0-3"] * 3
