@@ -14,11 +14,16 @@ def test_the_short_cut_past_argparse_reads_the_same(command):
             return str(error)
 
     flags = [each.name for each in command.arguments if not each.value]
-    for rest in ([], ["a"], ["a", "--json", "b"], flags, [*flags, ""]):
-        words = [command.name, *rest]
-        assert parse_plainly(words) in (None, outcome(parse_fully, words))
+    rests = [[], ["a"], ["a", "--json", "b"], flags, [*flags, ""]]
+    for option in ("--root", *(each.name for each in command.arguments if each.value)):
+        rests += [[option], [option, "--json"], [option, ""], [option, "a", "b", option, "c"]]
+    for start in ([], ["--root", "plan"], ["--root", "--json"], ["--root"]):
+        for words in ([*start, command.name, *rest] for rest in rests):
+            assert parse_plainly(words) in (None, outcome(parse_fully, words))
 
 
 def test_an_everyday_command_takes_the_short_cut():
-    command, given = parse_plainly(["plan", "a", "--json", "b"])
+    command, given = parse_plainly(["plan", "a", "--json", "--var", "heap=1G", "b"])
     assert (command.name, given.names, given.json) == ("plan", ["a", "b"], True)
+    assert given.var == ["heap=1G"]
+    assert parse_plainly(["--root", "copy", "verify"])[1].root == "copy"
