@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
-from tuneprof.plugin import Host
+from tuneprof.plugin import Host, NamedTuple
 from tuneprof.plugin.boot_arguments import own_words
 from tuneprof.plugin.dropin import text_of
 from tuneprof.plugins.bootloader import entries, files

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
-from tuneprof.plugin import FileKnob, Goal, Guard, Host, Knob, Mount, mounts
+from tuneprof.plugin import FileKnob, Goal, Guard, Host, Knob, Mount, NamedTuple, mounts
 from tuneprof.plugins.disk import read_ahead
 from tuneprof.plugins.disk.options import BY_PATH, READ_AHEAD
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from tuneprof.plugin import (
     BadValueError,
     Collector,
     Mount,
+    NamedTuple,
     Section,
     Unsupported,
     by_folders,

@@ -2,9 +2,8 @@
 
 import re
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
-from tuneprof.plugin import BadValueError, Host, quoted, suggest_or_list
+from tuneprof.plugin import BadValueError, Host, NamedTuple, quoted, suggest_or_list
 from tuneprof.plugins.disk import stack
 from tuneprof.plugins.disk.devices import Disks
 from tuneprof.plugins.disk.select import resolve_disks

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
 
-from tuneprof.plugin import Choice, FileKnob, Host, Option
+from tuneprof.plugin import Choice, FileKnob, Host, NamedTuple, Option
 
 SUBSYSTEMS = "/sys/class/nvme-subsystem"
 IOPOLICY = Option(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from tuneprof.plugin import (
     EXACTLY,
@@ -16,6 +15,7 @@ from tuneprof.plugin import (
     Integer,
     Kind,
     Knob,
+    NamedTuple,
     Option,
     Unsupported,
     Want,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import errno
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
-from tuneprof.plugin import BadValueError, cpulist, regexes
+from tuneprof.plugin import BadValueError, NamedTuple, cpulist, regexes
 from tuneprof.plugin.threads import POLICIES, Thread
 
 ATTRIBUTES = ("cpus", "policy")

@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
-from tuneprof.plugin import VERBATIM, Choice, CpuMask, Integer, Kind, RangeList, Vector, units
+from tuneprof.plugin import (
+    VERBATIM,
+    Choice,
+    CpuMask,
+    Integer,
+    Kind,
+    NamedTuple,
+    RangeList,
+    Vector,
+    units,
+)
 
 
 class Known(NamedTuple):

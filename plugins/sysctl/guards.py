@@ -3,9 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
-from tuneprof.plugin import Guard, Harm, Host, Knob, cpulist, guards, is_integer, knob_by_id
+from tuneprof.plugin import (
+    Guard,
+    Harm,
+    Host,
+    Knob,
+    NamedTuple,
+    cpulist,
+    guards,
+    is_integer,
+    knob_by_id,
+)
 from tuneprof.plugins.sysctl import memory, usage
 
 

@@ -37,6 +37,7 @@ from tuneprof.plugin.wants import Collector, Want
 from tuneprof.profile import tuned_copy
 from tuneprof.profile.model import Entry, Findings, Section
 from tuneprof.profile.text import decode, split_list, unquote
+from tuneprof.tuples import NamedTuple
 from tuneprof.values import (
     AT_LEAST,
     AT_MOST,
@@ -83,6 +84,7 @@ __all__ = [
     "Kind",
     "Knob",
     "Mount",
+    "NamedTuple",
     "Objection",
     "Option",
     "Plugin",
