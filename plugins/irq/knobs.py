@@ -26,6 +26,7 @@ WITHIN = "&"
 LOCAL = "local"
 DEFAULT_PATH = "/proc/irq/default_smp_affinity"
 _MANAGED = "the kernel places this interrupt itself"
+_STALLED = "it was shut down while it was being moved, and cannot move until its device is up"
 _REFUSALS: dict[int | None, str] = {
     # On Linux 6.1 such a file looks writable, and only the write tells.
     errno.EIO: _MANAGED,
@@ -142,10 +143,17 @@ class IrqKnob(_AffinityKnob):
             if error.errno in _REFUSALS:
                 raise Unsupported(_REFUSALS[error.errno]) from error
             raise
+        # x86 moves an interrupt when it next fires. Until then the file shows that move, and
+        # a write to one that has been shut down meanwhile does not replace it.
+        if not self.irq.handlers and super().read() != value:
+            raise Unsupported(_STALLED)
         self.host.mirror(self.path.removesuffix("_list"), cpulist.to_mask(cpulist.parse(value)))
 
     def refuses_every_value(self, why: str) -> bool:
         return why != _REFUSALS[errno.ENOSPC]
+
+    def still_refuses(self, why: str) -> bool:
+        return why != _STALLED or not self.irq.handlers
 
     def moves_by_itself(self, left: str, found: str) -> bool:
         """migrate_one_irq() gives every online CPU to an interrupt that has lost its last."""

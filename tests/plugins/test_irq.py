@@ -214,6 +214,41 @@ def test_one_that_cannot_move_does_not_fail_the_rest(tuneprof, host, kernel, cod
     assert len(again["skipped"]) == (code == errno.EINVAL)
 
 
+def shut_down_with_a_move_pending(host, kernel):
+    """irq_set_affinity_deactivated() takes the write, but the file shows the pending mask."""
+    handler, file = "/sys/kernel/irq/41/actions", "/proc/irq/41/smp_affinity_list"
+    host[handler] = ""
+
+    def keep_the_mask(path, text):
+        is_stuck = path == file and not host[handler]
+        kernel.ignored = {("smp_affinity_list", text)} if is_stuck else set()
+
+    kernel.reactions.append(keep_the_mask)
+    return handler, file
+
+
+def test_one_that_was_shut_down_in_mid_move_is_set_once_it_is_in_use(tuneprof, host, kernel):
+    handler, file = shut_down_with_a_move_pending(host, kernel)
+    (skipped,) = tuneprof.apply("[irq]\nof = net:eth1\naffinity = 1")["skipped"]
+    assert (skipped["name"], skipped["status"]) == ("irq41:affinity", "unsupported")
+    assert (host["/proc/irq/40/smp_affinity_list"], host[file]) == ("1", "0-7")
+    tuneprof("verify")
+    host[handler] = "eth1-q1"
+    tuneprof("verify", exits=1)
+    tuneprof("repair")
+    assert host[file] == "1"
+
+
+def test_an_undo_that_an_interrupt_refuses_keeps_the_original(tuneprof, host, kernel):
+    tuneprof.apply("[irq]\nof = net:eth1\naffinity = 1")
+    handler, file = shut_down_with_a_move_pending(host, kernel)
+    (failure,) = tuneprof("off", exits=4)["failures"]
+    assert (failure["name"], host[file]) == ("irq41:affinity", "1")
+    host[handler] = "eth1-q1"
+    tuneprof("off")
+    assert host[file] == "0-7"
+
+
 def test_isolation_bans_cpus_and_leaves_irqbalance_the_interrupts(tuneprof, host):
     host["/proc/77/comm"] = "irqbalance"
     host["/etc/default/irqbalance"] = 'IRQBALANCE_BANNED_CPUS="2"'

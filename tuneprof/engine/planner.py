@@ -222,7 +222,8 @@ class _Planner:
                 self._set_aside(knob, "drift", knob.drift_note(), goal, source)
             return
         if record and record.unsupported:
-            if record.goal == goal or knob.refuses_every_value(record.unsupported):
+            applies = record.goal == goal or knob.refuses_every_value(record.unsupported)
+            if applies and knob.still_refuses(record.unsupported):
                 self._set_aside(knob, "unsupported", record.unsupported, goal, source)
                 return
             self.records[knob.id] = record = record._replace(unsupported="")

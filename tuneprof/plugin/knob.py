@@ -156,6 +156,10 @@ class Knob:
         """A write has raised Unsupported with this reason. Would another value fare no better?"""
         return True
 
+    def still_refuses(self, why: str) -> bool:
+        """A write has raised Unsupported with this reason. Does the reason still hold?"""
+        return True
+
     def offers(self) -> Sequence[str]:
         """The words that this host takes, to suggest one for a misspelt value."""
         return ()

@@ -87,3 +87,12 @@ def test_queues_get_whole_cores_first_and_packet_steering_follows(guest):
     assert differences(guest.baseline, guest.state()) == {}
     assert {*queues("tx", "xps_cpus"), *queues("rx", "rps_cpus")} == {"0"}
     guest.baseline = None
+
+    # No packet has come since, so the kernel has yet to make the moves of that undo.
+    guest.sh(f"ip link set {nic} down")
+    skipped = guest.apply(f"[irq]\nof = net:{nic}\naffinity = 1")["skipped"]
+    assert skipped
+    assert all("shut down" in each["note"] for each in skipped)
+    guest.sh(f"ip link set {nic} up")
+    guest.tuneprof("repair")
+    assert set(guest.sh(f"cat /proc/irq/*/{nic}-*/../smp_affinity_list").split()) == {"1"}
