@@ -9,6 +9,7 @@ import dbus
 import dbus.service
 
 from tuneprof.daemon import polkit
+from tuneprof.daemon.bus_signal import bus_signal
 from tuneprof.daemon.workers import Answer, Job
 from tuneprof.legible import as_unicode
 
@@ -223,15 +224,15 @@ class Manager(dbus.service.Object):  # type: ignore[misc]
     def Off(self, options: Any, reply: Any, fail: Any, message: Any) -> None:
         self._serve("off", _checked("off", options), (reply, fail, message), _outcome)
 
-    @_declared(dbus.service.signal(INTERFACE, "tss"))
+    @bus_signal(INTERFACE, "tss")
     def TransactionFinished(self, id: int, command: str, state: str) -> None:
         pass
 
-    @_declared(dbus.service.signal(INTERFACE, _SETTINGS))
+    @bus_signal(INTERFACE, _SETTINGS)
     def DriftDetected(self, settings: object) -> None:
         pass
 
-    @_declared(dbus.service.signal(dbus.PROPERTIES_IFACE, "sa{sv}as"))
+    @bus_signal(dbus.PROPERTIES_IFACE, "sa{sv}as")
     def PropertiesChanged(self, interface: str, changed: object, invalidated: object) -> None:
         pass
 

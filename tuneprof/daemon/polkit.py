@@ -34,7 +34,9 @@ def authorize(
 ) -> None:
     """Calls `allowed` with the caller's uid. With no action, anyone is allowed."""
     sender = message.get_sender()
-    may_prompt = always_prompts or message.get_allow_interactive_authorization()
+    # Before 1.3, dbus-python does not tell whether the caller allows a prompt.
+    allows_prompt = getattr(message, "get_allow_interactive_authorization", lambda: True)
+    may_prompt = always_prompts or allows_prompt()
 
     def on_uid(uid: int) -> None:
         def on_verdict(verdict: Any) -> None:

@@ -18,6 +18,7 @@ from gi.repository import GLib
 from systemd.daemon import notify
 
 from tuneprof.daemon import log, polkit
+from tuneprof.daemon.bus_signal import bus_signal
 from tuneprof.daemon.workers import Answer, Job, Lane, Readers
 from tuneprof.host import files
 from tuneprof.legible import as_unicode
@@ -115,7 +116,7 @@ class Control(_Exports):  # type: ignore[misc]
             self._on_change, "PropertiesChanged", bus_name="org.tuneprof.Manager1"
         )
 
-    @dbus.service.signal(INTERFACE, "sbs")  # type: ignore[untyped-decorator]
+    @bus_signal(INTERFACE, "sbs")
     def profile_changed(self, names: str, succeeded: bool, message: str) -> None:
         self.announced = names if succeeded else self.announced
 
