@@ -12,7 +12,10 @@ from tests.vm.profiles import SHARED
 def test_built_in_profiles_come_off_whole(guest):
     guest.tuneprof("apply", "postgresql")
     assert (guest["vm.swappiness"], guest[f"{THP}/enabled"]) == ("1", "never")
-    assert guest.queue(guest.hdd, "scheduler") == "mq-deadline"
+    # Linux 5.10 does not show the speed that tells this emulated disk from one of unknown kind.
+    assert guest.queue(guest.hdd, "scheduler") == (
+        "none" if guest.kernel == "5.10" else "mq-deadline"
+    )
     guest.tuneprof("verify")
     guest.tuneprof("apply", "jvm")
     assert (guest[f"{THP}/enabled"], guest.queue(guest.hdd, "scheduler")) == ("madvise", "none")

@@ -16,7 +16,7 @@ def test_reboots(guest):
         [Service]
         Type=oneshot
         ExecStart=cat /proc/sys/vm/swappiness {POOL} {THP}/enabled
-        StandardOutput=truncate:/run/witness
+        StandardOutput=file:/run/witness
         [Install]
         WantedBy=multi-user.target
     """)  # fmt: skip

@@ -22,16 +22,20 @@ def test_anyone_may_read_and_polkit_says_who_may_write(guest):
     guest.afterwards("systemctl unmask --runtime polkit; systemctl stop polkit")
     guest.put("/etc/polkit-1/rules.d/10-test.rules", """
         polkit.addRule(function (action, subject) {
-            if (action.id == "org.tuneprof.off") polkit.spawn(["sleep", "9"]);
             if (action.id == "org.tuneprof.apply" && subject.user == "nobody") return "yes";
         });
     """)  # fmt: skip
+    guest.put(  # the same, for Debian 11's polkit
+        "/etc/polkit-1/localauthority/50-local.d/test.pkla",
+        "[test]\nIdentity=unix-user:nobody\nAction=org.tuneprof.apply\nResultAny=yes",
+    )
     guest.sh("systemctl restart polkit")
     call(guest, "Apply 'asa{sv}' 1 p 0", NOBODY)
     assert guest["vm.swappiness"] == "1"
     assert call(guest, "History u 1", NOBODY)[0][0][2:4] == ["nobody by D-Bus", "apply p"]
     # While polkit ponders one caller, and an apply waits for the lock, others are still served.
     guest.sh(f"""
+        pkill -STOP -x polkitd; (sleep 9; pkill -CONT -x polkitd) &
         {NOBODY} busctl call {BUS} Off 'a{{sv}}' 0 &>/dev/null & undecided=$!
         flock /var/lib/tuneprof/lock sleep 9 & sleep 0.5
         busctl call {BUS} Apply 'asa{{sv}}' 1 p 0 &>/dev/null & slow=$!

@@ -27,7 +27,8 @@ FILES = """/etc/multipath.conf /etc/multipath/conf.d/* /etc/modprobe.d/* /etc/sy
 COUNTERS = re.compile(
     r"/(random/.*|dentry-state|file-nr|inode-(nr|state)|aio-nr|ns_last_pid|pty/nr|quota/.*|stat_refresh"
     r"|binfmt_misc/.*|nf_conntrack_count|stats/.*|full_scans|pages_collapsed|tainted|perf_event_max_sample_rate"
-    r"|tcp_available_.*|tcp_allowed_.*|tcp_fastopen_key|netdev_rss_key|cdrom/.*|nr_hugepages_mempolicy)$"
+    r"|tcp_available_.*|tcp_allowed_.*|tcp_fastopen_key|netdev_rss_key|cdrom/.*|nr_hugepages_mempolicy"
+    r"|max_newidle_lb_cost)$"
 )
 SELECTED = re.compile(r"\[(\S+)\]")
 

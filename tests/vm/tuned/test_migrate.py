@@ -24,11 +24,10 @@ def test_migrate_serves_tuneds_own_client_and_hands_back(tuned):
     guest.afterwards("tuneprof migrate --undo")
     guest.sh("tuned-adm profile pg")
     under_tuned = guest.state()
-    # TuneD passes over an NVMe namespace that has several paths.
-    passed_over = f"/sys/block/{guest.shared_nvme}/queue/read_ahead_kb"
-    missed = {passed_over} if guest[passed_over] != "4096" else set()
+    # TuneD passes over an NVMe namespace that has several paths, and 2.15 over every one.
+    missed = set(guest.sh("grep -Lx 4096 /sys/block/nvme*/queue/read_ahead_kb", None).split())
     announced = [each["name"] for each in guest.tuneprof("migrate")["changes"]]
-    assert announced == [f"{guest.shared_nvme}:readahead"] * len(missed)
+    assert sorted(announced) == sorted(f"{path.split('/')[3]}:readahead" for path in missed)
     assert "TuneD is tuning" in guest.tuneprof("apply", "jvm", exits=2)["error"]["message"]
     guest.tuneprof("migrate", "--yes")
     ours = "/etc/systemd/system/irqbalance.service.d/50-tuneprof.conf"
