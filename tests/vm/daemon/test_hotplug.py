@@ -47,6 +47,7 @@ def test_fifty_disks_a_late_mount_and_lost_events(guest):
     """)
     wait_until_idle(guest)
     guest.sh("modprobe scsi_debug max_luns=50 dev_size_mb=8")
+    guest.sh("udevadm settle --timeout=280")  # the emulator can take minutes to probe them
     added = "/sys/bus/pseudo/devices/*/host*/target*/*/block/*"
     guest.wait_for(lambda: guest[f"{added}/queue/read_ahead_kb"].split() == ["64"] * 50)
     disk = guest.sh(f"udevadm settle; ls -d {added} | head -1 | xargs basename")
