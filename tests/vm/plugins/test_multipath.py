@@ -128,13 +128,15 @@ def test_on_an_alua_array_the_policy_takes_effect_or_is_refused_in_the_plan(gues
     name = guest.sh(ARRAY).split()[-2]
     guest.baseline = None
     original = guest.sh(f"dmsetup table {name}")
-    assert " 1 alua 1 1 " in original
-    text = f"[multipath]\ndevices = {name}\npath_grouping_policy = failover"
+    # Debian 11's multipathd starts with a group for each path, and later ones with one group.
+    policy, groups = ("failover", 2) if " 1 alua 1 1 " in original else ("multibus", 1)
+    assert f" 1 alua {3 - groups} 1 " in original
+    text = f"[multipath]\ndevices = {name}\npath_grouping_policy = {policy}"
     if "detect_pgpolicy" in guest.sh("multipathd show config"):
         assert "ALUA" in guest.apply(text, exits=2)["error"]["message"]
         guest.put("/etc/multipath/conf.d/own.conf", "overrides {\ndetect_pgpolicy no\n}")
         guest.sh("multipathd reconfigure; sleep 5")
     guest.apply(text)
-    assert " 1 alua 2 1 " in guest.sh(f"dmsetup table {name}")
+    assert f" 1 alua {groups} 1 " in guest.sh(f"dmsetup table {name}")
     guest.tuneprof("off")
     assert guest.sh(f"dmsetup table {name}") == original
