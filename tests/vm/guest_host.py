@@ -14,7 +14,7 @@ CHECKED = {"apply", "set", "repair", "--transaction", "--to"}
 LUN_WWID = "35000c50000000001"
 # Names and numbers that the kernel hands out, and defaults that it works out from free memory.
 PER_BOOT = (
-    r"/sys/block/sd|/proc/irq/|/proc/sys/(user/|kernel/threads-max|fs/(epoll|.*notify)/"
+    r"/sys/block/(sd|nvme)|/proc/irq/|/proc/sys/(user/|kernel/threads-max|fs/(epoll|.*notify)/"
     r"|net/ipv4/(tcp|udp)_mem|vm/(admin|user)_reserve)"
 )
 
@@ -126,7 +126,9 @@ class Guest:
 
     def lasting_state(self):
         """The state, without what differs from one boot to the next."""
-        state = {k.replace(f"/{self.hdd}/", "/hdd/"): v for k, v in self.state().items()}
+        state = self.state()
+        for name, role in {self.hdd: "hdd", self.nvme: "flash", self.shared_nvme: "shared"}.items():
+            state = {k.replace(f"/{name}/", f"/{role}/"): v for k, v in state.items()}
         return {name: value for name, value in state.items() if not re.match(PER_BOOT, name)}
 
     def begin(self):
