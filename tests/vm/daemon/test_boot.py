@@ -55,6 +55,8 @@ def test_reboots(guest):
     guest.restart(lambda: guest.machine.reboot("tuneprof=off"))
     assert guest["vm.swappiness"] == "60"
     assert differences(after_off, guest.lasting_state()) == {}  # `off` gave back an untuned boot
+    guest.restart(guest.machine.reboot)
+    assert guest["vm.swappiness"] != "60"  # the argument counts for one boot only
 
 
 @pytest.mark.exhaustive
