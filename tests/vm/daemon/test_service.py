@@ -15,6 +15,12 @@ from tests.vm.daemon.talk import (
     wait_until_idle,
 )
 
+NO_LIMIT = "2000000000"
+
+
+def store_outlives_a_stop(guest):
+    return int(guest.sh("systemctl --version").split()[1]) >= 254
+
 
 def configure(guest, text):
     guest.afterwards("systemctl reload tuneprof")
@@ -52,8 +58,11 @@ def test_the_daemon_sees_the_command_and_its_restarts_write_nothing(guest):
         )
     )
     assert guest.sh(LATENCY) == "7"
+    guest.afterwards("systemctl start tuneprof")
     guest.sh("systemctl stop tuneprof")
-    assert statuses(guest.tuneprof("verify", exits=1))["cpu:force_latency"] == "pending"
+    held, status = ("7", "ok") if store_outlives_a_stop(guest) else (NO_LIMIT, "pending")
+    assert guest.sh(LATENCY) == held
+    assert statuses(guest.tuneprof("verify", exits=1))["cpu:force_latency"] == status
     guest.sh("systemctl start tuneprof; systemctl stop trace")
     traced = guest.sh("cat /tmp/trace")
     assert "cpu_dma_latency" in traced  # the trace does see the daemon
@@ -65,7 +74,20 @@ def test_the_daemon_sees_the_command_and_its_restarts_write_nothing(guest):
     assert [line for line in written if "/sys/fs/cgroup" not in line] == []
     assert (guest.sh(LATENCY), guest["vm.swappiness"]) == ("7", "60")
     guest.tuneprof("off")
-    assert guest.sh(LATENCY) == "2000000000"
+    assert guest.sh(LATENCY) == NO_LIMIT
+
+
+@pytest.mark.every_suite
+def test_with_the_daemon_stopped_a_new_limit_is_pending_and_off_lets_go(guest):
+    guest.apply("[cpu]\nforce_latency = 7\n[rtentsk]")
+    assert guest.sh(LATENCY) == "7"
+    guest.afterwards("systemctl start tuneprof")
+    guest.sh("systemctl stop tuneprof")
+    guest.tuneprof("set", "cpu:force_latency=3")
+    verified = guest.tuneprof("verify", exits=1)
+    guest.tuneprof("off")
+    assert (statuses(verified)["cpu:force_latency"], guest.sh(LATENCY)) == ("pending", NO_LIMIT)
+    assert guest.sh("systemctl show -P NFileDescriptorStore tuneprof") == "0"
 
 
 @pytest.mark.exhaustive
