@@ -1,11 +1,14 @@
 """Settings that last only while a process holds something open, which the daemon does."""
 
+import contextlib
 import time
 
 from tuneprof.host import Host, daemon_link
 from tuneprof.plugin.knob import UNSET, Knob
 
 _PATIENCE = 10
+_WANTED = (daemon_link.LATENCY_WANTED, daemon_link.TIMESTAMPS_WANTED)
+_HELD = (daemon_link.LATENCY_HELD, daemon_link.TIMESTAMPS_HELD)
 
 
 class HeldKnob(Knob):
@@ -35,3 +38,13 @@ class HeldKnob(Knob):
                         "the daemon did not take it up; see `journalctl -u tuneprof`"
                     )
                 time.sleep(0.02)
+        elif self.host.exists(self.held_path) and not any(map(self.host.exists, _WANTED)):
+            self._empty_store()
+
+    def _empty_store(self) -> None:
+        """From version 254, systemd holds on for a stopped daemon, and lets go of all or none."""
+        # It refuses while the daemon is starting, and then the daemon lets go itself.
+        with contextlib.suppress(OSError):
+            self.host.run(["systemctl", "clean", "--what=fdstore", "tuneprof.service"])
+            for path in _HELD:
+                self.host.replace_file(path, None)
