@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import sys
@@ -145,6 +146,9 @@ def uninstall(destdir: str | None) -> Installation:
             ]
             for unit in loaded:
                 host.run(["systemctl", "stop", "--no-ask-password", unit], timeout=180)
+            # What outlives a stop from version 254. Older ones refuse, and have kept nothing.
+            with contextlib.suppress(OSError):
+                host.run(["systemctl", "clean", "--what=runtime,fdstore", "tuneprof.service"])
         for path in present:
             files.remove(path)
         if is_live:

@@ -15,5 +15,6 @@ def installed(booted):
     yield
     booted.sh("make -C /usr/src/tuneprof uninstall; rm -rf /var/lib/tuneprof")
     assert booted.sh("systemctl list-unit-files --no-legend 'tuneprof*'", exits=None) == ""
+    booted.sh("test ! -e /run/tuneprof/daemon")
     booted.baseline = None
     deploy(booted.machine)
