@@ -103,11 +103,16 @@ fi
 
 %preun
 if [ "$1" = 0 ] && [ -d /var/lib/tuneprof ]; then
+    # From 4.20, rpm can give this script a network of its own. The tuned one is the host's.
+    enter=
+    if [ -d /run/systemd/system ] && [ ! /proc/self/ns/net -ef /proc/1/ns/net ]; then
+        enter="nsenter --target 1 --net"
+    fi
     # 4 is partly done, and lists the rest. Anything else keeps the program, and so the way back.
     if [ -e /var/lib/tuneprof/migration.json ]; then
-        %{_bindir}/tuneprof migrate --undo || [ $? = 4 ] || exit 1
+        $enter %{_bindir}/tuneprof migrate --undo || [ $? = 4 ] || exit 1
     else
-        %{_bindir}/tuneprof off || [ $? = 4 ] || exit 1
+        $enter %{_bindir}/tuneprof off || [ $? = 4 ] || exit 1
     fi
 fi
 %systemd_preun %{units}
