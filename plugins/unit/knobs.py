@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import re
 import time
@@ -26,6 +27,15 @@ from tuneprof.plugins.unit.options import CGROUP_FILES, DEFAULTS, INFINITY, OPTI
 
 _LIMIT_ROWS = {"memlock": "Max locked memory", "nofile": "Max open files"}
 _PATIENCE = 10
+
+
+def _update_cgroups(host: Host, unit: str) -> None:
+    """After a reload, systemd 257 leaves a running service's cgroup until a property is set."""
+    for cgroup in files.cgroups_of(host, unit):
+        # An empty list of markers changes nothing. Version 247 has none, and needs none.
+        with contextlib.suppress(OSError):
+            instance = cgroup.rpartition("/")[2]
+            host.run(["systemctl", "set-property", "--runtime", "--", instance, "Markers="])
 
 
 class UnitKnob(DropInKnob):
@@ -80,6 +90,8 @@ class UnitKnob(DropInKnob):
             if knob.key in ("cpus", "memory_nodes") and knob.read() == UNSET:
                 knob._widen()
         self.host.run(["systemctl", "daemon-reload"], timeout=90)
+        for unit in dict.fromkeys(knob.unit for knob in written if not knob.lag):
+            _update_cgroups(self.host, unit)
         deadline = time.monotonic() + _PATIENCE
         for knob in written:
             while (
