@@ -27,7 +27,6 @@ def take_tuning_back(host: Host) -> None:
     try:
         for folder in _folders(host):
             host.replace_file(f"{folder}/tuned.conf", "[main]\n")
-        change_files(host, {tuned_files.PATHS[2]: ""})
         try:
             answer = host.run([*_CALL.split(), "switch_profile", "s", _EMPTY], timeout=300)
         except OSError:  # it may be set to run without the bus
@@ -36,7 +35,8 @@ def take_tuning_back(host: Host) -> None:
             if tuned_files.main_setting(host, "rollback", "auto") == "not_on_exit":
                 raise OSError("TuneD would not put the original values back")
             return
-        # It keeps the post-loaded profile until it reloads.
+        # It keeps the post-loaded profile until it reloads, and 2.25 writes it back at a switch.
+        change_files(host, {tuned_files.PATHS[2]: ""})
         for call in ("reload", "stop"):
             with contextlib.suppress(OSError):
                 host.run([*_CALL.split(), call], timeout=300)
