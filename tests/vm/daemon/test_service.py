@@ -65,7 +65,7 @@ def test_the_daemon_sees_the_command_and_its_restarts_write_nothing(guest):
     assert statuses(guest.tuneprof("verify", exits=1))["cpu:force_latency"] == status
     guest.sh("systemctl start tuneprof; systemctl stop trace")
     traced = guest.sh("cat /tmp/trace")
-    assert "</run/tuneprof/daemon/" in traced  # the trace does see the daemon
+    assert main_pid(guest) in {line.split()[0] for line in traced.splitlines()}
     assert ("cpu_dma_latency" in traced) == (held == NO_LIMIT)
     written = [
         line
