@@ -83,7 +83,10 @@ def test_tuned_is_switched_to_an_empty_profile_before_it_stops(adm, host, monkey
     def busctl(snapshot, argv, timeout):
         calls.append(argv[7:])
         assert host.path(f"/etc/tuned/{calls[0][2]}/tuned.conf").read_text() == "[main]\n"
-        assert host["/etc/tuned/post_loaded_profile"] == ""
+        if calls[-1][0] == "switch_profile":  # as 2.25 does
+            host.path("/etc/tuned/post_loaded_profile").write_text("post\n")
+        else:
+            assert host["/etc/tuned/post_loaded_profile"] == ""
         return answer
 
     monkeypatch.setattr(SnapshotHost, "run", busctl)
