@@ -14,7 +14,7 @@ def test_install_apply_reboot_upgrade_roll_back_and_purge(unpackaged):
     guest.put("/etc/tuneprof/s.sh", "#!/bin/sh\nsystemctl is-active basic.target > /run/script")
     guest.sh("chmod 755 /etc/tuneprof/s.sh")
     guest.profile("p", "[script]\nscript = ../s.sh")
-    guest.tuneprof("apply", "postgresql", "p", "--var", "shared_memory=128M")
+    guest.sh("tuneprof apply postgresql p --var shared_memory=128M")  # its JSON has fewer fields
     guest.restart(guest.machine.reboot)
     assert (guest["vm.swappiness"], guest["vm.nr_hugepages"]) == ("1", "100")
     assert guest["/run/script"] == "active"
