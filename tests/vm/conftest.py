@@ -21,8 +21,6 @@ def booted(request):
             machine.up(request.config.getoption("--kernel"), request.config.getoption("--suite"))
         deploy(machine)
         guest = Guest(machine)
-        # The emulator translates a library anew for each address that it is loaded at.
-        guest["kernel.randomize_va_space"] = 0
         guest.is_fresh = is_ours
         yield guest
     finally:

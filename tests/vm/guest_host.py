@@ -25,8 +25,14 @@ class Guest:
         self.baseline = None
         self.cleanups = []
         self.is_fresh = self.is_spoiled = False
-        self.find_devices()
+        self.settle()
         self.kernel = ".".join(self.sh("uname -r").split(".")[:2])
+        self.store_outlives_a_stop = int(self.sh("systemctl --version").split()[1]) >= 254
+
+    def settle(self):
+        self.find_devices()
+        # The emulator translates a library anew for each address that it is loaded at.
+        self["kernel.randomize_va_space"] = 0
 
     def find_devices(self):
         """Names change between boots."""
@@ -149,7 +155,7 @@ class Guest:
     def restart(self, how):
         """`how` reboots the machine. Device names differ afterwards, and so does the baseline."""
         how()
-        self.find_devices()
+        self.settle()
         self.baseline, self.is_spoiled = None, False
 
 

@@ -18,10 +18,6 @@ from tests.vm.daemon.talk import (
 NO_LIMIT = "2000000000"
 
 
-def store_outlives_a_stop(guest):
-    return int(guest.sh("systemctl --version").split()[1]) >= 254
-
-
 def configure(guest, text):
     guest.afterwards("systemctl reload tuneprof")
     guest.put("/etc/tuneprof/tuneprof.conf", text)
@@ -60,7 +56,7 @@ def test_the_daemon_sees_the_command_and_its_restarts_write_nothing(guest):
     assert guest.sh(LATENCY) == "7"
     guest.afterwards("systemctl start tuneprof")
     guest.sh("systemctl stop tuneprof")
-    held, status = ("7", "ok") if store_outlives_a_stop(guest) else (NO_LIMIT, "pending")
+    held, status = ("7", "ok") if guest.store_outlives_a_stop else (NO_LIMIT, "pending")
     assert guest.sh(LATENCY) == held
     assert statuses(guest.tuneprof("verify", exits=1))["cpu:force_latency"] == status
     guest.sh("systemctl start tuneprof; systemctl stop trace")

@@ -20,7 +20,7 @@ def test_install_run_upgrade_and_remove(unpackaged):
         " org.tuneprof.Manager1 Profiles"
     )
     keeps = guest.sh("systemctl show -p FileDescriptorStorePreserve tuneprof").endswith("=yes")
-    assert keeps == (int(guest.sh("systemctl --version").split()[1]) >= 254)
+    assert keeps == guest.store_outlives_a_stop
 
     tuned, daemon = guest.state(), guest.sh("systemctl show -P MainPID tuneprof")
     guest.sh("rpm -U --nodeps /io/new.rpm")
