@@ -1,8 +1,9 @@
 import pytest
 
 from tuneprof import api
-from tuneprof.cli.arguments import COMMANDS, parse_plainly
+from tuneprof.cli.arguments import COMMANDS
 from tuneprof.cli.parser import parse_fully
+from tuneprof.cli.plain_parser import parse_plainly
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.name)

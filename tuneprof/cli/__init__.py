@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from tuneprof.cli.arguments import parse_plainly
+from tuneprof.cli.plain_parser import parse_plainly
 from tuneprof.cli.terminal import Terminal
 from tuneprof.errors import EXIT_REFUSED, InternalError, TuneprofError
 

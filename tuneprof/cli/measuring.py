@@ -6,8 +6,8 @@ from importlib.util import find_spec
 from types import SimpleNamespace
 
 from tuneprof import units
-from tuneprof.cli.arguments import whole_number
 from tuneprof.cli.folding import count, short
+from tuneprof.cli.numbers import whole_number
 from tuneprof.cli.show_changes import change_table, program_of, shortfalls
 from tuneprof.cli.terminal import Printer, Terminal
 from tuneprof.engine.context import Context

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from tuneprof.cli import show_changes, show_reports
-from tuneprof.cli.arguments import whole_number
+from tuneprof.cli.numbers import whole_number
 from tuneprof.cli.terminal import Printer
 from tuneprof.engine.context import Context
 from tuneprof.errors import UsageError
