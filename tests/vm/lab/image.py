@@ -26,7 +26,8 @@ GUEST_PACKAGES = """
 # Debian 12 has every test. 11 has RHEL 9's Python and libraries, and 13 the newest.
 SUITES = {
     "bookworm": """polkitd linux-image-6.12-amd64 linux-headers-6.12-amd64 lvm2 mdadm
-        cryptsetup-bin postgresql default-jre-headless sysstat ansible-core nfs-kernel-server""",
+        cryptsetup-bin postgresql default-jre-headless sysstat ansible-core nfs-kernel-server
+        cron""",
     "bullseye": "policykit-1",
     "trixie": "polkitd dbus-broker",
 }
@@ -45,7 +46,8 @@ WantedBy=graphical.target
 MASKED_UNITS = """apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer
     e2scrub_reap.service fstrim.timer getty.target mdcheck_start.timer mdcheck_continue.timer
     mdmonitor-oneshot.timer mdmonitor.service lvm2-monitor.service""".split()
-IDLE_UNITS = "tuned irqbalance postgresql nfs-server nfs-client.target nfs-blkmap rpcbind".split()
+IDLE_UNITS = """tuned irqbalance postgresql nfs-server nfs-client.target nfs-blkmap rpcbind
+    cron""".split()
 
 
 def run(*argv):
