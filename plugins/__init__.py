@@ -3,7 +3,7 @@
 BUILT_IN = tuple(
     """sysctl vm hugepages disk multipath cpu irq sysfs unit bootloader modules mounts net
     scheduler script service systemd irqbalance scsi_host selinux acpi uncore audio video usb
-    rtentsk""".split()
+    rtentsk limits""".split()
 )
 
 # Who is asked for the knob of a kernel file, in order: (prefix, a part of the path, plugin).
