@@ -56,7 +56,7 @@ RESULT_TYPES: dict[str, type] = {
     "capture": capture.Capture,
     "diff": diff.Diff,
     **dict.fromkeys(("plan", "apply", "rollback", "set", "unset", "off"), results.Result),
-    **dict.fromkeys(("confirm", "boot", "repair"), results.Result),
+    **dict.fromkeys(("confirm", "boot", "repair", "accept"), results.Result),
     **dict.fromkeys(("install", "uninstall"), Installation),
 }
 
@@ -113,7 +113,7 @@ def reference() -> str:
 def spelled(argument: Argument) -> str:
     value = {"?": "[{}]", "*": "[{}...]"}.get(argument.nargs, "{}").format(argument.value)
     if argument.name.startswith("-"):
-        return f"{argument.name} {value}".strip()
+        return f"{', '.join(filter(None, (argument.short, argument.name)))} {value}".strip()
     return value
 
 

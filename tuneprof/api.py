@@ -1,6 +1,7 @@
 """tuneprof from Python. This module is the public interface; all others are internal.
 
-Every function takes `root`, a snapshot folder to act on in place of this machine.
+Every function takes `root`, a snapshot folder to act on in place of this machine. Those that
+write take `message`, a reason or a ticket to record.
 Read the results' fields by name, since later releases add more.
 """
 
@@ -103,6 +104,7 @@ def apply(
     pause: float | None = None,
     add: Profiles | None = None,
     remove: Profiles | None = None,
+    message: str | None = None,
 ) -> Result:
     """Make these the active layers; with none, reread the active ones.
 
@@ -117,7 +119,7 @@ def apply(
         health = health_of(check, check_timeout, one_by_one, pause)
     return _checked(
         change.apply(
-            _context(root, variables),
+            _context(root, variables, message),
             _names(profiles),
             keep_going,
             force,
@@ -129,9 +131,9 @@ def apply(
     )
 
 
-def confirm(*, root: Path | None = None) -> Result:
+def confirm(*, root: Path | None = None, message: str | None = None) -> Result:
     """Keep an apply that is waiting to be confirmed."""
-    return change.confirm(_context(root))
+    return change.confirm(_context(root, message=message))
 
 
 def verify(
@@ -157,6 +159,7 @@ def rollback(
     force: bool = False,
     to: int | str | datetime | None = None,
     dry_run: bool = False,
+    message: str | None = None,
 ) -> Result:
     """Undo a change, given by number or by setting; by default the newest that stands.
 
@@ -164,7 +167,9 @@ def rollback(
     to what was in force after a transaction, or at a time such as "2h ago".
     """
     return _checked(
-        rolling_back.rollback(_context(root), target, transaction, force, _moment(to), dry_run)
+        rolling_back.rollback(
+            _context(root, message=message), target, transaction, force, _moment(to), dry_run
+        )
     )
 
 
@@ -174,14 +179,21 @@ def repair(
     root: Path | None = None,
     force: bool = False,
     dry_run: bool = False,
+    message: str | None = None,
 ) -> Result:
     """Write drifted settings again, from the stored layers."""
-    return _checked(repairing.repair(_context(root), setting, force, dry_run))
+    return _checked(repairing.repair(_context(root, message=message), setting, force, dry_run))
 
 
-def off(*, root: Path | None = None, force: bool = False, dry_run: bool = False) -> Result:
+def off(
+    *,
+    root: Path | None = None,
+    force: bool = False,
+    dry_run: bool = False,
+    message: str | None = None,
+) -> Result:
     """Restore every original, and drop the layers and overrides."""
-    return _checked(change.off(_context(root), force, dry_run))
+    return _checked(change.off(_context(root, message=message), force, dry_run))
 
 
 def history(
@@ -195,9 +207,12 @@ def history(
     return recalling.history(_context(root), limit, setting, _moment(since))
 
 
-def _context(root: Path | None, variables: Mapping[str, str] | None = None) -> Context:
+def _context(
+    root: Path | None, variables: Mapping[str, str] | None = None, message: str | None = None
+) -> Context:
     context = Context(open_host(None if root is None else os.fspath(root)))
     context.variables = {name: str(value) for name, value in (variables or {}).items()}
+    context.give_reason(message)
     return context
 
 

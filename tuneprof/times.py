@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import time
 from datetime import date, datetime, timedelta, timezone
@@ -10,42 +11,63 @@ from tuneprof.errors import UsageError, quoted
 
 _STORED = "%Y-%m-%dT%H:%M:%SZ"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-_AGO = (
+_SPAN = (
     r"([0-9]{1,9}(?:\.[0-9]+)?) ?"
-    r"(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)(?: ago)?"
+    r"(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)"
 )
 _MOMENT = (
-    r"(?P<day>[0-9]{4}-[0-9]{2}-[0-9]{2}|today|yesterday)?[ t]?"
+    r"(?P<day>[0-9]{4}-[0-9]{2}-[0-9]{2}|today|yesterday|tomorrow)?[ t]?"
     r"(?:(?P<hour>[0-9]{1,2})(?P<rest>:[0-9]{2}(?::[0-9]{2})?)"
     r" ?(?P<zone>z|utc|[-+][0-9]{2}:?[0-9]{2})?)?"
 )
 _FORMS = "write 14:05, 'yesterday 14:05', '2026-03-01 14:05' or '2h ago'"
+_FUTURE_FORMS = "write 2h, 7d, 18:00, 'tomorrow 09:00' or '2030-03-01 14:05'"
 
 
 def parse(text: str) -> str:
     """In the journal's form. A time of day is local, unless it has a zone."""
     now = datetime.fromtimestamp(time.time(), timezone.utc)
-    try:
-        moment = _moment(" ".join(text.lower().split()), now).astimezone(timezone.utc)
-    except (ValueError, OverflowError) as error:
-        raise UsageError(f"{quoted(text)} is not a time", _FORMS) from error
+    moment = _parsed(text, now, ahead=False)
     if moment > now:
         raise UsageError(f"{quoted(text)} is in the future", _FORMS)
     return moment.replace(microsecond=0, tzinfo=None).isoformat() + "Z"
 
 
-def _moment(text: str, now: datetime) -> datetime:
-    if ago := re.fullmatch(_AGO, text):
-        return now - timedelta(seconds=float(ago[1]) * _SECONDS[ago[2][0]])
+def parse_future(text: str) -> int:
+    """In seconds since 1970. A length of time counts from now."""
+    now = datetime.fromtimestamp(time.time(), timezone.utc)
+    moment = _parsed(text, now, ahead=True)
+    if moment <= now:
+        raise UsageError(f"{quoted(text)} is in the past", _FUTURE_FORMS)
+    return math.ceil(moment.timestamp())
+
+
+def _parsed(text: str, now: datetime, ahead: bool) -> datetime:
+    try:
+        return _moment(" ".join(text.lower().split()), now, ahead).astimezone(timezone.utc)
+    except (ValueError, OverflowError) as error:
+        hint = _FUTURE_FORMS if ahead else _FORMS
+        raise UsageError(f"{quoted(text)} is not a time", hint) from error
+
+
+def _moment(text: str, now: datetime, ahead: bool) -> datetime:
+    if span := re.fullmatch(rf"(?:in |\+)?{_SPAN}" if ahead else f"{_SPAN}(?: ago)?", text):
+        length = timedelta(seconds=float(span[1]) * _SECONDS[span[2][0]])
+        return now + length if ahead else now - length
     parts = re.fullmatch(_MOMENT, text)
     if parts is None or not (parts["day"] or parts["hour"]):
         raise ValueError(text)
     today = now.astimezone().date()
     named = {None: today, "today": today, "yesterday": today - timedelta(days=1)}
+    named["tomorrow"] = today + timedelta(days=1)
     day = named.get(parts["day"]) or date.fromisoformat(parts["day"])
     zone = (parts["zone"] or "").replace(":", "").replace("z", "+0000").replace("utc", "+0000")
     clock = f"{parts['hour'] or 0:0>2}{parts['rest'] or ':00'}"
     return datetime.fromisoformat(f"{day}T{clock}" + (zone and f"{zone[:3]}:{zone[3:]}"))
+
+
+def stored(seconds: float) -> str:
+    return time.strftime(_STORED, time.gmtime(seconds))
 
 
 def local(stored: str) -> str:

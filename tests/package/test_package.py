@@ -1,6 +1,7 @@
 """The packages, manuals and collection, under their own tools. `make test-package` runs it."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -169,3 +170,4 @@ def test_the_audit_names_the_drifted_host_and_the_one_that_failed(tmp_path):
     assert "db1   drift    vm.swappiness  1       33" in table
     assert "gone  unknown" in table
     assert "2 of 4 hosts match" in table
+    assert re.search(r"Configuration [0-9a-f]{12} \(.*\): db0, db1, db2", table)

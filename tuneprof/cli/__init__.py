@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from tuneprof.cli.plain_parser import parse_plainly
 from tuneprof.cli.terminal import Terminal
-from tuneprof.errors import EXIT_REFUSED, InternalError, TuneprofError
+from tuneprof.errors import InternalError, TuneprofError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,6 +20,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         return tuned_adm.main(words)
     terminal = Terminal(as_json="--json" in words[: [*words, "--"].index("--")])
     schema = "error"
+
+    def failed(error: TuneprofError) -> int:
+        if "--nagios" in words and "verify" in words and not terminal.as_json:
+            from tuneprof.cli import nagios
+
+            terminal.line(nagios.line(nagios.UNKNOWN, str(error)))
+            return nagios.UNKNOWN
+        terminal.fail(schema, error)
+        return error.exit_code
+
     try:
         if words[:1] == ["--complete"]:
             from tuneprof.cli.completion import complete
@@ -37,14 +47,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         return run(command, arguments, terminal)
     except TuneprofError as error:
-        terminal.fail(schema, error)
-        return error.exit_code
+        return failed(error)
     except KeyboardInterrupt:  # while settings are being written, signals are held back
-        terminal.fail(schema, TuneprofError("interrupted"))
-        return EXIT_REFUSED
+        return failed(TuneprofError("interrupted"))
     except Exception as error:
         if os.environ.get("TUNEPROF_TRACEBACK"):
             raise
         hint = "check `tuneprof status`; TUNEPROF_TRACEBACK=1 shows where it happened"
-        terminal.fail(schema, InternalError(f"internal error: {error!r}", hint))
-        return InternalError.exit_code
+        return failed(InternalError(f"internal error: {error!r}", hint))

@@ -11,6 +11,7 @@ class Argument(NamedTuple):
     value: str = ""  # what to call its value; a flag has none
     nargs: str = ""  # ? if it may be left out, and * if it takes any number of values
     repeats: bool = False  # an option that may be given several times
+    short: str = ""  # its one-letter spelling
 
 
 class Command(NamedTuple):
@@ -42,6 +43,7 @@ _OVERWRITE = Argument(
     "--force", "overwrite values that someone else has set, and go ahead when a guard refuses"
 )
 _DRY_RUN = Argument("--dry-run", "show what would change, and write nothing")
+_MESSAGE = Argument("--message", "record a reason or a ticket with the change", "TEXT", short="-m")
 _ADD = Argument("--add", "put this profile on top of the active layers", "NAME", repeats=True)
 _REMOVE = Argument("--remove", "take this profile out of the active layers", "NAME", repeats=True)
 _DESTDIR = Argument(
@@ -109,6 +111,7 @@ _EVERYDAY = (
             Argument("--one-by-one", "apply one profile line at a time, and check after each"),
             Argument("--pause", "wait this long, such as 10s, before each check", "TIME"),
             _OVERRULE,
+            _MESSAGE,
         ),
     ),
     Command(
@@ -136,6 +139,7 @@ _EVERYDAY = (
                 repeats=True,
             ),
             Argument("--all", "also list the settings that are ok"),
+            Argument("--nagios", "print one line and exit 0 to 3, as a monitoring plugin does"),
             _HTML,
             _ALLOW_EXEC,
         ),
@@ -189,6 +193,7 @@ _UNDOING = (
             ),
             _DRY_RUN,
             Argument("--force", "undo despite a guard, a later change or someone else's value"),
+            _MESSAGE,
         ),
     ),
     Command(
@@ -199,7 +204,7 @@ _UNDOING = (
             "confirm": "keep what `apply --confirm-within` changed",
             "confirm --no": "take it back without waiting for the deadline",
         },
-        (Argument("--no", "revert the unconfirmed apply now"),),
+        (Argument("--no", "revert the unconfirmed apply now"), _MESSAGE),
     ),
     Command(
         "off",
@@ -209,7 +214,7 @@ _UNDOING = (
             "off --dry-run": "see what would be restored",
             "off": "restore it, and drop the layers and overrides",
         },
-        (_DRY_RUN, _OVERWRITE),
+        (_DRY_RUN, _OVERWRITE, _MESSAGE),
     ),
 )
 
@@ -226,14 +231,15 @@ _ADJUSTING = (
             Argument("assignment", "the setting, or a glob, and its new value", "SETTING=VALUE"),
             _DRY_RUN,
             _OVERRULE,
+            _MESSAGE,
         ),
     ),
     Command(
         "unset",
         "changes.unset_override",
-        "drop an override that set or rollback made",
+        "drop an override that set, accept or rollback made",
         {"unset vm.swappiness": "go back to the layers' value, or else to the original"},
-        (_SETTING, _DRY_RUN, _OVERWRITE),
+        (_SETTING, _DRY_RUN, _OVERWRITE, _MESSAGE),
     ),
     Command(
         "repair",
@@ -243,7 +249,22 @@ _ADJUSTING = (
             "repair": "repair every drifted setting; the profile files are not read again",
             "repair vm.swappiness": "repair only this one",
         },
-        (_SETTING._replace(nargs="?"), _DRY_RUN, _OVERRULE),
+        (_SETTING._replace(nargs="?"), _DRY_RUN, _OVERRULE, _MESSAGE),
+    ),
+    Command(
+        "accept",
+        "changes.accept",
+        "keep a drifted setting's live value, as an override",
+        {
+            "accept vm.swappiness -m INC-4711": "stop counting this value as drift",
+            "accept vm.swappiness -m 'load test' --until 2d": "count it as drift again in two days",
+        },
+        (
+            _SETTING,
+            _MESSAGE._replace(help="the reason or the ticket; it is required"),
+            Argument("--until", "accept it for this long, such as 7d, or until then", "TIME"),
+            _DRY_RUN,
+        ),
     ),
 )
 
@@ -363,6 +384,7 @@ _MEASURING = (
             Argument("--write", "save the changes that help as this new profile", "FILE"),
             _HTML,
             _OVERRULE,
+            _MESSAGE,
         ),
     ),
 )
@@ -409,6 +431,7 @@ _MIGRATING = (
         (
             Argument("--yes", "stop TuneD, take over its profiles, and answer its clients"),
             Argument("--undo", "hand the host back to TuneD"),
+            _MESSAGE,
         ),
     ),
     Command(

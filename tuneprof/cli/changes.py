@@ -91,6 +91,12 @@ def unset_override(context: Context, given: SimpleNamespace) -> Handled:
     return _shown("unset", found, given)
 
 
+def accept(context: Context, given: SimpleNamespace) -> Handled:
+    from tuneprof.commands.accept import accept
+
+    return _shown("accept", accept(context, given.setting, given.until, given.dry_run), given)
+
+
 def rollback(context: Context, given: SimpleNamespace) -> Handled:
     from tuneprof.commands.rollback import rollback
 

@@ -16,6 +16,7 @@ def _choices(before: Sequence[str], typed: str) -> Iterable[str]:
     command = next((each for word in before for each in COMMANDS if each.name == word), None)
     arguments = [*(command.arguments if command else ()), *COMMON]
     takes_value = {each.name for each in arguments if each.value and each.name[0] == "-"}
+    takes_value |= {each.short for each in arguments if each.short}
     previous = before[-1] if before else ""
     if "--" in before or previous in takes_value - {"--var", "--add", "--remove"}:
         return ()
@@ -34,7 +35,7 @@ def _choices(before: Sequence[str], typed: str) -> Iterable[str]:
     kinds = {each.value for each in command.arguments if each.name[0] != "-"}
     if kinds & {"NAME", "A"}:
         return context.disk().names()
-    if command.name in ("unset", "rollback", "repair", "history"):
+    if command.name in ("unset", "rollback", "repair", "history", "accept", "drift"):
         state = context.read_state()
         return (
             each.name

@@ -30,7 +30,7 @@ class _Parser(argparse.ArgumentParser):
             how["const"] = True
         if argument.repeats:
             how["action"] = "extend" if argument.nargs else "append"
-        self.add_argument(argument.name, help=argument.help, **how)
+        self.add_argument(*filter(None, (argument.short, argument.name)), help=argument.help, **how)
 
 
 def parse_fully(words: Sequence[str]) -> tuple[Command, SimpleNamespace]:

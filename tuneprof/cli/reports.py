@@ -37,11 +37,19 @@ def status(context: Context, given: SimpleNamespace) -> Handled:
 def verify(context: Context, given: SimpleNamespace) -> Handled:
     from tuneprof.commands.verify import verify
 
-    found = verify(context, given.names, given.strict, given.allow_exec, given.fail_on or ())
+    if given.nagios and given.json:
+        raise UsageError("--nagios and --json exclude each other")
+    remarks = given.fail_on or ()
+    found = verify(context, given.names, given.strict, given.allow_exec, remarks, given.json)
     if given.html:
         from tuneprof.cli.measuring import verification_page
 
         verification_page(context, given, found)
+    if given.nagios:
+        from tuneprof.cli import nagios
+
+        code, line = nagios.report(found)
+        return found._replace(exit_code=code), lambda terminal, result: terminal.line(line)
     return found, lambda terminal, result: show_reports.verification(terminal, result, given)
 
 

@@ -26,6 +26,7 @@ def run(command: Command, arguments: SimpleNamespace, terminal: Terminal) -> int
     context.on_line = lambda line: terminal.message("applying", short(line), "dim")
     context.ask = terminal.ask if terminal.can_ask() else None
     context.variables = _variables(getattr(arguments, "var", None) or ())
+    context.give_reason(getattr(arguments, "message", None))
     module, _, function = command.handler.partition(".")
     found, show = getattr(import_module(f"tuneprof.cli.{module}"), function)(context, arguments)
     exit_code: int = getattr(found, "exit_code", 0)

@@ -82,10 +82,20 @@ def shortfalls(terminal: Terminal, skipped: Sequence[Setting], failures: Sequenc
 
 
 def override_lines(overrides: Sequence[ActiveOverride]) -> list[str]:
-    return [
-        f"{label}: {first.value_text} ({first.origin})" + (first.note and f"; {short(first.note)}")
-        for label, (first, *_) in fold(overrides, lambda each: (each.value, each.note))
-    ]
+    groups = fold(overrides, lambda each: (each.value, each.note, each.reason, each.until))
+    return [f"{label}: {_override_text(first)}" for label, (first, *_) in groups]
+
+
+def _override_text(override: ActiveOverride) -> str:
+    origin = override.origin
+    if override.until:
+        from tuneprof import times
+
+        origin += f", until {times.local(override.until)}"
+    reason = override.reason and f"reason: {override.reason} ({override.user})"
+    return "; ".join(
+        filter(None, (f"{override.value_text} ({origin})", short(override.note), reason))
+    )
 
 
 def recovery(terminal: Terminal, recovered: Recovery) -> None:
@@ -103,7 +113,7 @@ def result(terminal: Terminal, command: str, outcome: Result, given: SimpleNames
     terminal.warn(outcome.warnings)
     change_table(terminal, outcome.changes)
     shortfalls(terminal, outcome.skipped, outcome.failures)
-    if command in ("plan", "apply"):
+    if command in ("plan", "apply", "accept"):
         for line in override_lines(outcome.overrides):
             terminal.line(f"override in force: {line}")
     program = program_of(given)
@@ -163,6 +173,7 @@ def _closing_line(command: str, outcome: Result, given: SimpleNamespace) -> str:
         "off": f"Off: {count(len(made), 'setting')} restored.",
         "apply": f"Applied {layers}: {tally}.",
         "set": f"Override set: {changes}.",
+        "accept": "Accepted. No setting was written.",
         "unset": f"Override dropped: {changes}.",
         "repair": f"Repaired {count(len(made), 'setting')}.",
         "rollback": f"Rolled back: {changes}. {active} Overrides: {len(outcome.overrides):,}.",
@@ -199,6 +210,8 @@ def history(terminal: Terminal, found: History, folded: bool) -> None:
         state = "" if each.state == "done" else f"  [{each.state}]"
         when = times.local(each.time)
         terminal.line(f"Transaction {each.id}  {when}  {each.user}  {each.command}{state}", "bold")
+        if each.reason:
+            terminal.line(f"  reason: {each.reason}")
         for label, (first, *_) in fold(
             each.retunings, lambda r: (r.what, r.before, r.after), folded
         ):

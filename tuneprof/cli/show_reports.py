@@ -97,6 +97,7 @@ def status(terminal: Terminal, found: "Status") -> None:
     if found.fallback:
         terminal.line(f"FELL BACK: {found.fallback}.", "red")
     rows = [("Profiles:", " ".join(found.profiles) or "none"), ("Settings:", f"{found.managed:,}")]
+    rows += [("Reason:", f"{found.reason} ({found.user})")] * bool(found.reason)
     rows += [("Variable:", f"{name} = {value}") for name, value in found.variables.items()]
     rows += [("Override:", line) for line in override_lines(found.overrides)]
     rows += [("Forced:", f"{name} (a guard would refuse its value)") for name in found.forced]
@@ -136,6 +137,8 @@ def explanation(terminal: Terminal, found: "Explanation") -> None:
             ("wins" if w.wins else "competes", w.value_text, w.source, "") for w in each.competing
         ]
         terminal.table(rows, indent="  ")
+        if each.reason:
+            terminal.line(f"  reason: {each.reason} ({each.user})")
         terminal.line(f"  type: {each.type}", "dim")
 
 

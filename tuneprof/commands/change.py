@@ -141,6 +141,8 @@ def confirm(context: Context) -> Result:
                 "nothing is waiting to be confirmed", "`tuneprof history` shows any revert"
             )
         writer.save(state._replace(unconfirmed=None))
+        if context.reason and state.unconfirmed.transaction:
+            writer.journal.add_reason(state.unconfirmed.transaction, f"confirmed: {context.reason}")
         return Result(EXIT_OK, tuple(state.profiles), transaction=state.unconfirmed.transaction)
 
 

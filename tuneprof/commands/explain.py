@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
+
 from tuneprof.engine import describe, naming, verify
 from tuneprof.engine.context import Context, require_whole
-from tuneprof.journal.state import State
+from tuneprof.errors import NotPermittedError
+from tuneprof.journal import store
+from tuneprof.journal.history import CHANGE
+from tuneprof.journal.state import Reason, State, unlapsed
 from tuneprof.plugin import Knob, Want
 from tuneprof.tuples import NamedTuple
 
@@ -31,6 +37,9 @@ class Explained(NamedTuple):
     wishes: tuple[Wish, ...]  # lowest layer first
     competing: tuple[Wish, ...]
     side_effect_of: tuple[str, ...]
+    reason: str = ""  # as given with -m to the command that set it
+    user: str = ""  # who gave it
+    writer: str | None = None  # who wrote the drifted value, if that is known
 
 
 class Explanation(NamedTuple):
@@ -50,12 +59,31 @@ def explain(context: Context, setting: str) -> Explanation:
     wishes: dict[str, list[Want]] = {}
     for want in sorted(layered, key=lambda want: want.rank):
         wishes.setdefault(want.knob.id, []).append(want)
-    return Explanation(
-        tuple(
-            _explained(context, state, knob, wishes.get(knob.id, []), winning.get(knob.id))
-            for knob in knobs
-        )
-    )
+    found = [
+        _explained(context, state, knob, wishes.get(knob.id, []), winning.get(knob.id))
+        for knob in knobs
+    ]
+    return Explanation(tuple(_with_reasons(context, state, found)))
+
+
+def _with_reasons(context: Context, state: State, found: list[Explained]) -> Iterator[Explained]:
+    overrides = unlapsed(state.overrides)
+    with contextlib.ExitStack() as closing:
+        journal = None
+        with contextlib.suppress(NotPermittedError):
+            journal = closing.enter_context(store.reading(context.host))
+        for each in found:
+            reason = None
+            if each.id in overrides:
+                reason = overrides[each.id].reason
+            elif each.status:
+                reason = state.reason
+                # An earlier apply may have brought this value, and a later one kept it.
+                if journal and (newest := journal.newest_of(each.id, CHANGE)):
+                    number = newest.change.transaction or 0
+                    head = journal.heads(number, number)[0]
+                    reason = Reason(head.reason, head.user) if head.reason else None
+            yield each._replace(reason=reason.text, user=reason.user) if reason else each
 
 
 def _explained(

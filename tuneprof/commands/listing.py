@@ -65,6 +65,8 @@ class Status(NamedTuple):
     warnings: tuple[Problem, ...]
     fallback: str | None  # the notice that a boot has gone back to earlier tuning
     forced: tuple[str, ...]  # the settings whose values `--force` let past a guard
+    reason: str  # as given with -m when the layers last changed
+    user: str  # who gave it
 
 
 def listing(context: Context) -> Listing:
@@ -161,4 +163,5 @@ def status(context: Context) -> Status:
         warnings,
         state.fallback or None,
         tuple(each.name for each in settings if each.id in state.forced),
+        *(state.reason or ("", "")),
     )

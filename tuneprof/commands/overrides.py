@@ -45,7 +45,10 @@ def _meant(context: Context, setting: str, text: str) -> dict[str, Override]:
     if not knobs:
         raise naming.no_such_setting(setting, context.registry, {})
     goals = _goals(context, knobs, unquote(text), skip_lacking=is_glob(setting))
-    return {knob.id: Override(knob.name, goal, "set", knob.is_private()) for knob, goal in goals}
+    return {
+        knob.id: Override(knob.name, goal, "set", knob.is_private(), context.reason)
+        for knob, goal in goals
+    }
 
 
 def _goals(

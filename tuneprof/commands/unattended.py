@@ -52,10 +52,14 @@ def hotplug(context: Context, arrivals: Arrivals) -> Result:
     with writing(context) as writer:
         state = writer.state
         winning = context.stored_winning(state)
+        records = dict(state.records)
+        for id, each in state.overrides.items():
+            if each.has_lapsed() and id in records and id in winning:  # so it is mere drift
+                records[id] = records[id]._replace(goal=winning[id].goal)
         due = {
             id
             for id, want in winning.items()
-            if is_due(want, state.records.get(id), id in state.failures, arrivals, context.live)
+            if is_due(want, records.get(id), id in state.failures, arrivals, context.live)
         }
         for id in {*state.records, *state.failures} - winning.keys():
             if id not in state.records or not state.records[id].persistent:

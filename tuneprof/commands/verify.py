@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import json
+import time
 from collections.abc import Collection, Mapping, Sequence
 
+from tuneprof import __version__
 from tuneprof.engine.context import Context, require_whole, unfinished_text
 from tuneprof.engine.results import Setting, Verification
 from tuneprof.engine.verify import FAILING, check
@@ -16,8 +19,8 @@ from tuneprof.errors import (
     quoted,
     suggest_or_list,
 )
-from tuneprof.journal.state import Failure, State
-from tuneprof.profile.library import changed_files
+from tuneprof.journal.state import Failure, Override, State, unlapsed
+from tuneprof.profile.library import Layers, changed_files
 
 # What is only a remark, unless it is named to fail on.
 REMARKS = ("overrides", "unsupported", "skipped", "changed-files")
@@ -30,12 +33,15 @@ def verify(
     strict: bool = False,
     allow_exec: bool = False,
     fail_on: Sequence[str] = (),
+    with_digest: bool = True,
 ) -> Verification:
     failing_remarks = {*_remarks(fail_on), *(_STRICT if strict else ())}
     state, names_given = context.read_state(), bool(names)
+    layers = state.layers
     if names or context.variables:
         profile = context.read_named_or_active(names, state, allow_exec)
         names, layered = profile.names, context.wants_of(profile)
+        layers = profile.library.layers
     elif state.layers or state.overrides or state.withheld or state.fallback:
         names, layered = state.profiles, context.stored_wants(state)
     else:
@@ -70,7 +76,26 @@ def verify(
         tuple(failed_on),
         skipped,
         can_repair,
+        context.host.uname[1],
+        time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        __version__,
+        digest_of(layers, state.overrides) if with_digest and not state.withheld else None,
     )
+
+
+def digest_of(layers: Layers | None, overrides: Mapping[str, Override]) -> str:
+    """Of what was asked for. Folders and devices' ids differ between hosts, and do not count."""
+    import hashlib
+
+    layers = layers or Layers([], {}, {}, {}, {})
+    asked = (
+        [name.rpartition("/")[2] for name in layers.names],
+        [text for text in layers.texts.values() if text is not None],
+        [text for text, _ in layers.attached.values()],
+        sorted(layers.variables.items()),
+        sorted([each.name, *(each.goal or ())] for each in unlapsed(overrides).values()),
+    )
+    return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
 
 
 def _explained(setting: Setting, failures: Mapping[str, Failure]) -> Setting:

@@ -42,6 +42,8 @@ _OPTIONS = {
     "off": {"force": "b", "dry_run": "b"},
     "history": {"setting": "s", "since": "s"},
 }
+for _job in ("apply", "rollback", "repair", "off"):
+    _OPTIONS[_job]["message"] = "s"
 _TYPES: dict[str, type] = {"b": bool, "i": int, "s": str, "as": list}
 
 

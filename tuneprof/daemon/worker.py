@@ -15,6 +15,7 @@ from tuneprof.host import open_host
 
 def answer(context: Context, job: str, arguments: dict[str, Any]) -> dict[str, Any]:
     try:
+        context.give_reason(arguments.pop("message", None))
         found = jobs.JOBS[job](context, **arguments)
     except TuneprofError as error:
         return {"error": {"code": error.code, "message": str(error)}}

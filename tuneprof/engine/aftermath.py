@@ -12,11 +12,27 @@ from tuneprof.journal.history import (
     CHANGE,
     Change,
 )
-from tuneprof.journal.state import State, Unconfirmed, boot_clock
+from tuneprof.journal.state import Override, Reason, State, Unconfirmed, boot_clock, unlapsed
 from tuneprof.plugin import renaming
 
 # The commands that say nothing of the layers, and so leave the notice of a fallback standing.
-_PASSING = ("boot", "hotplug", "repair", "set ", "unset ", "trial", "revert")
+_PASSING = ("boot", "hotplug", "repair", "set ", "unset ", "accept ", "trial", "revert")
+
+
+def goal_of(request: Request, old: State, reason: Reason | None) -> State:
+    """The state that is aimed at. What is new in it carries the command's reason."""
+    overrides = {}
+    for id, each in request.overrides.items():
+        earlier = old.overrides.get(id)
+        if earlier and each == earlier._replace(reason=None) and not reason:
+            each = earlier
+        elif each != earlier and not each.reason:
+            each = each._replace(reason=reason)
+        overrides[id] = each
+    is_same = request.layers == old.layers
+    return old._replace(
+        layers=request.layers, overrides=overrides, reason=old.reason if is_same else reason
+    )
 
 
 def state_after(context: Context, old: State, request: Request, passes: Passes) -> State:
@@ -29,7 +45,8 @@ def state_after(context: Context, old: State, request: Request, passes: Passes) 
     host, kept = context.host, records.after_execution(passes.records, {})
     return old._replace(
         layers=request.layers,
-        overrides=passes.goal.overrides,
+        overrides=passes.goal.overrides if request.is_unattended else _swept(passes),
+        reason=passes.goal.reason,
         fallback=request.fallback or (old.fallback if request.command.startswith(_PASSING) else ""),
         records=kept,
         forced=passes.forced,
@@ -40,6 +57,17 @@ def state_after(context: Context, old: State, request: Request, passes: Passes) 
         unconfirmed=unconfirmed,
         serial=old.serial + 1,
     )
+
+
+def _swept(passes: Passes) -> dict[str, Override]:
+    """Without the lapsed overrides whose values have been replaced."""
+    overrides = passes.goal.overrides
+    standing = {
+        id: each
+        for id, each in overrides.items()
+        if id in passes.records and passes.records[id].goal == each.goal
+    }
+    return unlapsed(overrides) | standing
 
 
 def _held(context: Context, old: State, passes: Passes) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
@@ -13,7 +14,7 @@ from tuneprof.engine.results import ActiveOverride, Recovery, Result
 from tuneprof.errors import NotPermittedError, Problem, ProfileError, Source, UsageError, quoted
 from tuneprof.host import Host
 from tuneprof.journal import store
-from tuneprof.journal.state import Override, Record, State
+from tuneprof.journal.state import Override, Reason, Record, State, unlapsed
 from tuneprof.plugin import Collector, Want, renaming
 from tuneprof.plugin.registry import Registry
 from tuneprof.profile.includes import absolute
@@ -22,6 +23,8 @@ from tuneprof.profile.load import declared, load
 from tuneprof.profile.model import NO_MATCH, Findings, Profile
 from tuneprof.values import Goal
 
+_LONGEST_REASON = 1000
+
 
 class Context:
     def __init__(self, host: Host, user: str = "", for_root: bool = True) -> None:
@@ -29,6 +32,7 @@ class Context:
         self.user = user  # who asked, if not the user of this process
         self.for_root = for_root  # if not, profiles that only root can read stay closed
         self.variables: Mapping[str, str] = {}  # given for the layers that are read from disk
+        self.reason: Reason | None = None
         self.records: Mapping[str, Record] = {}  # of the state that was last read
         self.registry = Registry(host)
         self.registry.original_of = self._original_of
@@ -48,6 +52,17 @@ class Context:
     @cached_property
     def rivals(self) -> dict[str, Want]:
         return wants.rivals(self.registry)
+
+    def who(self) -> str:
+        from tuneprof.host import users
+
+        return self.user or users.own()
+
+    def give_reason(self, text: str | None) -> None:
+        if text is not None:
+            if not 0 < len(text.strip()) <= _LONGEST_REASON or "\0" in text:
+                raise UsageError(f"a reason takes 1 to {_LONGEST_REASON:,} characters of text")
+            self.reason = Reason(" ".join(text.split()), self.who())
 
     def read_state(self) -> State:
         state = store.read_state(self.host)
@@ -152,7 +167,7 @@ class Context:
     def winning(
         self, layered: Sequence[Want], overrides: Mapping[str, Override]
     ) -> dict[str, Want]:
-        best = wants.winners(layered)
+        best, overrides = wants.winners(layered), unlapsed(overrides)
         if self.config.rivals_win:
             best = wants.with_rivals_winning(best, self.rivals)
         self._beneath = {id: best.get(id) for id in overrides}
@@ -174,12 +189,18 @@ class Context:
 
     def listed(self, overrides: Mapping[str, Override]) -> tuple[ActiveOverride, ...]:
         found = []
-        for id, each in overrides.items():
+        for id, each in unlapsed(overrides).items():
             knob = self.registry.knob(id, each.name)
             value = None if each.goal is None else str(each.goal)
             note = describe.masking(each, self._beneath[id]) if id in self._beneath else ""
             text = describe.shown_goal(knob, each.goal)
-            found.append(ActiveOverride(id, knob.name, value, text, each.origin, note))
+            until = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(each.until or 0))
+            reason, user = each.reason or ("", "")
+            found.append(
+                ActiveOverride(
+                    id, knob.name, value, text, each.origin, note, reason, user
+                )._replace(until=until if each.until else None)
+            )
         return tuple(found)
 
     def warnings(self) -> tuple[Problem, ...]:

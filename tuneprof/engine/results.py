@@ -32,6 +32,7 @@ class Setting(NamedTuple):
     found_text: str
     note: str = ""
     competing: str | None = None  # FILE:LINE of a sysctl.d entry that disagrees
+    writer: str | None = None  # who wrote the drifted value, if that is known
 
 
 class ActiveOverride(NamedTuple):
@@ -41,6 +42,9 @@ class ActiveOverride(NamedTuple):
     value_text: str
     origin: str
     note: str = ""  # the line that it masks, or that it has become redundant
+    reason: str = ""  # as given with -m
+    user: str = ""  # who gave it
+    until: str | None = None
 
 
 class Recovery(NamedTuple):
@@ -87,6 +91,10 @@ class Verification(NamedTuple):
     failed_on: tuple[str, ...] = ()  # the remarks that it was told to fail on, and found
     skipped: tuple[Setting, ...] = ()  # the lines that have no effect
     can_repair: bool = False  # some drift is of a kind that `repair` mends
+    host: str = ""
+    time: str = ""
+    version: str = ""
+    digest: str | None = None  # of the layers, variables and overrides
 
 
 class History(NamedTuple):

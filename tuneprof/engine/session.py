@@ -27,7 +27,9 @@ def writing(context: Context, reverts: bool = True, dry_run: bool = False) -> It
         if reverts and unconfirmed and not unconfirmed.seconds_left(context.host.boot_id):
             from tuneprof.engine import undo
 
+            reason, context.reason = context.reason, None  # it was given for what comes after
             context.on_revert(undo.revert_unconfirmed(writer))
+            context.reason = reason
             context.live.clear()
         yield writer
 

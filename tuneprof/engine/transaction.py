@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Callable, Collection, Sequence
 
 from tuneprof.engine import aftermath, describe, records, recovery, signals
@@ -106,7 +105,7 @@ class Writer:
             return self._take_back(transaction, plan, passes, failures)
 
     def _passes(self, request: Request, plan: Plan) -> Passes:
-        goal = self.state._replace(layers=request.layers, overrides=request.overrides)
+        goal = aftermath.goal_of(request, self.state, self.context.reason)
         if request.probe is None:
             return Passes(self.context, goal, plan, request.kind)
         from tuneprof.engine.stepwise import Checked
@@ -139,8 +138,9 @@ class Writer:
 
     def begin(self, command: str, steps: Sequence[Step]) -> int:
         """Commits the intent, and returns the transaction's number."""
-        user, intent = self.context.user or _user(), recovery.intent(self.context.host, steps)
-        begun = self.journal.begin(command, user, self.state.boot_id, intent)
+        context, intent = self.context, recovery.intent(self.context.host, steps)
+        reason = context.reason.text if context.reason else ""
+        begun = self.journal.begin(command, context.who(), self.state.boot_id, intent, reason)
         self._publish(self.state._replace(unfinished=begun))
         return begun.transaction
 
@@ -281,14 +281,3 @@ def refuse_if_blocked(plan: Plan) -> None:
         raise RefusedError(
             "\n".join(f"{each.source}: {each.name}: {each.reason}" for each in blocked)
         )
-
-
-def _user() -> str:
-    import pwd
-
-    try:
-        name = pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:
-        name = str(os.getuid())
-    behind = os.environ.get("SUDO_USER")
-    return f"{behind} as {name}" if behind and behind != name else name

@@ -24,7 +24,16 @@ from tuneprof.journal.state import (
 from tuneprof.plugin import Want
 
 UNDO_COMMAND, REVERT_COMMAND = "rollback --transaction", "revert (not confirmed)"
-_ASKED_FOR = ("apply", "set ", "unset ", "off", "repair", "rollback --to", "trial --keep")
+_ASKED_FOR = (
+    "apply",
+    "set ",
+    "unset ",
+    "accept ",
+    "off",
+    "repair",
+    "rollback --to",
+    "trial --keep",
+)
 
 
 def head_of(journal: Journal, number: int) -> Transaction:

@@ -39,7 +39,6 @@ _UNUSABLE = (
     "too big",
 )
 _LAST = 2**63 - 1
-_HEADS = "SELECT id, time, user, command, state FROM transactions"
 _CHANGES = "SELECT changes.*, boot_id FROM changes JOIN transactions ON transactions.id = txn"
 
 
@@ -141,13 +140,16 @@ class Journal:
         body = states.to_json(state._replace(unfinished=None))
         self._db.execute("INSERT OR REPLACE INTO state VALUES (1, ?)", (body,))
 
-    def begin(self, command: str, user: str, boot_id: str, intent: object) -> Unfinished:
+    def begin(
+        self, command: str, user: str, boot_id: str, intent: object, reason: str = ""
+    ) -> Unfinished:
         now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
         process = states.own_process()
         with self._committing() as db:
+            fields = (now, user, command, boot_id, process, json.dumps(intent), reason)
             cursor = db.execute(
-                "INSERT INTO transactions VALUES (NULL, ?, ?, ?, 'unfinished', ?, ?, ?, NULL)",
-                (now, _storable(user), _storable(command), boot_id, process, json.dumps(intent)),
+                "INSERT INTO transactions VALUES (NULL, ?, ?, ?, 'unfinished', ?, ?, ?, NULL, ?)",
+                [*map(_storable, fields)],
             )
         return Unfinished(cursor.lastrowid or 0, command, process)
 
@@ -155,6 +157,12 @@ class Journal:
         with self._committing() as db:
             query = "UPDATE transactions SET intent = ? WHERE id = ?"
             db.execute(query, (json.dumps(intent), transaction))
+
+    def add_reason(self, transaction: int, text: str) -> None:
+        earlier = [each.reason for each in self.heads(transaction, transaction) if each.reason]
+        with self._committing() as db:
+            query = "UPDATE transactions SET reason = ? WHERE id = ?"
+            db.execute(query, (_storable("; ".join([*earlier, text])), transaction))
 
     def intent(self, transaction: int) -> tuple[Any, str]:
         """What an unfinished transaction meant to do, and in which boot."""
@@ -246,8 +254,13 @@ class Journal:
 
     def heads(self, first: int, last: int = _LAST) -> list[Transaction]:
         """These transactions, oldest first, without their changes."""
-        rows = self._rows(f"{_HEADS} WHERE id BETWEEN ? AND ? ORDER BY id", first, last)
-        return [Transaction(*row) for row in rows]
+        return self._heads("id BETWEEN ? AND ? ORDER BY id", first, last)
+
+    def _heads(self, condition: str, *parameters: object) -> list[Transaction]:
+        reason = "reason" if self._version >= 3 else "''"
+        query = f"SELECT id, time, user, command, state, {reason} FROM transactions"
+        rows = self._rows(f"{query} WHERE {condition}", *parameters)
+        return [Transaction(*row[:-1])._replace(reason=row[-1]) for row in rows]
 
     def newest_boot(self) -> int | None:
         rows = self._rows(
@@ -282,10 +295,10 @@ class Journal:
 
     def transactions(self, limit: int | None, since: str = "") -> Iterable[Transaction]:
         """The newest `limit`, oldest first."""
-        query = f"{_HEADS} WHERE time >= ? ORDER BY id DESC LIMIT ?"
-        return self._with_changes(
-            reversed(self._rows(query, since, -1 if limit is None else limit))
+        heads = self._heads(
+            "time >= ? ORDER BY id DESC LIMIT ?", since, -1 if limit is None else limit
         )
+        return self._with_changes(reversed(heads))
 
     def rename(self, state: State, renamed: Callable[[str, str], tuple[str, str]]) -> None:
         """Let the history follow renamed devices. `renamed` takes and gives an id and a name."""
@@ -320,18 +333,16 @@ class Journal:
     def finished_after(self, id: int, boot_id: str) -> list[Transaction]:
         if not self._rows("SELECT 1 FROM transactions WHERE id >= ? LIMIT 1", id):
             id = 0  # this is a new journal
-        query = f"{_HEADS} WHERE id > ?"
-        rows = self._rows(f"{query} AND boot_id = ? AND intent IS NULL ORDER BY id", id, boot_id)
-        return list(self._with_changes(rows))
+        heads = self._heads("id > ? AND boot_id = ? AND intent IS NULL ORDER BY id", id, boot_id)
+        return list(self._with_changes(heads))
 
     def newest_outcome(self) -> TransactionState | None:
         rows = self._rows("SELECT state FROM transactions ORDER BY id DESC LIMIT 1")
         return rows[0][0] if rows else None
 
-    def _with_changes(self, rows: Iterable[Any]) -> Iterator[Transaction]:
-        for row in rows:
-            changes = tuple(each.change for each in self.changes_of(row[0]))
-            yield Transaction(*row)._replace(changes=changes)
+    def _with_changes(self, heads: Iterable[Transaction]) -> Iterator[Transaction]:
+        for head in heads:
+            yield head._replace(changes=tuple(each.change for each in self.changes_of(head.id)))
 
 
 def _storable(field: object) -> object:

@@ -73,3 +73,4 @@ class Transaction(NamedTuple):
     state: TransactionState
     changes: tuple[Change, ...] = ()
     retunings: tuple[Retuning, ...] = ()
+    reason: str = ""  # as given with -m

@@ -38,6 +38,7 @@ CREATE TABLE tunings (
     body TEXT                 -- those in force after it; NULL if they are not known
 )
 """
+_FORMAT_3 = "ALTER TABLE transactions ADD COLUMN reason TEXT NOT NULL DEFAULT ''"
 
 
 def upgrade(db: sqlite3.Connection, version: int, path: str) -> None:
@@ -52,6 +53,8 @@ def upgrade(db: sqlite3.Connection, version: int, path: str) -> None:
         db.execute("UPDATE state SET body = ?", (states.to_json(state),))
         db.executemany("INSERT INTO tunings VALUES (?, ?)", list(_tunings(db, state.tuning)))
         _keep_only_replaced_layers(db, state.tuning)
+    if version < 3:
+        db.execute(_FORMAT_3)
     db.execute(f"PRAGMA user_version = {states.FORMAT}")
 
 

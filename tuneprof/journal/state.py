@@ -7,6 +7,7 @@ import os
 import re
 import time
 import zlib
+from collections.abc import Mapping
 from typing import Any
 
 from tuneprof.errors import DamagedJournalError, JournalError
@@ -15,7 +16,7 @@ from tuneprof.profile.library import Layers
 from tuneprof.tuples import NamedTuple
 from tuneprof.values import Goal
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Record(NamedTuple):
@@ -34,11 +35,33 @@ class Record(NamedTuple):
     unsupported: str = ""  # why, if only a write revealed it
 
 
+class Reason(NamedTuple):
+    """What was given with -m, and by whom."""
+
+    text: str
+    user: str
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.user})"
+
+
 class Override(NamedTuple):
     name: str
     goal: Goal | None  # None means "leave it alone"
     origin: str
     private: bool = False
+    reason: Reason | None = None
+    until: int | None = None  # seconds since 1970
+    earlier: Override | None = None  # the one that is back in force from then on
+
+    def has_lapsed(self) -> bool:
+        return self.until is not None and self.until <= time.time()
+
+
+def unlapsed(overrides: Mapping[str, Override]) -> dict[str, Override]:
+    """The overrides that count now."""
+    now = ((id, each.earlier if each.has_lapsed() else each) for id, each in overrides.items())
+    return {id: each for id, each in now if each}
 
 
 class Failure(NamedTuple):
@@ -104,6 +127,7 @@ class State(NamedTuple):
     forced: dict[str, Goal] = {}  # what `--force` let through, so that boot does too
     fallback: str = ""  # the notice that a boot has gone back to earlier tuning
     serial: int = 0  # counts the saves, so that an outdated journal is noticed
+    reason: Reason | None = None  # for the last change of the layers
 
     def in_boot(self, boot_id: str) -> State:
         """Kernel originals end with their boot. Those of files do not."""
@@ -145,7 +169,12 @@ def goal_from_json(pair: list[str] | None) -> Goal | None:
 
 
 def override_from_json(row: list[Any]) -> Override:
-    return Override(row[0], goal_from_json(row[1]), *row[2:])
+    found = Override(row[0], goal_from_json(row[1]), *row[2:])
+    rows: Any = found
+    return found._replace(
+        reason=rows.reason and Reason(*rows.reason),
+        earlier=rows.earlier and override_from_json(rows.earlier),
+    )
 
 
 def layers_from_json(row: list[Any] | None) -> Layers | None:
@@ -206,6 +235,7 @@ def from_json(data: bytes, path: str) -> State:
             {id: Goal(*row) for id, row in fields.get("forced", {}).items()},
             fields.get("fallback", ""),
             fields.get("serial", 0),
+            Reason(*fields["reason"]) if fields.get("reason") else None,
         )
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise DamagedJournalError(path, repr(error)) from error

@@ -29,8 +29,9 @@ RETURN = r"""
 ansible_facts:
   description: >-
     C(tuneprof), with C(profiles), C(variables), C(overrides), C(matches), C(settings) as in
-    tuneprof's JSON, C(problems), which are the settings that are not as wanted, and
-    C(failed_on), which are the remarks that were found.
+    tuneprof's JSON, C(problems), which are the settings that are not as wanted,
+    C(failed_on), which are the remarks that were found, and C(digest), which is equal on hosts
+    with the same layers, variables and overrides.
   type: dict
   returned: success
 """
@@ -65,6 +66,7 @@ def main() -> None:
     facts = {key: status[key] for key in ("profiles", "variables", "overrides")}
     matches = not (problems or failed_on or status["unfinished"])
     facts.update(settings=settings, problems=problems, failed_on=failed_on, matches=matches)
+    facts["digest"] = verified.get("digest")
     module.exit_json(changed=False, ansible_facts={"tuneprof": facts})
 
 

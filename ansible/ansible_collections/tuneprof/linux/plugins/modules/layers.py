@@ -51,6 +51,9 @@ options:
     description: Go ahead despite a safety check that allows it.
     type: bool
     default: false
+  reason:
+    description: A reason or a ticket, which is recorded with any change.
+    type: str
   allow_exec:
     description: In check mode too, run the programs that the profiles' exec function names.
     type: bool
@@ -91,6 +94,10 @@ def lines(profiles: list[str], variables: dict[str, str], changes: list[Any], si
     rows += [f"variable {name} = {value}" for name, value in sorted(variables.items())]
     rows += [f"{each['name']} = {each[side + '_text']}" for each in changes]
     return "\n".join(rows) + "\n"
+
+
+def reason(module: Any) -> list[str]:
+    return [f"--message={module.params['reason']}"] if module.params["reason"] else []
 
 
 def finish(module: Any, status: Any, result: Any, variables: dict[str, str], changed: bool) -> None:
@@ -140,7 +147,7 @@ def present(module: Any, status: Any) -> None:
                 *["--one-by-one"] * given["one_by_one"],
             ]
             flags += [f"--check-timeout={given['check_timeout']}"] * bool(given["check_timeout"])
-        result = tuneprof(module, "apply", *flags, *names)
+        result = tuneprof(module, "apply", *flags, *reason(module), *names)
         changed = result["transaction"] is not None
     finish(module, status, result, variables, changed)
 
@@ -149,7 +156,7 @@ def restore(module: Any, status: Any) -> None:
     given = module.params
     words = ["repair"] if given["state"] == "repaired" else ["rollback", f"--to={given['to']}"]
     words += ["--force"] * given["force"] + ["--dry-run"] * module.check_mode
-    result = tuneprof(module, *words)
+    result = tuneprof(module, *words, *reason(module))
     is_same = all(result[key] == status[key] for key in ("profiles", "overrides"))
     changed = bool(result["changes"] or result["transaction"] or not is_same)
     finish(module, status, result, status["variables"], changed)
@@ -177,6 +184,7 @@ def main() -> None:
             "check_timeout": {"type": "str"},
             "one_by_one": {"type": "bool", "default": False},
             "force": {"type": "bool", "default": False},
+            "reason": {"type": "str"},
             "allow_exec": {"type": "bool", "default": False},
             **COMMON,
         },
@@ -193,7 +201,11 @@ def main() -> None:
     elif state in ("repaired", "rolled_back"):
         restore(module, status)
     elif state == "absent":
-        result = tuneprof(module, "plan", "--off") if module.check_mode else tuneprof(module, "off")
+        result = (
+            tuneprof(module, "plan", "--off")
+            if module.check_mode
+            else tuneprof(module, "off", *reason(module))
+        )
         finish(
             module,
             status,
@@ -205,7 +217,7 @@ def main() -> None:
         module.exit_json(changed=is_waiting, changes=[])
     else:
         words = ["confirm"] if state == "confirmed" else ["confirm", "--no"]
-        module.exit_json(changed=True, changes=tuneprof(module, *words)["changes"])
+        module.exit_json(changed=True, changes=tuneprof(module, *words, *reason(module))["changes"])
 
 
 if __name__ == "__main__":

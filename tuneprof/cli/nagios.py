@@ -1,0 +1,44 @@
+"""`verify --nagios`: the one line and the exit code of a monitoring plugin. Pure."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from tuneprof.engine.results import Status, Verification
+from tuneprof.errors import EXIT_DRIFT, EXIT_OK
+
+OK, WARNING, CRITICAL, UNKNOWN = range(4)
+_LABELS = ("OK", "WARNING", "CRITICAL", "UNKNOWN")
+_COUNTED: tuple[Status, ...] = ("ok", "drift", "pending", "unmatched", "unsupported", "error")
+_MOST_NAMED = 3
+
+
+def line(code: int, text: str, figures: str = "") -> str:
+    # A bar would start the performance data, and Nagios reads a semicolon as a separator.
+    words = " ".join(text.translate(str.maketrans("|;", "/,")).split())
+    return f"TUNEPROF {_LABELS[code]} - {words[:900]}" + (figures and f" | {figures}")
+
+
+def report(found: Verification) -> tuple[int, str]:
+    counts = Counter(each.status for each in found.settings)
+    if counts["drift"] or "fallback" in found.failed_on:
+        code = CRITICAL
+    else:
+        code = {EXIT_OK: OK, EXIT_DRIFT: WARNING}.get(found.exit_code, UNKNOWN)
+    wrong = [s for s in found.settings if s.status not in ("ok", "held", "unsupported")]
+    wrong.sort(key=lambda each: each.status != "drift")
+    parts = [
+        f"{each.name} is {each.found_text}, not {each.wanted_text}"
+        + (f", written by {each.writer}" if each.writer else "")
+        if each.status == "drift"
+        else f"{each.name}: {each.status}"
+        for each in wrong[:_MOST_NAMED]
+    ]
+    parts += [f"and {len(wrong) - _MOST_NAMED} more"] * (len(wrong) > _MOST_NAMED)
+    parts += [f"failed on {' '.join(found.failed_on)}"] * bool(found.failed_on)
+    if code != OK and not parts:
+        parts = [each.message for each in found.warnings]
+    layers = " ".join(found.profiles) or "the overrides"
+    figures = [f"{name}={counts[name]};;{'0' * (name == 'drift')};0" for name in _COUNTED]
+    figures.append(f"overrides={len(found.overrides)};;;0")
+    return code, line(code, ", ".join(parts) or f"the host matches {layers}", " ".join(figures))
