@@ -22,6 +22,7 @@ class Config(NamedTuple):
     drift_interval: int = 300
     repair: bool = False
     metrics_file: str = ""
+    watch_writes: bool = True
 
     @property
     def rivals_win(self) -> bool:
@@ -72,6 +73,9 @@ KEYS = {
     "drift_interval": Key(_interval, "5min", "Time between the daemon's checks. 0 turns them off"),
     "repair": Key(
         lambda value, host: parse_boolean(value), "false", "Write drifted settings again"
+    ),
+    "watch_writes": Key(
+        lambda value, host: parse_boolean(value), "true", "See writes as they happen, and by whom"
     ),
     "metrics_file": Key(_metrics_file, "none", "A .prom file in node_exporter's textfile folder"),
 }

@@ -47,11 +47,17 @@ def lint(context: Context, given: SimpleNamespace) -> tuple[Lint, Printer]:
 
 
 def capture(context: Context, given: SimpleNamespace) -> tuple[capturing.Capture, Printer]:
+    from tuneprof.commands.capture_files import from_files, removal_text
+
     def show(terminal: Terminal, found: capturing.Capture) -> None:
         terminal.warn(found.warnings)
         outcomes = Counter(each.outcome for each in found.keys)
         tally = ", ".join(f"{number:,} {outcome}" for outcome, number in outcomes.items()) or "none"
         if found.path:
+            if found.removable:
+                terminal.line("Once the profile is applied, these can be removed:")
+                for each in found.removable:
+                    terminal.line(f"  {removal_text(each)}")
             terminal.line(
                 f"Wrote {found.path}. Keys: {tally}. Try: {program_of(given)} plan {found.path}",
                 "bold",
@@ -63,11 +69,7 @@ def capture(context: Context, given: SimpleNamespace) -> tuple[capturing.Capture
     if given.write:
         writing.require_writable(given.write)
     paths = getattr(given, "from")
-    found = (
-        capturing.from_host(context, given.all)
-        if paths is None
-        else capturing.from_files(context, paths)
-    )
+    found = capturing.from_host(context, given.all) if paths is None else from_files(context, paths)
     return found._replace(path=given.write and writing.save(given.write, found.text)), show
 
 

@@ -268,6 +268,40 @@ _ADJUSTING = (
     ),
 )
 
+_AUDITING = (
+    Command(
+        "drift",
+        "auditing.drift",
+        "list who changed a setting, when, and from what to what",
+        {
+            "drift --since '1d ago'": "see the last day's changes to managed settings",
+            "drift 'net.*' --all": "also see writes to tunables that no layer manages",
+        },
+        (
+            Argument("setting", "show only this setting, or glob", "SETTING", "?"),
+            Argument("--since", "show only what happened since then, such as '2h ago'", "TIME"),
+            Argument("--all", "also list writes to tunables that no layer manages"),
+        ),
+    ),
+    Command(
+        "inventory",
+        "auditing.inventory",
+        "list what else tunes this host, and where that fights",
+        {"inventory": "find the udev rules, scripts and files that set tunables"},
+        (Argument("--all", "also list the lines that have no effect"),),
+    ),
+    Command(
+        "export",
+        "auditing.export",
+        "print the layers and overrides in force as one profile",
+        {
+            "export": "print it for review, or for another host",
+            "export --format sysctl": "print its sysctls as a sysctl.d file",
+        },
+        (Argument("--format", "profile (the default) or sysctl", "FORMAT"),),
+    ),
+)
+
 _WRITING_PROFILES = (
     Command(
         "recommend",
@@ -298,15 +332,17 @@ _WRITING_PROFILES = (
     Command(
         "capture",
         "advice.capture",
-        "make a profile from the live settings, or from sysctl files",
+        "make a profile from the live settings, or from other files",
         {
             "capture --write db1.conf": "save this host's settings as a profile",
             "capture --from /etc/sysctl.d": "print a folder of sysctl files as a profile",
+            "capture --from /etc/rc.local /etc/udev/rules.d": "do the same for a script and rules",
         },
         (
             Argument(
                 "--from",
-                "read these sysctl files or folders; with none named, read the host's own",
+                "read these files or folders, such as udev rules or rc.local; with none named, "
+                "read the host's sysctl files",
                 "FILE",
                 "*",
                 repeats=True,
@@ -446,6 +482,7 @@ GROUPS = {
     "everyday commands": _EVERYDAY,
     "keeping or undoing changes": _UNDOING,
     "overrides and drift": _ADJUSTING,
+    "auditing": _AUDITING,
     "choosing and writing profiles": _WRITING_PROFILES,
     "measuring": _MEASURING,
     "the service and the journal": _SERVICE,

@@ -112,6 +112,8 @@ def status(terminal: Terminal, found: "Status") -> None:
         )
     if found.unfinished:
         rows.append(("Unfinished:", found.unfinished))
+    if found.watch and found.managed:
+        rows.append(("Watch:", found.watch))
     terminal.table(rows)
     if found.attention:
         terminal.line()
@@ -120,7 +122,7 @@ def status(terminal: Terminal, found: "Status") -> None:
 
 def explanation(terminal: Terminal, found: "Explanation") -> None:
     for label, (each, *_) in fold(
-        found.settings, lambda s: (s.found, s.original, s.wishes, s.status)
+        found.settings, lambda s: (s.found, s.original, s.wishes, s.status, s.reason, s.writer)
     ):
         terminal.line(label + (each.help and f": {each.help}"), "bold")
         state = ", ".join(filter(None, (each.status or "not managed", each.note)))
@@ -137,6 +139,8 @@ def explanation(terminal: Terminal, found: "Explanation") -> None:
             ("wins" if w.wins else "competes", w.value_text, w.source, "") for w in each.competing
         ]
         terminal.table(rows, indent="  ")
+        if each.writer:
+            terminal.line(f"  written by: {each.writer}")
         if each.reason:
             terminal.line(f"  reason: {each.reason} ({each.user})")
         terminal.line(f"  type: {each.type}", "dim")

@@ -18,6 +18,7 @@ from tuneprof.errors import (
     Problem,
     Source,
 )
+from tuneprof.host import census
 from tuneprof.journal import boots, store
 from tuneprof.journal.state import Failure, State, Tuning
 from tuneprof.plugin import Want
@@ -28,6 +29,8 @@ def boot(context: Context) -> Result:
         warning = Problem(Source("/proc/cmdline"), "tuneprof=off, so nothing is tuned")
         return Result(EXIT_OK, (), warnings=(warning,))
     tolerate_bad_config(context)
+    if context.host.is_early_in_boot:
+        context.census = census.take(census.KNOWN)
     try:
         return _boot(context)
     except DamagedJournalError as error:  # nobody is there to be asked

@@ -63,6 +63,12 @@ def explain(context: Context, setting: str) -> Explanation:
         _explained(context, state, knob, wishes.get(knob.id, []), winning.get(knob.id))
         for knob in knobs
     ]
+    if drifted := {each.id: winning[each.id] for each in found if each.status == "drift"}:
+        from tuneprof.commands.drift import attributed
+
+        settings = attributed(context, state, drifted, verify.check(context, drifted, state))
+        writers = {each.id: each.writer for each in settings}
+        found = [each._replace(writer=writers.get(each.id)) for each in found]
     return Explanation(tuple(_with_reasons(context, state, found)))
 
 

@@ -67,6 +67,7 @@ class Status(NamedTuple):
     forced: tuple[str, ...]  # the settings whose values `--force` let past a guard
     reason: str  # as given with -m when the layers last changed
     user: str  # who gave it
+    watch: str | None  # what keeps the daemon from naming those who write settings
 
 
 def listing(context: Context) -> Listing:
@@ -164,4 +165,5 @@ def status(context: Context) -> Status:
         state.fallback or None,
         tuple(each.name for each in settings if each.id in state.forced),
         *(state.reason or ("", "")),
+        context.host.watch_lacks(),
     )

@@ -41,6 +41,19 @@ class Snapshot(NamedTuple):
     unreadable: tuple[str, ...]
 
 
+def _copy_other_tuning(context: Context, copier: Copier) -> None:
+    """For `inventory`. Scripts, units and cron tables may hold passwords, and stay behind."""
+    from tuneprof.commands.inventory.claims import claims
+
+    found = claims(context, ("sysfs.conf", "tmpfiles.d", "udev", "modprobe.d", "cpupower"))
+    for path in {claim.statement.source.file for claim in found}:
+        if path.endswith((".conf", ".rules", "/cpupower", "/cpufrequtils")):
+            copier.copy_one(path)
+    copier.copy(
+        *(f"/etc/systemd/system/*.wants/{unit}.service" for unit in ("sysfsutils", "cpupower"))
+    )
+
+
 def snapshot(context: Context, folder: str) -> Snapshot:
     host = context.host
     try:
@@ -63,6 +76,7 @@ def snapshot(context: Context, folder: str) -> Snapshot:
         copier.copy_one("/proc/1/status", keep=lambda text: "".join(re.findall("Cpus_.*\n", text)))
         for plugin in context.registry.all():
             plugin.snapshot(copier)
+        _copy_other_tuning(context, copier)
         copier.finish()
     except OSError as error:
         kind = NotPermittedError if isinstance(error, PermissionError) else UnavailableError

@@ -87,10 +87,9 @@ def is_due(
     return arrivals.maybe_missed and devices != {""} and live(knob).value == record.original
 
 
-def check_drift(writer: Writer, spare: Collection[str]) -> DriftCheck:
+def check_drift(writer: Writer, winning: Mapping[str, Want], spare: Collection[str]) -> DriftCheck:
     """If the config says so, what has drifted is written again, except for `spare`."""
     context, state = writer.context, writer.state
-    winning = context.stored_winning(state)
     settings = verify.check(context, winning, state)
     drifted = [each for each in settings if each.status == "drift"]
     mendable = (each.id for each in drifted if not winning[each.id].knob.is_check)

@@ -53,6 +53,10 @@ def verify(
     context.warn_of_fallback(state)
     failures = {} if names_given or context.variables else state.failures
     settings = [_explained(each, failures) for each in check(context, winning, state)]
+    if any(each.status == "drift" for each in settings):
+        from tuneprof.commands.drift import attributed
+
+        settings = attributed(context, state, winning, settings)
     drifted = (each.id for each in settings if each.status == "drift")
     can_repair = any(id not in failures and not winning[id].knob.is_check for id in drifted)
     skipped = tuple(map(_skipped_line, dict.fromkeys(context.findings.skipped)))

@@ -21,7 +21,8 @@ _RTMGRP_LINK = 1
 class Events:
     """Calls `report` when there is something to `take`."""
 
-    def __init__(self, report: Callable[[], None]) -> None:
+    def __init__(self, report: Callable[[], None], on_new_folders: Callable[[], None]) -> None:
+        self._on_new_folders = on_new_folders  # in /proc/sys or /proc/irq, perhaps
         self.watches: set[str] | None = None  # None until it is known what matters
         self._report = report
         self._added: set[str] = set()
@@ -83,6 +84,8 @@ class Events:
         return True
 
     def _on_device(self, device: Any) -> None:
+        if device.subsystem in ("net", "module", "pci"):
+            self._on_new_folders()
         if not self._matters(device.subsystem):
             return
         if device.action in ("add", "online", "bind", "move"):
@@ -103,6 +106,7 @@ class Events:
         with contextlib.suppress(OSError):
             while self._links.recv(1):  # that something happened is all that counts
                 pass
+        self._on_new_folders()
         if self._matters("link"):
             self._note()
         return True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,13 +13,14 @@ from tuneprof.commands.repair import repair
 from tuneprof.commands.rollback import rollback
 from tuneprof.commands.verify import verify as verify_layers
 from tuneprof.daemon import metrics
-from tuneprof.engine import session, verify
+from tuneprof.engine import briefing, session, verify
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import History, Result, Setting, Verification
 from tuneprof.errors import Problem, ProfileError, Source, reason_of
 from tuneprof.journal import store
 from tuneprof.journal.history import Transaction
 from tuneprof.journal.state import State
+from tuneprof.plugin import Section
 from tuneprof.tuples import NamedTuple
 
 
@@ -27,15 +29,18 @@ class Survey(NamedTuple):
 
     drift_interval: int
     repair: bool
+    watch_writes: bool
     watches: list[str]
     transactions: list[Transaction]  # those that it has not logged yet
     warnings: tuple[Problem, ...]
 
 
 class Check(NamedTuple):
-    drifted: list[Setting]
+    drifted: list[Setting] | None  # None if no write had touched a managed setting
     repaired: list[str]
     warnings: tuple[Problem, ...]
+    cursor: str  # the last sighting that has become an event
+    idle_paths: list[str]
 
 
 def _plan(context: Context, profiles: Sequence[str], **options: Any) -> Result:
@@ -86,6 +91,7 @@ def _survey(context: Context, after: int | None) -> Survey:
     return Survey(
         context.config.drift_interval,
         context.config.repair,
+        context.config.watch_writes,
         _watches(context, state),
         access.transactions(context, finished, for_root=False),
         tuple(
@@ -97,31 +103,35 @@ def _survey(context: Context, after: int | None) -> Survey:
 
 
 def _watches(context: Context, state: State) -> list[str]:
-    keys: dict[str, list[str]] = {}
-    for id in (*state.records, *state.overrides):
-        plugin, _, key = id.partition(":")
-        keys.setdefault(plugin, []).append(key)
-    try:
-        for section in context.stored_profile(state.layers).sections if state.layers else ():
-            keys.setdefault(section.type, []).extend(section.entries)
-    except ProfileError:
-        pass  # the next hotplug or check reports it
-    registry = context.registry
-    return sorted(
-        {each for name in keys if name in registry for each in registry[name].watches(keys[name])}
-    )
+    sections: Sequence[Section] = ()
+    with contextlib.suppress(ProfileError):  # the next hotplug or check reports it
+        sections = context.stored_profile(state.layers).sections if state.layers else ()
+    return briefing.watches(context, state, sections)
 
 
-def _check(context: Context, spare: Sequence[str]) -> Check:
+def _check(context: Context, spare: Sequence[str], after_writes: bool = False) -> Check:
     """Under the lock, or a change under way would look like drift."""
+    from tuneprof.commands import drift
+
     unattended.tolerate_bad_config(context)
     with session.writing(context) as writer:
-        found = unattended.check_drift(writer, spare)
-        context.findings.warnings.clear()
+        witness = drift.opened(context, writer.state, writer.journal)
+        is_idle = after_writes and not any(each.managed for each in witness.new)
+        if is_idle or (after_writes and not context.config.drift_interval):
+            cursor = drift.save(context, witness, has_looked=False).cursor
+            return Check(None, [], (), cursor, sorted(witness.idle_paths))
+        winning = context.stored_winning(writer.state)
+        witness.look(winning)
+        log = drift.save(context, witness, has_looked=True)
+        found = unattended.check_drift(writer, winning, spare)
+        context.findings.warnings = [
+            w for w in context.findings.warnings if w.source.file == "drift"
+        ]
         if context.config.metrics_file:
             _write_metrics(context, writer.state, found.settings)
-    drifted = access.shown(context, found.drifted, for_root=False)
-    return Check(list(drifted), found.repaired, context.warnings())
+    drifted = drift.with_writers(found.drifted, drift.writers_in(log))
+    shown = list(access.shown(context, drifted, for_root=False))
+    return Check(shown, found.repaired, context.warnings(), log.cursor, sorted(witness.idle_paths))
 
 
 def _write_metrics(context: Context, state: State, settings: Sequence[Setting]) -> None:

@@ -43,9 +43,11 @@ def transaction(found: Any) -> None:
 
 def drift(setting: Any) -> None:
     send(
-        "drift: {name} is {found_text}, not {wanted_text} ({source})".format_map(setting),
+        "drift: {name} is {found_text}, not {wanted_text} ({source})".format_map(setting)
+        + f"; written by {setting.get('writer')}" * bool(setting.get("writer")),
         WARNING,
         DRIFT_ID,
         setting=setting["id"],
+        writer=setting.get("writer"),
         **{key: setting[key] for key in ("name", "wanted", "found", "source")},
     )

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import signal
 import sys
 import time
-from collections.abc import Callable
 from typing import Any
 
 import dbus
@@ -17,73 +17,26 @@ from gi.repository import GLib
 from systemd.daemon import notify
 
 from tuneprof import __version__
-from tuneprof.daemon import log
+from tuneprof.daemon import brief, log
 from tuneprof.daemon.bus import Manager, setting_rows, typed
+from tuneprof.daemon.chores import Chore, Timer
 from tuneprof.daemon.drift import DriftMemory
 from tuneprof.daemon.events import Events
 from tuneprof.daemon.holders import Holder, holders
+from tuneprof.daemon.pacing import Allowance
 from tuneprof.daemon.processes import Processes
 from tuneprof.daemon.rescue import Rescue
+from tuneprof.daemon.watcher import Watcher
 from tuneprof.daemon.workers import Answer, Job, Lane, Readers
 from tuneprof.host import files
-from tuneprof.host.daemon_link import PUBLISHED, RUNTIME, WAKE
+from tuneprof.host.daemon_link import CHANGED, PUBLISHED, RUNTIME, WAKE, stamp
 
 LOGGED = (
     f"{RUNTIME}/logged"  # the last transaction sent to journald; absent at a boot's first start
 )
 _RETRY_SECONDS = 30
+_WRITE_DELAY = 0.3  # makes one check of a script's writes
 _SURVEY_DELAY = 0.5  # lets the command finish first, and makes one survey of a run of commands
-
-
-class Timer:
-    def __init__(self, action: Callable[[], None]) -> None:
-        self._action = action
-        self._source = 0
-
-    def set(self, seconds: float | None) -> None:
-        if self._source:
-            GLib.source_remove(self._source)
-        milliseconds = None if seconds is None else min(int(max(seconds, 0) * 1000) + 1, 2**31)
-        self._source = GLib.timeout_add(milliseconds, self._fire) if milliseconds else 0
-
-    def _fire(self) -> bool:
-        self._source = 0
-        self._action()
-        return False
-
-
-class Chore:
-    """One of the daemon's own jobs. Asked for while under way, it runs once more afterwards."""
-
-    def __init__(
-        self,
-        name: str,
-        lane: Lane,
-        arguments: Callable[[], dict[str, Any]],
-        done: Callable[[Answer, dict[str, Any]], None],
-    ) -> None:
-        self.name, self._lane, self._arguments, self._done = name, lane, arguments, done
-        self._is_under_way = self._is_due = False
-        self._last_error = ""
-
-    def request(self) -> None:
-        self._is_due = self._is_under_way
-        if not self._is_under_way:
-            self._is_under_way = True
-            arguments = self._arguments()
-            self._lane.submit(
-                Job(self.name, arguments, lambda answer: self._finish(answer, arguments))
-            )
-
-    def _finish(self, answer: Answer, arguments: dict[str, Any]) -> None:
-        self._is_under_way = False
-        error = answer.get("error", {}).get("message", "")
-        if error and error != self._last_error:
-            log.send(f"{self.name}: {error}", log.ERROR)
-        self._last_error = error
-        self._done(answer, arguments)
-        if self._is_due:
-            self.request()
 
 
 class Service:
@@ -97,6 +50,8 @@ class Service:
         self.warned: list[Any] = []
         self.holders = holders()
         self.rescue = Rescue()
+        self.published = Published()
+        self.wake = -1
         self.is_revert_due = False
         self.fallback: Any = None
         self.logged: int | None = None
@@ -107,11 +62,22 @@ class Service:
         bus = dbus.SystemBus(mainloop=DBusGMainLoop())
         self.writers, own = (Lane(1, self._on_idle, self.rescue.is_host_starved) for _ in range(2))
         self.readers = Readers(bus, self._on_idle, self.rescue.is_host_starved)
-        self.events = Events(lambda: self.hotplug.request())
+        self.watcher = Watcher(self._on_write, self._read_wake)
+        self.watcher.newest_transaction = self.logged or 0
+        self.events = Events(lambda: self.hotplug.request(), self.watcher.folders_changed)
         self.hotplug: Chore = Chore("hotplug", self.writers, self.events.take, self._on_hotplug)
         self.check = Chore(
             "check", self.writers, lambda: {"spare": self.drift.spared()}, self._on_check
         )
+        self.after_writes = Chore(
+            "check",
+            self.writers,
+            lambda: {"spare": self.drift.spared(), "after_writes": True},
+            self._on_check,
+        )
+        self.write_timer = Timer(self.after_writes.request)
+        self.write_checks = Allowance(burst=10, seconds=10)
+        self.lapse_timer = Timer(self.check.request)
         self.expire = Chore("expire", self.writers, dict, self._on_expire)
         self.catch_up = Chore("catch_up", self.writers, dict, lambda answer, arguments: None)
         self.processes = Processes(self.catch_up.request)
@@ -128,8 +94,8 @@ class Service:
         files.make_folders(os.path.dirname(WAKE))
         files.remove(WAKE)
         os.mkfifo(WAKE, 0o600)
-        wake = os.open(WAKE, os.O_RDWR | os.O_NONBLOCK)
-        GLib.io_add_watch(wake, GLib.PRIORITY_DEFAULT, GLib.IO_IN, self._on_wake)
+        self.wake = os.open(WAKE, os.O_RDWR | os.O_NONBLOCK)
+        GLib.io_add_watch(self.wake, GLib.PRIORITY_DEFAULT, GLib.IO_IN, self._on_wake)
         for number, handler in (
             (signal.SIGTERM, self._stop),
             (signal.SIGINT, self._stop),
@@ -138,21 +104,52 @@ class Service:
             GLib.unix_signal_add(GLib.PRIORITY_HIGH, number, handler)
         if microseconds := int(os.environ.get("WATCHDOG_USEC", 0)):
             GLib.timeout_add(microseconds // 2000, lambda: notify("WATCHDOG=1") or True)
-        if self.logged is None:  # devices may have been reset since the boot unit ran
-            self.events.suspect_missed()
         self._refresh()
-        self.hotplug.request()
+        self._begin()
         self.loop.run()
+        self.watcher.stop()
+
+    def _begin(self) -> None:
+        if self.logged is None:
+            left = brief.read(self.published.now().get("serial"), None)
+            if left and brief.has_nothing_changed(left):
+                self._on_survey(left, {})
+                return
+            self.events.suspect_missed()  # devices may have been reset since the boot unit ran
+        self.hotplug.request()
 
     def _submit(self, job: Job, writes: bool) -> None:
         (self.writers if writes else self.readers).submit(job, may_refuse=True)
 
     def _on_wake(self, descriptor: int, condition: int) -> bool:
-        os.read(descriptor, 1 << 16)
-        self.events.watches = None
-        self._refresh()
-        self.survey_timer.set(_SURVEY_DELAY)
+        self._read_wake()
         return True
+
+    def _read_wake(self) -> None:
+        try:
+            messages = os.read(self.wake, 1 << 16).decode(errors="replace")
+        except BlockingIOError:
+            return
+        if locks := re.findall(r"\+([0-9]+)\n|-", messages):
+            holder = int(locks[-1]) if locks[-1] else None
+            self.watcher.note_holders(map(int, filter(None, locks)), holder)
+            self.watcher.collect()  # before the transaction counts as finished
+        if CHANGED in messages:
+            self._refresh()
+            self._catch_up(_SURVEY_DELAY)
+
+    def _catch_up(self, delay: float) -> None:
+        """With the newest transactions: from what their command has left, or else by a worker."""
+        is_free = not (self.survey.is_under_way or self.rescue.is_host_starved())
+        if is_free and (left := brief.read(self.published.now().get("serial"), self.logged)):
+            self._on_survey(left, {})
+        else:
+            self.events.watches = None
+            self.survey_timer.set(delay)
+
+    def _on_write(self) -> None:
+        if not self.write_timer.is_set:
+            self.write_timer.set(max(_WRITE_DELAY, self.write_checks.spend(time.monotonic())))
 
     def _refresh(self) -> None:
         """Catch up with what a command has changed."""
@@ -167,7 +164,18 @@ class Service:
                 log.send(f"cannot keep up the {each.name}: {error}", log.ERROR)
         left = self.rescue.seconds_left()
         self.rescue_timer.set(left)
-        state = _published()
+        self.watcher.may_read_sysfs = left is None  # a stuck device must not hold up the deadline
+        state = self.published.now()
+        ends = [
+            row[5] - time.time()
+            for row in state.get("overrides", {}).values()
+            if row[5:6] and row[5]
+        ]
+        self.lapse_timer.set(
+            min((end for end in ends if end > 0), default=None)
+            if self.drift_interval != 0
+            else None
+        )
         if left is not None:  # the full revert must not start before the plain one
             self.expire_timer.set(None)
         elif not self.is_revert_due:
@@ -206,13 +214,14 @@ class Service:
         )
 
     def _properties(self) -> dict[str, Any]:
-        state = _published()
-        overrides = state.get("overrides", {}).values()
+        state = self.published.now()
+        overrides = map(_unlapsed, state.get("overrides", {}).values())
         return {
             "Version": __version__,
             "Profiles": (state.get("layers") or [[]])[0],
             "Overrides": {
-                name: "".join(goal or ()).removeprefix("=") for name, goal, *_ in overrides
+                name: "".join(goal or ()).removeprefix("=")
+                for name, goal, *_ in filter(None, overrides)
             },
             "DriftedSettings": self.drifted,
             "AwaitingConfirmation": bool(state.get("unconfirmed")),
@@ -239,12 +248,12 @@ class Service:
             self.events.give_back(taken)
             self.hotplug_timer.set(1)
         if not self.is_ready:
-            self.survey.request()
+            self._catch_up(0)
 
     def _on_expire(self, answer: Answer, arguments: dict[str, Any]) -> None:
         if answer.get("transaction"):
             log.send("the last apply was not confirmed in time, and has been reverted", log.WARNING)
-        state = _published()
+        state = self.published.now()
         self.is_revert_due = "error" in answer and bool(
             state.get("unconfirmed") or state.get("unfinished")
         )
@@ -269,10 +278,14 @@ class Service:
             self.logged = max(
                 (each["id"] for each in answer["transactions"]), default=self.logged or 0
             )
+            self.watcher.newest_transaction = self.logged
+            if answer["transactions"]:
+                self.watcher.idle_paths.clear()
             with contextlib.suppress(OSError):
-                files.replace(LOGGED, f"{self.logged}\n")
+                files.replace(LOGGED, f"{self.logged}\n", durable=False)
             self._warn(answer["warnings"])
             self._announce()
+        self.watcher.switch(answer.get("watch_writes", True))
         self.is_ready = True
         notify("READY=1")
 
@@ -286,8 +299,15 @@ class Service:
         self.warned = warnings
 
     def _on_check(self, answer: Answer, arguments: dict[str, Any]) -> None:
-        self.check_timer.set(self.drift_interval or None)
+        if not arguments.get("after_writes"):
+            self.check_timer.set(self.drift_interval or None)
+        elif answer.get("error", {}).get("code") == "busy":
+            self._on_write()
         if "error" in answer:
+            return
+        self.watcher.forget_up_to(answer["cursor"])
+        self.watcher.note_idle(answer["idle_paths"])
+        if answer["drifted"] is None:
             return
         repaired = set(answer["repaired"])
         new, fought = self.drift.record(answer["drifted"], repaired)
@@ -321,16 +341,30 @@ class Service:
             self.loop.quit()
 
 
-def _published() -> dict[str, Any]:
-    try:
-        return dict(json.loads(files.read_bytes(PUBLISHED)))
-    except (OSError, ValueError):
-        return {}
+class Published:
+    """The state that commands publish, without the records, which are most of it."""
+
+    def __init__(self) -> None:
+        self._stamp: list[int] = []
+        self._state: dict[str, Any] = {}
+
+    def now(self) -> dict[str, Any]:
+        if (found := stamp(PUBLISHED)) != self._stamp:
+            self._stamp, self._state = found, {}
+            with contextlib.suppress(OSError, ValueError):
+                self._state = {**json.loads(files.read_bytes(PUBLISHED)), "records": None}
+        return self._state
+
+
+def _unlapsed(override: list[Any]) -> list[Any] | None:
+    until, earlier = [*override, None, None, None][5:7]
+    return earlier if until and until <= time.time() else override
 
 
 def main() -> int:
     if os.geteuid() != 0:
         sys.exit("only root can run the daemon")
+    os.chdir("/")  # for the workers
     try:
         Service().run()
     except (dbus.DBusException, OSError) as error:

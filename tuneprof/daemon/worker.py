@@ -1,16 +1,26 @@
-"""Does one job for the daemon: a JSON request on stdin, and a JSON answer on stdout."""
+"""Does jobs for the daemon: a JSON request comes in, and a line of JSON goes to stdout.
+
+With no argument it does the one job on stdin. Given the number of a file's descriptor, it does the
+job in that file each time that a byte comes on stdin.
+"""
 
 import gc
 import json
+import os
 import signal
 import sys
 from typing import Any
+
+if __name__ == "__main__":
+    gc.disable()  # before the imports, which make much and no waste
 
 from tuneprof.daemon import jobs
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import Result, plain
 from tuneprof.errors import TuneprofError
 from tuneprof.host import open_host
+
+_JOBS_BETWEEN_COLLECTIONS = 8
 
 
 def answer(context: Context, job: str, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -26,9 +36,27 @@ def answer(context: Context, job: str, arguments: dict[str, Any]) -> dict[str, A
     return fields
 
 
-if __name__ == "__main__":
-    gc.disable()
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    request = json.load(sys.stdin)
+def _do(text: bytes) -> None:
+    request = json.loads(text)
     context = Context(open_host(), request["user"], for_root=request["for_root"])
-    json.dump(answer(context, request["job"], request["arguments"]), sys.stdout)
+    print(json.dumps(answer(context, request["job"], request["arguments"])), flush=True)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if len(sys.argv) < 2:
+        _do(sys.stdin.buffer.read())
+        return
+    requests, done = int(sys.argv[1]), 0
+    os.set_inheritable(requests, False)
+    gc.freeze()  # so that collecting a job's leavings does not go through the modules
+    while os.read(0, 1):
+        _do(os.pread(requests, os.fstat(requests).st_size, 0))
+        done += 1
+        if done % _JOBS_BETWEEN_COLLECTIONS == 0:
+            gc.collect()
+
+
+if __name__ == "__main__":
+    main()
+    os._exit(0)  # tidying up would only cost time

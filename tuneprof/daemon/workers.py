@@ -1,21 +1,17 @@
-"""Runs jobs in child processes, so that no job can block the loop or swell the daemon."""
+"""Queues of jobs. They run in workers, so that none can block the loop or swell the daemon."""
 
 from __future__ import annotations
 
-import json
-import os
-import subprocess
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 from gi.repository import GLib
 
-from tuneprof.host.daemon_link import PYTHON
+from tuneprof.daemon import pool
 from tuneprof.tuples import NamedTuple
 
 Answer = dict[str, Any]
-_TIME_LIMIT = 900
 _MOST_WAITING = 64
 _USERS_SHARE = 8
 
@@ -108,6 +104,21 @@ class Lane:
             self._on_idle()
 
 
+class _Worker:
+    """A job under way."""
+
+    def __init__(self, job: Job, finished: Callable[[_Worker, Answer], None]) -> None:
+        self.job = job
+
+        def done(answer: Answer | int) -> None:
+            if isinstance(answer, int):
+                answer = failure("unavailable", f"the {job.name} job ended with status {answer}")
+            finished(self, answer)
+
+        request = {"job": job.name, "arguments": job.arguments, "user": job.user}
+        self.kill = pool.start({**request, "for_root": job.for_root}, done).kill
+
+
 class Readers:
     """Root has a lane of its own, so that no other user can keep it waiting."""
 
@@ -142,45 +153,3 @@ class Readers:
         )
         self._callers[caller] = watch, count + 1
         (self._roots if job.for_root else self._others).submit(job._replace(done=done), may_refuse)
-
-
-class _Worker:
-    def __init__(self, job: Job, finished: Callable[[_Worker, Answer], None]) -> None:
-        self.job, self._finished = job, finished
-        self._output = bytearray()
-        request = {
-            "job": job.name,
-            "arguments": job.arguments,
-            "user": job.user,
-            "for_root": job.for_root,
-        }
-        # A file and not a pipe, which a large request would fill.
-        with open(os.memfd_create("request"), "w+") as stdin:
-            json.dump(request, stdin)
-            stdin.seek(0)
-            argv = [*PYTHON, "-m", "tuneprof.daemon.worker"]
-            self._child = subprocess.Popen(argv, stdin=stdin, stdout=subprocess.PIPE, cwd="/")
-        assert self._child.stdout
-        self._pipe = self._child.stdout
-        self._timer = GLib.timeout_add_seconds(_TIME_LIMIT, self.kill)
-        GLib.io_add_watch(
-            self._pipe.fileno(), GLib.PRIORITY_DEFAULT, GLib.IO_IN | GLib.IO_HUP, self._read
-        )
-
-    def kill(self) -> bool:
-        self._child.kill()
-        return True
-
-    def _read(self, descriptor: int, condition: int) -> bool:
-        if chunk := os.read(descriptor, 1 << 16):
-            self._output += chunk
-            return True
-        GLib.source_remove(self._timer)
-        self._pipe.close()
-        code = self._child.wait()
-        try:
-            answer = json.loads(self._output)
-        except ValueError:
-            answer = failure("unavailable", f"the {self.job.name} job ended with status {code}")
-        self._finished(self, answer)
-        return False

@@ -34,6 +34,8 @@ class Context:
         self.variables: Mapping[str, str] = {}  # given for the layers that are read from disk
         self.reason: Reason | None = None
         self.records: Mapping[str, Record] = {}  # of the state that was last read
+        self.expanded: Profile | None = None  # the one whose wants were last worked out
+        self.census: dict[str, int] = {}  # at boot: the devices, from before anything was planned
         self.registry = Registry(host)
         self.registry.original_of = self._original_of
         self.findings = Findings()
@@ -133,6 +135,7 @@ class Context:
         out.with_shadowed = with_shadowed
         found = wants.collect(profile, self.registry, out)
         self.findings.raise_errors()
+        self.expanded = profile
         return found
 
     def stored_wants(self, state: State) -> list[Want]:

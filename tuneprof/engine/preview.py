@@ -32,7 +32,7 @@ class Preview(Writer):
         follow_renames(self.context.host, journal, journal.state() or self.state)
         return journal
 
-    def save(self, state: State) -> None:
+    def save(self, state: State, plan: Plan | None = None) -> None:
         pass
 
     def carry_out(self, request: Request, plan: Plan) -> Result:

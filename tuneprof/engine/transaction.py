@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Collection, Sequence
 
-from tuneprof.engine import aftermath, describe, records, recovery, signals
+from tuneprof.engine import aftermath, briefing, describe, records, recovery, signals
 from tuneprof.engine.context import Context
 from tuneprof.engine.lifeline import Lifeline, withdraw
 from tuneprof.engine.passes import Conduct, Passes
@@ -74,7 +74,7 @@ class Writer:
         passes = self._passes(request, plan)
         is_undo = request.restated or request.undone_transaction
         if passes.goal.tuning == self.state.tuning and not (passes.plan.steps or is_undo):
-            self.save(aftermath.state_after(self.context, self.state, request, passes))
+            self.save(aftermath.state_after(self.context, self.state, request, passes), passes.plan)
             return self._result(plan, passes, None, [], [])
         host, seconds = self.context.host, request.confirm_within
         lifeline = Lifeline(host, seconds) if seconds else None
@@ -150,12 +150,15 @@ class Writer:
         """Replaces the intent of a transaction that has begun."""
         self.journal.amend(transaction, recovery.intent(self.context.host, steps, undoing))
 
-    def save(self, state: State) -> None:
+    def save(self, state: State, plan: Plan | None = None) -> None:
         """For a change of state that writes no setting."""
         state = state._replace(serial=self.state.serial)
         if state != self.state:
             state = state._replace(serial=state.serial + 1)
             self.journal.save(state)
+        if plan and (state != self.state or self.context.census):
+            newest = self.journal.newest_before(self.journal.next_number(), state.boot_id)
+            briefing.leave(self.context, state, plan, None, newest)
         self._publish(state)
         self.state = state
 
@@ -190,6 +193,11 @@ class Writer:
             state.tuning != old.tuning,
         )
         self.state = state
+        (head,) = self.journal.heads(transaction, transaction)
+        earlier = self.journal.newest_before(transaction, state.boot_id)
+        briefing.leave(
+            self.context, state, passes.plan, head._replace(changes=tuple(changes)), earlier
+        )
         self._publish(state)
         result = self._result(plan, passes, transaction, changes, failures)
         return result._replace(can_undo=previous is not None)

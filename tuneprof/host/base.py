@@ -82,6 +82,13 @@ class Host:
         """Tell the daemon that something has changed. False if there is none."""
         return False
 
+    def tell_daemon(self, message: str) -> None:
+        """See `daemon_link`."""
+
+    def watch_lacks(self) -> str | None:
+        """What keeps the daemon from naming those who write settings."""
+        return None
+
     def await_daemon(self, path: str, text: str) -> bool:
         """Wake the daemon, and wait until it has put this text in that file."""
         return self.wake_daemon()

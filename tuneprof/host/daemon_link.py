@@ -7,6 +7,10 @@ import sys
 PUBLISHED = "/var/lib/tuneprof/state.json"
 RUNTIME = "/run/tuneprof"
 WAKE = f"{RUNTIME}/daemon/wake"  # a FIFO that the daemon holds open
+# What is written to it. The lock's holder gives its pid, so that its writes are known as our own.
+CHANGED, LOCKED, UNLOCKED = "!", "+{}\n", "-"
+BRIEF = f"{RUNTIME}/brief"  # see engine/briefing.py
+WATCH_LACKS = f"{RUNTIME}/daemon/watch"
 LATENCY_WANTED = f"{RUNTIME}/latency"
 LATENCY_HELD = f"{RUNTIME}/daemon/latency"
 TIMESTAMPS_WANTED = f"{RUNTIME}/timestamps"
@@ -33,13 +37,22 @@ PYTHON = (
 )
 
 
-def wake(path: str) -> bool:
+def wake(path: str, message: str = CHANGED) -> bool:
     """Tell the daemon to look at the state. False if no daemon is listening."""
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
     except OSError:
         return False
     with contextlib.suppress(OSError):  # full: it has been told already
-        os.write(descriptor, b"!")
+        os.write(descriptor, message.encode())
     os.close(descriptor)
     return True
+
+
+def stamp(path: str) -> list[int]:
+    """Differs once the file has been changed or replaced."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return []
+    return [status.st_ino, status.st_ctime_ns, status.st_size]

@@ -63,6 +63,14 @@ class LiveHost(Host):
     def wake_daemon(self) -> bool:
         return daemon_link.wake(daemon_link.WAKE)
 
+    def tell_daemon(self, message: str) -> None:
+        daemon_link.wake(daemon_link.WAKE, message)
+
+    def watch_lacks(self) -> str | None:
+        if not self.exists(daemon_link.WAKE):
+            return "the daemon is not running, so nobody sees who writes a setting"
+        return self.read_or(daemon_link.WATCH_LACKS) or None
+
     def await_daemon(self, path: str, text: str) -> bool:
         deadline = time.monotonic() + _DAEMON_PATIENCE
         if not self.wake_daemon():

@@ -234,9 +234,19 @@ class Journal:
 
     def last_left(self, setting: str, boot_id: str) -> str | None:
         """The value that tuneprof's newest write to the knob left, if that was in this boot."""
-        condition = "setting = ? AND changes.state IN ('applied', 'undone')"
-        found = self._changes(f"{condition} ORDER BY changes.id DESC LIMIT 1", setting)
-        return found[0].change.after if found and found[0].boot_id == boot_id else None
+        change = self.last_write(setting, boot_id)
+        return change.after if change else None
+
+    def last_write(self, setting: str, boot_id: str, up_to: int = _LAST) -> Change | None:
+        """tuneprof's newest write to the knob in this boot, by that transaction or an earlier."""
+        condition = "setting = ? AND txn <= ? AND changes.state IN ('applied', 'undone')"
+        found = self._changes(f"{condition} ORDER BY changes.id DESC LIMIT 1", setting, up_to)
+        return found[0].change if found and found[0].boot_id == boot_id else None
+
+    def newest_before(self, transaction: int, boot_id: str) -> int | None:
+        """Of the transactions of this boot."""
+        query = "SELECT id, boot_id FROM transactions WHERE id < ? ORDER BY id DESC LIMIT 1"
+        return next((id for id, boot in self._rows(query, transaction) if boot == boot_id), None)
 
     def changes_of(self, transaction: int) -> list[Undoable]:
         return self._changes("txn = ? ORDER BY changes.id", transaction)

@@ -17,7 +17,7 @@ from tuneprof.errors import (
     reason_of,
 )
 from tuneprof.host import Host, files
-from tuneprof.host.daemon_link import PUBLISHED
+from tuneprof.host.daemon_link import LOCKED, PUBLISHED, UNLOCKED
 from tuneprof.journal import state as states
 from tuneprof.journal.state import State
 
@@ -119,7 +119,7 @@ def writing(host: Host) -> Iterator[Journal]:
 
 
 @contextlib.contextmanager
-def locked(host: Host) -> Iterator[None]:
+def locked(host: Host, patience: float | None = None) -> Iterator[None]:
     require_permission(host)
     try:
         files.make_folders(host.real(FOLDER))
@@ -128,20 +128,24 @@ def locked(host: Host) -> Iterator[None]:
         kind = NotPermittedError if isinstance(error, PermissionError) else JournalError
         raise kind(f"cannot write in {host.real(FOLDER)}: {reason_of(error)}") from error
     try:
-        _wait_for(lock, host)
-        yield
+        _wait_for(lock, host, LOCK_WAIT if patience is None else patience)
+        host.tell_daemon(LOCKED.format(os.getpid()))
+        try:
+            yield
+        finally:
+            host.tell_daemon(UNLOCKED)
     finally:
         os.close(lock)
 
 
-def _wait_for(lock: int, host: Host) -> None:
-    deadline = time.monotonic() + LOCK_WAIT
+def _wait_for(lock: int, host: Host, patience: float) -> None:
+    deadline = time.monotonic() + patience
     while True:
         try:
             return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             if time.monotonic() > deadline:
-                message = f"another tuneprof command has been running for over {LOCK_WAIT:g} s"
+                message = f"another tuneprof command has been running for over {patience:g} s"
                 raise BusyError(message, "try again when it has finished") from None
             host.progress("waiting for another tuneprof command")
             time.sleep(0.05)

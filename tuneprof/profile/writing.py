@@ -33,7 +33,10 @@ def _one_line(text: str) -> str:
 
 
 def profile_text(
-    summary: str, sections: Mapping[str, Sequence[Line]], includes: Sequence[str] = ()
+    summary: str,
+    sections: Mapping[str, Sequence[Line]],
+    includes: Sequence[str] = (),
+    remarks: Sequence[str] = (),
 ) -> str:
     rows = ["[main]", f"summary = {_one_line(summary)}"]
     rows += [f"include = {', '.join(includes)}"] if includes else []
@@ -42,6 +45,7 @@ def profile_text(
         for line in lines:
             text = _one_line(f"{'# ' * line.is_off}{line.key} = {line.value}").replace("${", "\\${")
             rows.append(f"{text:40}  # {_one_line(line.reason)}" if line.reason else text)
+    rows += ["", *(f"# {_one_line(each)}" for each in remarks)] if remarks else []
     return "\n".join(rows) + "\n"
 
 

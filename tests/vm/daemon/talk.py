@@ -40,8 +40,10 @@ def main_pid(guest):
 
 
 def wait_until_idle(guest):
-    """No worker, three times running."""
-    busy = "for n in 1 2 3; do pgrep -f 'daemon.[w]orker' && exit; sleep 0.7; done"
+    """Three times running, no worker does anything but wait for a job on its stdin."""
+    waits = "grep -sq '^0 0x0 ' /proc/$pid/syscall || echo busy"
+    look = f"for pid in $(pgrep -f 'daemon.[w]orker'); do {waits}; done"
+    busy = f"for n in 1 2 3; do {look}; sleep 0.7; done"
     guest.wait_for(lambda: guest.sh(busy) == "")
 
 

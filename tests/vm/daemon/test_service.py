@@ -68,7 +68,8 @@ def test_the_daemon_sees_the_command_and_its_restarts_write_nothing(guest):
         for line in traced.splitlines()
         if "</sys/" in line or "</proc/sys/" in line or "</proc/irq/" in line
     ]
-    assert [line for line in written if "/sys/fs/cgroup" not in line] == []
+    not_settings = ("/sys/fs/cgroup", "/sys/kernel/tracing/instances/tuneprof/")
+    assert [line for line in written if not any(each in line for each in not_settings)] == []
     assert (guest.sh(LATENCY), guest["vm.swappiness"]) == ("7", "60")
     guest.tuneprof("off")
     assert guest.sh(LATENCY) == NO_LIMIT

@@ -1,0 +1,222 @@
+"""`capture --from`, and the readers of other programs' files."""
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tests.fakehost import THP
+from tuneprof.commands.inventory import BOOT_ORDER, formats
+from tuneprof.host import open_host
+
+SWAP = "/proc/sys/vm/swappiness"
+SH = "#!/bin/sh\n"
+FILES = {
+    "sysctl.d/db.conf": "vm.swappiness = 5\nnet.core.somaxconn = 8192\n",
+    "rules.d/60-io.rules": (
+        '# disks\nACTION=="add|change", KERNEL=="sd[a-z]", ATTR{queue/rotational}=="1", \\\n'
+        '  ATTR{queue/scheduler}="mq-deadline", ATTR{queue/read_ahead_kb}="4096"\n'
+        'KERNEL=="sda", SYMLINK+="data"\n'
+    ),
+    "tmpfiles.d/thp.conf": f"w {THP}/enabled - - - - never\n",
+    "limits.d/oracle.conf": "oracle soft nofile 1024\noracle - memlock unlimited\n",
+    "rc.local": (
+        f'{SH}for d in /sys/block/*; do\n  echo 512 > "$d/queue/read_ahead_kb"\ndone\n'
+        "mount /data\nsysctl -w vm.swappiness=10\nexit 0\n"
+    ),
+}
+
+
+@pytest.fixture
+def capture(tuneprof, tmp_path):
+    def run(files, encode=str.encode):
+        for name, text in files.items():
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).write_bytes(encode(text))
+        return tuneprof("capture", "--from", *(str(tmp_path / name) for name in files))
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        str.encode,
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.rstrip("\n").encode("utf-16"),
+    ],
+)
+def test_several_formats_become_one_profile_in_which_the_last_at_boot_wins(
+    tuneprof, capture, encode
+):
+    found = capture(dict(reversed(FILES.items())), encode)
+    assert tuneprof.targets(found["text"]) == {
+        "vm.swappiness": "10",
+        "net.core.somaxconn": "8192",
+        "sda:elevator": "mq-deadline",
+        "sda:readahead": "512",
+        "nvme0n1:readahead": "512",
+        "transparent_hugepages": "never",
+        "oracle:soft_nofile": "1024",
+        "oracle:soft_memlock": "infinity",
+        "oracle:hard_memlock": "infinity",
+    }
+    assert {e["file"].rpartition("/")[2]: (e["lines"], e["whole"]) for e in found["removable"]} == {
+        "db.conf": ([1, 2], True),
+        "60-io.rules": ([2, 3], False),
+        "thp.conf": ([1], True),
+        "oracle.conf": ([1, 2], True),
+        "rc.local": ([2, 3, 4, 6], False),
+    }
+    assert "mount /data # it tunes nothing" in found["text"] and "kind = hdd" in found["text"]
+    assert found["text"].splitlines()[-1].endswith("db.conf: the whole file")
+    assert found["warnings"] == []
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_format_is_known_by_its_lines_too(tuneprof, capture, name):
+    texts = (capture({each: FILES[name]})["text"] for each in (name, "unnamed.txt"))
+    named, unnamed = map(tuneprof.targets, texts)
+    assert named == unnamed != {}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "shared_buffers = 8GB\nauto_explain.log_min_duration = 5\n",
+        "[mysqld]\nvm.swappiness = 1\n",
+        "#!/usr/bin/python3\nvm.swappiness = 1\n",
+        "spring.datasource.url=jdbc:x\nserver.port=80\n",
+    ],
+)
+def test_an_unknown_format_is_named_and_never_read_as_sysctls(capture, text):
+    found = capture({"app.conf": text, "sysctl.d/a.conf": "vm.swappiness = 5"})
+    assert [each["outcome"] for each in found["keys"]] == ["kept", "left-out"]
+    assert "format is unknown" in found["warnings"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "targets"),
+    [
+        ("s", f'{SH}V=7; echo -n "$V">{SWAP} 2>/dev/null || true # why', {"vm.swappiness": "7"}),
+        ("s", f"{SH}printf '%s\\n' 7 | sudo tee {SWAP} >/dev/null", {"vm.swappiness": "7"}),
+        ("s", f"{SH}if test -f {SWAP}; then\n echo 7 > {SWAP}\nfi", {"vm.swappiness": "7"}),
+        ("s", f"{SH}[ -w {SWAP} ] && \\\n echo 7 > {SWAP}", {"vm.swappiness": "7"}),
+        ("s", f"{SH}echo 'it\nis\necho 7 > {SWAP}", {"vm.swappiness": "7"}),
+        (
+            "s",
+            f"{SH}for d in sda; do blockdev --setra 64 /dev/${{d}}; done",
+            {"sda:readahead": "32"},
+        ),
+        ("s", f"{SH}echo 10 > /proc/sys/vm/dirty_ratio", {"vm.dirty_ratio": "10%"}),
+        ("s", f"{SH}if grep -q x /etc/y; then echo 7 > {SWAP}; fi", {}),
+        ("s", f"{SH}if [ -f {SWAP} ]; then :; else echo 7 > {SWAP}; fi", {}),
+        ("s", f"{SH}pgrep x && echo 7 > {SWAP}", {}),
+        ("s", f"{SH}pgrep x || exit 0\necho 7 > {SWAP}", {}),
+        (
+            "s",
+            f"{SH}tune() {{\n echo 7 > {SWAP}\n}}\nsysctl vm.dirty_ratio=9",
+            {"vm.dirty_ratio": "9%"},
+        ),
+        ("s", f"{SH}case $1 in\n start) echo 7 > {SWAP};;\nesac", {}),
+        ("s", f"{SH}exit 0\necho 7 > {SWAP}", {}),
+        ("s", f"{SH}cat > /etc/x <<END\necho 7 > {SWAP}\nEND", {}),
+        ("s", f"{SH}echo 7>{SWAP}", {}),
+        ("s", f"{SH}V=7\nread V\necho $V > {SWAP}", {}),
+        ("s", f"{SH}echo $(nproc) > {SWAP}", {}),
+        ("s", f"{SH}echo 3 > /proc/sys/vm/drop_caches", {}),
+        ("s", f"{SH}echo 'echo 7 > {SWAP}'", {}),
+        (
+            "a.service",
+            f'[Service]\nExecStart=-/bin/bash -c "echo 7 > {SWAP}"',
+            {"vm.swappiness": "7"},
+        ),
+        ("a.service", f"[Service]\nExecStart=/bin/echo 7 > {SWAP}", {}),
+        ("a.service", "[Service]\nExecStop=/sbin/sysctl vm.swappiness=7", {}),
+        ("cron.d/a", "MAILTO=x\n@reboot root sysctl -w vm.swappiness=7", {"vm.swappiness": "7"}),
+        ("cron.d/a", f"0 8 * * * root echo 7 > {SWAP}\n0 20 * * * root echo 9 > {SWAP}", {}),
+        ("tmpfiles.d/a.conf", f"w {SWAP} - - - - 7\nw {SWAP} - - - - 9", {"vm.swappiness": "7"}),
+        ("sysfs.conf", "mode a = 0600\nblock/sda/queue/read_ahead_kb = 8", {"sda:readahead": "8"}),
+        (
+            "a.rules",
+            'SUBSYSTEM=="block", KERNEL=="nvme*", RUN+="/sbin/blockdev --setra 16 /dev/%k"',
+            {"nvme0n1:readahead": "8"},
+        ),
+        (
+            "a.rules",
+            'KERNEL!="sd*", GOTO="end"\nATTR{queue/read_ahead_kb}="8"\nLABEL="end"',
+            {"sda:readahead": "8"},
+        ),
+        (
+            "a.rules",
+            'SUBSYSTEM=="block", ATTRS{queue/rotational}=="1", ATTR{queue/read_ahead_kb}="8"',
+            {},
+        ),
+        ("a.rules", 'KERNEL=="sd*", PROGRAM="/bin/x", ATTR{queue/read_ahead_kb}="8"', {}),
+        ("a.rules", 'ACTION=="remove", KERNEL=="sd*", ATTR{queue/read_ahead_kb}="8"', {}),
+    ],
+)
+def test_a_line_is_captured_only_if_its_effect_is_sure(tuneprof, capture, name, text, targets):
+    found = capture({name: text})
+    assert tuneprof.targets(found["text"]) == targets
+    assert bool(found["removable"]) == bool(targets)
+    assert targets or "left out" in found["text"] or "ExecStop" in text
+
+
+def test_a_rule_keeps_its_selector_for_disks_that_come_later(tuneprof, host, capture):
+    host.facts["udev"] = {"block/sda": {"ID_VENDOR": "PURE"}, "block/sdb": {"ID_VENDOR": "PURE"}}
+    host.save_facts()
+    rule = 'KERNEL=="sd*", ENV{ID_VENDOR}=="PU*", ATTR{queue/nr_requests}="64"'
+    text = capture({"a.rules": rule})["text"]
+    for name in ("sdb", "sdc"):
+        host.disk(name, f"naa.{name}")
+    assert tuneprof.targets(text) == {"sda:nr_requests": "64", "sdb:nr_requests": "64"}
+
+
+def test_module_options_add_up(tuneprof, host, capture):
+    host["/sys/module/nvme/refcnt"] = 1
+    found = capture({"modprobe.d/a.conf": "options nvme a=1\nblacklist x\noptions nvme \\\n b=2"})
+    assert tuneprof.targets(found["text"]) == {"nvme:parameters": "a=1 b=2"}
+
+
+def test_an_unreadable_file_among_others_costs_only_itself(tuneprof, capture):
+    found = capture(
+        {"a.rules": "\1", "big": "#" * (1 << 20) + "\n", "sysctl.conf": "vm.swappiness=5"}
+    )
+    assert tuneprof.targets(found["text"]) == {"vm.swappiness": "5"}
+    assert len(found["warnings"]) == 2
+
+
+def test_a_script_that_doubles_a_variable_is_bounded(capture):
+    found = capture({"s": SH + "A=12345678\n" + "A=$A$A\n" * 60 + f"echo $A > {SWAP}"})
+    assert "only known when it runs" in found["text"]
+
+
+PIECES = [
+    *" ".join(FILES.values()).split(" "),
+    *"\n ; && | ( ) { } ' \" ` $( ${ \\ % < << >".split(" "),
+    *"for in do done if then else fi case esac exit options".split(),
+    *'sh -c tee GOTO="a" LABEL="a" RUN+="sysctl ExecStart= @reboot = [ ] ip link set'.split(),
+    *(SWAP, "/sys/block/sda/../..", "/proc/irq/1/x", "cpupower", "\udce9", "é", "SYSCTL{vm.a}"),
+]
+TEXTS = st.lists(
+    st.tuples(st.sampled_from(PIECES), st.sampled_from(["", " ", " ", "\n"])), max_size=30
+)
+
+
+@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(TEXTS)
+def test_no_text_breaks_a_reader(host, pieces):
+    text = "".join(word + gap for word, gap in pieces)
+    for kind in set(BOOT_ORDER) - {"saptune", "TuneD"}:
+        for each in formats.read(kind, text, "f", open_host(str(host.root))):
+            assert 1 <= each.source.line <= text.count("\n") + 2
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(TEXTS, st.sampled_from(list(FILES)))
+def test_whatever_is_captured_loads(tuneprof, capture, pieces, name):
+    text = FILES[name] + "".join(word + gap for word, gap in pieces)
+    found = capture({name: text}, lambda each: each.encode(errors="surrogateescape"))
+    path = tuneprof.host.root / "captured.conf"
+    path.write_text(found["text"], errors="surrogateescape")
+    tuneprof("plan", str(path), "--force")

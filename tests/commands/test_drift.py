@@ -1,0 +1,166 @@
+"""Events, from sightings such as the daemon leaves. The daemon itself runs only in the guest."""
+
+import json
+import time
+
+import pytest
+
+from tests.fakehost import path_of
+from tuneprof.daemon.worker import answer
+from tuneprof.engine.context import Context
+from tuneprof.host import open_host, sightings
+from tuneprof.host.sightings import ForeignWriter, Sighting
+from tuneprof.journal import drift_log
+
+ALICE = ForeignWriter(7, "/usr/bin/tee", "tee --secret=hunter2", "session-3.scope", "root", "alice")
+UDEV = ForeignWriter(8, "/usr/bin/udevadm", "", "systemd-udevd.service", "root", None)
+SDA = "/sys/block/sda/queue"
+
+
+@pytest.fixture
+def write(tuneprof, host):
+    tuneprof.apply("[sysctl]\nvm.swappiness = 1\nvm.dirty_bytes = 64M\n[disk]\nnr_requests = 64")
+
+    def seen(name, value, writer=ALICE, **fields):
+        host[name] = value
+        path = "/" + str(host.path(path_of(name)).resolve().relative_to(host.root.resolve()))
+        after = len(tuneprof("history")["transactions"])
+        boot_id, id = host["kernel.random.boot_id"], str(time.time_ns())
+        row = Sighting(id, boot_id, time.time(), after, path, f"{value}\n", 1, writer)._replace(
+            **fields
+        )
+        with host.path(sightings.PATH).open("a") as file:
+            file.write(json.dumps(row) + "\n")
+
+    return seen
+
+
+def events(tuneprof, *words):
+    found = tuneprof("drift", *words)["events"]
+    return [(e["name"], e["old"], e["new"], e["writer"] and e["writer"]["pid"]) for e in found]
+
+
+def test_a_change_that_was_put_back_is_listed_once_and_for_good(tuneprof, host, write):
+    write("vm.swappiness", 44)
+    write("vm.swappiness", 1, UDEV)
+    both = [("vm.swappiness", "1", "44", 7), ("vm.swappiness", "44", "1", 8)]
+    assert events(tuneprof) == events(tuneprof) == both
+    host.path(sightings.PATH).unlink()
+    host.reboot({"vm.swappiness": "60"})
+    tuneprof("boot")
+    assert events(tuneprof) == both
+
+
+def test_a_difference_with_no_sighting_has_no_writer_but_an_interval(tuneprof, host, write):
+    write("vm.swappiness", 44)
+    assert len(events(tuneprof)) == 1
+    host["vm.swappiness"] = 45
+    assert tuneprof("verify", exits=1)["settings"][0]["writer"] is None
+    assert events(tuneprof)[1:] == events(tuneprof)[1:] == [("vm.swappiness", "44", "45", None)]
+    last = tuneprof("drift")["events"][-1]
+    assert last["since"] <= last["time"]
+    assert "an unknown writer, between 20" in tuneprof.text("drift").out
+
+
+def test_an_earlier_writer_is_not_blamed_for_the_same_value_after_a_repair(tuneprof, host, write):
+    write("vm.swappiness", 44)
+    tuneprof("repair")
+    assert events(tuneprof) == [("vm.swappiness", "1", "44", 7)]
+    host["vm.swappiness"] = 44
+    assert tuneprof("verify", exits=1)["settings"][0]["writer"] is None
+    assert events(tuneprof)[1:] == [("vm.swappiness", "1", "44", None)]
+
+
+def test_our_own_changes_are_no_events(tuneprof, write):
+    tuneprof("set", "vm.swappiness=5")
+    tuneprof("rollback")
+    assert events(tuneprof, "--all") == []
+
+
+def test_verify_explain_and_the_daemon_name_the_writer_but_not_its_command(tuneprof, host, write):
+    write("vm.swappiness", 44)
+    checked = answer(
+        Context(open_host(str(host.root))), "check", {"spare": [], "after_writes": True}
+    )
+    for text in (
+        tuneprof.text("verify", exits=1).out,
+        tuneprof.text("verify", "--nagios", exits=2).out,
+        tuneprof.text("explain", "vm.swappiness").out,
+        checked["drifted"][0]["note"],
+        host.path(drift_log.PUBLIC).read_text(),
+    ):
+        assert "/usr/bin/tee" in text and "alice" in text and "hunter2" not in text
+    assert "hunter2" in tuneprof.text("drift").out
+    assert host.path(drift_log.PRIVATE).stat().st_mode & 0o077 == 0
+
+
+def test_unmanaged_tunables_need_all_and_no_full_check(tuneprof, host, write):
+    write("net.core.somaxconn", 9)
+    checked = answer(
+        Context(open_host(str(host.root))), "check", {"spare": [], "after_writes": True}
+    )
+    assert (checked["drifted"], checked["idle_paths"]) == (None, ["/proc/sys/net/core/somaxconn"])
+    write("net.core.somaxconn", 10, is_unmanaged=True)
+    assert events(tuneprof) == []
+    assert [each[1:3] for each in events(tuneprof, "--all", "net.*")] == [(None, "9"), ("9", "10")]
+    assert events(tuneprof, "--all", "vm.swappiness") == []
+
+
+def test_a_twin_and_a_side_effect_are_their_causes_writers(tuneprof, host, write):
+    host["vm.dirty_bytes"] = 0
+    write("vm.dirty_ratio", 30)
+    host[f"{SDA}/nr_requests"] = 256
+    write(f"{SDA}/scheduler", "none [mq-deadline]")
+    assert events(tuneprof) == [
+        ("vm.dirty_bytes", "67108864", "30%", 7),
+        ("sda:nr_requests", "64", "256", 7),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("writer", "path", "text"),
+    [
+        (UDEV, "/etc/udev/rules.d/1.rules", 'KERNEL=="sda", ATTR{queue/nr_requests}="32"'),
+        (
+            UDEV._replace(program="/bin/systemd-tmpfiles"),
+            "/etc/tmpfiles.d/a.conf",
+            f"w {SDA}/nr_requests - - - - 32",
+        ),
+        (
+            ALICE._replace(started_by=("/usr/sbin/crond",)),
+            "/etc/cron.d/a",
+            f"* * * * * root echo 32 >{SDA}/nr_requests",
+        ),
+    ],
+)
+def test_the_line_that_holds_the_value_is_named_only_for_its_reader(
+    tuneprof, host, write, writer, path, text
+):
+    host[path] = f"# tuning\n{text}"
+    for each, value in ((writer, 32), (writer, 16), (ALICE, 32)):
+        write(f"{SDA}/nr_requests", value, each)
+    assert [each["origin"] for each in tuneprof("drift")["events"]] == [f"{path}:2", None, None]
+
+
+def test_a_storm_cannot_push_other_events_out(tuneprof, host, write):
+    write("vm.swappiness", 44)
+    write(f"{SDA}/nr_requests", 32)
+    row = host.path(sightings.PATH).read_text().splitlines()[-1]
+    with host.path(sightings.PATH).open("a") as file:
+        file.write(f"{row}\n" * 300 + row[:40])
+    names = [each[0] for each in events(tuneprof)]
+    assert (names[0], len(names)) == ("vm.swappiness", 1 + drift_log.MOST_OF_ONE)
+
+
+def test_a_damaged_log_is_reported_and_verify_goes_on(tuneprof, host, write):
+    host[drift_log.PRIVATE] = "[1, [["
+    write("vm.swappiness", 44)
+    assert "tee" in tuneprof("verify", exits=1)["settings"][0]["writer"]
+    assert "cannot be read" in tuneprof("drift")["warnings"][0]["message"]
+
+
+def test_since_and_bad_input(tuneprof, write):
+    write("vm.swappiness", 44, time=time.time() - 7200)
+    assert len(events(tuneprof, "--since", "3h ago")) == 1
+    assert events(tuneprof, "--since", "1h ago") == []
+    assert "did you mean vm.swappiness" in tuneprof.error("drift", "vm.swapiness")

@@ -1,0 +1,45 @@
+"""A host that other files tune is captured, and boots into the same state without them."""
+
+import pytest
+
+from tests.vm.daemon.talk import wait_until_idle
+from tests.vm.guest_host import differences
+
+FILES = {
+    "/etc/udev/rules.d/90-io.rules": (
+        'ACTION=="add|change", KERNEL=="nvme*n1", ATTR{queue/read_ahead_kb}="512"'
+    ),
+    "/etc/rc.local": (
+        "#!/bin/sh\nfor d in /sys/block/vd*; do\necho 2 > $d/queue/rq_affinity\ndone\n"
+        "sysctl -w vm.swappiness=7\nexit 0"
+    ),
+    "/etc/tmpfiles.d/thp.conf": "w /sys/kernel/mm/transparent_hugepage/defrag - - - - defer",
+    "/etc/security/limits.d/db.conf": "nobody soft nofile 2048\nnobody - memlock unlimited",
+    "/etc/sysctl.d/90-db.conf": "vm.swappiness = 5\nnet.core.somaxconn = 9000",
+}
+
+
+@pytest.mark.exhaustive
+def test_the_profile_takes_the_place_of_the_files(guest):
+    def state():
+        wait_until_idle(guest)
+        login = guest.sh("su -l -s /bin/bash nobody -c 'ulimit -Sn; ulimit -l' 2>/dev/null")
+        return guest.lasting_state() | {"login": login.split()}
+
+    untuned = state()
+    for path, text in FILES.items():
+        guest.put(path, text)
+    guest.sh("chmod 755 /etc/rc.local")
+    guest.restart(guest.machine.reboot)
+    by_files = state()
+    assert len(differences(untuned, by_files)) >= 6, differences(untuned, by_files)
+    profile = "/etc/tuneprof/profiles/site.conf"
+    guest.afterwards(f"rm {profile}")
+    found = guest.tuneprof("capture", "--from", *FILES, "--write", profile)
+    assert {each["file"] for each in found["removable"] if each["whole"]} == set(FILES)
+    guest.sh("rm " + " ".join(FILES))
+    guest.tuneprof("apply", "site")
+    guest.restart(guest.machine.reboot)
+    assert differences(by_files, state()) == {}
+    guest.tuneprof("off")
+    assert differences(untuned, state()) == {}

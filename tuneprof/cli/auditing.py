@@ -1,0 +1,99 @@
+"""drift, inventory and export: each returns its result, and how to print it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
+
+from tuneprof import times
+from tuneprof.cli.folding import count, fold, short
+from tuneprof.cli.terminal import Printer, Terminal
+from tuneprof.engine.context import Context
+from tuneprof.tuples import NamedTuple
+
+if TYPE_CHECKING:
+    from tuneprof.commands.drift import Drift
+    from tuneprof.commands.export import Export
+    from tuneprof.commands.inventory import Inventory, Item
+    from tuneprof.journal.drift_log import Event
+
+
+def drift(context: Context, given: SimpleNamespace) -> tuple[Drift, Printer]:
+    from tuneprof.commands.drift import drift
+
+    def show(terminal: Terminal, found: Drift) -> None:
+        terminal.warn(found.warnings)
+        for label, (event, *_) in fold(found.events, lambda e: (e.time, e.old, e.new, e.writer)):
+            _show_event(terminal, label, event)
+        if found.watch:
+            terminal.message("note", found.watch)
+        terminal.line(f"{count(len(found.events), 'event')}.", "bold")
+
+    return drift(context, given.setting, given.since, given.all), show
+
+
+def _show_event(terminal: Terminal, label: str, event: Event) -> None:
+    remarks = ["not managed"] * (not event.managed) + [count(event.writes, "write")] * (
+        event.writes > 1
+    )
+    move = f"{label}  {event.old_text} -> {event.new_text}"
+    terminal.line(f"{times.local(event.time)}  {move}  {', '.join(remarks)}".rstrip(), "bold")
+    writer, rows = event.writer, []
+    if writer is None:
+        start = times.local(event.since) if event.since else "the boot"
+        rows.append(("by", f"an unknown writer, between {start} and this time"))
+    else:
+        rows += [("by", str(writer)), ("command", writer.command_line or "")]
+    rows += [("from", event.origin or ""), ("note", event.note)]
+    terminal.table([row for row in rows if row[1]], indent="  ")
+
+
+class _Row(NamedTuple):
+    name: str
+    item: Item
+
+
+def inventory(context: Context, given: SimpleNamespace) -> tuple[Inventory, Printer]:
+    from tuneprof.commands.inventory import inventory
+
+    def show(terminal: Terminal, found: Inventory) -> None:
+        terminal.warn(found.warnings)
+        shown = [each for each in found.items if given.all or each.relation != "inactive"]
+        named = [_Row(each.name or each.text[:48], each) for each in shown]
+        rows, colours = [("RELATION", "SETTING", "VALUE", "SOURCE", "")], ["dim"]
+        for label, ((_, each), *_) in fold(named, lambda row: row.item._replace(name="")):
+            rows.append((each.relation, label, each.value_text or "-", each.source, _remark(each)))
+            colours.append(
+                {"fights": "red", "agrees": "green", "inactive": "dim"}.get(each.relation, "")
+            )
+        terminal.table(rows if shown else [], colours if shown else [])
+        tally = Counter(each.relation for each in found.items)
+        words = ", ".join(f"{number:,} {relation}" for relation, number in tally.items())
+        hidden = " --all lists the inactive ones." * (len(shown) < len(found.items))
+        terminal.line(f"Other tuning: {words or 'none'}.{hidden}", "bold")
+
+    return inventory(context), show
+
+
+def _remark(item: Item) -> str:
+    wins = {"this": "this wins", "tuneprof": "tuneprof wins", "either": "either may win"}
+    words = []
+    if item.at_boot:
+        words.append(f"{short(item.wanted_source or '')} wants {item.wanted_text}")
+        words.append(f"{wins[item.at_boot]} at boot")
+    words += [f"{wins[item.on_hotplug]} on hotplug"] if item.on_hotplug else []
+    remark = "; ".join(filter(None, (*words, item.note)))
+    return remark and f"({remark})"
+
+
+def export(context: Context, given: SimpleNamespace) -> tuple[Export, Printer]:
+    from tuneprof.commands.export import export
+
+    def show(terminal: Terminal, found: Export) -> None:
+        terminal.line(found.text.rstrip("\n"))
+        terminal.warn(found.warnings[:10])
+        if len(found.warnings) > 10:
+            terminal.message("warning", f"{len(found.warnings) - 10:,} more are named in the text")
+
+    return export(context, given.format or "profile"), show

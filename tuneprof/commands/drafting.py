@@ -1,0 +1,129 @@
+"""Puts settings into a profile's words, and checks that the words mean them on this host."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from tuneprof.engine import wants
+from tuneprof.engine.context import Context
+from tuneprof.errors import BadValueError, ProfileError, Source
+from tuneprof.plugin import Collector, Entry, Findings, Goal, Knob, Section, Want
+from tuneprof.profile.library import Layers, Library
+from tuneprof.profile.load import load
+from tuneprof.profile.model import Profile
+from tuneprof.profile.writing import Line, can_hold, profile_text
+from tuneprof.tuples import NamedTuple
+
+_DRAFT = "/draft.conf"
+_NOWHERE = Source("")
+
+
+class Form(NamedTuple):
+    """One line of a profile, with its section's type and selectors."""
+
+    section: str
+    key: str
+    value: str
+    selectors: tuple[tuple[str, str], ...] = ()
+
+
+def meaning(context: Context, forms: Iterable[Form], source: Source = _NOWHERE) -> dict[str, Want]:
+    """The wants of these lines, by knob. Raises BadValueError if one would not load."""
+    sections = []
+    for form in forms:
+        pairs = (*form.selectors, (form.key, form.value))
+        if not (all(can_hold(value) for _, value in pairs) and _is_key(form.key)):
+            raise BadValueError("a profile cannot hold this value")
+        entries = {key: Entry(key, value, source) for key, value in pairs}
+        sections.append(Section(form.section, form.section, source, entries))
+    out = Collector(context.host, Findings())
+    profile = Profile((), "", "", (), {}, tuple(sections), context.disk())
+    found = wants.collect(profile, context.registry, out)
+    for problem in out.findings.errors:
+        hint = problem.hint if problem.hint.startswith("did you") else ""
+        raise BadValueError(problem.message.partition(": ")[2] or problem.message, hint)
+    return wants.winners(found)
+
+
+def _is_key(key: str) -> bool:
+    return key.isprintable() and bool(re.fullmatch(r"[^\s\[#;=\"'$][^\s#=$]*", key))
+
+
+def spelling(context: Context, knob: Knob, goal: Goal) -> Form | None:
+    """A line that sets this knob and no other, if there is one."""
+    for form in _candidates(context, knob, str(goal)):
+        try:
+            found = meaning(context, [form])
+        except BadValueError:
+            continue
+        if {id: want.goal for id, want in found.items()} == {knob.id: goal}:
+            return form
+    return None
+
+
+def _candidates(context: Context, knob: Knob, value: str) -> Iterator[Form]:
+    section, _, own_key = knob.id.partition(":")
+    if section not in context.registry:
+        return
+    plugin = context.registry[section]
+    device, _, option = knob.name.rpartition(":")
+    if pool := re.fullmatch(r"(node[0-9]+):hugepages-(\w+)", knob.name):
+        yield Form(section, pool[1], value, (("size", pool[2]),))
+    if device.startswith("hugepages-"):
+        yield Form(section, option, value, (("size", device.removeprefix("hugepages-")),))
+    for key in dict.fromkeys((knob.name, own_key)) if plugin.free_keys else ():
+        yield Form(section, key, value)
+    if section == "mounts":
+        yield Form(section, "options", value, (("mount", device),))
+    if plugin.option(option):
+        if device in ("", section):
+            yield Form(section, option, value)
+        # An interrupt's number changes between boots, and its handler's name does not.
+        handlers = [f"name:{each.rpartition(':')[0]}" for each in knob.aliases if section == "irq"]
+        for word in (*handlers, re.sub(r"^(cpu|policy)(?=[0-9]+$)", "", device)):
+            yield from (Form(section, option, value, ((s.name, word),)) for s in plugin.selectors)
+    if (path := getattr(knob, "path", "")).startswith("/sys/"):
+        yield Form("sysfs", path, value)
+
+
+class Draft:
+    """A profile in the making. Lines of one type with the same selectors share a section."""
+
+    def __init__(self) -> None:
+        self.sections: dict[str, list[Line]] = {}
+        self._names: dict[object, str] = {}
+
+    def add(self, form: Form, reason: str, is_off: bool = False, last: bool = False) -> None:
+        """A line that is added `last` comes after all others, and so beats them."""
+        group = (form.section, form.selectors, last)
+        if group not in self._names:
+            self._names[group] = name = self.free_name(form.section)
+            self.sections[name] = [Line(*each) for each in form.selectors]
+        self.sections[self._names[group]].append(Line(form.key, form.value, reason, is_off))
+
+    def free_name(self, section: str) -> str:
+        return f"{section}.{len(self.sections) + 1}" if section in self.sections else section
+
+    def text(self, summary: str, remarks: Sequence[str] = ()) -> str:
+        return profile_text(summary, self.sections, remarks=remarks)
+
+    def settle(self, context: Context, expected: Sequence[tuple[Knob, Goal, str]]) -> list[Knob]:
+        """Adds a last line for each knob that would get another goal. Returns those with none."""
+        found, unmet = self.wants(context), []
+        for knob, goal, reason in expected:
+            if knob.id not in found or found[knob.id].goal != goal:
+                if form := spelling(context, knob, goal):
+                    self.add(form, reason, last=True)
+                else:
+                    unmet.append(knob)
+        return unmet
+
+    def wants(self, context: Context) -> dict[str, Want]:
+        layers = Layers([_DRAFT], {}, {_DRAFT: [_DRAFT]}, {_DRAFT: self.text("")}, {})
+        out = Collector(context.host, Findings(), stored=True)
+        try:
+            profile = load([_DRAFT], {}, context.host, Library(layers), out.findings)
+        except ProfileError:
+            return {}
+        return wants.winners(wants.collect(profile, context.registry, out))

@@ -1,0 +1,68 @@
+"""For a program that writes what its files say: the file and line that hold the value."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from tuneprof.engine.context import Context
+from tuneprof.host.sightings import ForeignWriter
+from tuneprof.journal.drift_log import Event
+
+if TYPE_CHECKING:
+    from tuneprof.commands.inventory.claims import Claim
+    from tuneprof.commands.inventory.statement import Kind
+
+_BY_PROGRAM: dict[str, Kind] = {
+    "systemd-sysctl": "sysctl.d",
+    "systemd-tmpfiles": "tmpfiles.d",
+    "cron": "cron",
+    "crond": "cron",
+    "anacron": "cron",
+}
+_BY_UNIT: dict[str, Kind] = {
+    "systemd-sysctl": "sysctl.d",
+    "systemd-udevd": "udev",
+    "cron": "cron",
+    "crond": "cron",
+    "rc-local": "rc.local",
+    "sysfsutils": "sysfs.conf",
+    "cpupower": "cpupower",
+    "tuned": "TuneD",
+    "saptune": "saptune",
+}
+
+
+def kind_of(writer: ForeignWriter) -> Kind | None:
+    programs = (each.rpartition("/")[2] for each in (writer.program or "", *writer.started_by))
+    if kind := next((_BY_PROGRAM[each] for each in programs if each in _BY_PROGRAM), None):
+        return kind
+    name, _, ending = (writer.unit or "").rpartition(".")
+    return _BY_UNIT.get(name, "unit") if ending == "service" else None
+
+
+def with_origins(context: Context, events: Sequence[Event]) -> list[Event]:
+    known: dict[Kind, list[Claim]] = {}
+
+    def origin(event: Event) -> str | None:
+        writer = event.writer
+        if not (writer and event.managed and event.new is not None and (kind := kind_of(writer))):
+            return None
+        if kind not in known:
+            from tuneprof.commands.inventory.claims import claims
+
+            count = len(context.findings.warnings)
+            known[kind] = claims(context, [kind])
+            del context.findings.warnings[count:]  # they are `inventory`'s to give
+        lines = (
+            str(claim.statement.source)
+            for claim in known[kind]
+            if (want := claim.want)
+            and want.goal
+            and want.knob.id == event.setting
+            and want.knob.kind.meets(want.goal, event.new)
+            and (kind != "unit" or claim.unit == writer.unit)
+        )
+        return ", ".join(dict.fromkeys(lines)) or None
+
+    return [event._replace(origin=origin(event)) for event in events]

@@ -1,0 +1,185 @@
+"""Turns the daemon's sightings, and a fresh look at the host, into events."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from tuneprof import cpulist, times
+from tuneprof.commands.access import HIDDEN
+from tuneprof.engine import describe, verify
+from tuneprof.engine.context import Context
+from tuneprof.errors import BadValueError
+from tuneprof.host.sightings import Sighting
+from tuneprof.journal import drift_log
+from tuneprof.journal.drift_log import DriftLog, Event, Seen
+from tuneprof.journal.state import State
+from tuneprof.plugin import FileKnob, Knob, Want
+from tuneprof.plugin.knob import MissingKnob, Unsupported
+
+if TYPE_CHECKING:
+    from tuneprof.journal.database import Journal
+
+_FRESH = 60  # seconds for which the live value still says what a write did
+_AS_IT_WAS = "it had the same value when it was read; if it changed, it was put back at once"
+_SAME_AFTER_A_BOOT = ("/proc/sys/", "/sys/kernel/", "/sys/module/", "/sys/devices/system/")
+
+
+class Witness:
+    """With no journal, as for an ordinary user, it cannot tell what tuneprof has written since."""
+
+    def __init__(
+        self, context: Context, state: State, journal: Journal | None, log: DriftLog
+    ) -> None:
+        self._context, self._state, self._journal = context, state, journal
+        self._log, self._seen, self._cursor = log, dict(log.seen), log.cursor
+        self.new: list[Event] = []
+        self.idle_paths: set[str] = set()  # written, with no effect on what is managed
+
+    @property
+    def log(self) -> DriftLog:
+        events = drift_log.bounded([*self._log.events, *self.new])
+        seen = {e.setting: self._seen[e.setting] for e in events if e.setting in self._seen}
+        return self._log._replace(events=events, seen=seen, cursor=self._cursor)
+
+    def take(self, sightings: Sequence[Sighting]) -> None:
+        last = {each.path: each for each in sightings}
+        for each in sightings:
+            count = len(self.new)
+            is_fresh = last[each.path] is each and abs(time.time() - each.time) < _FRESH
+            self._take(each, is_fresh and each.boot_id == self._state.boot_id)
+            self._cursor = each.id
+            if not any(event.managed for event in self.new[count:]):
+                self.idle_paths.add(each.path)
+
+    def look(self, winning: Mapping[str, Want]) -> None:
+        """What differs now, and no sighting explains, was done by an unknown writer."""
+        context, now = self._context, times.stored(time.time())
+        newest = self._journal.next_number() - 1 if self._journal else 0
+        for id, want in winning.items():
+            record, reading = self._state.records.get(id), context.live(want.knob)
+            if not (record and want.goal and record.left is not None and reading.value is not None):
+                continue
+            is_left = reading.value == record.left
+            is_beaten = is_left and reading.in_force != record.left and not want.knob.lag
+            has_drifted = is_beaten and verify.judge(want, reading, record)[0] == "drift"
+            value = reading.in_force if has_drifted else reading.value
+            if value == record.left and not (id in self._seen and self._journal):
+                continue
+            old, since = self._known(id, newest)
+            if value != old and not want.knob.moves_by_itself(old or record.left, value or ""):
+                since = max(since, context.host.read_or(drift_log.LOOKED))
+                self._add(want.knob, old, value, now, newest, since=since or None)
+
+    def _take(self, sighting: Sighting, is_fresh: bool) -> None:
+        knob, moment = self._knob(sighting), times.stored(sighting.time)
+        new = self._value(knob, sighting, is_fresh)
+        fields: dict[str, object] = {"writer": sighting.writer, "writes": sighting.writes}
+        if sighting.boot_id != self._state.boot_id:
+            managed = not sighting.is_unmanaged and knob.id in self._in_force
+            event = self._event(knob, None, new, moment)._replace(managed=managed)
+            self.new.append(event._replace(writer=sighting.writer, writes=sighting.writes))
+            return
+        old = self._known(knob.id, sighting.after)[0]
+        note = _AS_IT_WAS if old == new and new is not None else ""
+        if sighting.writer is None:
+            note, fields["since"] = "too many writes came at once to name each writer", moment
+        self._add(knob, old, new, moment, sighting.after, note=note, **fields)
+        if not self._was_managed(knob.id, sighting, new):
+            self.new[-1] = self.new[-1]._replace(managed=False)
+        for other in self._also_moved(knob, new) if is_fresh else ():
+            before, after = (
+                self._known(other.id, sighting.after)[0],
+                self._context.live(other).value,
+            )
+            if after not in (before, None) and self._was_managed(other.id, sighting, after):
+                fields["note"] = f"a side effect of a write to {knob.name}"
+                self._add(other, before, after, moment, sighting.after, **fields)
+
+    @cached_property
+    def _in_force(self) -> Mapping[str, Want]:
+        return self._context.in_force(self._state)
+
+    def _was_managed(self, id: str, sighting: Sighting, new: str | None) -> bool:
+        record = self._state.records.get(id)
+        if sighting.is_unmanaged or not (record and record.goal):
+            return False
+        # As udev's rules do for a new device, it may have given the value that tuneprof then found.
+        journal, boot_id = self._journal, self._state.boot_id
+        is_first = journal and not journal.last_write(id, boot_id, sighting.after)
+        return not (
+            is_first and journal and journal.last_write(id, boot_id) and record.original == new
+        )
+
+    def _also_moved(self, knob: Knob, new: str | None) -> Iterable[Knob]:
+        with contextlib.suppress(OSError, Unsupported, ValueError):
+            others = (*knob.parts(), *knob.disturbs(new or ""))
+            return [e for e in others if e.id != knob.id and e.id in self._state.records]
+        return ()
+
+    def _known(self, id: str, after: int) -> tuple[str | None, str]:
+        """The value that it last had as of that transaction, and since when, if that is known."""
+        seen, record, journal = self._seen.get(id), self._state.records.get(id), self._journal
+        boot_id = self._state.boot_id
+        write = journal.last_write(id, boot_id, after) if journal else None
+        if seen and not (write and (write.transaction or 0) > seen.after):
+            return seen.value, seen.time
+        is_outdated = journal and journal.last_write(id, boot_id) != write
+        if journal and write:
+            number = write.transaction or 0
+            value = record.left if record and not is_outdated else write.after
+            return value, journal.heads(number, number)[0].time
+        return record.left if record and not is_outdated else None, ""
+
+    def _add(
+        self,
+        knob: Knob,
+        old: str | None,
+        new: str | None,
+        moment: str,
+        after: int,
+        **fields: object,
+    ) -> None:
+        event = self._event(knob, old, new, moment)
+        self.new.append(Event._make({**event._asdict(), **fields}.values()))
+        self._seen[knob.id] = Seen(new, moment, after)
+
+    def _event(self, knob: Knob, old: str | None, new: str | None, moment: str) -> Event:
+        texts = ["?" if each is None else describe.shown(knob, each) for each in (old, new)]
+        if knob.is_private():
+            old, new, texts = None, None, [HIDDEN, HIDDEN]
+        record = self._state.records.get(knob.id)
+        name = record.name if record and not knob.device else knob.name
+        return Event(moment, knob.id, name, old, new, texts[0], texts[1], True, None)
+
+    def _knob(self, sighting: Sighting) -> Knob:
+        path, registry = sighting.path, self._context.registry
+        found: Sequence[Knob] = ()
+        if sighting.boot_id == self._state.boot_id or path.startswith(_SAME_AFTER_A_BOOT):
+            with contextlib.suppress(BadValueError, Unsupported, OSError):
+                if irq := re.fullmatch(r"/proc/irq/([0-9]+)/.*", path):
+                    found = registry["irq"].named(f"irq{irq[1]}:affinity")
+                else:
+                    is_default = path.startswith("/proc/irq/")
+                    found = [registry.knob("irq:default") if is_default else registry.at_path(path)]
+        return found[0] if found else MissingKnob(f"file:{path}", path, Unsupported("it has gone"))
+
+    def _value(self, knob: Knob, sighting: Sighting, is_fresh: bool) -> str | None:
+        host, text = self._context.host, sighting.text
+        is_still_so = is_fresh and (text is None or text.strip() == host.read_or(sighting.path))
+        if is_still_so and (value := self._context.live(knob).value) is not None:
+            return value
+        if text is None:
+            return None
+        try:
+            if sighting.path.endswith("/smp_affinity"):
+                return cpulist.pack(cpulist.parse_kernel_mask(text))
+            if isinstance(knob, FileKnob):
+                return knob.kind.from_kernel(text)
+            return knob.kind.parse(text.strip(), host)
+        except BadValueError:
+            return None

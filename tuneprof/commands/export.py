@@ -1,0 +1,131 @@
+"""export: the layers and overrides in force, as one flat file."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from tuneprof.commands.drafting import Draft
+from tuneprof.engine import describe, planner
+from tuneprof.engine.context import Context, require_whole
+from tuneprof.errors import Problem, UsageError, suggest_or_list
+from tuneprof.journal.state import State, unlapsed
+from tuneprof.legible import visible
+from tuneprof.plugin import Want
+from tuneprof.plugins.sysctl.keys import FOLDER, key_of
+from tuneprof.profile.library import BUILT_IN_FOLDER
+from tuneprof.profile.writing import Line, can_hold
+from tuneprof.tuples import NamedTuple
+from tuneprof.values import EXACTLY
+
+FORMATS = ("profile", "sysctl")
+
+
+class Export(NamedTuple):
+    text: str
+    format: str
+    left_out: tuple[str, ...]  # the settings that the text cannot hold
+    warnings: tuple[Problem, ...]
+
+
+def export(context: Context, format: str = "profile") -> Export:
+    if format not in FORMATS:
+        raise UsageError(f"there is no format {format}", suggest_or_list(format, FORMATS))
+    state = context.read_state()
+    require_whole(state)
+    if not (state.layers or unlapsed(state.overrides)):
+        raise UsageError("there is nothing to export: no profile is active")
+    overrides = f"{len(unlapsed(state.overrides))} overridden"
+    summary = f"In force on {context.host.uname[1]}: {' '.join(state.profiles) or 'no layers'}"
+    summary += f", with {overrides}" * bool(unlapsed(state.overrides))
+    context.findings.warnings.clear()
+    text, lost = (_as_sysctl if format == "sysctl" else _as_profile)(context, state, summary)
+    warnings = (Problem(want.source, f"{want.knob.name} is left out: {why}") for want, why in lost)
+    return Export(text, format, tuple(want.knob.name for want, _ in lost), tuple(warnings))
+
+
+def _comment(state: State, want: Want) -> str:
+    override = unlapsed(state.overrides).get(want.knob.id)
+    given = override.reason if override else None
+    source = str(want.source).replace(f"{BUILT_IN_FOLDER}/", "built-in/")
+    return ": ".join(filter(None, (source, str(given or want.reason))))
+
+
+def _as_profile(context: Context, state: State, summary: str) -> tuple[str, list[tuple[Want, str]]]:
+    """Sections keep their selectors and globs, so that they fit another host's devices."""
+    profile = context.stored_profile(state.layers) if state.layers else None
+    layered = context.wants_of(profile, stored=True) if profile else []
+    winning = {
+        id: w for id, w in context.winning(layered, state.overrides).items() if not w.knob.companion
+    }
+    beaten = {want.source for want in layered} - {want.source for want in winning.values()}
+    draft = Draft()
+    for section in profile.sections if profile else ():
+        if section.inactive or section.type not in context.registry:
+            continue
+        plugin = context.registry[section.type]
+        selectors = {each.name for each in plugin.selectors}
+        skipped = {problem.source for problem in context.findings.skipped}
+        lines = []
+        for entry in section.entries.values():
+            is_beaten = entry.source in beaten and section.type != "bootloader"
+            is_off = (
+                is_beaten or entry.source in skipped or entry.unknown or not can_hold(entry.value)
+            )
+            source = str(entry.source).replace(f"{BUILT_IN_FOLDER}/", "built-in/")
+            notes = (source, "it is overridden" if is_beaten else entry.comment)
+            reason = "" if entry.key in selectors else ": ".join(filter(None, notes))
+            key = (
+                "-"
+                * (section.lenient and section.type in ("sysctl", "sysfs") and entry.key[0] != "-")
+                + entry.key
+            )
+            lines.append(Line(key, entry.value, reason, is_off and entry.key not in selectors))
+        if any(not each.is_off and each.key not in selectors for each in lines) or not lines:
+            draft.sections[draft.free_name(section.type)] = lines or [Line("enabled", "true")]
+    expected = [
+        (w.knob, w.goal, _comment(state, w)) for w in winning.values() if w.goal and not w.status
+    ]
+    lost = [(winning[knob.id], "no line sets it alone") for knob in draft.settle(context, expected)]
+    lost += [
+        (winning[id], "a profile cannot leave one device alone")
+        for id in draft.wants(context)
+        if id in winning and winning[id].goal is None
+    ]
+    remarks = [f"Reason: {state.reason}"] * bool(state.reason) + _remarks(lost)
+    return draft.text(summary, remarks), lost
+
+
+def _remarks(lost: list[tuple[Want, str]]) -> list[str]:
+    return [
+        f"left out: {want.knob.name} = {describe.shown_goal(want.knob, want.goal)} ({why})"
+        for want, why in lost
+    ]
+
+
+def _as_sysctl(context: Context, state: State, summary: str) -> tuple[str, list[tuple[Want, str]]]:
+    """sysctl.d has no units, no bounds, and no comment after a value."""
+    rows, lost = [f"# {summary}"], []
+    for want in context.stored_winning(state).values():
+        if want.goal is None or want.knob.companion:
+            continue
+        writes = {} if want.status else _kernel_text(context, state, want)
+        if not writes or not all(path.startswith(FOLDER) for path in writes):
+            lost.append((want, want.why or "it is not a sysctl"))
+            continue
+        bound = describe.shown_goal(want.knob, want.goal) if want.goal.operator != EXACTLY else ""
+        rows += ["", "# " + "; ".join(filter(None, (_comment(state, want), bound)))]
+        rows += [f"{key_of(path)} = {text}" for path, text in writes.items()]
+    rows += ["", *(f"# {each}" for each in _remarks(lost))] if lost else []
+    return "".join(visible(" ".join(row.split("\n"))) + "\n" for row in rows), lost
+
+
+def _kernel_text(context: Context, state: State, want: Want) -> Mapping[str, str]:
+    knob = want.knob
+    if want.goal is None or knob.action:
+        return {}
+    record = state.records.get(knob.id)
+    value = planner.target_for(
+        knob, want.goal, record, record.left if record else context.live(knob).value
+    )
+    plain = knob.plain_way_back([value], value)
+    return dict(plain.writes) if plain else {}

@@ -1,0 +1,137 @@
+"""inventory: what else tunes this host, and how that stands with the layers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Literal, get_args
+
+from tuneprof.commands.inventory.claims import Claim, claims
+from tuneprof.commands.inventory.statement import Kind
+from tuneprof.engine import describe, wants
+from tuneprof.engine.context import Context, require_whole
+from tuneprof.errors import Problem
+from tuneprof.plugin import Want
+from tuneprof.tuples import NamedTuple
+
+Relation = Literal["fights", "agrees", "unmanaged", "unclear", "inactive"]
+Winner = Literal["tuneprof", "this", "either"]
+BOOT_ORDER: tuple[Kind, ...] = get_args(Kind)
+_BEFORE_THE_BOOT_UNIT = ("cmdline", "sysctl.d", "tmpfiles.d", "irqbalance")
+_DROP_IN = "zz-tuneprof.conf"
+
+
+class Item(NamedTuple):
+    kind: Kind
+    source: str
+    text: str
+    name: str | None  # of the setting, if it is known
+    value_text: str | None
+    relation: Relation
+    wanted_text: str | None  # what the layers want
+    wanted_source: str | None
+    at_boot: Winner | None  # of a fight
+    on_hotplug: Winner | None  # of a fight over a device's setting
+    note: str
+
+
+class Inventory(NamedTuple):
+    items: tuple[Item, ...]
+    warnings: tuple[Problem, ...]
+
+
+def inventory(context: Context) -> Inventory:
+    state = context.read_state()
+    require_whole(state)
+    layered = context.stored_wants(state)
+    in_force = context.winning(layered, state.overrides)
+    # Where the config lets a sysctl.d file win, that file is what is in force.
+    own = wants.winners(layered)
+    winning = {id: own[id] if w is context.rivals.get(id) else w for id, w in in_force.items()}
+    context.findings.warnings.clear()
+    found = claims(context, BOOT_ORDER)
+    items = [_item(claim, winning, in_force) for claim in _marked_if_replaced(found)]
+    order = get_args(Relation)
+    return Inventory(
+        tuple(sorted(items, key=lambda e: order.index(e.relation))), context.warnings()
+    )
+
+
+def _marked_if_replaced(found: list[Claim]) -> list[Claim]:
+    """Among the files of these kinds only one line counts: the last, or in tmpfiles.d the first."""
+    counted: dict[tuple[Kind, str], Claim] = {}
+    for claim in found:
+        if claim.want and claim.kind in ("sysctl.d", "limits.d", "tmpfiles.d"):
+            key = (claim.kind, claim.want.knob.id)
+            earlier = counted.get(key)
+            is_kept = earlier and earlier.want and earlier.want.rank[2] > claim.want.rank[2]
+            if not (earlier and (is_kept or claim.kind == "tmpfiles.d")):
+                counted[key] = claim
+
+    def marked(claim: Claim) -> Claim:
+        winner = counted.get((claim.kind, claim.want.knob.id), claim) if claim.want else claim
+        why = f"{winner.statement.source} replaces it" if winner is not claim else ""
+        return claim._replace(inactive=claim.inactive or why)
+
+    return list(map(marked, found))
+
+
+def _item(claim: Claim, winning: Mapping[str, Want], in_force: Mapping[str, Want]) -> Item:
+    statement, theirs = claim.statement, claim.want
+    ours = winning.get(theirs.knob.id) if theirs else None
+    relation = _relation(claim, ours)
+    at_boot = on_hotplug = None
+    if relation == "fights" and ours:
+        at_boot = "this" if in_force[ours.knob.id] is not ours else _at_boot(claim)
+        if ours.knob.device or ours.knob.devices:
+            on_hotplug = _on_hotplug(claim)
+    again = {
+        "timer": "it runs again and again",
+        "change": "it acts again at each change event, as after a disk is closed",
+    }
+    notes = (claim.inactive, claim.note, again.get(statement.recurs) if at_boot else "")
+    is_wanted = ours and relation in ("fights", "agrees")
+    return Item(
+        claim.kind,
+        str(statement.source),
+        statement.text[:300],
+        theirs.knob.name if theirs else None,
+        describe.shown_goal(theirs.knob, theirs.goal) if theirs else None,
+        relation,
+        describe.shown_goal(ours.knob, ours.goal) if ours and is_wanted else None,
+        str(ours.source) if ours and is_wanted else None,
+        at_boot,
+        on_hotplug,
+        "; ".join(filter(None, notes)),
+    )
+
+
+def _relation(claim: Claim, ours: Want | None) -> Relation:
+    theirs = claim.want
+    if claim.inactive:
+        return "inactive"
+    if theirs is None or theirs.goal is None:
+        return "unclear"
+    if ours is None or ours.goal is None or ours.status:
+        return "unmanaged"
+    if theirs.knob.id.startswith(("modules:", "bootloader:")):  # lists, of which a part is ours
+        own, other = (
+            dict(w.partition("=")[::2] for w in g.value.split()) for g in (ours.goal, theirs.goal)
+        )
+        if not (shared := own.keys() & other.keys()):
+            return "unmanaged"
+        return "agrees" if all(own[name] == other[name] for name in shared) else "fights"
+    return "fights" if wants.competes(theirs, ours) else "agrees"
+
+
+def _at_boot(claim: Claim) -> Winner:
+    if claim.kind in ("limits.d", "modprobe.d"):
+        folder, _, name = claim.statement.source.file.rpartition("/")
+        return "this" if folder.endswith(".d") and name > _DROP_IN else "tuneprof"
+    if claim.kind in _BEFORE_THE_BOOT_UNIT:
+        return "tuneprof"
+    return "either" if claim.kind == "udev" else "this"  # udev works while the boot unit does
+
+
+def _on_hotplug(claim: Claim) -> Winner:
+    """The daemon waits for udev's rules. TuneD hears of a device when the daemon does."""
+    return "either" if claim.kind == "TuneD" else "tuneprof"

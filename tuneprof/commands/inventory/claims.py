@@ -1,0 +1,149 @@
+"""Everything else on a host that sets a value, as knobs and goals. Nothing that is read is run."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+from tuneprof.commands.drafting import Form, meaning
+from tuneprof.commands.inventory import formats, shell, tables, tuners
+from tuneprof.commands.inventory.places import Place, places, unless_enabled
+from tuneprof.commands.inventory.statement import Deed, Kind, Statement, sets
+from tuneprof.engine.context import Context
+from tuneprof.errors import BadValueError, Problem, ProfileError, Source
+from tuneprof.host import boot_arguments
+from tuneprof.plugin import Host, Want
+from tuneprof.plugins.sysctl.keys import EXCLUDE
+from tuneprof.profile import text as texts
+from tuneprof.tuples import NamedTuple
+
+_KEPT_IN = ("/etc/default/grub", "/etc/default/grub.d/*.cfg", "/etc/kernel/cmdline")
+# The boot arguments that give a knob its first value.
+_SAME_AS = {
+    "transparent_hugepage": Form("vm", "transparent_hugepages", ""),
+    "numa_balancing": Form("sysctl", "-kernel.numa_balancing", ""),
+    "nmi_watchdog": Form("sysctl", "-kernel.nmi_watchdog", ""),
+}
+_DEEPEST_CALL = 2
+
+
+class Claim(NamedTuple):
+    kind: Kind
+    statement: Statement
+    want: Want | None  # None if it is not known what the statement sets
+    note: str = ""
+    inactive: str = ""
+    unit: str = ""
+
+
+def claims(context: Context, kinds: Iterable[Kind]) -> list[Claim]:
+    """In the order in which they act."""
+    found: list[Claim] = []
+    for kind in kinds:
+        if kind == "TuneD":
+            found += (Claim(kind, *each) for each in tuners.tuned(context))
+        for place, statement in _statements(context, kind):
+            if statement.role == "malformed" and not place.is_script and kind != "rc.local":
+                context.findings.warn(Problem(statement.source, statement.why_not, code="syntax"))
+            elif statement.role == "tunes":
+                found += _claims_of(context, kind, place, statement)
+    return found
+
+
+def _claims_of(context: Context, kind: Kind, place: Place, statement: Statement) -> list[Claim]:
+    claim = Claim(kind, statement, None, statement.why_not, place.inactive, place.unit)
+    if statement.effect and statement.effect[0].key == EXCLUDE:
+        return []
+    try:
+        found = meaning(context, statement.effect, statement.source).values()
+    except BadValueError as error:
+        return [claim._replace(note=str(error))]
+    if not (found or statement.why_not):
+        return [claim._replace(inactive=claim.inactive or "it matches nothing on this host")]
+    return [
+        claim._replace(want=want, inactive=claim.inactive or (want.status and want.why))
+        for want in found
+    ] or [claim]
+
+
+def _statements(context: Context, kind: Kind) -> Iterator[tuple[Place, Statement]]:
+    host = context.host
+    if kind == "cmdline":
+        yield from ((Place(""), each) for each in _boot_arguments(context))
+    elif kind == "saptune":
+        place = Place("", unless_enabled(host, "saptune"), "saptune.service")
+        yield from ((place, each) for each in tuners.saptune(host))
+    elif kind == "irqbalance" and not unless_enabled(host, "irqbalance"):
+        why = "it moves every interrupt that no layer pins"
+        yield Place(""), Deed(why_not=why).at(Source("irqbalance.service"), "irqbalance")
+    for place in places(host, kind):
+        text = _text(context, place.path)
+        if not place.is_script:
+            found = formats.read(kind, text, place.path, host)
+        else:
+            found = [each._replace(recurs="timer") for each in _script(text, place.path)]
+        yield from ((place, each) for each in _with_called(host, found, {place.path}))
+
+
+def _text(context: Context, path: str) -> str:
+    try:
+        return texts.read(context.host.real(path))
+    except ProfileError as error:
+        for each in error.problems:
+            context.findings.warn(each._replace(source=each.source._replace(file=path)))
+        return ""
+
+
+def _script(text: str, path: str) -> list[Statement]:
+    return shell.read(text, path) if re.match(formats.SHEBANG, text) else []
+
+
+def _with_called(
+    host: Host, statements: Iterable[Statement], seen: set[str], depth: int = 0
+) -> Iterator[Statement]:
+    """Also what the shell scripts that they start would set."""
+    for statement in statements:
+        yield statement
+        path = statement.calls
+        if (
+            not path
+            or path in seen
+            or depth >= _DEEPEST_CALL
+            or not os.path.isfile(host.real(path))
+        ):
+            continue
+        seen.add(path)
+        try:
+            if not host.read_start(path).startswith("#!"):
+                continue
+            called = _script(texts.read(host.real(path)), path)
+        except (OSError, ProfileError):
+            continue
+        tuning = (e._replace(recurs=statement.recurs) for e in called if e.role != "malformed")
+        yield from _with_called(host, tuning, seen, depth + 1)
+
+
+def _boot_arguments(context: Context) -> Iterator[Statement]:
+    """Those of this boot, each with the line that keeps it, if that can be found."""
+    host = context.host
+    paths = (p for pattern in _KEPT_IN for p in host.glob(pattern) if "zz-tuneprof" not in p)
+    kept = {
+        each.effect[0].value: each.source
+        for path in paths
+        for each in tables.read(_text(context, path), path, tables.boot_arguments)
+        if each.effect
+    }
+    words = boot_arguments.of_others(host).split()
+    for word in words:
+        name, _, value = word.partition("=")
+        deed = tables.boot_argument(word)
+        if name in _SAME_AS:
+            deed = sets(
+                _SAME_AS[name]._replace(value={"enable": "1", "disable": "0"}.get(value, value))
+            )
+        elif name.startswith("sysctl."):
+            deed = sets(Form("sysctl", "-" + name.removeprefix("sysctl."), value))
+        elif name == "hugepages" and not any(each.startswith("hugepagesz") for each in words):
+            deed = sets(Form("sysctl", "-vm.nr_hugepages", value))
+        yield deed.at(kept.get(word, Source("/proc/cmdline", 1)), word)

@@ -1,0 +1,159 @@
+"""Readers of the formats in which each line stands alone."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Callable
+
+from tuneprof.commands.drafting import Form
+from tuneprof.commands.inventory import programs
+from tuneprof.commands.inventory.statement import (
+    LONGEST_LINE,
+    OTHER,
+    TOO_LONG,
+    Deed,
+    Statement,
+    is_kernel_file,
+    logical_lines,
+    malformed,
+    sets,
+    writes,
+)
+from tuneprof.errors import BadValueError, Source, quoted
+from tuneprof.plugins import limits
+from tuneprof.plugins.sysctl.keys import EXCLUDE, key_of, path_of
+from tuneprof.profile.text import unquote
+
+LineReader = Callable[[str], list[Deed]]
+TMPFILES_LINE = r"([fFwdDevqQpLcbCxXrRzZtThHaA][-+!=~^$?]*)\s+(\"[^\"]*\"|[/%]\S*)(.*)"
+LIMITS_LINE = r"(\S+)\s+(soft|hard|-)\s+([a-z]+)\s+(-?\w+)\s*(#.*)?"
+# Boot arguments that tune. A word with a dot is a module's parameter.
+_ARGUMENTS = """transparent_hugepage hugepages hugepagesz default_hugepagesz numa numa_balancing
+    isolcpus nohz nohz_full rcu_nocbs rcu_nocb_poll irqaffinity elevator idle intel_pstate
+    amd_pstate mitigations nosmt skew_tick tsc clocksource nosoftlockup nowatchdog nmi_watchdog
+    preempt pcie_aspm iommu intel_iommu amd_iommu maxcpus nr_cpus threadirqs""".split()
+_NOT_MODULES = (
+    "rd",
+    "systemd",
+    "udev",
+    "plymouth",
+    "vconsole",
+    "locale",
+    "luks",
+    "tuneprof",
+    "net",
+)
+
+
+def read(text: str, path: str, reader: LineReader, joins: bool = False) -> list[Statement]:
+    return [
+        deed.at(Source(path, lines[0]), line, lines)
+        for lines, line in logical_lines(text, "#;", joins)
+        for deed in (reader(line) if len(line) <= LONGEST_LINE else [TOO_LONG])
+    ]
+
+
+def sysctl(line: str) -> list[Deed]:
+    key, has_value, value = (part.strip() for part in line.partition("="))
+    try:
+        if not has_value and re.fullmatch(r"-\s*/?\w+([./][\w:@-]+)+", key):
+            return [sets(Form("sysctl", EXCLUDE, key_of(path_of(key[1:].strip()))))]
+        if not has_value or key == EXCLUDE or not re.fullmatch(r"[^\s\[#;][^\s#]*", key):
+            return [malformed(f"{quoted(line)} is not `key = value`")]
+        name = "-" * key.startswith("-") + key_of(path_of(key.removeprefix("-")))
+    except BadValueError as error:
+        return [malformed(error.message)]
+    # sysctl has no comments after a value, but people write them, and after a number they work.
+    value = re.sub(r"^([-\d\s]*\d)\s*[#;].*|\s+#.*", r"\1", value)
+    return [sets(Form("sysctl", name, unquote(value)))]
+
+
+def tmpfiles(line: str) -> list[Deed]:
+    found = re.fullmatch(TMPFILES_LINE, line)
+    if found is None:
+        return [malformed("this is not a tmpfiles.d line")]
+    kind, path, fields = found[1], unquote(found[2]), found[3].split(None, 4)
+    if kind[0] not in "wfF" or not is_kernel_file(path):
+        return [OTHER]
+    if len(fields) < 5:
+        return [malformed("it has no value: four fields, such as `- - - -`, come before that")]
+    value = re.sub(r"\\x20|\\[nt]", " ", fields[4])
+    if re.search(r"[~^]", kind) or re.search(r"[%\\]", path + value):
+        return [Deed(why_not="it uses an escape, a specifier or a credential")]
+    return [writes(path, unquote(value))]
+
+
+def sysfs_conf(line: str) -> list[Deed]:
+    key, has_value, value = (part.strip() for part in line.partition("#")[0].partition("="))
+    if key.startswith(("mode ", "owner ")):
+        return [OTHER]
+    if not (has_value and re.fullmatch(r"[^\s/]\S*", key)):
+        return [malformed("this is not `path = value`, with a path below /sys")]
+    return [writes(f"/sys/{key}", value)]
+
+
+def modprobe(line: str) -> list[Deed]:
+    verb, *words = line.partition(" #")[0].split()
+    if verb in ("alias", "blacklist", "install", "remove", "softdep", "weakdep"):
+        return [OTHER]
+    if verb != "options" or len(words) < 2:
+        return [malformed("this is not `options MODULE NAME=VALUE`")]
+    return [sets(Form("modules", words[0].replace("-", "_"), " ".join(words[1:])))]
+
+
+def limit(line: str) -> list[Deed]:
+    found = re.fullmatch(LIMITS_LINE, line, re.IGNORECASE)
+    if found is None:
+        return [malformed("this is not `USER soft|hard ITEM VALUE`")]
+    domain, side, item, value = found[1], *map(str.lower, found.groups()[1:4])
+    if item not in limits.ITEMS:
+        return [Deed(why_not=f"[limits] does not manage {item}")]
+    sides = limits.SIDES if side == "-" else [side]
+    return [sets(Form("limits", f"{each}_{item}", value, (("users", domain),))) for each in sides]
+
+
+def boot_argument(word: str) -> Deed:
+    name = word.partition("=")[0]
+    is_parameter = (
+        re.fullmatch(r"\w[\w-]*\.[\w./-]+", name) and name.split(".")[0] not in _NOT_MODULES
+    )
+    return (
+        sets(Form("bootloader", "cmdline", word)) if name in _ARGUMENTS or is_parameter else OTHER
+    )
+
+
+def boot_arguments(line: str) -> list[Deed]:
+    """Of a bare command line, or of GRUB's defaults."""
+    if re.match(r"(export )?GRUB_", line):
+        name, value = _assignment(line)
+        line = value if name.startswith("GRUB_CMDLINE_LINUX") else ""
+    return list(dict.fromkeys(map(boot_argument, line.split()))) or [OTHER]
+
+
+def cpupower(line: str) -> list[Deed]:
+    name, value = _assignment(line)
+    option = {"max_speed": "max_freq", "min_speed": "min_freq", "perf_bias": "energy_perf_bias"}
+    option |= {each: each for each in ("governor", "max_freq", "min_freq")}
+    if name == "CPUPOWER_START_OPTS" and value:
+        return programs.deeds_of(["cpupower", *value.split()])
+    if name.lower() in option and value and (value != "0" or "bias" in name.lower()):
+        return [sets(Form("cpu", option[name.lower()], value))]
+    return [OTHER]
+
+
+def irqbalance(line: str) -> list[Deed]:
+    name, value = _assignment(line)
+    if name == "IRQBALANCE_BANNED_CPULIST" and value:
+        return [sets(Form("irqbalance", "banned_cpus", value))]
+    if name in ("IRQBALANCE_BANNED_CPUS", "IRQBALANCE_ARGS", "IRQBALANCE_ONESHOT") and value:
+        return [Deed(why_not=f"[irqbalance] has no counterpart of {name}")]
+    return [OTHER]
+
+
+def _assignment(line: str) -> tuple[str, str]:
+    name, _, value = line.removeprefix("export ").partition("=")
+    try:
+        return name.strip(), " ".join(shlex.split(value, comments=True))
+    except ValueError:
+        return name.strip(), ""

@@ -1,0 +1,76 @@
+"""What TuneD and saptune have been told to set."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from tuneprof.commands.drafting import Form
+from tuneprof.commands.inventory import tables
+from tuneprof.commands.inventory.places import unless_enabled
+from tuneprof.commands.inventory.statement import Deed, Statement, logical_lines, sets
+from tuneprof.engine import wants
+from tuneprof.engine.context import Context
+from tuneprof.errors import ProfileError, Source
+from tuneprof.host import other_tuner
+from tuneprof.plugin import Collector, Findings, Host, Want
+from tuneprof.profile.library import DEFAULT_FOLDERS, DiskLibrary
+from tuneprof.profile.load import load
+
+_CHOICE = "/etc/tuned/active_profile"
+SAPTUNE = "/etc/sysconfig/saptune"
+NOTES = ("/var/lib/saptune/working/notes/{}", "/etc/saptune/extra/{}.conf")
+NOTE_OVERRIDE = "/etc/saptune/override/{}"
+
+
+def tuned(context: Context) -> Iterator[tuple[Statement, Want | None, str, str, str]]:
+    """For each setting: its line, its want, a note, why it is not in use, and the unit."""
+    host = context.host
+    names = host.read_or(_CHOICE).split()
+    if not names or "tuneprof" in host.read_or("/etc/systemd/system/tuned.service"):
+        return
+    choice = Deed().at(Source(_CHOICE, 1), " ".join(names))
+    if not other_tuner.is_tuning(host) and (why := unless_enabled(host, "tuned")):
+        yield choice, None, "", why, "tuned.service"
+        return
+    folders = [each for each in DEFAULT_FOLDERS if "/tuned" in each]
+    out = Collector(host, Findings(), stored=True)
+    try:
+        profile = load(names, {}, host, DiskLibrary(host, folders), out.findings)
+        found = wants.winners(wants.collect(profile, context.registry, out))
+        out.findings.raise_errors()
+    except ProfileError as error:
+        yield choice, None, error.problems[0].message, "", "tuned.service"
+        return
+    lines = {e.source: f"{e.key} = {e.value}" for s in profile.sections for e in s.entries.values()}
+    for want in found.values():
+        source = want.source._replace(file=want.source.file.removeprefix(host.root or ""))
+        statement = Deed().at(source, lines.get(want.source, ""))._replace(recurs="hotplug")
+        yield statement, want, "", want.status and want.why, "tuned.service"
+
+
+def saptune(host: Host) -> Iterator[Statement]:
+    """The enabled notes, in their order. An override's line replaces its note's."""
+    order = re.findall(r'^NOTE_APPLY_ORDER="([^"]*)"', host.read_or(SAPTUNE), re.MULTILINE)
+    for note in re.findall(r"[\w.-]+", "".join(order[-1:]))[:100]:
+        found: dict[tuple[str, str], Statement | None] = {}
+        for path in (each.format(note) for each in (*NOTES, NOTE_OVERRIDE)):
+            found |= _note(host.read_or(path)[: 1 << 20], path)
+        yield from filter(None, found.values())
+
+
+def _note(text: str, path: str) -> Iterator[tuple[tuple[str, str], Statement | None]]:
+    section = ""
+    for lines, line in logical_lines(text):
+        key, has_value, value = (part.strip() for part in line.partition("="))
+        if line.startswith("["):
+            section = line.strip("[]")
+        elif has_value and section not in ("version", "reminder", "rpm", "grub"):
+            if section == "sysctl":
+                deed = tables.sysctl(line)[0]
+            elif (section, key) == ("vm", "THP"):
+                deed = sets(Form("vm", "transparent_hugepages", value))
+            else:
+                deed = Deed(why_not=f"only saptune knows what [{section}] means on this host")
+            # An empty value tells saptune to leave the setting alone.
+            yield (section, key), deed.at(Source(path, lines[0]), line) if value else None

@@ -1,0 +1,210 @@
+"""Sees other programs' writes as they happen, and notes each with its writer."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import cache
+
+from gi.repository import GLib
+
+from tuneprof.daemon import lineage, writers
+from tuneprof.daemon.chores import Timer
+from tuneprof.daemon.fanotify import Fanotify
+from tuneprof.daemon.pacing import Allowance
+from tuneprof.host import daemon_link, files, sightings
+from tuneprof.host.sightings import Sighting
+
+# For one turn. Beyond them a storm loses writers' names, and then counts.
+_MOST_EVENTS, _MOST_NAMED, _WRITERS_OF_ONE_FILE = 2048, 16, 3
+_MOST_IDLE_PATHS = 4096
+_OWN_PAUSE = 0.25
+_NOT_TUNABLES = (
+    r".*/(uevent|bind|unbind|new_id|remove_id|rescan|trigger|brightness|wakealarm|wakeup_count)"
+)
+# To read other files may act, or wait for a device, and the loop must never wait.
+_SAFE_TO_READ = (
+    r"/proc/(?!.*watchdog$).*|/sys/(kernel/mm|module|devices/system/(cpu|node))/.*"
+    r"|.*/(read_ahead_kb|scheduler|nr_requests|queue_depth)"
+)
+
+
+class Watcher:
+    """Calls `report` when a write may have touched a managed setting."""
+
+    def __init__(self, report: Callable[[], None], catch_up: Callable[[], None]) -> None:
+        self._report, self._catch_up = report, catch_up
+        self.newest_transaction = 0
+        self.may_read_sysfs = True
+        self.idle_paths: set[str] = set()
+        self._fanotify: Fanotify | None = None
+        self._is_wanted: bool | None = None
+        self._source = 0
+        self._resume_timer, self._mark_timer = Timer(self._listen), Timer(self._mark)
+        self._turns = Allowance(burst=20, seconds=1)
+        self._own: set[int] = set()  # the lock's holders, until their last write has been read
+        self._holder: int | None = None
+        self._last_id = ""
+        self._boot_id = files.read_bytes("/proc/sys/kernel/random/boot_id").decode().strip()
+
+    def switch(self, is_wanted: bool) -> None:
+        if is_wanted == self._is_wanted:
+            return
+        self.stop()
+        self._is_wanted, lacks = (
+            is_wanted,
+            "watch_writes is off, so nobody sees who writes a setting",
+        )
+        if is_wanted:
+            lacks = self._start()
+        with contextlib.suppress(OSError):
+            files.replace(daemon_link.WATCH_LACKS, lacks, durable=False)
+
+    def _start(self) -> str:
+        try:
+            self._fanotify = Fanotify()
+        except OSError as error:
+            return f"fanotify is missing ({error.strerror}), so only the periodic check finds drift"
+        self._listen()
+        try:
+            lineage.start()
+        except OSError as error:
+            return f"tracefs is missing ({error.strerror}), so a writer that has gone is not named"
+        return ""
+
+    def stop(self) -> None:
+        if self._fanotify:
+            self.collect()
+            self._pause(None)
+            self._fanotify.close()
+            self._fanotify = None
+            lineage.stop()
+
+    def folders_changed(self) -> None:
+        if not self._mark_timer.is_set:
+            self._mark_timer.set(1)
+
+    def _mark(self) -> None:
+        with contextlib.suppress(OSError):
+            if self._fanotify:
+                self._fanotify.mark_folders()
+
+    def note_holders(self, pids: Iterable[int], holder: int | None) -> None:
+        """Of the lock: those that have had it since the last call, and the one that has it now."""
+        self._own.update(pids)
+        self._holder = holder
+        if self._fanotify is None:
+            self._own = {holder or 0}
+
+    def note_idle(self, paths: Iterable[str]) -> None:
+        if len(self.idle_paths) > _MOST_IDLE_PATHS:
+            self.idle_paths.clear()
+        self.idle_paths.update(paths)
+
+    def forget_up_to(self, id: str) -> None:
+        """The sightings have become events."""
+        if id and self._last_id in (id, ""):
+            with contextlib.suppress(OSError):
+                os.unlink(sightings.PATH)
+
+    def _listen(self) -> None:
+        if self._fanotify and not self._source:
+            descriptor = self._fanotify.descriptor
+            self._source = GLib.io_add_watch(
+                descriptor, GLib.PRIORITY_DEFAULT, GLib.IO_IN, self._on_events
+            )
+
+    def _pause(self, seconds: float | None) -> None:
+        if self._source:
+            GLib.source_remove(self._source)
+        self._source = 0
+        self._resume_timer.set(seconds)
+
+    def _on_events(self, descriptor: int, condition: int) -> bool:
+        self._catch_up()  # a command says that it has the lock before it writes
+        self.collect()
+        # Meanwhile the kernel queues the events, and merges those of one process and file.
+        if pause := _OWN_PAUSE if self._holder else self._turns.spend(time.monotonic()):
+            self._pause(pause)
+        return True
+
+    def collect(self) -> None:
+        if self._fanotify is None:
+            return
+        with contextlib.suppress(MemoryError):
+            self._collect(self._fanotify)
+        if self._holder is None and not self._turns.is_spent:
+            self._listen()
+
+    def _collect(self, fanotify: Fanotify) -> None:
+        own = self._own | {os.getpid()}
+        writes: list[tuple[str, int]] = []
+        texts: dict[str, str | None] = {}
+        for _ in range(2):  # a file that is written while it is being read must be read again
+            more, is_all = fanotify.read(own, _MOST_EVENTS // 2)
+            more = [each for each in more if not re.fullmatch(_NOT_TUNABLES, each[0])]
+            texts |= {path: self._text_of(path) for path in {path for path, _ in more}}
+            writes += more
+        if is_all:
+            self._own = {self._holder or 0}
+        is_full = bool(writes) and self._append(self._sightings(writes, texts))
+        if is_full or fanotify.has_overflowed or not self.idle_paths.issuperset(texts):
+            fanotify.has_overflowed = False
+            self._report()
+
+    def _text_of(self, path: str) -> str | None:
+        with contextlib.suppress(OSError):
+            is_safe = re.fullmatch(_SAFE_TO_READ, path) and (self.may_read_sysfs or path[1] == "p")
+            if is_safe and os.stat(path).st_mode & 0o004:
+                return os.fsdecode(files.read_attribute(path))
+        return None
+
+    def _sightings(
+        self, writes: list[tuple[str, int]], texts: dict[str, str | None]
+    ) -> list[Sighting]:
+        """Newest first at first, since a file's last writer matters most."""
+        counts = Counter(reversed(writes))
+        kept: dict[str, list[tuple[str, int]]] = {}
+        for write in list(counts):
+            of_file = kept.setdefault(write[0], [])
+            if len(of_file) < _WRITERS_OF_ONE_FILE:
+                of_file.append(write)
+            else:
+                counts[of_file[-1]] += counts.pop(write)
+        by_need = sorted(counts, key=lambda w: (w[0] in self.idle_paths, kept[w[0]].index(w)))
+        pids, traced = list(dict.fromkeys(pid for _, pid in by_need)), cache(lineage.read)
+        named = {pid: writers.identify(pid, traced) for pid in pids[:_MOST_NAMED] if pid}
+        now, stamp = time.time(), os.urandom(6).hex()
+        return [
+            Sighting(
+                f"{stamp}-{number}",
+                self._boot_id,
+                now,
+                self.newest_transaction,
+                path,
+                texts[path] if kept[path][0] == (path, pid) else None,
+                counts[path, pid],
+                named.get(pid),
+                path in self.idle_paths,
+            )
+            for number, (path, pid) in enumerate(reversed(counts))
+        ]
+
+    def _append(self, found: list[Sighting]) -> bool:
+        """Returns whether it is time to turn them into events."""
+        try:
+            with open(
+                os.open(sightings.PATH, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "w"
+            ) as file:
+                size = os.fstat(file.fileno()).st_size
+                if size < sightings.LARGEST:
+                    file.write("".join(f"{json.dumps(each)}\n" for each in found))
+                    self._last_id = found[-1].id
+        except OSError:
+            return False
+        return size > sightings.LARGEST // 4

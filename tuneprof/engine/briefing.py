@@ -1,0 +1,107 @@
+"""What a command leaves for the daemon, so that no worker has to work it out again.
+
+The daemon goes by it only if it fits the published state, and follows on what it has logged.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from tuneprof import config
+from tuneprof.engine.context import Context
+from tuneprof.engine.planner import Plan
+from tuneprof.errors import TuneprofError
+from tuneprof.host import daemon_link, files
+from tuneprof.journal.history import Transaction
+from tuneprof.journal.state import State
+from tuneprof.plugin import Section, is_glob
+from tuneprof.profile.model import NO_MATCH
+
+_LOGGED = "id transaction setting name before after before_text after_text source state".split()
+
+
+def watches(context: Context, state: State, sections: Sequence[Section]) -> list[str]:
+    """The udev subsystems, and so on, that matter to what is in force."""
+    keys: dict[str, list[str]] = {}
+    for id in (*state.records, *state.overrides):
+        plugin, _, key = id.partition(":")
+        keys.setdefault(plugin, []).append(key)
+    for section in sections:
+        keys.setdefault(section.type, []).extend(section.entries)
+    registry = context.registry
+    return sorted(
+        {each for name in keys if name in registry for each in registry[name].watches(keys[name])}
+    )
+
+
+def leave(
+    context: Context, state: State, plan: Plan, made: Transaction | None, after: int | None
+) -> None:
+    """`after` is this boot's newest transaction before `made`."""
+    host, profile = context.host, context.expanded
+    if not (host.is_early_in_boot or host.exists(daemon_link.WAKE)):
+        return
+    is_known = state.layers is None or (profile and profile.library.layers == state.layers)
+    # Metrics need a look at every setting, and private values a closer one at what is logged.
+    is_private = made and any(
+        plan.wants[c.setting].knob.is_private()
+        if c.setting in plan.wants
+        else context.registry.knob(c.setting).is_private()
+        for c in made.changes
+    )
+    with contextlib.suppress(OSError, TuneprofError):
+        if not is_known or is_private or context.config.metrics_file or _has_bad_config(context):
+            return
+        sections = profile.sections if profile and state.layers else ()
+        brief = {
+            "serial": state.serial,
+            "config": daemon_link.stamp(host.real(config.PATH)),
+            "after": after,
+            "drift_interval": context.config.drift_interval,
+            "watch_writes": context.config.watch_writes,
+            "watches": (watched := watches(context, state, sections)),
+            "transactions": [_for_the_log(made)] if made else [],
+            "warnings": [],
+            "settled": context.census and _settled(context, state, plan, sections, watched),
+        }
+        files.replace(host.real(daemon_link.BRIEF), json.dumps(brief), 0o600, durable=False)
+
+
+def _has_bad_config(context: Context) -> bool:
+    return any(each.source.file.endswith(config.PATH) for each in context.findings.warnings)
+
+
+def _for_the_log(made: Transaction) -> dict[str, Any]:
+    changes = [{key: getattr(change, key) for key in _LOGGED} for change in made.changes]
+    # A `set` command's text holds its value.
+    return {**made._asdict(), "command": made.command.partition("=")[0], "changes": changes}
+
+
+def _settled(
+    context: Context, state: State, plan: Plan, sections: Sequence[Section], watched: Sequence[str]
+) -> dict[str, Any] | None:
+    """After the boot unit: the devices and values that, if still so, leave nothing to do."""
+    entries = [entry for section in sections for entry in section.entries.values()]
+    awaits_udev = any(e.key == "devices_udev_regex" or "/dev/" in e.value for e in entries)
+    is_deferred = any(aside.status != "unsupported" for aside in plan.asides)
+    is_deferred |= any(
+        w.knob.id not in state.records and not w.status and not w.knob.is_contained
+        for w in plan.wants.values()
+    )
+    if awaits_udev or is_deferred or state.failures or not context.census.keys() >= set(watched):
+        return None
+    values = []
+    for id, want in plan.wants.items():
+        record = state.records.get(id)
+        if (want.knob.device or want.knob.devices) and record and record.left is not None:
+            if (plain := want.knob.plain_way_back([record.left], record.left)) is None:
+                return None
+            values.append(plain._replace(writes=()))
+    # A module brings devices, which are counted anyway, or settings that were missing.
+    has_gaps = plan.asides or context.findings.skipped or any(is_glob(e.key) for e in entries)
+    has_gaps = has_gaps or any(each.code == NO_MATCH for each in context.findings.warnings)
+    counted = (name for name in watched if name != "module" or has_gaps)
+    return {"census": {name: context.census[name] for name in counted}, "values": values}

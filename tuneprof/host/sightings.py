@@ -1,0 +1,64 @@
+"""Writes to kernel files, as the daemon saw them and noted them in a file."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+
+from tuneprof.tuples import NamedTuple
+
+PATH = "/var/lib/tuneprof/sightings"  # root's alone, since it holds command lines
+LARGEST = 1 << 20
+
+
+class ForeignWriter(NamedTuple):
+    pid: int
+    program: str | None
+    command_line: str | None
+    unit: str | None
+    user: str | None
+    login_user: str | None
+    has_gone: bool = False
+    ancestor: str | None = None  # if set, `unit` and `login_user` are this living program's
+    started_by: tuple[str, ...] = ()  # the programs above it, nearest first
+
+    def __str__(self) -> str:
+        """Without the command line, which may hold a secret."""
+        user = self.user and f"user {self.user}"
+        context = [self.unit, self.login_user and f"login {self.login_user}"]
+        own = [f"pid {self.pid}", "gone" * self.has_gone, user, *([] if self.ancestor else context)]
+        text = f"{self.program or 'an unnamed process'} ({', '.join(filter(None, own))})"
+        theirs = ", ".join(filter(None, context))
+        return text + (f", whose ancestor is {self.ancestor}" + (theirs and f" ({theirs})")) * bool(
+            self.ancestor
+        )
+
+
+class Sighting(NamedTuple):
+    id: str
+    boot_id: str
+    time: float
+    after: int  # the newest transaction that had finished
+    path: str
+    text: str | None  # of the file just afterwards; None if it was not read, or written again
+    writes: int
+    writer: ForeignWriter | None
+    is_unmanaged: bool = False  # an earlier write to this file touched nothing that is managed
+
+
+def writer_from_json(row: list[object] | None) -> ForeignWriter | None:
+    found = ForeignWriter._make(row) if row else None
+    return found and found._replace(started_by=tuple(found.started_by))
+
+
+def parse(data: bytes, after_id: str) -> list[Sighting]:
+    """Those that follow the one with that id. A line that a crash has cut short is passed over."""
+    found: list[Sighting] = []
+    for line in data.splitlines():
+        with contextlib.suppress(ValueError, TypeError):
+            row = json.loads(line)
+            each = Sighting(*row)._replace(writer=writer_from_json(row[7]))
+            found.append(each)
+            if each.id == after_id:
+                found.clear()
+    return found

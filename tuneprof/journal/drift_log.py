@@ -1,0 +1,93 @@
+"""The record of other programs' writes. It lies beside the journal, so as not to endanger it."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from collections.abc import Sequence
+
+from tuneprof.host import Host, files
+from tuneprof.host.daemon_link import RUNTIME
+from tuneprof.host.sightings import ForeignWriter, writer_from_json
+from tuneprof.journal.store import FOLDER
+from tuneprof.tuples import NamedTuple
+
+FORMAT = 1
+PRIVATE, PUBLIC = f"{FOLDER}/drift-private.json", f"{FOLDER}/drift.json"
+LOOKED = f"{RUNTIME}/looked"  # when every managed setting was last compared
+MOST_MANAGED, MOST_UNMANAGED, MOST_OF_ONE = 2000, 500, 100
+
+
+class Event(NamedTuple):
+    time: str
+    setting: str
+    name: str
+    old: str | None  # None if it is not known
+    new: str | None
+    old_text: str
+    new_text: str
+    managed: bool
+    writer: ForeignWriter | None
+    since: str | None = None  # with no writer: it happened between this and `time`
+    origin: str | None = None  # FILE:LINE that holds the value
+    writes: int = 1
+    note: str = ""
+
+
+class Seen(NamedTuple):
+    """A setting's value after its newest event."""
+
+    value: str | None
+    time: str
+    after: int  # the newest transaction that had finished
+
+
+class DriftLog(NamedTuple):
+    events: tuple[Event, ...] = ()
+    boot_id: str = ""
+    seen: dict[str, Seen] = {}  # in that boot
+    cursor: str = ""  # the id of the last sighting that is in it
+
+
+def bounded(events: Sequence[Event]) -> tuple[Event, ...]:
+    """The newest. Neither one busy setting nor the unmanaged ones can push the others out."""
+    kept, counts = [], Counter[object]()
+    for event in reversed(events):
+        most = MOST_MANAGED if event.managed else MOST_UNMANAGED
+        if counts[event.setting] < MOST_OF_ONE and counts[event.managed] < most:
+            counts.update((event.setting, event.managed))
+            kept.append(event)
+    return tuple(reversed(kept))
+
+
+def read(host: Host) -> DriftLog:
+    """All that this user may see. Raises ValueError if it is damaged."""
+    path = host.real(PRIVATE if os.access(host.real(PRIVATE), os.R_OK) else PUBLIC)
+    try:
+        version, rows, boot_id, seen, cursor = json.loads(files.read_bytes(path))
+        if version > FORMAT:
+            raise ValueError("a newer tuneprof wrote it")
+        events = tuple(Event(*row)._replace(writer=writer_from_json(row[8])) for row in rows)
+        now = {id: Seen(*row) for id, row in seen.items()} if boot_id == host.boot_id else {}
+        return DriftLog(events, host.boot_id, now, cursor)
+    except (FileNotFoundError, NotADirectoryError):
+        return DriftLog(boot_id=host.boot_id)
+    except (OSError, ValueError, TypeError, LookupError, AttributeError) as error:
+        raise ValueError(f"{path} cannot be read: {error}") from error
+
+
+def without_command_lines(events: Sequence[Event]) -> tuple[Event, ...]:
+    return tuple(
+        e._replace(writer=e.writer and e.writer._replace(command_line=None)) for e in events
+    )
+
+
+def write(host: Host, log: DriftLog) -> None:
+    """Raises OSError."""
+    files.replace(host.real(PRIVATE), json.dumps([FORMAT, *log]), 0o600)
+    # `seen` alone holds the values of files that only root can read.
+    shown = {each.setting for each in log.events if each.new is not None}
+    seen = {id: each for id, each in log.seen.items() if id in shown}
+    public = log._replace(events=without_command_lines(log.events), seen=seen)
+    files.replace(host.real(PUBLIC), json.dumps([FORMAT, *public]), durable=False)
