@@ -24,8 +24,8 @@ test-vm: $(VENV)/dev-ready
 mutate: $(VENV)/mutate-ready
 	$(BIN)/python -m tests.mutation $(MUTATE)
 
-bench: $(VENV)/dev-ready
-	$(BIN)/python -m tests.bench
+bench: $(VENV)/bench-ready
+	$(BIN)/python -m tests.bench $(BENCH)
 
 deb:
 	sh scripts/deb.sh
@@ -56,6 +56,10 @@ $(VENV)/dev-ready: setup.cfg
 
 $(VENV)/mutate-ready: $(VENV)/dev-ready
 	sh scripts/venv.sh $(PYTHON) $(VENV) '.[dev,mutate]'
+	touch $@
+
+$(VENV)/bench-ready: $(VENV)/dev-ready
+	sh scripts/venv.sh $(PYTHON) $(VENV) '.[dev,bench]'
 	touch $@
 
 $(VENV)/fleet-ready: $(VENV)/dev-ready

@@ -31,7 +31,9 @@ from tuneprof.commands.install import Installation
 from tuneprof.engine import results
 from tuneprof.errors import Problem, Source
 from tuneprof.host import open_host
+from tuneprof.measure.bisect import Bisection
 from tuneprof.measure.diagnosis import Advice
+from tuneprof.measure.optimize import Optimum
 from tuneprof.measure.trial import Trial
 from tuneprof.plugin import Option
 from tuneprof.plugin.registry import Registry
@@ -55,6 +57,8 @@ RESULT_TYPES: dict[str, type] = {
     "migrate": Migration,
     "advise": Advice,
     "trial": Trial,
+    "bisect": Bisection,
+    "optimize": Optimum,
     "lint": lint.Lint,
     "capture": capture.Capture,
     "diff": diff.Diff,

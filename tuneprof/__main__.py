@@ -7,8 +7,8 @@ import sys
 
 def run() -> None:
     # A command is short and makes few cycles, so collecting them and tidying up at exit are waste.
-    # Only a trial runs for long.
-    if "trial" not in sys.argv:
+    # Only those that measure run for long.
+    if {"trial", "bisect", "optimize"}.isdisjoint(sys.argv):
         gc.disable()
     from tuneprof.cli import main
 

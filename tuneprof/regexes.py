@@ -59,6 +59,11 @@ def _timer(seconds: float) -> Iterator[None]:
         signal.signal(signal.SIGVTALRM, previous)
 
 
+def start_afresh() -> None:
+    """For a process that does several jobs: a pattern may do better on other text."""
+    _given_up.clear()
+
+
 def search(pattern: str, text: str, flags: int = 0) -> bool:
     with limited(pattern, flags) as expression:
         return expression.search(text) is not None

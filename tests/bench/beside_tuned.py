@@ -1,13 +1,17 @@
-"""Runs in the guest: the same tuned.conf profiles through TuneD and through tuneprof."""
+"""Runs in the guest: the same tuned.conf profiles through TuneD and through tuneprof.
 
-import re
+Its argument names a function below. Each figure is printed as a line of JSON.
+"""
+
+import json
+import os
+import resource
+import shutil
 import subprocess
+import sys
 import time
-from collections import defaultdict
 from pathlib import Path
-from statistics import median
 
-ROUNDS, RUNS = 2, 4
 PROFILE = """[sysctl]
 vm.swappiness = {}
 vm.vfs_cache_pressure = 50
@@ -28,18 +32,23 @@ COMMANDS = {
     "tuned": ("tuned-adm profile", "tuned-adm verify -i", "tuned-adm off"),
     "tuneprof": ("tuneprof apply", "tuneprof verify", "tuneprof off"),
 }
+SERVICES = ("tuned", "tuneprof")
+NULL_DISKS = Path("/sys/kernel/config/nullb")
 
 
 def sh(command):
-    return subprocess.run(
-        ["bash", "-c", command], check=True, capture_output=True, text=True
-    ).stdout
+    done = subprocess.run(["bash", "-ec", command], capture_output=True, text=True, check=False)
+    assert not done.returncode, (command, done.stdout, done.stderr)
+    return done.stdout
+
+
+def note(label, program, value):
+    print(json.dumps([label, program, value]), flush=True)
 
 
 def wait_until_idle():
     def busy():
-        fields = Path("/proc/stat").read_text().split()
-        return sum(map(int, fields[1:4]))
+        return sum(map(int, Path("/proc/stat").read_text().split()[1:4]))
 
     while True:
         before = busy()
@@ -48,64 +57,220 @@ def wait_until_idle():
             return
 
 
-def timed(command):
+def in_cgroups(file):
+    paths = (Path(f"/sys/fs/cgroup/system.slice/{name}.service/{file}") for name in SERVICES)
+    return [path.read_text() for path in paths if path.exists()]
+
+
+def services_cpu():
+    """Seconds, of all that the running services have started. It is systemd's CPUUsageNSec."""
+    return sum(int(text.split()[1]) for text in in_cgroups("cpu.stat")) / 1e6
+
+
+def of_processes(*fields):
+    pids = " ".join(in_cgroups("cgroup.procs")).split()
+    pattern = "status" if fields == ("VmRSS:",) else "task/*/status"
+    paths = (path for pid in pids for path in Path(f"/proc/{pid}").glob(pattern))
+    rows = (line.split() for path in paths for line in path.read_text().splitlines())
+    return sum(int(row[1]) for row in rows if row[0] in fields)
+
+
+def wake_ups():
+    return of_processes("voluntary_ctxt_switches:")
+
+
+def timed(label, program, commands):
+    """The wall time of each command, and its CPU time with the services' until they are idle."""
+
+    def cpu():
+        return services_cpu() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
     wait_until_idle()
-    start = time.monotonic()
-    subprocess.run(command.split(), check=True, capture_output=True)
-    return time.monotonic() - start
-
-
-def resident(unit):
+    used, start = cpu(), time.monotonic()
+    for command in commands:
+        subprocess.run(command.split(), check=True, capture_output=True)
+    note(label.format("s"), program, (time.monotonic() - start) / len(commands))
     wait_until_idle()
-    status = sh(f"cat /proc/$(systemctl show -P MainPID {unit})/status")
-    return int(re.search(r"VmRSS:\s+(\d+)", status)[1]) / 1024
+    note(label.format("CPU s"), program, (cpu() - used) / len(commands))
 
 
-def compare(suffix, disk):
-    found = defaultdict(lambda: defaultdict(list))
-    for unit, (switch, verify, off) in list(COMMANDS.items()) * ROUNDS:
-        sh(f"systemctl start {unit}; {switch} b")
-        for name in "ab" * (RUNS // 2):
-            found[f"Switch{suffix} (s)"][unit].append(timed(f"{switch} {name}"))
-            held = sh(f"cat /proc/sys/vm/swappiness /sys/block/{disk}/queue/read_ahead_kb")
-            assert tuple(held.split()) == VALUES[name], (unit, held)
-            found[f"Verify{suffix} (s)"][unit].append(timed(verify))
-        found[f"Idle daemon{suffix} (MiB)"][unit].append(resident(unit))
-        sh(f"{off}; systemctl stop {unit}")
-    for label, each in found.items():
-        ours, theirs = each["tuneprof"], each["tuned"]
-        ratios = [a / b for a, b in zip(ours, theirs)]
-        print(
-            f"{label:36} tuneprof {median(ours):6.2f}  TuneD {median(theirs):6.2f}"
-            f"  ratio {median(ours) / median(theirs):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
-            flush=True,
-        )
+def compare(program, suffix, disk, words=None):
+    switch, verify, _ = words or COMMANDS[program]
+    for name in "abab":
+        timed("A switch on an idle guest ({})" + suffix, program, [f"{switch} {name}"])
+        paths = ("/proc/sys/vm/swappiness", f"/sys/block/{disk}/queue/read_ahead_kb")
+        assert tuple(Path(path).read_text().strip() for path in paths) == VALUES[name], program
+        timed("Verify ({})" + suffix, program, [verify])
+    timed("Switches one after another ({})" + suffix, program, [f"{switch} {n}" for n in "ababab"])
 
 
-def memory_over_hotplug():
-    sh("systemctl start tuneprof; tuneprof apply a")
-    sizes = [resident("tuneprof")]
-    for _ in range(4):
-        sh("for n in $(seq 250); do echo add > /sys/block/nullb$n/uevent; done; udevadm settle")
-        sizes.append(resident("tuneprof"))
-    print("Daemon after each 250 hotplug events (MiB):", *(f"{each:.2f}" for each in sizes))
+def start(program):
+    sh(f"systemctl start {program}; {COMMANDS[program][0]} b")
 
 
-def main():
+def stop(program):
+    sh(f"{COMMANDS[program][2]}; systemctl stop {program}")
+
+
+def prepare():
     for name, values in VALUES.items():
         Path(f"/etc/tuned/{name}").mkdir(exist_ok=True)
         Path(f"/etc/tuned/{name}/tuned.conf").write_text(PROFILE.format(*values))
     # TuneD at its best: as Debian ships it, it runs hdparm once for each disk.
     sh("sed -i 's/^dynamic_tuning.*/dynamic_tuning = 0/' /etc/tuned/tuned-main.conf")
     sh("rm -f /sbin/hdparm; cd /; tuneprof install; systemctl stop tuneprof")
+    sh("systemctl disable tuneprof tuneprof-boot")
     sh("echo > /etc/tuned/active_profile; echo manual > /etc/tuned/profile_mode")
-    compare("", "vda")
     # Probing a thousand empty disks takes the emulator many minutes, and tells nothing.
-    sh("ln -sf /dev/null /etc/udev/rules.d/60-multipath.rules; udevadm control -R")
-    sh("modprobe null_blk nr_devices=1000; udevadm settle -t 900")
-    compare(", 1,000 disks", "nullb999")
-    memory_over_hotplug()
-    sh("tuneprof off; tuneprof uninstall; modprobe -r null_blk; udevadm settle -t 900")
+    rules = (
+        'KERNEL=="nullb*", ENV{UDEV_DISABLE_PERSISTENT_STORAGE_RULES_FLAG}="1", ENV{nompath}="1"'
+    )
+    Path("/etc/udev/rules.d/10-bench.rules").write_text(rules + "\n")
+    sh("udevadm control -R; sync")
 
 
-main()
+def commands():
+    for program in SERVICES * 2:
+        start(program)
+        compare(program, "", "vda")
+        stop(program)
+
+
+def idle():
+    sh("modprobe null_blk nr_devices=0")
+    for program in SERVICES:
+        start(program)
+        wait_until_idle()
+        # TuneD's memory does not fall with time, so only tuneprof is given its 90 s.
+        time.sleep(60 * (program == "tuneprof"))
+        before = wake_ups()
+        time.sleep(30)
+        note("Wake-ups in 30 idle seconds", program, wake_ups() - before)
+        note("Idle memory (MiB)", program, of_processes("VmRSS:") / 1024)
+        if program == "tuneprof":
+            before = wake_ups()
+            sh("for n in $(seq 200); do /bin/true; done")
+            note("Wake-ups for 200 processes started", program, wake_ups() - before)
+        hotplug(program)
+        if program == "tuneprof":
+            storm()
+        stop(program)
+    sh("modprobe -r null_blk")
+
+
+def hotplug(program):
+    used = services_cpu()
+    for number in range(8):
+        (NULL_DISKS / f"nullb{number}").mkdir()
+        began = time.monotonic()
+        (NULL_DISKS / f"nullb{number}/power").write_text("1")
+        wait_until_tuned([f"nullb{number}"], 0.05)
+        note("From a new disk to its tuning (s)", program, time.monotonic() - began)
+        time.sleep(max(0, began + 10 - time.monotonic()))
+    note("The service, for each of 8 new disks (CPU s)", program, (services_cpu() - used) / 8)
+    for folder in NULL_DISKS.glob("nullb*"):
+        folder.rmdir()
+    wait_until_idle()
+
+
+def wait_until_tuned(disks, pause):
+    deadline = time.monotonic() + 900
+    for disk in disks:
+        while Path(f"/sys/block/{disk}/queue/read_ahead_kb").read_text().strip() != VALUES["b"][1]:
+            assert time.monotonic() < deadline, f"{disk} was never tuned"
+            time.sleep(pause)
+
+
+def storm():
+    used, began = services_cpu(), time.monotonic()
+    file = os.open("/proc/sys/vm/swappiness", os.O_WRONLY)
+    for number in range(100_000):
+        os.pwrite(file, b"%d" % (11 - number % 2), 0)
+    note("100,000 foreign writes take (s)", "tuneprof", time.monotonic() - began)
+    time.sleep(12)
+    wait_until_idle()
+    note("100,000 foreign writes cost the service (CPU s)", "tuneprof", services_cpu() - used)
+    logs = (
+        path for name in ("drift*", "sightings") for path in Path("/var/lib/tuneprof").glob(name)
+    )
+    note(
+        "100,000 foreign writes leave (KiB)", "tuneprof", sum(p.stat().st_size for p in logs) / 1024
+    )
+
+
+def enable(program):
+    start(program)
+    if program == "tuneprof":
+        # As after a first boot with this tuning, which alone starts one more unit.
+        from tuneprof.host import open_host
+        from tuneprof.journal import boots, store
+
+        host = open_host()
+        boots.write(host, boots.Boots(boots.as_booted(store.read_state(host).tuning, {})))
+    sh(f"systemctl enable {program} {'tuneprof-boot' * (program == 'tuneprof')}; sync")
+
+
+def note_start(program, when):
+    time.sleep(30 if "boot" in when else 0)
+    wait_until_idle()
+    assert Path("/proc/sys/vm/swappiness").read_text().strip() == VALUES["b"][0], program
+    own = services_cpu()
+    first = (
+        int(sh("systemctl show -P CPUUsageNSec tuneprof-boot")) / 1e9
+        if program == "tuneprof"
+        else 0
+    )
+    note(f"The boot unit, {when} (CPU s)", program, first or own)
+    note(f"Both units, {when} (CPU s)", program, first + own)
+
+
+def booted(program):
+    note_start(program, "until 30 s after a real boot")
+    stop(program)
+    sh("systemctl disable tuned tuneprof tuneprof-boot")
+
+
+def boot():
+    """In a real boot the emulator's one thread is shared with udev, which distorts CPU times."""
+    for program in SERVICES * 2:
+        start(program)
+        sh(f"systemctl stop {program} tuneprof-boot")
+        if program == "tuneprof":  # it must take this for a new boot, on an untuned host
+            shutil.copytree("/var/lib/tuneprof", "/run/kept")
+            sh("tuneprof off; rm -rf /{var/lib,run}/tuneprof; mv /run/kept /var/lib/tuneprof")
+            sh("cat /proc/sys/kernel/random/uuid > /run/id")
+            sh("mount --bind /run/id /proc/sys/kernel/random/boot_id")
+        wait_until_idle()
+        sh(f"systemctl start {'tuneprof-boot' * (program == 'tuneprof')} {program}")
+        note_start(program, "started on an idle guest")
+        stop(program)
+        sh("umount /proc/sys/kernel/random/boot_id" * (program == "tuneprof"))
+
+
+def migrated():
+    start("tuned")
+    sh("cd /; tuneprof migrate --yes")
+    compare("tuneprof", ", migrated", "vda", COMMANDS["tuned"])
+    time.sleep(90)
+    note("Idle memory (MiB), migrated", "tuneprof", of_processes("VmRSS:") / 1024)
+    sh("cd /; tuneprof migrate --undo; systemctl stop tuneprof")
+    stop("tuned")
+
+
+def disks():
+    for program in SERVICES:
+        start(program)
+        wait_until_idle()
+        used, began = services_cpu(), time.monotonic()
+        sh("modprobe null_blk nr_devices=1000")
+        wait_until_tuned([f"nullb{number}" for number in reversed(range(1000))], 1)
+        note("A burst of 1,000 disks, until all are tuned (s)", program, time.monotonic() - began)
+        sh("udevadm settle -t 900")
+        wait_until_idle()
+        note("A burst of 1,000 disks, the service (CPU s)", program, services_cpu() - used)
+        compare(program, ", 1,000 disks", "nullb999")
+        stop(program)
+        sh("modprobe -r null_blk; udevadm settle -t 900")
+
+
+globals()[sys.argv[1]](*sys.argv[2:])

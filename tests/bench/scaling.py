@@ -21,7 +21,8 @@ def measure(host, words):
     argv = [sys.executable, "-c", LAUNCHER, "--root", host.root, *words]
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
     start = time.monotonic()
-    done = subprocess.run(argv, check=True, capture_output=True, env=environment)
+    done = subprocess.run(argv, check=False, capture_output=True, env=environment)
+    assert done.returncode == (words[0] == "lint"), done.stderr
     return time.monotonic() - start, int(done.stdout.split()[-1]) / 1024
 
 
@@ -33,6 +34,70 @@ def host_with(folder, disks):
         host.profile(f"disks{value}", f"[disk]\nreadahead = {value}")
         host.profile(f"small{value}", f"[sysctl]\nvm.swappiness = {value}")
     return host
+
+
+def with_interrupts(section):
+    def build(host, cpus):
+        for name in ("online", "present"):
+            host[f"/sys/devices/system/cpu/{name}"] = f"0-{cpus - 1}"
+        for cpu in range(cpus):
+            host[f"/sys/devices/system/cpu/cpu{cpu}/topology/physical_package_id"] = cpu // 64
+        for irq in range(30, 30 + 8 * cpus):
+            host[f"/proc/irq/{irq}/smp_affinity_list"] = f"0-{cpus - 1}"
+            host[f"/sys/kernel/irq/{irq}/actions"] = f"q{irq}"
+        host.profile("p", "[irq]\n" + section.format(half=cpus // 2))
+
+    return build
+
+
+def undefined_variables(host, count):
+    lines = (f"[variables]\nv{n} = 1\n[sysctl]\n-a.k{n} = ${{w{n}}}" for n in range(count))
+    host.profile("p", "\n".join(lines))
+
+
+def misspelt_keys(host, count):
+    host.profile("p", "\n".join(["[sysctl]", *(f"vm.swap{n} = 1" for n in range(count))]))
+
+
+def disks_in_sections(host, count):
+    for number in range(count):
+        host.disk(f"nullb{number}")
+    sections = (f"[disk.{n}]\ndevices = nullb{n}\nreadahead = 16" for n in range(count))
+    host.profile("p", "\n".join(sections))
+
+
+def interfaces_in_globs(host, count):
+    for number in range(count):
+        host[f"net.ipv4.conf.nic{number}.rp_filter"] = 0
+    lines = (f"net.ipv4.conf.nic{n}*.rp_filter = 1" for n in range(count // 10, count))
+    host.profile("p", "\n".join(["[sysctl]", *lines]))
+
+
+PLAN, LINT = ["plan", "p"], ["lint", "p"]
+GROWTH = {
+    "CPUs, each with 8 interrupts named": (
+        with_interrupts("of = name:q*\naffinity = 1-{half}"),
+        PLAN,
+        128,
+        1024,
+    ),
+    "the same, intersected": (
+        with_interrupts("of = name:q*\nmode = intersect\naffinity = 1-{half}"),
+        PLAN,
+        128,
+        1024,
+    ),
+    "the same, spread": (
+        with_interrupts("of = name:q*\nmode = spread\naffinity = local"),
+        PLAN,
+        128,
+        1024,
+    ),
+    "undefined variables": (undefined_variables, LINT, 200, 2000),
+    "misspelt keys": (misspelt_keys, LINT, 200, 2000),
+    "disks, each with a section": (disks_in_sections, PLAN, 100, 1000),
+    "interfaces, each with a glob": (interfaces_in_globs, PLAN, 100, 1000),
+}
 
 
 def compare(title, hosts, commands, rounds):
@@ -53,6 +118,11 @@ def compare(title, hosts, commands, rounds):
 
 def main():
     with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
+        for number, (what, (build, words, *counts)) in enumerate(GROWTH.items()):
+            hosts = [FakeHost(Path(scratch, f"{number}-{count}")) for count in counts]
+            for host, count in zip(hosts, counts):
+                build(host, count)
+            compare("{:,} to {:,} ".format(*counts) + what, hosts, [words], 3)
         hosts = [host_with(Path(scratch, str(count)), count) for count in (1000, 10000)]
         commands = [["plan", "disks16"], ["apply", "disks16"], ["verify"], ["apply", "disks32"]]
         compare("1,000 to 10,000 devices", hosts, commands, 3)

@@ -19,7 +19,7 @@ NOT_ON_A_SNAPSHOT = (
     "busctl *",
     "ansible-*",
     "tuneprof advise --seconds *",  # a snapshot has no load to sample
-    "tuneprof trial * -- pgbench *",
+    "tuneprof * -- pgbench *",
 )
 # Blocks for other programs to read, and plain text.
 NOT_EXAMPLES = ("", "text", "toml", "yaml")

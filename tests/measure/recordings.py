@@ -38,7 +38,7 @@ def recording(path, each_second, facts=None, memory=None, runnable=1):
             **growth,
             "cpu": {**cpus, "cpu": list(map(sum, zip(*cpus.values())))},
         }
-        for kind in ("cpu", "pressure", "events", "disk", "net", "node", "irq"):
+        for kind in ("cpu", "pressure", "events", "disk", "net", "node", "irq", "throttling"):
             rows = totals.setdefault(kind, {})
             for name, row in growth.get(kind, {}).items():
                 rows[name] = [a + b for a, b in zip(rows.get(name, [0] * len(row)), row)]

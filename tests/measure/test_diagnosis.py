@@ -104,6 +104,18 @@ CASES = {
         None,
     ),
     "nic-drops": (dict(each_second=nic(packets=9000, drops=90)), "network", "ring = rx 4096"),
+    "large-page-tables": (dict(each_second={}, memory={"PageTables": [GIB]}), "memory", None),
+    "memory-on-wrong-node": (
+        dict(each_second={}, facts={"placements": [{"name": "a", "node": 0, "kib": {"1": 9}}]}),
+        "memory",
+        None,
+    ),
+    "listen-overflows": (
+        dict(each_second={"events": {"listen_overflows": [9]}}),
+        "network",
+        "somaxconn = 16384",
+    ),
+    "cgroup-throttled": (dict(each_second={"throttling": {"/a.service": [10, 6]}}), "cpu", None),
     "link-full": (dict(each_second=nic(received=120 * 10**6)), "network", None),
     "backlog-drops": (
         dict(each_second={"events": {"backlog_drops": [9]}}),
@@ -123,6 +135,10 @@ def test_a_symptom_has_its_evidence_and_a_layer_that_loads(code, tuneprof, tmp_p
     assert any(symptom["evidence"].values())
     assert line in layer.read_text() if line else not symptom["suggestions"]
     tuneprof("plan", str(layer))
+    if bottleneck == "none":
+        assert found["optimize"] is None
+    else:
+        assert found["optimize"].endswith(f"--preset {bottleneck} -- COMMAND")
 
 
 def test_an_idle_host_with_one_burst_of_swap_and_stray_packets_is_fine(tuneprof, tmp_path):

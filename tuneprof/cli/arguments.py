@@ -20,6 +20,7 @@ class Command(NamedTuple):
     help: str  # short enough for one line of `tuneprof --help`
     examples: dict[str, str]  # the words after `tuneprof`, and what they do
     arguments: tuple[Argument, ...] = ()
+    takes_command: bool = False  # a benchmark, after `--`
 
 
 COMMON = (
@@ -374,6 +375,25 @@ _WRITING_PROFILES = (
     ),
 )
 
+_OF_A_BENCHMARK = (
+    Argument(
+        "--metric",
+        "compare the number that this finds in the benchmark's output, not its run time",
+        "REGEX",
+    ),
+    Argument("--higher-is-better", "a higher metric is better, as with a throughput"),
+    Argument("--prepare", "run this as root before each run; it is not timed", "COMMAND"),
+    Argument("--timeout", "how long one run may take (default: 10min)", "TIME"),
+    Argument("--user", "run the benchmark as this user", "USER"),
+    Argument("--seed", "make the same random choices as the command that had this seed", "N"),
+    Argument("--restart", "restart this service for each run, under that run's settings", "UNIT"),
+    Argument("--check", "after a restart, wait until this passes", "COMMAND"),
+    Argument("--check-timeout", "how long the check may take to pass (default: 30s)", "TIME"),
+    _HTML,
+    _OVERRULE,
+    _MESSAGE,
+)
+
 _MEASURING = (
     Command(
         "advise",
@@ -394,7 +414,7 @@ _MEASURING = (
     ),
     Command(
         "trial",
-        "measuring.trial",
+        "benchmarking.trial",
         "benchmark a profile's changes, to see which of them help",
         {
             "trial ./ideas.conf -- ./benchmark": "time ./benchmark with each change, and without",
@@ -404,24 +424,70 @@ _MEASURING = (
             Argument("names", "the profiles whose changes to measure", "NAME", "*"),
             _VAR,
             Argument("--together", "measure all the changes at once, not one at a time"),
-            Argument(
-                "--metric",
-                "compare the number that this finds in the benchmark's output, not its run time",
-                "REGEX",
-            ),
-            Argument("--higher-is-better", "a higher metric is better, as with a throughput"),
             Argument("--runs", "how many runs with each change, and with none (default: 10)", "N"),
             Argument("--warmups", "how many runs at the start do not count (default: 1)", "N"),
-            Argument("--prepare", "run this as root before each run; it is not timed", "COMMAND"),
-            Argument("--timeout", "how long one run may take (default: 10min)", "TIME"),
-            Argument("--user", "run the benchmark as this user", "USER"),
-            Argument("--seed", "run in the same order as the trial that had this seed", "N"),
             Argument("--keep", "keep the changes that help, as overrides"),
             Argument("--write", "save the changes that help as this new profile", "FILE"),
-            _HTML,
-            _OVERRULE,
-            _MESSAGE,
+            *_OF_A_BENCHMARK,
         ),
+        takes_command=True,
+    ),
+    Command(
+        "bisect",
+        "benchmarking.bisect",
+        "find which recent change made a benchmark slower, or fail",
+        {
+            "bisect -- ./benchmark": "search the changes of the last apply",
+            "bisect --good 12 --keep -- ./test": "search all since 12, and undo the culprits",
+        },
+        (
+            Argument(
+                "--good", "the last good transaction (default: the one before the newest)", "N"
+            ),
+            Argument("--max-runs", "the most runs that a noisy search may take", "N"),
+            Argument("--keep", "roll back the culprits, and only those"),
+            Argument("--write", "save the culprits' good values as this new profile", "FILE"),
+            *_OF_A_BENCHMARK,
+        ),
+        takes_command=True,
+    ),
+    Command(
+        "optimize",
+        "benchmarking.optimize",
+        "search for the values that are best for a benchmark",
+        {
+            "optimize --try vm.swappiness=1,10,60 -- ./benchmark": "find the best of three values",
+            "optimize --preset disk --dry-run": "see what a search of the disks would try",
+            "optimize --resume": "go on with a search that was interrupted",
+        },
+        (
+            Argument(
+                "--try",
+                "a setting, with a list such as 1,10,60 or a range such as 128K..8M",
+                "SETTING=VALUES",
+                repeats=True,
+            ),
+            Argument(
+                "--preset",
+                "try the usual settings of memory, disk, network or cpu",
+                "NAME",
+                repeats=True,
+            ),
+            Argument("--max-runs", "how many runs it may take (default: 120)", "N"),
+            Argument("--max-time", "how long it may take, such as 2h", "TIME"),
+            Argument(
+                "--require",
+                "accept only values under which this figure is below, or with > above, the limit",
+                "REGEX<LIMIT",
+                repeats=True,
+            ),
+            Argument("--dry-run", "show the values and the cost, and run nothing"),
+            Argument("--resume", "go on with the last search, from its saved runs"),
+            Argument("--keep", "keep the confirmed values, as overrides"),
+            Argument("--write", "save the confirmed values as this new profile", "FILE"),
+            *_OF_A_BENCHMARK,
+        ),
+        takes_command=True,
     ),
 )
 

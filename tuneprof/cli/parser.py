@@ -50,11 +50,12 @@ def parse_fully(words: Sequence[str]) -> tuple[Command, SimpleNamespace]:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    if command.name == "trial":
-        parser.usage = "tuneprof trial NAME... [OPTIONS] -- COMMAND..."
+    if command.takes_command:
+        names = "NAME... " * (command.arguments[0].name == "names")
+        parser.usage = f"tuneprof {command.name} {names}[OPTIONS] -- COMMAND..."
     for argument in (*command.arguments, *COMMON):
         parser.add(argument)
-    end = words.index("--") if command.name == "trial" and "--" in words else len(words)
+    end = words.index("--") if command.takes_command and "--" in words else len(words)
     given = parser.parse_intermixed_args([*words[:at], *words[at + 1 : end]])
     return command, SimpleNamespace(**vars(given), command=list(words[end + 1 :]))
 

@@ -24,6 +24,7 @@ def run(command: Command, arguments: SimpleNamespace, terminal: Terminal) -> int
     context.on_recovery = lambda recovered: show_changes.recovery(terminal, recovered)
     context.on_revert = lambda _: terminal.message("reverted", "an apply was not confirmed in time")
     context.on_line = lambda line: terminal.message("applying", short(line), "dim")
+    context.on_note = lambda text: terminal.message("note", text, "dim")
     context.ask = terminal.ask if terminal.can_ask() else None
     context.variables = _variables(getattr(arguments, "var", None) or ())
     context.give_reason(getattr(arguments, "message", None))

@@ -155,6 +155,9 @@ def decline(context: Context) -> Result:
 
 
 def off(context: Context, force: bool = False, dry_run: bool = False) -> Result:
+    if not dry_run and context.host.exists(store.MEASURING):
+        store.require_permission(context.host)
+        context.host.replace_file(store.MEASURING, None)  # which ends that command
     with writing(context, reverts=False, dry_run=dry_run) as writer:
         planned = context.plan({}, writer.state, Scope(None, force, force))
         return writer.carry_out(Request("off", None, {}, keep_going=True), planned)

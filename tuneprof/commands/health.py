@@ -31,9 +31,9 @@ class Health(NamedTuple):
         with guarding(host.root) as on_group:
             if why := self._once(host, time.monotonic() + self.timeout, on_group):
                 raise RefusedError(f"the check fails already, before any change: {why}")
-            yield Probe(lambda: self._settled(host, on_group), self.one_by_one, self.pause)
+            yield Probe(lambda: self.settled(host, on_group), self.one_by_one, self.pause)
 
-    def _settled(self, host: Host, on_group: Callable[[int], None]) -> str:
+    def settled(self, host: Host, on_group: Callable[[int], None]) -> str:
         """A service may need a while after a change, so it is tried until the time is up."""
         deadline = time.monotonic() + self.timeout
         while why := self._once(host, deadline, on_group):

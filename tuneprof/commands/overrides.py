@@ -29,10 +29,10 @@ def set_override(
     if not dry_run:
         store.require_permission(context.host)
     if not context.host.exists(store.JOURNAL):
-        _meant(context, setting, text)  # so that a bad value does not even leave a journal
+        meant(context, setting, text)  # so that a bad value does not even leave a journal
     with writing(context, dry_run=dry_run) as writer:
         require_confirmed(writer)
-        new = _meant(context, setting, text)
+        new = meant(context, setting, text)
         state = writer.state._replace(overrides=writer.state.overrides | new)
         winning = context.in_force(state)
         context.warn_of_rivals({id: winning[id] for id in new}, ())
@@ -40,7 +40,7 @@ def set_override(
         return writer.carry_out(request, context.plan(winning, state, Scope(new, overrules=force)))
 
 
-def _meant(context: Context, setting: str, text: str) -> dict[str, Override]:
+def meant(context: Context, setting: str, text: str) -> dict[str, Override]:
     knobs = naming.live_knobs(setting, context.registry)
     if not knobs:
         raise naming.no_such_setting(setting, context.registry, {})

@@ -14,6 +14,7 @@ from typing import Any
 if __name__ == "__main__":
     gc.disable()  # before the imports, which make much and no waste
 
+from tuneprof import regexes
 from tuneprof.daemon import jobs
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import Result, plain
@@ -38,6 +39,7 @@ def answer(context: Context, job: str, arguments: dict[str, Any]) -> dict[str, A
 
 def _do(text: bytes) -> None:
     request = json.loads(text)
+    regexes.start_afresh()
     context = Context(open_host(), request["user"], for_root=request["for_root"])
     print(json.dumps(answer(context, request["job"], request["arguments"])), flush=True)
 

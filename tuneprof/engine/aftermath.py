@@ -16,7 +16,18 @@ from tuneprof.journal.state import Override, Reason, State, Unconfirmed, boot_cl
 from tuneprof.plugin import renaming
 
 # The commands that say nothing of the layers, and so leave the notice of a fallback standing.
-_PASSING = ("boot", "hotplug", "repair", "set ", "unset ", "accept ", "trial", "revert")
+_PASSING = (
+    "boot",
+    "hotplug",
+    "repair",
+    "set ",
+    "unset ",
+    "accept ",
+    "trial",
+    "optimize",
+    "bisect",
+    "revert",
+)
 
 
 def goal_of(request: Request, old: State, reason: Reason | None) -> State:

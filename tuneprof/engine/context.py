@@ -45,6 +45,7 @@ class Context:
         # Set where a person can answer: shown these lines, do they want to go on?
         self.ask: Callable[[Sequence[str]], bool] | None = None
         self.on_line: Callable[[str], None] = lambda line: None  # of --one-by-one
+        self.on_note: Callable[[str], None] = lambda text: None  # before long work
         self.on_revert: Callable[[Result], None] = lambda result: None
 
     @cached_property

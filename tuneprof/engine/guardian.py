@@ -12,16 +12,22 @@ from tuneprof.engine.session import writing
 from tuneprof.host import open_host
 
 _DONE = -1
+Around = Callable[[], contextlib.AbstractContextManager[object]]
 
 
 @contextlib.contextmanager
-def guarding(root: str | None) -> Iterator[Callable[[int], None]]:
-    """Yields a way to name a running program's process group. Enter it before taking the lock."""
+def guarding(
+    root: str | None, around: Around = contextlib.nullcontext
+) -> Iterator[Callable[[int], None]]:
+    """Yields a way to name a running program's process group. Enter it before taking the lock.
+
+    The host is put back inside `around`.
+    """
     reader, writer = os.pipe()
     if (pid := os.fork()) == 0:
         try:
             os.close(writer)
-            _watch(reader, root)
+            _watch(reader, root, around)
         finally:
             os._exit(0)
     os.close(reader)
@@ -43,7 +49,7 @@ def kill_group(group: int) -> None:
         os.killpg(group, signal.SIGKILL)
 
 
-def _watch(reader: int, root: str | None) -> None:
+def _watch(reader: int, root: str | None, around: Around) -> None:
     os.setsid()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
@@ -52,5 +58,5 @@ def _watch(reader: int, root: str | None) -> None:
     if last > 0:
         kill_group(last)
     if last != _DONE:
-        with writing(Context(open_host(root)), reverts=False):  # opening the journal recovers
-            pass
+        with around(), writing(Context(open_host(root)), reverts=False):
+            pass  # opening the journal recovers

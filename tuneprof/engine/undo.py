@@ -33,6 +33,7 @@ _ASKED_FOR = (
     "repair",
     "rollback --to",
     "trial --keep",
+    "optimize --keep",
 )
 
 

@@ -297,7 +297,7 @@ class Host:
 
     def meminfo(self, path: str = "/proc/meminfo") -> dict[str, int]:
         """Sizes in bytes, and counts as they are."""
-        rows = re.findall(r"(\S+): +([0-9]+)( kB)?", self.read_or(path))
+        rows = re.findall(r"(\S+):[ \t]+([0-9]+)( kB)?", self.read_or(path))
         return {name: int(number) * (1024 if kib else 1) for name, number, kib in rows}
 
     @cached_property

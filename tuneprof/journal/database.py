@@ -288,6 +288,12 @@ class Journal:
         rows = self._rows("SELECT max(id) FROM transactions WHERE time <= ?", time)
         return rows[0][0] if rows else None
 
+    def newest_retuning(self) -> int | None:
+        """The newest transaction that changed the layers or the overrides."""
+        if self._version < FORMAT:
+            self.detach()
+        return self._rows("SELECT max(txn) FROM tunings")[0][0] or None
+
     def retunes(self, transaction: int) -> bool:
         """Did it change the layers or the overrides?"""
         return bool(self._tunings("txn = ?", transaction))

@@ -28,6 +28,8 @@ FOLDER = "/var/lib/tuneprof"
 JOURNAL = f"{FOLDER}/journal.db"
 PRIVATE_COPY = f"{FOLDER}/state-private.json"  # only while the published one leaves something out
 LOCK = f"{FOLDER}/lock"
+QUEUE = f"{FOLDER}/queue"  # whoever waits for the lock holds a shared one on this
+MEASURING = f"{FOLDER}/measuring"  # a trial or search goes on only while this names it
 LOCK_WAIT = 30.0
 
 
@@ -139,13 +141,36 @@ def locked(host: Host, patience: float | None = None) -> Iterator[None]:
 
 
 def _wait_for(lock: int, host: Host, patience: float) -> None:
+    if _takes(lock):
+        return
     deadline = time.monotonic() + patience
-    while True:
-        try:
-            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+    with _queue(host) as queue:
+        fcntl.flock(queue, fcntl.LOCK_SH)
+        while not _takes(lock):
             if time.monotonic() > deadline:
                 message = f"another tuneprof command has been running for over {patience:g} s"
-                raise BusyError(message, "try again when it has finished") from None
+                raise BusyError(message, "try again when it has finished")
             host.progress("waiting for another tuneprof command")
             time.sleep(0.05)
+
+
+def _takes(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def _queue(host: Host) -> Iterator[int]:
+    descriptor = os.open(host.real(QUEUE), os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def is_awaited(host: Host) -> bool:
+    with _queue(host) as queue:
+        return not _takes(queue)

@@ -35,6 +35,10 @@ class TrialError(TuneprofError):
     code = "benchmark"
 
 
+class Interrupted(TrialError):
+    """Unlike the others, it says nothing about the settings."""
+
+
 class Benchmark(NamedTuple):
     command: Sequence[str]
     prepare: Sequence[str]
@@ -42,6 +46,7 @@ class Benchmark(NamedTuple):
     higher_is_better: bool
     timeout: float
     user: str | None
+    required: Sequence[str] = ()  # regexes for further figures
 
     def check(self) -> None:
         for argv in filter(None, (self.command, self.prepare)):
@@ -51,10 +56,11 @@ class Benchmark(NamedTuple):
                     "no shell is used: write sh -c '...' for one",
                 )
         try:
-            re.compile(self.metric or "")
+            for regex in (self.metric or "", *self.required):
+                re.compile(regex)
             self.identity()
         except (re.error, OverflowError, RecursionError) as error:
-            raise UsageError(f"--metric is not a regular expression: {error}") from error
+            raise UsageError(f"{quoted(regex)} is not a regular expression: {error}") from error
         except KeyError:
             raise UsageError(f"there is no user {quoted(self.user or '')}") from None
 
@@ -80,12 +86,14 @@ class Runner:
     ) -> None:
         self.benchmark, self._should_stop, self._on_group = benchmark, should_stop, on_group
 
-    def measure(self) -> float:
+    def measure(self) -> list[float]:
+        """The metric, and then each required figure."""
         benchmark = self.benchmark
         if benchmark.prepare:  # as root, since it may have to drop caches
             self._run("--prepare", benchmark.prepare, {})
         seconds, output = self._run("the benchmark", benchmark.command, benchmark.identity())
-        return seconds if benchmark.metric is None else metric_in(output, benchmark.metric)
+        metric = seconds if benchmark.metric is None else metric_in(output, benchmark.metric)
+        return [metric, *(metric_in(output, each, "--require") for each in benchmark.required)]
 
     def _run(self, what: str, argv: Sequence[str], identity: dict[str, Any]) -> tuple[float, str]:
         ended: list[float] = []
@@ -117,7 +125,7 @@ class Runner:
             output.seek(max(0, os.fstat(output.fileno()).st_size - _MOST_OUTPUT))
             text = output.read().decode(errors="replace")
         if self._should_stop():
-            raise TrialError("interrupted")
+            raise Interrupted("interrupted")
         if is_cut_short:
             raise TrialError(f"{what} did not finish in {self.benchmark.timeout:g} s")
         if child.returncode:
@@ -131,19 +139,19 @@ def _note_end(child: subprocess.Popen[bytes], ended: list[float]) -> None:
     ended.append(time.perf_counter())
 
 
-def metric_in(output: str, regex: str) -> float:
+def metric_in(output: str, regex: str, option: str = "--metric") -> float:
     """The last match's first group, or the whole match."""
     try:
         with regexes.limited(regex, re.MULTILINE) as pattern:
             matches = list(pattern.finditer(output))
     except BadValueError as error:
-        raise TrialError(f"--metric: {error}") from error
+        raise TrialError(f"{option}: {error}") from error
     if not matches:
         raise TrialError(
-            f"--metric is not in the output, which ends {quoted(output.strip()[-55:])}"
+            f"{option} is not in the output, which ends {quoted(output.strip()[-55:])}"
         )
     text = matches[-1][min(1, matches[-1].re.groups)] or ""
     with contextlib.suppress(ValueError):
         if math.isfinite(number := float(text)):
             return number
-    raise TrialError(f"--metric found {quoted(text)}, which is not a plain number")
+    raise TrialError(f"{option} found {quoted(text)}, which is not a plain number")

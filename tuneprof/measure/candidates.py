@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from tuneprof.engine import describe, wants
 from tuneprof.engine.context import Context
-from tuneprof.engine.planner import Plan, Scope
+from tuneprof.engine.planner import Plan
 from tuneprof.engine.results import Setting
-from tuneprof.engine.steps import Step
 from tuneprof.engine.transaction import refuse_if_blocked
 from tuneprof.errors import Source
-from tuneprof.journal.state import State
+from tuneprof.measure.rig import Rig, Setup
 from tuneprof.plugin import Want
 from tuneprof.profile.model import Profile
 from tuneprof.profile.writing import Line, profile_text
@@ -22,26 +21,17 @@ class Candidate(NamedTuple):
     plan: Plan
 
 
-def _why_not(step: Step) -> str:
-    if step.knob.action or step.knob.is_final(step.after or ""):
-        return "it cannot be undone, so it cannot be tried"
-    return step.knob.lag and f"it cannot be tried: it {step.knob.lag.removeprefix('it ')}"
-
-
 def find(
-    context: Context,
     profile: Profile,
     layered: Sequence[Want],
-    state: State,
+    rig: Rig,
+    setup: Setup,
     together: bool,
-    force: bool,
 ) -> tuple[list[Candidate], list[Setting]]:
     """One for each line of the layers that would change something; and what cannot be tried."""
-    in_force = wants.of_records(state.records, context.registry)
 
     def planned(name: str, own: dict[str, Want]) -> Candidate:
-        winning = wants.with_companions(in_force | own, context.registry)
-        return Candidate(name, own, context.plan(winning, state, Scope(own, overrules=force)))
+        return Candidate(name, own, rig.plan(own))
 
     winners = wants.winners(layered)
     whole = planned("", winners).plan
@@ -52,7 +42,7 @@ def find(
     for step in whole.steps:
         if step.is_effect or (want := winners.get(step.knob.id)) is None:
             continue
-        if why := _why_not(step):
+        if why := setup.why_not(step):
             skipped.append(
                 describe.setting(step.knob, "skipped", want.goal, step.before, step.source, why)
             )

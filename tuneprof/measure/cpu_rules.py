@@ -82,4 +82,19 @@ def governor(span: Span) -> Iterator[Symptom]:
         )
 
 
-RULES = (all_cpus, one_cpu, governor)
+def quotas(span: Span) -> Iterator[Symptom]:
+    for cgroup in span.after.get("throttling", ()):
+        periods, stopped = span.growth("throttling", cgroup, 2)
+        if periods >= 10 and (percent := 100 * stopped / periods) >= 10:
+            yield Symptom(
+                "cgroup-throttled",
+                CPU,
+                40 + percent / 2,
+                f"{cgroup} is stopped when it has used up its CPU quota.",
+                {"periods throttled %": percent},
+                NO_SETTING + "raise its `CPUQuota=` or its container's limit, or give it CPUs of "
+                "its own with `[unit] cpus`.",
+            )
+
+
+RULES = (all_cpus, one_cpu, governor, quotas)

@@ -1,5 +1,9 @@
 """Names the bottleneck in a recording. Pure."""
 
+from __future__ import annotations
+
+import shlex
+
 from tuneprof.measure import cpu_rules, disk_rules, memory_rules, network_rules
 from tuneprof.measure.rates import DiskRates, Span
 from tuneprof.measure.sampling import Recording
@@ -15,6 +19,7 @@ class Advice(NamedTuple):
     figures: dict[str, float]
     findings: tuple[Symptom, ...]
     disks: tuple[DiskRates, ...]
+    optimize: str | None  # the command that searches the bottleneck's settings
 
 
 def advise(recording: Recording) -> Advice:
@@ -30,8 +35,24 @@ def advise(recording: Recording) -> Advice:
     figures |= {f"{name} pressure %": span.pressure(name) for name in span.after["pressure"]}
     ordered = sorted(found, key=lambda each: each.resource != bottleneck)
     return Advice(
-        span.facts["host"], span.seconds, bottleneck, figures, tuple(ordered), tuple(span.disks())
+        span.facts["host"],
+        span.seconds,
+        bottleneck,
+        figures,
+        tuple(ordered),
+        tuple(span.disks()),
+        _search(span, bottleneck),
     )
+
+
+def _search(span: Span, bottleneck: str) -> str | None:
+    if bottleneck == "none":
+        return None
+    # The preset takes the disks that are mounted first, which need not be the busy one.
+    busiest = [span.facts["disks"][each.name]["label"] for each in span.disks()[:1]]
+    tries = [["--try", f"{disk}:readahead=16K..8M"] for disk in busiest if bottleneck == "disk"]
+    words = ["tuneprof", "optimize", *(tries[0] if tries else ()), "--preset", bottleneck]
+    return f"{shlex.join(words)} -- COMMAND"
 
 
 def as_layer(advice: Advice) -> str:

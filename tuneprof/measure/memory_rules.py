@@ -164,4 +164,42 @@ def huge_pages(span: Span) -> Iterator[Symptom]:
         )
 
 
-RULES = (swapping, oom_kills, system_v, numa, huge_pages)
+def page_tables(span: Span) -> Iterator[Symptom]:
+    """Each process that maps a database's shared memory has its own tables for all of it."""
+    tables, shared, total, free = (
+        span.level("memory", name)
+        for name in ("PageTables", "Shmem", "HugePages_Total", "HugePages_Free")
+    )
+    percent = 100 * share(tables, span.level("memory", "MemTotal"))
+    if total == free and percent >= 2 and tables >= 64 * _MIB:
+        yield Symptom(
+            "large-page-tables",
+            MEMORY,
+            min(70, 10 * percent),
+            "Page tables take much memory, and no huge page is in use.",
+            {
+                "page tables MiB": tables / _MIB,
+                "of RAM %": percent,
+                "shared memory MiB": shared / _MIB,
+            },
+            "Give the database huge pages: `tuneprof recommend` sizes the pool. They need its "
+            "restart, so measure them with `tuneprof trial --restart`.",
+        )
+
+
+def wrong_node(span: Span) -> Iterator[Symptom]:
+    for each in span.facts.get("placements", ()):
+        whole, node = sum(each["kib"].values()), each["node"]
+        remote = 100 - 100 * share(each["kib"].get(str(node), 0), whole)
+        if whole and remote >= 50:
+            yield Symptom(
+                "memory-on-wrong-node",
+                MEMORY,
+                remote * 0.4,
+                f"{each['name']} runs on node {node}, but most of its memory is on others.",
+                {"remote %": remote, "MiB": whole / 1024},
+                f"Give its service `[unit] numa_policy = bind:{node}`, and restart it.",
+            )
+
+
+RULES = (swapping, oom_kills, system_v, numa, huge_pages, page_tables, wrong_node)

@@ -71,4 +71,19 @@ def backlog(span: Span) -> Iterator[Symptom]:
         )
 
 
-RULES = (nics, backlog)
+def listen_queues(span: Span) -> Iterator[Symptom]:
+    if (each_second := span.rate("listen_overflows")) >= 0.5:
+        length = (span.facts["sysctl"].get("net.core.somaxconn") or [4096])[0]
+        yield Symptom(
+            "listen-overflows",
+            NETWORK,
+            55,
+            "New connections overflow a listen queue, and wait a second or more to try again.",
+            {"overflows a second": each_second, "somaxconn": length},
+            "Raise the limit and the program's own backlog, and then restart the program. If it "
+            "accepts too slowly, use a connection pool.",
+            sysctl("net.core.somaxconn", min(65535, 4 * length)) * (length < 65535),
+        )
+
+
+RULES = (nics, backlog, listen_queues)

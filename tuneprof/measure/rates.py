@@ -45,8 +45,8 @@ class Span:
 
     def growth(self, kind: str, name: str, width: int = 1) -> list[int]:
         """A counter that wrapped, or a device that came or went, counts as nothing."""
-        new = self.after[kind].get(name, [0] * width)
-        old = self.before[kind].get(name, [0] * len(new) if kind == "disk" else new)
+        new = self.after.get(kind, {}).get(name, [0] * width)
+        old = self.before.get(kind, {}).get(name, [0] * len(new) if kind == "disk" else new)
         return [max(0, b - a) for a, b in zip(old, new)]
 
     def rate(self, event: str) -> float:

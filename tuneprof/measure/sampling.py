@@ -7,6 +7,7 @@ from typing import Any
 
 from tuneprof.errors import Problem, ProfileError, Source, reason_of
 from tuneprof.host import Host, files
+from tuneprof.measure import processes
 from tuneprof.plugins.disk.devices import Disks
 from tuneprof.plugins.net import reports
 from tuneprof.plugins.net.knobs import show_command
@@ -16,9 +17,9 @@ FORMAT = 1
 _MOST_SAMPLES = 120
 _EVENTS = "pswpin pswpout oom_kill compact_stall thp_fault_alloc thp_fault_fallback".split()
 _MEMORY = """MemTotal MemAvailable Cached Dirty HugePages_Total HugePages_Free HugePages_Rsvd
-    Hugepagesize""".split()
+    Hugepagesize PageTables Shmem""".split()
 _SYSCTLS = """vm/swappiness vm/zone_reclaim_mode vm/overcommit_memory kernel/shmall kernel/shmmax
-    kernel/shmmni kernel/sem kernel/msgmni net/core/netdev_max_backlog""".split()
+    kernel/shmmni kernel/sem kernel/msgmni net/core/netdev_max_backlog net/core/somaxconn""".split()
 # By kind of counter, then by name.
 Counters = dict[str, dict[str, list[int]]]
 
@@ -49,7 +50,16 @@ def _interrupts(host: Host) -> dict[str, list[int]]:
     }
 
 
-def _sample(host: Host, with_interrupts: bool) -> Counters:
+def _tcp_counter(host: Host, name: str) -> int:
+    rows = [
+        line.split()
+        for line in host.read_or("/proc/net/netstat").splitlines()
+        if line.startswith("TcpExt:")
+    ]
+    return int(dict(zip(*rows)).get(name, 0)) if len(rows) == 2 else 0
+
+
+def _sample(host: Host, cgroups: list[str], with_interrupts: bool) -> Counters:
     disks = _rows(host.read_or("/proc/diskstats"), 2)
     stat, events, memory = (
         _rows(host.read_or("/proc/stat")),
@@ -68,6 +78,7 @@ def _sample(host: Host, with_interrupts: bool) -> Counters:
         "events": {
             **{name: events[name] for name in _EVENTS if name in events},
             "backlog_drops": [sum(int(row[1], 16) for row in backlogs)],
+            "listen_overflows": [_tcp_counter(host, "ListenOverflows")],
         },
         "memory": {name: [memory[name]] for name in _MEMORY if name in memory},
         "disk": {name: row[:11] for name, row in disks.items() if any(row)},
@@ -80,6 +91,7 @@ def _sample(host: Host, with_interrupts: bool) -> Counters:
             path.split("/")[-2]: [row[0] for row in _rows(host.read_or(path)).values()][:3]
             for path in host.glob("/sys/devices/system/node/node*/numastat")
         },
+        "throttling": processes.throttling(host, cgroups),
         "irq": _interrupts(host) if with_interrupts else {},
     }
 
@@ -134,6 +146,7 @@ def _facts(host: Host, first: Counters, last: Counters) -> dict[str, Any]:
             for name, disk in disks.by_name.items()
             if name in last["disk"]
         },
+        "placements": processes.placements(host),
         "speeds": {nic: host.read_or(f"/sys/class/net/{nic}/speed") for nic in last["net"]},
         "rings": {nic: _largest_ring(host, nic) for nic in dropping},
     }
@@ -141,12 +154,13 @@ def _facts(host: Host, first: Counters, last: Counters) -> dict[str, Any]:
 
 def record(host: Host, seconds: float) -> Recording:
     count = max(2, min(_MOST_SAMPLES, round(seconds)))
+    cgroups = processes.limited_cgroups(host)
     start, times, samples = time.monotonic(), [], []
     for index in range(count + 1):
         host.progress(f"sampling: {seconds - seconds * index / count:.0f} s left")
         time.sleep(max(0, start + seconds * index / count - time.monotonic()))
         times.append(time.monotonic() - start)
-        samples.append(_sample(host, with_interrupts=index in (0, count)))
+        samples.append(_sample(host, cgroups, with_interrupts=index in (0, count)))
     return Recording(_facts(host, samples[0], samples[-1]), times, samples)
 
 

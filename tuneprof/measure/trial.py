@@ -3,27 +3,20 @@
 from __future__ import annotations
 
 import random
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
-from tuneprof.engine import describe, signals
+from tuneprof.engine import describe
 from tuneprof.engine.context import Context
-from tuneprof.engine.guardian import guarding
-from tuneprof.engine.planner import Scope
 from tuneprof.engine.request import Request
-from tuneprof.engine.results import Result, Setting
-from tuneprof.engine.session import require_confirmed, writing
-from tuneprof.engine.transaction import Writer
+from tuneprof.engine.results import Setting
 from tuneprof.errors import Problem, RefusedError
-from tuneprof.host import other_tuner
-from tuneprof.journal import store
 from tuneprof.journal.history import CHANGE, Change
 from tuneprof.journal.state import Failure, Override
 from tuneprof.measure import candidates, statistics
-from tuneprof.measure.benchmark import Benchmark, Runner, TrialError
+from tuneprof.measure.benchmark import TrialError
 from tuneprof.measure.candidates import Candidate
-from tuneprof.measure.tentative import Tentative
+from tuneprof.measure.rig import Progress, Rig, Setup, rigged
 from tuneprof.tuples import NamedTuple
 
 
@@ -33,7 +26,6 @@ class Design(NamedTuple):
     together: bool
     keep: bool
     seed: int
-    force: bool = False
 
 
 class Tried(NamedTuple):
@@ -74,23 +66,19 @@ class Trial(NamedTuple):
     transaction: int | None = None  # the one that kept the winners
 
 
-def trial(context: Context, names: Sequence[str], benchmark: Benchmark, design: Design) -> Trial:
-    store.require_permission(context.host)
-    other_tuner.require_not_tuning(context.host)
-    benchmark.check()
+def trial(context: Context, names: Sequence[str], setup: Setup, design: Design) -> Trial:
+    setup.check(context)
+    benchmark = setup.benchmark
     profile = context.read_layers(names, context.variables, may_run=True)
     context.read_state()
     layered = context.wants_of(profile)
     context.require_programs_ran()
-    with guarding(context.host.root) as on_group, writing(context) as writer:
-        require_confirmed(writer)
-        found, skipped = candidates.find(
-            context, profile, layered, writer.state, design.together, design.force
-        )
+    with rigged(context, f"trial {' '.join(names)}", setup) as rig:
+        found, skipped = candidates.find(profile, layered, rig, setup, design.together)
         if not found:
             reasons = "; ".join(f"{each.name}: {each.note}" for each in skipped[:3])
             raise RefusedError("there is nothing to try", reasons or "it is all in place already")
-        runs = _measure(writer, f"trial {' '.join(names)}", found, benchmark, design, on_group)
+        runs = _measure(rig, found, setup, design)
         baseline = [run.value for run in runs if run.result is None]
         results = []
         for index, each in enumerate(found):
@@ -100,11 +88,12 @@ def trial(context: Context, names: Sequence[str], benchmark: Benchmark, design: 
             source = "" if design.together else str(next(iter(each.wants.values())).source)
             results.append(Tried(each.name, source, *effect, fmean(values), False, changes))
         better = [(c, r) for c, r in zip(found, results) if r.verdict == "better"]
-        kept = (
-            _keep(writer, [each for each, _ in better], design.force)
-            if design.keep and better
-            else None
-        )
+        new = {
+            id: Override(want.knob.name, want.goal, "trial", want.knob.is_private())
+            for each, _ in better
+            for id, want in each.wants.items()
+        }
+        kept = rig.keep(Request("trial --keep", None, new)) if design.keep and new else None
     measured = {
         want.source: f"measured: {r.effect:+.1f}% ({r.low:+.1f}% to {r.high:+.1f}%)"
         for candidate, r in better
@@ -113,7 +102,7 @@ def trial(context: Context, names: Sequence[str], benchmark: Benchmark, design: 
     summary = f"What helped {benchmark.command[0]} on {context.host.uname[1]}"
     is_kept = bool(kept and not kept.exit_code)
     return Trial(
-        kept.exit_code if kept else 0,
+        rig.exit_code(kept),
         profile.names,
         tuple(benchmark.command),
         benchmark.metric,
@@ -125,58 +114,27 @@ def trial(context: Context, names: Sequence[str], benchmark: Benchmark, design: 
         candidates.as_profile(context, profile, measured, summary),
         kept.changes if kept else (),
         tuple(skipped),
-        kept.failures if kept else (),
+        (*(kept.failures if kept else ()), *rig.failures),
         context.warnings(),
         kept.transaction if kept else None,
     )
 
 
-def _measure(
-    writer: Writer,
-    command: str,
-    found: Sequence[Candidate],
-    benchmark: Benchmark,
-    design: Design,
-    on_group: Callable[[int], None],
-) -> list[Run]:
-    host = writer.context.host
+def _measure(rig: Rig, found: Sequence[Candidate], setup: Setup, design: Design) -> list[Run]:
     order = [0] * design.warmups + statistics.schedule(
         len(found), design.runs, random.Random(design.seed)
     )
-    report, start, runs = host.progress, time.monotonic(), []
-    with signals.deferred(host) as was_interrupted, Tentative(writer, command) as tentative:
-        runner = Runner(benchmark, was_interrupted, on_group)
-        for done, chosen in enumerate(order):
-            elapsed = time.monotonic() - start
-            left = f", about {_duration(elapsed / done * (len(order) - done))} left" if done else ""
-            report(f"run {done + 1} of {len(order)}{left}")
-            with tentative.applied(found[chosen - 1].plan.steps if chosen else ()):
-                try:
-                    value = runner.measure()
-                except TrialError as error:
-                    setting = f" (with {found[chosen - 1].name})" if chosen else ""
-                    raise TrialError(error.message + setting, "the host is as it was") from error
-            if done >= design.warmups:
-                runs.append(Run(elapsed, chosen - 1 if chosen else None, value))
+    if restarts := setup.restarts(rig.context, str(len(order))):
+        rig.context.on_note(restarts)
+    progress, runs = Progress(rig.context), []
+    for done, chosen in enumerate(order):
+        progress.begin_run(done + 1, len(order))
+        elapsed = progress.elapsed
+        try:
+            value = rig.run(found[chosen - 1].wants if chosen else {})[0]
+        except TrialError as error:
+            setting = f" (with {found[chosen - 1].name})" if chosen else ""
+            raise TrialError(error.message + setting, "the host is as it was") from error
+        if done >= design.warmups:
+            runs.append(Run(elapsed, chosen - 1 if chosen else None, value))
     return runs
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
-
-
-def _keep(writer: Writer, winners: Sequence[Candidate], force: bool) -> Result:
-    context, state = writer.context, writer.state
-    new = {
-        id: Override(want.knob.name, want.goal, "trial", want.knob.is_private())
-        for each in winners
-        for id, want in each.wants.items()
-    }
-    context.live.clear()
-    overrides = state.overrides | new
-    plan = context.plan(
-        context.in_force(state._replace(overrides=overrides)), state, Scope(new, overrules=force)
-    )
-    return writer.carry_out(
-        Request("trial --keep", state.layers, overrides, keep_going=bool(plan.blocked())), plan
-    )

@@ -1,4 +1,4 @@
-"""The pages of advise, trial and verify."""
+"""The pages of advise, trial, optimize, bisect and verify."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ from tuneprof import __version__
 from tuneprof.engine.results import Setting, Verification
 from tuneprof.engine.verify import FAILING
 from tuneprof.legible import visible
+from tuneprof.measure.bisect import Bisection
 from tuneprof.measure.diagnosis import Advice
+from tuneprof.measure.optimize import Optimum
 from tuneprof.measure.rates import Span
 from tuneprof.measure.sampling import Recording
 from tuneprof.measure.trial import Trial
@@ -165,6 +167,91 @@ def trial(found: Trial, host: str) -> str:
             "<h2>Runs</h2>",
             plots.over_time(metric, series, from_zero=False),
             _table("Settings", ("Setting", "Without", "With", "Now", "Source"), changes),
+            _settings("Not tried", found.skipped),
+        ],
+    )
+
+
+def _caption(found: Optimum | Bisection) -> str:
+    what = "wall time" if found.metric is None else "the metric"
+    return f"change in {what}, % ({'higher' if found.higher_is_better else 'lower'} is better)"
+
+
+def _runs(points: Iterable[tuple[str, float, float | None]]) -> str:
+    series: dict[str, tuple[list[float], list[float]]] = {}
+    for label, at, value in points:
+        if value is not None:
+            for column, number in zip(series.setdefault(label, ([], [])), (at, value)):
+                column.append(number)
+    return "<h2>Runs</h2>" + plots.over_time("result", series, from_zero=False) if series else ""
+
+
+def optimum(found: Optimum, host: str) -> str:
+    base = tuple(next(v.value for v in each.levels if v.in_force) for each in found.settings)
+    estimates = [
+        (
+            f"{each.name} = {v.value}",
+            "better" * (v.value == each.chosen),
+            v.effect,
+            v.low or 0,
+            v.high or 0,
+        )
+        for each in found.settings
+        for v in each.levels
+        if v.effect is not None and not v.in_force
+    ]
+    confirmation = ""
+    if found.effect is not None:
+        row = ("all together", found.verdict, found.effect, found.low or 0, found.high or 0)
+        confirmation = "<h2>Confirmation</h2>" + plots.intervals(_caption(found), [row])
+    settings = ((e.name, now, e.chosen or "as it is") for e, now in zip(found.settings, base))
+    bad = ((e.name, v.value, v.bad) for e in found.settings for v in e.levels if v.bad)
+    return _page(
+        wording.optimum_verdict(found),
+        host,
+        f"{shlex.join(found.command)}. Only the confirmation counts as the gain. It holds with 95%"
+        " confidence. Each value's effect is an estimate, beside the value in force.",
+        [
+            confirmation,
+            _table("Settings", ("Setting", "In force", "Best"), settings),
+            "<h2>Each value's effect</h2>" + plots.intervals(_caption(found), estimates)
+            if estimates
+            else "",
+            _table("Bad values", ("Setting", "Value", "Why"), bad),
+            _runs(
+                (
+                    "search"
+                    if r.phase != "confirm"
+                    else "in force"
+                    if r.values == base
+                    else "best",
+                    r.at,
+                    r.value,
+                )
+                for r in found.runs
+            ),
+        ],
+    )
+
+
+def bisection(found: Bisection, host: str) -> str:
+    guilty = [suspect for culprit in found.culprits for suspect in culprit.suspects]
+    labels = {(): "good", tuple(range(len(found.suspects))): "now"}
+    rows = (
+        ("worse" * (each in guilty), str(c.id or ""), c.name, c.before_text, c.after_text, c.source)
+        for each in sorted(found.suspects, key=lambda suspect: suspect not in guilty)
+        for c in each.changes
+    )
+    effects = (("now, against good", found.regression), ("without the culprits", found.recovery))
+    shown = [(label, *effect) for label, effect in effects if effect]
+    return _page(
+        wording.bisection_verdict(found),
+        host,
+        f"{shlex.join(found.command)}. {' '.join(wording.bisection_evidence(found))}",
+        [
+            plots.intervals(_caption(found), shown) if shown else "",
+            _table("Changes", ("", "Number", "Setting", "Good", "Now", "Source"), rows),
+            _runs((labels.get(r.in_force, "a mix"), r.at, r.value) for r in found.runs),
             _settings("Not tried", found.skipped),
         ],
     )

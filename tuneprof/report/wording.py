@@ -1,9 +1,14 @@
 """What the terminal and the pages both say."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 
+from tuneprof.measure.bisect import Bisection
 from tuneprof.measure.diagnosis import Advice
+from tuneprof.measure.optimize import Optimum
 from tuneprof.measure.rates import DiskRates
+from tuneprof.measure.statistics import Effect
 from tuneprof.measure.symptom import Suggestion
 from tuneprof.measure.trial import Trial, Tried
 
@@ -51,3 +56,41 @@ def trial_row(each: Tried) -> tuple[str, ...]:
 def trial_verdict(trial: Trial) -> str:
     better = sum(each.verdict == "better" for each in trial.results)
     return f"{better} of {len(trial.results)} change{'s' * (len(trial.results) > 1)} helped"
+
+
+def interval(effect: Effect | Optimum) -> str:
+    return f"{effect.effect:+.1f}% ({effect.low:+.1f}% to {effect.high:+.1f}%)"
+
+
+def optimum_verdict(found: Optimum) -> str:
+    if found.verdict != "better":
+        return f"Nothing here helps: in {len(found.runs)} runs, {found.note}"
+    fresh = sum(run.phase == "confirm" for run in found.runs)
+    what = "the metric" if found.metric else "the time"
+    return (
+        f"Confirmed on {fresh} fresh runs of {len(found.runs)}: {what} changes by {interval(found)}"
+    )
+
+
+def bisection_verdict(found: Bisection) -> str:
+    runs, count = f"{len(found.runs)} runs", len(found.culprits)
+    if found.verdict == "found":
+        return f"{count} culprit{'s' * (count > 1)} among {len(found.suspects)} changes, in {runs}"
+    if found.verdict == "no-regression":
+        return f"There is no regression since transaction {found.good} that {runs} could show"
+    return f"No culprit could be confirmed in {runs}"
+
+
+def bisection_evidence(found: Bisection) -> list[str]:
+    if found.pass_or_fail:
+        passes = f"It passes with the tuning of transaction {found.good}, and fails now."
+        return [passes if found.culprits else "It fails only now and then, whatever the tuning."]
+    lines = [
+        f"{label}: {interval(effect)}."
+        for label, effect in (
+            (f"Now, against transaction {found.good}", found.regression),
+            ("Without the culprits, against now, on fresh runs", found.recovery),
+        )
+        if effect
+    ]
+    return lines + ["Without them it is still worse than it was."] * (not found.explains_all)

@@ -68,3 +68,32 @@ def test_disk_figures_agree_with_iostat(guest):
     for ours, name in names.items():
         print(f"{name}: {found['disks'][0][ours]:.2f}, iostat {theirs[name]}")
         assert found["disks"][0][ours] == pytest.approx(theirs[name], rel=0.1)
+
+
+DATABASE = """
+import os, socket
+os.sched_setaffinity(0, {2, 3})
+memory = bytearray(b"x") * (200 << 20)
+os.sched_setaffinity(0, {0, 1})
+listener = socket.create_server(("127.0.0.1", 9778), backlog=1)
+open("/tmp/ready", "w").close()
+while True:
+    with socket.socket() as link:
+        link.setblocking(False)
+        link.connect_ex(("127.0.0.1", 9778))
+        sum(range(20000))
+"""
+
+
+@pytest.mark.exhaustive
+def test_a_full_listen_queue_a_cpu_quota_and_memory_on_the_wrong_node(guest):
+    guest.preset("kernel.numa_balancing", 0)
+    guest.put("/tmp/database.py", DATABASE)
+    guest.afterwards("systemctl stop database; rm /tmp/ready")
+    guest.sh("systemd-run -q -u database python3 /tmp/database.py")
+    guest.sh("until test -e /tmp/ready; do sleep 1; done")
+    guest.sh("systemctl set-property --runtime database CPUQuota=20%")
+    found = guest.tuneprof("advise", "--seconds", "5")
+    codes = {each["code"] for each in found["findings"]}
+    assert codes >= {"listen-overflows", "cgroup-throttled", "memory-on-wrong-node"}
+    assert guest.sh(found["optimize"].replace("-- COMMAND", "--dry-run")).endswith("was run.")

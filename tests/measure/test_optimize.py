@@ -1,0 +1,284 @@
+"""optimize and bisect on a snapshot, with a shell script for a benchmark."""
+
+import subprocess
+import sys
+import time
+
+import pytest
+
+from tests.command import checked_json, moves
+from tuneprof.cli import main
+from tuneprof.host.snapshot import SnapshotHost
+from tuneprof.measure import tape
+
+READ = """read swap < proc/sys/vm/swappiness; read ahead < sys/block/sda/queue/read_ahead_kb
+    read cache < proc/sys/vm/vfs_cache_pressure; echo >> runs; """
+METRIC = ("--metric", r"speed (\d+)", "--higher-is-better", "--seed", "1")
+# Best at 1 MiB, and only that setting matters.
+PEAK = "case $ahead in 1024) s=150;; 512|2048) s=130;; *) s=100;; esac; echo speed $s"
+SPACE = ("--try", "sda:readahead=128K..8M", "--try", "vm.swappiness=1,10,60", "--max-runs", "40")
+
+
+@pytest.fixture
+def search(host, capsys, monkeypatch):
+    monkeypatch.setenv("TUNEPROF_TRACEBACK", "1")
+
+    def run(command, script, *flags, exits=0, as_json=True):
+        benchmark = ["--", "sh", "-c", f"cd {host.root}; {READ}{script}"] if script else []
+        code = main([command, "--root", str(host.root), *["--json"] * as_json, *flags, *benchmark])
+        printed = capsys.readouterr()
+        assert code == exits, printed
+        return checked_json(printed.out) if as_json else printed.out + printed.err
+
+    return run
+
+
+def chosen(found):
+    return {each["name"]: each["chosen"] for each in found["settings"] if each["chosen"]}
+
+
+def bad(found):
+    return {
+        (s["name"], v["value"]): v["bad"]
+        for s in found["settings"]
+        for v in s["levels"]
+        if v["bad"]
+    }
+
+
+def test_an_inner_optimum_is_found_confirmed_and_alone_kept(search, tuneprof, host, tmp_path):
+    before, page, profile = host.state(), tmp_path / "a.html", tmp_path / "a.conf"
+    found = search("optimize", PEAK, *SPACE, *METRIC, "--write", str(profile), "--html", str(page))
+    assert (chosen(found), round(found["effect"])) == ({"sda:readahead": "1 MiB"}, 50)
+    assert host.state() == before and len(found["runs"]) <= 40
+    assert moves(tuneprof("plan", str(profile))) == {"sda:readahead": ("128", "1024")}
+    assert "Confirmation" in page.read_text() and "sda:readahead = 2 MiB" in page.read_text()
+    assert "Kept. To undo" in search("optimize", "", "--resume", "--keep", as_json=False)
+    assert host.path("/runs").read_text().count("\n") == len(found["runs"])
+    assert moves(tuneprof("rollback", "--transaction")) == {"sda:readahead": ("1024", "128")}
+
+
+def test_nothing_helps_is_a_good_result(search, host):
+    said = search("optimize", "echo speed 100", *SPACE, *METRIC, "--keep", as_json=False)
+    assert "Nothing here helps" in said and host["vm.swappiness"] == "60"
+
+
+def test_values_that_fail_hang_or_are_guarded_are_bad_and_the_search_goes_on(search, host):
+    script = f"test $swap = 1 && exit 7; test $ahead = 8192 && sleep 60; {PEAK}"
+    script = f"read maps < proc/sys/vm/max_map_count; test $maps = 10 && touch ruined; {script}"
+    flags = ("--try", "vm.max_map_count=10,100000", "--timeout", "300ms", "--max-runs", "60")
+    found = search("optimize", script, *SPACE, *METRIC, *flags)
+    assert chosen(found) == {"sda:readahead": "1 MiB"} and not host.path("/ruined").exists()
+    reasons = bad(found)
+    assert reasons.keys() == {
+        ("vm.swappiness", "1"),
+        ("sda:readahead", "8 MiB"),
+        ("vm.max_map_count", "10"),
+    }
+    assert "exited with 7" in reasons["vm.swappiness", "1"]
+    assert sum(run["value"] is None for run in found["runs"]) <= 6
+
+
+def test_require_bounds_a_second_figure(search):
+    script = "echo speed $((1000 + ahead)) p99 $((10 + ahead / 100))"
+    found = search(
+        "optimize", script, *SPACE, *METRIC, "--require", r"p99 (\d+)<25", "--max-runs", "60"
+    )
+    assert chosen(found) == {"sda:readahead": "1 MiB"}
+
+
+def test_it_resumes_after_ctrl_c_as_if_nothing_had_happened(search, host):
+    whole = search("optimize", PEAK, *SPACE, *METRIC)
+    host.path("/runs").unlink()
+    stop = f"test $(wc -l < runs) = 20 && kill -INT $PPID && sleep 9; {PEAK}"
+    assert "--resume" in search("optimize", stop, *SPACE, *METRIC, exits=3)["error"]["message"]
+    with host.path(tape.PATH).open("a") as file:
+        file.write('[["run", 1')
+    assert (
+        "another --max-runs"
+        in search("optimize", "", "--resume", "--max-runs", "50", exits=2)["error"]["message"]
+    )
+    resumed = search("optimize", "", "--resume")
+    assert [run["values"] for run in resumed["runs"]] == [run["values"] for run in whole["runs"]]
+    assert host.path("/runs").read_text().count("\n") == len(whole["runs"]) + 1
+
+
+def test_max_time_bounds_it(search):
+    found = search("optimize", f"sleep 0.05; {PEAK}", *SPACE[:4], *METRIC, "--max-time", "2s")
+    assert 4 <= len(found["runs"]) < 45 and found["runs"][-1]["at"] < 3
+
+
+def test_a_dry_run_shows_each_preset_and_runs_nothing(search, host):
+    for preset, name in (
+        ("memory", "transparent_hugepages"),
+        ("disk", "sda:elevator"),
+        ("network", "net.core.somaxconn"),
+    ):
+        assert name in search(
+            "optimize", "touch ran", "--preset", preset, "--dry-run", as_json=False
+        )
+    assert not host.path("/runs").exists() and not host.path("/var/lib/tuneprof").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        ((), "needs settings to try"),
+        (("--try", "vm.swappiness"), "SETTING=VALUES"),
+        (("--try", "vm.swapiness=1,2"), "did you mean vm.swappiness"),
+        (("--try", "vm.swappiness=9..1"), "does not rise"),
+        (("--try", "vm.swappiness=1,,2"), "not a number"),
+        (("--try", "vm.swappiness=60"), "has that value already"),
+        (("--try", "sda:elevator=none..bfq"), "not a range"),
+        (("--try", "vm.swappiness=1", "--try", "vm.swappiness=2"), "twice"),
+        (("--try", "vm.max_map_count=10"), "nothing to try"),
+        (("--preset", "discs"), "did you mean disk"),
+        ((*SPACE, "--require", "p99"), "--require cannot take"),
+        ((*SPACE, "--require", "(<1"), "not a regular expression"),
+        ((*SPACE, "--max-runs", "3"), "--max-runs takes"),
+        ((*SPACE, "--check", "true"), "needs --restart"),
+        ((*SPACE, "--restart=-x; reboot"), "cannot be the name"),
+        (("--resume",), "no search"),
+    ],
+)
+def test_refusals(search, host, flags, complaint):
+    assert complaint in search("optimize", "true", *flags, exits=2)["error"]["message"]
+    assert not host.path("/runs").exists()
+
+
+def test_a_benchmark_that_always_fails_is_an_error(search):
+    assert (
+        "with nothing changed" in search("optimize", "exit 1", *SPACE, exits=3)["error"]["message"]
+    )
+
+
+def test_others_get_their_turn_between_runs_and_off_ends_it(tuneprof, host):
+    tuneprof.apply("[disk]\nnr_requests = 64")
+    words = ["--root", host.root, "optimize", *SPACE, "--max-runs", "9000", "--", "sh", "-c"]
+    argv = [sys.executable, "-m", "tuneprof", *words, f"cd {host.root}; {READ}sleep 0.1"]
+    with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True) as running:
+        while not host.path("/runs").exists():
+            time.sleep(0.05)
+        host.disk("sdb", "naa.9")
+        tuneprof("repair")
+        assert (host["/sys/block/sdb/queue/nr_requests"], running.poll()) == ("64", None)
+        tuneprof("off")
+        assert "has ended it" in running.stderr.read()
+    assert (running.returncode, host["vm.swappiness"]) == (3, "60")
+    assert host["/sys/block/sda/queue/read_ahead_kb"] == "128"
+
+
+@pytest.fixture
+def systemctl(monkeypatch, host):
+    """What it is asked, each with the swappiness at the time."""
+    asked = []
+
+    def run(self, argv, timeout=0):
+        asked.append((argv[1], host["vm.swappiness"]))
+        if argv[1] == "start" and host.path("/broken").exists():
+            raise OSError("it failed")
+        return "loaded"
+
+    monkeypatch.setattr(SnapshotHost, "run", run)
+    return asked
+
+
+TRIAL = ("--restart", "db", "--runs", "2", "--warmups", "0", *METRIC)
+
+
+def test_under_root_nothing_is_restarted(search, host, systemctl):
+    host.profile("p", "[sysctl]\nvm.swappiness = 1")
+    assert "not restarted under --root" in search("trial", PEAK, "p", *TRIAL, as_json=False)
+    assert systemctl == []
+
+
+def test_a_service_runs_only_under_its_runs_settings_and_ends_on_the_final_ones(
+    search, host, systemctl, monkeypatch
+):
+    monkeypatch.setattr(SnapshotHost, "runs_programs", True)
+    host.profile("p", "[sysctl]\nvm.swappiness = 1")
+    said = search("trial", "echo speed $((100 - swap))", "p", *TRIAL, "--keep", as_json=False)
+    moments = [each for each in systemctl if each[0] in ("start", "stop")]
+    assert "restarted 4 times" in said and moments[-1] == ("start", "1") and len(moments) == 10
+    assert all(start[1] == stop[1] for start, stop in zip(moments[1::2], moments[2::2]))
+    host.profile("p", "[sysctl]\nvm.swappiness = 2")
+    last = "test $(wc -l < runs) = 8 && touch broken; echo speed 1"
+    assert search("trial", last, "p", *TRIAL, exits=4)["failures"][0]["name"] == "db"
+
+
+MANY = """
+    [sysctl]
+    vm.swappiness = 1
+    vm.vfs_cache_pressure = 50
+    vm.dirty_expire_centisecs = 500
+    vm.max_map_count = 262144
+    net.core.somaxconn = 8192
+    vm.zone_reclaim_mode = 1
+    [disk]
+    readahead = 8
+    nr_requests = 64
+"""
+
+
+def culprits(found):
+    return [
+        sorted(c["name"] for s in each["suspects"] for c in s["changes"])
+        for each in found["culprits"]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("script", "flags", "named"),
+    [
+        ("test $swap != 1", (), [["vm.swappiness"]]),
+        ("test $swap != 1 -a $cache != 50", (), [["vm.swappiness"], ["vm.vfs_cache_pressure"]]),
+        ("test $swap != 1 -o $cache != 50", (), [["vm.swappiness", "vm.vfs_cache_pressure"]]),
+        ("echo speed $((500 + ahead))", METRIC, [["nvme0n1:readahead", "sda:readahead"]]),
+        (
+            "echo speed $((100 - 20 * (swap + cache == 51)))",
+            METRIC,
+            [["vm.swappiness", "vm.vfs_cache_pressure"]],
+        ),
+        (
+            "echo speed $((200 + swap + cache))",
+            METRIC,
+            [["vm.swappiness"], ["vm.vfs_cache_pressure"]],
+        ),
+        ("echo speed 100", METRIC, []),
+        ("echo speed $((200 - swap))", METRIC, []),
+    ],
+)
+def test_bisect_names_the_culprits(search, tuneprof, host, script, flags, named):
+    tuneprof.apply(MANY)
+    before, found = host.state(), search("bisect", script, *flags)
+    assert (sorted(culprits(found)), host.state()) == (named, before)
+    assert found["verdict"] == ("found" if named else "no-regression")
+
+
+def test_bisect_keeps_all_but_the_culprit_and_names_its_line_and_number(
+    search, tuneprof, host, tmp_path
+):
+    tuneprof.apply("[sysctl]\nvm.vfs_cache_pressure = 70")
+    number = next(
+        c["id"] for c in tuneprof.apply(MANY)["changes"] if c["name"] == "vm.vfs_cache_pressure"
+    )
+    tuneprof("set", "sda:readahead=16")
+    assert search("bisect", "test $cache != 50", exits=3)["error"]["message"].count("also with")
+    page = ("--html", str(tmp_path / "a.html"), "--write", str(tmp_path / "a.conf"))
+    said = search("bisect", "test $cache != 50", "--good", "1", "--keep", *page, as_json=False)
+    assert f"  {number}  vm.vfs_cache_pressure  70  ->  50" in said and "p.conf:3" in said
+    assert (host["vm.vfs_cache_pressure"], host["vm.swappiness"]) == ("70", "1")
+    assert "vm.vfs_cache_pressure = 70" in (tmp_path / "a.conf").read_text()
+    tuneprof("verify")
+
+
+def test_bisect_with_nothing_to_search(search, tuneprof):
+    assert "nothing has been applied" in search("bisect", "true", exits=2)["error"]["message"]
+    tuneprof.apply(MANY)
+    assert (
+        "no change to search"
+        in search("bisect", "true", "--good", "1", exits=2)["error"]["message"]
+    )
+    assert (
+        "no transaction 9" in search("bisect", "true", "--good", "9", exits=2)["error"]["message"]
+    )

@@ -1,0 +1,162 @@
+"""trial, bisect and optimize: each reads its flags, and returns its result and how to print it."""
+
+from __future__ import annotations
+
+import os
+import random
+import re
+import shlex
+from collections.abc import Sequence
+from types import SimpleNamespace
+
+from tuneprof.cli import show_measurements
+from tuneprof.cli.measuring import check_outputs, seconds_of
+from tuneprof.cli.numbers import whole_number
+from tuneprof.cli.terminal import Printer
+from tuneprof.commands.health import health_of
+from tuneprof.engine.context import Context
+from tuneprof.errors import RefusedError, UsageError, quoted, reason_of
+from tuneprof.measure import bisect as bisecting
+from tuneprof.measure import optimize as optimizing
+from tuneprof.measure import optimizer, statistics, tape
+from tuneprof.measure import trial as trying
+from tuneprof.measure.benchmark import Benchmark
+from tuneprof.measure.rig import Setup
+from tuneprof.measure.service import Service
+from tuneprof.profile import writing
+
+_MOST_RUNS = 10_000
+# What makes a search the one that it is. The other flags may differ when it is resumed.
+_ORDER = """try preset require max_runs max_time metric higher_is_better prepare timeout user seed
+    restart check check_timeout force command""".split()
+_OF_THE_ENDING = ("keep", "write", "html")
+
+
+def _setup(context: Context, given: SimpleNamespace, required: Sequence[str] = ()) -> Setup:
+    if given.higher_is_better and given.metric is None:
+        raise UsageError("--higher-is-better needs --metric: less wall time is always better")
+    check_outputs(given)
+    try:
+        prepare = shlex.split(given.prepare or "")
+    except ValueError as error:
+        raise UsageError(f"--prepare: {error}") from error
+    timeout = seconds_of(given.timeout or "10min", "--timeout", context)
+    benchmark = Benchmark(
+        given.command, prepare, given.metric, given.higher_is_better, timeout, given.user, required
+    )
+    return Setup(benchmark, _service(context, given), given.force)
+
+
+def _service(context: Context, given: SimpleNamespace) -> Service | None:
+    has_check = given.check is not None or given.check_timeout is not None
+    if given.restart is None and has_check:
+        raise UsageError("--check says when a service is ready, so it needs --restart")
+    timeout = given.check_timeout and seconds_of(given.check_timeout, "--check-timeout", context)
+    health = health_of(given.check, timeout, False, None) if has_check else None
+    return None if given.restart is None else Service(given.restart, health)
+
+
+def _seed(given: SimpleNamespace) -> int:
+    return whole_number(given.seed, "--seed", random.randrange(10**6))
+
+
+def _max_runs(given: SimpleNamespace, least: int) -> int | None:
+    runs = None if given.max_runs is None else whole_number(given.max_runs, "--max-runs", 0)
+    if runs is not None and not least <= runs <= _MOST_RUNS:
+        raise UsageError(f"--max-runs takes {least} to {_MOST_RUNS:,}")
+    return runs
+
+
+def _save(context: Context, given: SimpleNamespace, profile: str, page: str, found: object) -> None:
+    if given.write:
+        writing.save(given.write, profile)
+    if given.html:
+        from tuneprof.report import pages
+
+        writing.save(given.html, getattr(pages, page)(found, context.host.uname[1]))
+
+
+def trial(context: Context, given: SimpleNamespace) -> tuple[trying.Trial, Printer]:
+    if not (given.names and given.command):
+        raise UsageError(
+            "a trial needs layers and a benchmark", "write `tuneprof trial NAME -- COMMAND`"
+        )
+    setup = _setup(context, given)
+    design = trying.Design(
+        whole_number(given.runs, "--runs", statistics.DEFAULT_RUNS),
+        whole_number(given.warmups, "--warmups", 1),
+        given.together,
+        given.keep,
+        _seed(given),
+    )
+    if not (2 <= design.runs <= _MOST_RUNS and design.warmups <= _MOST_RUNS):
+        raise UsageError("--runs takes 2 to 10,000, and --warmups up to 10,000")
+    found = trying.trial(context, given.names, setup, design)
+    _save(context, given, found.winners, "trial", found)
+    return found, lambda terminal, result: show_measurements.trial(terminal, result, given)
+
+
+def bisect(context: Context, given: SimpleNamespace) -> tuple[bisecting.Bisection, Printer]:
+    if not given.command:
+        raise UsageError("bisect needs a benchmark or a test", "write `tuneprof bisect -- COMMAND`")
+    good = None if given.good is None else whole_number(given.good, "--good", 0)
+    setup, runs = _setup(context, given), _max_runs(given, 24)
+    found = bisecting.bisect(context, setup, good, runs, _seed(given), given.keep)
+    _save(context, given, found.remedy, "bisection", found)
+    return found, lambda terminal, result: show_measurements.bisection(terminal, result, given)
+
+
+def optimize(context: Context, given: SimpleNamespace) -> tuple[optimizing.Optimum, Printer]:
+    for option in ("write", "html"):  # a resumed search goes back to its own folder
+        setattr(given, option, getattr(given, option) and os.path.abspath(getattr(given, option)))
+    if given.resume:
+        _take_up(context, given)
+    if not (getattr(given, "try") or given.preset) or not (given.command or given.dry_run):
+        hint = "write `tuneprof optimize --try vm.swappiness=1,10,60 -- COMMAND`, or use --preset"
+        raise UsageError("optimize needs settings to try, and a benchmark", hint)
+    given.seed = str(_seed(given))
+    required = list(map(_requirement, given.require or ()))
+    setup = _setup(context, given, [regex for regex, _ in required])
+    search = optimizing.Search(
+        getattr(given, "try") or (),
+        [name.strip() for each in given.preset or () for name in each.split(",")],
+        _max_runs(given, optimizer.LEAST_RUNS),
+        None if given.max_time is None else seconds_of(given.max_time, "--max-time", context),
+        [limit for _, limit in required],
+        int(given.seed),
+        given.keep,
+    )
+    if given.dry_run:
+        found = optimizing.preview(context, setup, search)
+    else:
+        order = {name: getattr(given, name) for name in (*_ORDER, *_OF_THE_ENDING)}
+        found = optimizing.optimize(
+            context, setup, search, order | {"folder": os.getcwd()}, given.resume
+        )
+        _save(context, given, found.winners, "optimum", found)
+    return found, lambda terminal, result: show_measurements.optimum(terminal, result, given)
+
+
+def _take_up(context: Context, given: SimpleNamespace) -> None:
+    order = tape.saved_order(context.host)
+    for name in _ORDER:
+        if getattr(given, name) and getattr(given, name) != order.get(name):
+            what = "command" if name == "command" else f"--{name.replace('_', '-')}"
+            raise RefusedError(f"the saved search had another {what}", "give --resume alone")
+        setattr(given, name, order.get(name))
+    if order.get("write") and os.path.lexists(order["write"]):  # so that search had finished
+        order["write"] = None
+    for name in _OF_THE_ENDING:
+        setattr(given, name, getattr(given, name) or order.get(name))
+    try:
+        os.chdir(order["folder"])
+    except OSError as error:
+        raise RefusedError(f"cannot go back to {order['folder']}: {reason_of(error)}") from error
+
+
+def _requirement(text: str) -> tuple[str, optimizer.Limit]:
+    parts = re.fullmatch(r"(.*\S)\s*([<>])\s*(-?[0-9]{1,30}(?:\.[0-9]+)?)\s*", text, re.DOTALL)
+    if parts is None:
+        hint = "write a regex, < or >, and a number: 'p99 = ([0-9.]+)<20'"
+        raise UsageError(f"--require cannot take {quoted(text)}", hint)
+    return parts[1], optimizer.Limit(float(parts[3]), parts[2] == "<")

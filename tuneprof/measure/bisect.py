@@ -1,0 +1,247 @@
+"""bisect: finds which of the changes since a good transaction made things worse."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tuneprof.commands.drafting import Draft, spelling
+from tuneprof.engine import describe, steps, undo
+from tuneprof.engine.context import Context
+from tuneprof.engine.request import Request
+from tuneprof.engine.results import Setting
+from tuneprof.errors import EXIT_DRIFT, Problem, RefusedError
+from tuneprof.journal import store
+from tuneprof.journal.history import CHANGE, UNDO, Change, ChangeState
+from tuneprof.journal.state import Failure, Override
+from tuneprof.measure import bisector
+from tuneprof.measure.benchmark import Interrupted, TrialError
+from tuneprof.measure.optimizer import Phase
+from tuneprof.measure.rig import Changes, Progress, Rig, Setup, rigged
+from tuneprof.measure.statistics import Effect
+from tuneprof.measure.suspects import Term
+from tuneprof.plugin import Want
+from tuneprof.tuples import NamedTuple
+from tuneprof.values import EXACTLY, Goal
+
+
+class Suspect(NamedTuple):
+    """One line, or lines that can only move together. Its changes lead from good to now."""
+
+    source: str
+    changes: tuple[Change, ...]
+
+
+class Culprit(NamedTuple):
+    suspects: tuple[Suspect, ...]  # several if they hurt only together
+
+
+class BisectRun(NamedTuple):
+    at: float
+    phase: Phase
+    in_force: tuple[int, ...]  # indexes in `suspects`; the others were undone
+    value: float | None
+    failure: str = ""
+
+
+class Bisection(NamedTuple):
+    exit_code: int
+    verdict: bisector.Verdict
+    good: int  # the transaction
+    command: tuple[str, ...]
+    metric: str | None
+    higher_is_better: bool
+    pass_or_fail: bool
+    seed: int
+    suspects: tuple[Suspect, ...]
+    culprits: tuple[Culprit, ...]
+    regression: Effect | None  # now, against the good tuning
+    recovery: Effect | None  # without the culprits, against now, on fresh runs
+    explains_all: bool
+    runs: tuple[BisectRun, ...]
+    remedy: str  # a profile that gives the culprits their good values
+    changes: tuple[Change, ...]  # of --keep
+    skipped: tuple[Setting, ...]
+    failures: tuple[Failure, ...]
+    warnings: tuple[Problem, ...]
+    transaction: int | None
+
+
+def bisect(
+    context: Context, setup: Setup, good: int | None, max_runs: int | None, seed: int, keep: bool
+) -> Bisection:
+    setup.check(context)
+    if not context.host.exists(store.JOURNAL):
+        raise RefusedError("there is no change to search: nothing has been applied")
+    with rigged(context, "bisect", setup) as rig:
+        good = _good(rig, good)
+        suspects, undoings, skipped = _suspects(rig, setup, good)
+        budget = max_runs or bisector.usual_budget(len(suspects))
+        cost = f"searching {len(suspects)} changes since transaction {good}, in up to {budget} runs"
+        context.on_note("; ".join(filter(None, (cost, setup.restarts(context, f"up to {budget}")))))
+        lab = _Lab(rig, undoings, budget)
+        found = bisector.bisect(len(suspects), lab, setup.benchmark.higher_is_better, budget, seed)
+        if found.verdict == "good-fails":
+            raise TrialError(
+                f"{lab.runs[-1].failure} (also with the tuning of transaction {good})",
+                "the host is as it was; name an earlier one with --good",
+            )
+        guilty = sorted(set[int]().union(*found.culprits)) if found.verdict == "found" else []
+        remedy = {id: want for index in guilty for id, want in undoings[index].items()}
+        changes = [change for index in guilty for change in suspects[index].changes]
+        kept = rig.keep(_undoing(rig, remedy, changes, good)) if keep and guilty else None
+    benchmark = setup.benchmark
+    return Bisection(
+        rig.exit_code(kept) or EXIT_DRIFT * (found.verdict == "unconfirmed"),
+        found.verdict,
+        good,
+        tuple(benchmark.command),
+        benchmark.metric,
+        benchmark.higher_is_better,
+        found.is_pass_or_fail,
+        seed,
+        tuple(suspects),
+        tuple(Culprit(tuple(suspects[i] for i in sorted(term))) for term in found.culprits),
+        found.regression,
+        found.recovery,
+        found.is_whole,
+        tuple(lab.runs),
+        _as_profile(context, changes, good),
+        kept.changes if kept else (),
+        tuple(skipped),
+        (*(kept.failures if kept else ()), *rig.failures),
+        context.warnings(),
+        kept.transaction if kept else None,
+    )
+
+
+def _good(rig: Rig, given: int | None) -> int:
+    if given is not None:
+        return given
+    if (newest := rig.writer.journal.newest_retuning()) is None:
+        raise RefusedError("there is no change to search: nothing has been applied")
+    return newest - 1
+
+
+def _undoings(rig: Rig, good: int) -> tuple[Changes, dict[str, str]]:
+    """What takes each changed knob back, and the line that changed it."""
+    context, journal, state = rig.context, rig.writer.journal, rig.writer.state
+    # Before the first transaction is number 0, which has no entry of its own.
+    tuning = journal.tuning_after(0) if good == 0 else None
+    layers, overrides = tuning or undo.tuning_after(journal, good)
+    then = context.in_force(state._replace(layers=layers, overrides=overrides))
+    now = context.in_force(state)
+
+    def goal(want: Want | None) -> object:
+        return want.goal if want and not want.status else None
+
+    changed = {
+        id: str(want.source) + " (taken out)" * (id not in now)
+        for id, want in (then | now).items()
+        if goal(then.get(id)) != goal(now.get(id)) and not want.knob.companion
+    }
+    return {id: then[id] if goal(then.get(id)) else None for id in changed}, changed
+
+
+def _suspects(
+    rig: Rig, setup: Setup, good: int
+) -> tuple[list[Suspect], list[Changes], list[Setting]]:
+    """Each with what undoes it; and what cannot be undone for a run."""
+    undoings, sources = _undoings(rig, good)
+    plan = rig.plan(undoings)
+    if blocked := plan.blocked():
+        raise RefusedError(
+            f"transaction {good} cannot be tried: {blocked[0].name}: {blocked[0].reason}"
+        )
+    skipped = [describe.skipped(aside) for aside in plan.asides]
+    made: dict[str, Change] = {}
+    for step in (each for each in plan.steps if each.knob.id in undoings and not each.is_effect):
+        knob, source = step.knob, sources[step.knob.id]
+        if why := setup.why_not(step):
+            skipped.append(describe.setting(knob, "skipped", step.goal, step.before, source, why))
+        else:
+            made[knob.id] = _as_made(rig, step, source)
+
+    def line_of(step: steps.Step) -> str:
+        """Overrides have no line, so each transaction's are one."""
+        if (change := made.get(step.knob.id)) is None:
+            return step.knob.id
+        return f"{change.source} {change.source.startswith('override') and change.transaction}"
+
+    lines = (
+        [made[step.knob.id] for step in line if step.knob.id in made]
+        for line in steps.by_line(plan.steps, line_of)
+    )
+    groups = sorted(filter(None, lines), key=lambda changes: changes[0].id or 0)
+    if not groups:
+        why = "; ".join(f"{each.name}: {each.note}" for each in skipped[:3])
+        hint = why or "name an earlier one with --good; `tuneprof history` lists them"
+        raise RefusedError(f"there is no change to search since transaction {good}", hint)
+    suspects = [Suspect(", ".join(dict.fromkeys(c.source for c in g)), tuple(g)) for g in groups]
+    return suspects, [{c.setting: undoings[c.setting] for c in g} for g in groups], skipped
+
+
+def _as_made(rig: Rig, undoing: steps.Step, source: str) -> Change:
+    knob, good, now = undoing.knob, undoing.after, undoing.before
+    texts = describe.shown(knob, good), describe.shown(knob, now)
+    change = Change(knob.id, knob.name, good, now, source, *texts, state="applied")
+    made = (rig.writer.journal.newest_of(knob.id, kind) for kind in (CHANGE, UNDO))
+    newest = max((each.change for each in made if each), key=lambda c: c.id or 0, default=change)
+    return change._replace(id=newest.id, transaction=newest.transaction)
+
+
+class _Lab:
+    def __init__(self, rig: Rig, undoings: Sequence[Changes], budget: int) -> None:
+        self._rig, self._undoings, self._budget = rig, undoings, budget
+        self._progress = Progress(rig.context)
+        self.runs: list[BisectRun] = []
+
+    def _changes(self, choice: Term) -> Changes:
+        undone = (each for index, each in enumerate(self._undoings) if index not in choice)
+        return {id: want for each in undone for id, want in each.items()}
+
+    def allows(self, choice: Term) -> bool:
+        return not self._rig.refusal(self._changes(choice))
+
+    def run(self, choice: Term, phase: Phase) -> Sequence[float] | None:
+        number, figures, failure = len(self.runs) + 1, None, ""
+        self._progress.begin_run(number, max(number, self._budget), " at most")
+        at = self._progress.elapsed
+        try:
+            figures = self._rig.run(self._changes(choice))
+        except Interrupted as error:
+            raise TrialError(error.message, "the host is as it was") from error
+        except TrialError as error:  # a write that fails says nothing of the changes, and ends it
+            failure = error.message
+        self.runs.append(
+            BisectRun(at, phase, tuple(sorted(choice)), figures[0] if figures else None, failure)
+        )
+        return figures
+
+
+def _undoing(rig: Rig, remedy: Changes, changes: Sequence[Change], good: int) -> Request:
+    """As `rollback` does it: an override holds each setting at its good value."""
+    journal, registry = rig.writer.journal, rig.context.registry
+    overrides, restated = {}, dict[int, ChangeState]()
+    for change in changes:
+        want, knob = remedy[change.setting], registry.knob(change.setting, change.name)
+        overrides[knob.id] = Override(
+            knob.name, want.goal if want else None, "bisect", knob.is_private()
+        )
+        standing = filter(None, map(journal.change, journal.standing_after(knob.id, 0)))
+        since = (each.change for each in standing if (each.change.transaction or 0) > good)
+        restated |= dict.fromkeys((each.id or 0 for each in since), "undone")
+    undoes = {
+        change.setting: change.id for change in changes if change.id and change.id in restated
+    }
+    return Request("bisect --keep", None, overrides, UNDO, undoes=undoes, restated=restated)
+
+
+def _as_profile(context: Context, changes: Sequence[Change], good: int) -> str:
+    draft, remarks = Draft(), []
+    for change in changes:
+        knob = context.registry.knob(change.setting, change.name)
+        if form := spelling(context, knob, Goal(EXACTLY, change.before or "")):
+            draft.add(form, f"{change.source} made it {change.after_text}")
+        else:
+            remarks.append(f"no line can say {change.name} = {change.before_text}")
+    return draft.text(f"The culprits' values as of transaction {good}", remarks)

@@ -1,0 +1,195 @@
+"""Chooses what `bisect` runs next, and names the culprits. It does no I/O of its own."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+from tuneprof.measure import statistics, suspects
+from tuneprof.measure.optimizer import Phase
+from tuneprof.measure.statistics import Effect
+from tuneprof.measure.suspects import Slot, Term
+from tuneprof.tuples import NamedTuple
+
+Verdict = Literal["found", "no-regression", "unconfirmed", "good-fails"]
+_NONE: Term = frozenset()
+_LEAST_ROUNDS, _MOST_ROUNDS, _REPEATS = 4, 12, 3
+_LEAST_REGRESSION = 1.0  # percent
+_SURE, _IN_DOUBT = 0.99, 0.85
+_STRICTER = 5  # a test that is made after each round must ask more, as if it were one of five
+
+
+class Lab(Protocol):
+    def run(self, choice: Term, phase: Phase) -> Sequence[float] | None:
+        """With these changes in force and the others undone. None if the benchmark failed."""
+
+    def allows(self, choice: Term) -> bool: ...
+
+
+class Outcome(NamedTuple):
+    verdict: Verdict
+    culprits: Sequence[Term] = ()
+    is_pass_or_fail: bool = False
+    regression: Effect | None = None  # now, against the good tuning
+    recovery: Effect | None = None  # without the culprits, against now
+    is_whole: bool = True  # without the culprits it is as good as it was
+
+
+def usual_budget(count: int) -> int:
+    return 40 + 20 * math.ceil(math.log2(count + 1))
+
+
+def bisect(count: int, lab: Lab, higher_is_better: bool, budget: int, seed: int) -> Outcome:
+    search = _Noisy(count, lab, higher_is_better, budget, random.Random(seed))
+    regression = search.compare(_NONE, search.all, "baseline")
+    if regression is None:
+        return _by_exit_status(search.all, lab)
+    if regression.verdict != "worse" or abs(regression.effect) < _LEAST_REGRESSION:
+        return Outcome("no-regression", regression=regression)
+    return search.outcome()._replace(regression=regression)
+
+
+class _Noisy:
+    def __init__(
+        self, count: int, lab: Lab, higher_is_better: bool, budget: int, chance: random.Random
+    ) -> None:
+        self.all = frozenset(range(count))
+        self._lab, self._higher_is_better, self._chance = lab, higher_is_better, chance
+        self._left = budget
+        self._runs: list[tuple[Term, float]] = []
+
+    def _run(self, choice: Term, phase: Phase) -> float | None:
+        self._left -= 1
+        if figures := self._lab.run(choice, phase):
+            self._runs.append((choice, figures[0]))
+        return figures[0] if figures else None
+
+    def compare(
+        self, old: Term, new: Term, phase: Phase, most: int = _MOST_ROUNDS
+    ) -> Effect | None:
+        """In pairs of runs, until it is clear. None if a run fails."""
+        values: list[list[float]] = [[], []]
+        while True:
+            for side in statistics.schedule(1, 1, self._chance):
+                if (value := self._run((old, new)[side], phase)) is None:
+                    return None
+                values[side].append(value)
+            if len(values[0]) >= _LEAST_ROUNDS:
+                strict = statistics.compare(values[0], values[1], _STRICTER, self._higher_is_better)
+                is_slight = max(-strict.low, strict.high) < _LEAST_REGRESSION
+                if (
+                    strict.verdict != "unclear"
+                    or is_slight
+                    or len(values[0]) >= most
+                    or self._left < 2
+                ):
+                    return statistics.compare(values[0], values[1], 1, self._higher_is_better)
+
+    def _slots(self) -> list[Slot]:
+        is_positive = all(value > 0 for _, value in self._runs)
+        scale, sign = abs(self._runs[0][1]) or 1.0, -1 if self._higher_is_better else 1
+        costs = [(on, sign * (math.log(v) if is_positive else v / scale)) for on, v in self._runs]
+        return suspects.explain(len(self.all), costs)
+
+    def outcome(self) -> Outcome:
+        found = Outcome("unconfirmed")
+        while self._left >= 2 * _LEAST_ROUNDS:
+            culprits = self._narrow()
+            rest = self.all.difference(*culprits)
+            if not (culprits and self._lab.allows(rest)):
+                break
+            # Is there more? This is asked first, so that the confirmation is of the final answer.
+            remains = self.compare(_NONE, rest, "search", _LEAST_ROUNDS) if rest else None
+            is_whole = not (
+                remains and remains.verdict == "worse" and abs(remains.effect) > _LEAST_REGRESSION
+            )
+            if self._left >= 2 * _MOST_ROUNDS + 2 * _LEAST_ROUNDS and (
+                self._doubted() or not is_whole
+            ):
+                self._explore(len(self.all).bit_length(), rest)
+                continue
+            recovery = self.compare(self.all, rest, "confirm")
+            found = Outcome("unconfirmed", culprits, False, None, recovery, is_whole)
+            if recovery and recovery.verdict == "better":
+                return found._replace(verdict="found")
+            self._explore(min(self._left, len(self.all).bit_length()), self.all)
+        return found
+
+    def _doubted(self) -> Slot | None:
+        """The first slot whose likeliest term is not yet beyond doubt."""
+        for slot in self._slots():
+            is_harmful = slot.likeliest and slot.effect > 0
+            if slot.chances[slot.likeliest] < (
+                _SURE if is_harmful else _IN_DOUBT * bool(not slot.likeliest)
+            ):
+                return slot
+        return None
+
+    def _narrow(self) -> list[Term]:
+        while self._left > 3 * _LEAST_ROUNDS + _MOST_ROUNDS and (slot := self._doubted()):
+            self._run(self._splitting(slot), "search")
+        found = [
+            s.likeliest for s in self._slots() if s.effect > 0 and s.chances[s.likeliest] > 0.5
+        ]
+        # Two culprits seldom add up exactly, which does not make their pair a third.
+        return [term for term in found if not any(other < term for other in found)]
+
+    def _explore(self, runs: int, among: Term) -> None:
+        for _ in range(runs):
+            halves = (self._half(among) for _ in range(20))
+            self._run(next(filter(self._lab.allows, halves), self.all), "search")
+
+    def _half(self, among: Term, share: float = 0.5) -> Term:
+        return frozenset(each for each in sorted(among) if self._chance.random() < share)
+
+    def _splitting(self, slot: Slot) -> Term:
+        """A mix for which the slot's suspects predict the most different results."""
+        likely = [(term, chance) for term, chance in slot.chances.items() if term][:60]
+        total = sum(chance for _, chance in likely) or 1.0
+        # Where one suspect leads, the runs must tell it from each of the others, and from nobody.
+        had = [slot.likeliest <= on for on, _ in self._runs[-8:]]
+
+        def imbalance(mix: Term) -> float:
+            share = sum(chance for term, chance in likely if term <= mix) / total
+            return abs(share - 0.5) + 0.002 * had.count(slot.likeliest <= mix)
+
+        mixes = sorted((self._half(self.all, s) for s in (0.5, 0.5, 0.7) * 12), key=imbalance)
+        return next(filter(self._lab.allows, mixes), self.all)
+
+
+def _by_exit_status(everything: Term, lab: Lab) -> Outcome:
+    known: dict[Term, bool] = {}
+
+    def fails(choice: Term, phase: Phase = "search") -> bool:
+        if choice not in known or phase != "search":
+            known[choice] = lab.run(choice, phase) is None
+        return known[choice]
+
+    if fails(_NONE, "baseline"):
+        return Outcome("good-fails", is_pass_or_fail=True)
+    if not fails(everything, "baseline"):  # it fails only now and then
+        return Outcome("unconfirmed", is_pass_or_fail=True)
+    culprits: list[Term] = []
+    rest = everything
+    while rest and lab.allows(rest) and fails(rest):
+        needed, pool = _NONE, sorted(rest)
+        while pool and not (lab.allows(needed) and fails(needed)):
+            low, high = 0, len(pool)  # with the first `high` it fails, and with the first `low` not
+            while cut := _middle(low, high, needed, pool, lab):
+                low, high = (low, cut) if fails(needed | set(pool[:cut])) else (cut, high)
+            needed, pool = needed | set(pool[low:high]), pool[:low]
+        culprits.append(needed)
+        rest -= needed
+    is_confirmed = lab.allows(rest) and all(
+        not fails(rest, "confirm") and all(fails(c, "confirm") for c in culprits if lab.allows(c))
+        for _ in range(_REPEATS)
+    )
+    return Outcome("found" if is_confirmed else "unconfirmed", culprits, True)
+
+
+def _middle(low: int, high: int, needed: Term, pool: Sequence[int], lab: Lab) -> int:
+    """The cut nearest to the middle that the guards allow; 0 if there is none."""
+    cuts = sorted(range(low + 1, high), key=lambda each: abs(2 * each - low - high))
+    return next((cut for cut in cuts if lab.allows(needed | set(pool[:cut]))), 0)

@@ -1,0 +1,299 @@
+"""optimize: searches for the best values, and claims only what fresh runs confirm."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from tuneprof.commands.drafting import Draft, spelling
+from tuneprof.engine.context import Context
+from tuneprof.engine.request import Request
+from tuneprof.engine.session import writing
+from tuneprof.errors import EXIT_PUT_BACK, Problem, RefusedError
+from tuneprof.journal.history import Change
+from tuneprof.journal.state import Failure, Override
+from tuneprof.measure import optimizer, space
+from tuneprof.measure.benchmark import Interrupted, TrialError
+from tuneprof.measure.effects import Choice
+from tuneprof.measure.optimizer import Limit, Outcome, Phase
+from tuneprof.measure.rig import Progress, Rig, Setup, rigged
+from tuneprof.measure.space import Dimension
+from tuneprof.measure.tape import Tape
+from tuneprof.measure.tentative import WriteError
+from tuneprof.plugin import Want
+from tuneprof.tuples import NamedTuple
+
+DEFAULT_RUNS = 120
+_MOST_RUNS_IN_A_TIME = 2000
+_MOST_FAILURES_IN_A_ROW = 2
+Verdict = Literal["better", "nothing-helps", "planned"]
+
+
+class Search(NamedTuple):
+    tries: Sequence[str]
+    presets: Sequence[str]
+    max_runs: int | None
+    max_time: float | None
+    limits: Sequence[Limit]
+    seed: int
+    keep: bool = False
+
+
+class Level(NamedTuple):
+    """`effect` is an unconfirmed estimate in percent, beside the value in force."""
+
+    value: str
+    in_force: bool
+    bad: str = ""  # why it is left out, or how the benchmark failed under it
+    effect: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+class Searched(NamedTuple):
+    name: str
+    levels: tuple[Level, ...]
+    chosen: str | None = None  # if it is part of the confirmed result
+
+
+class SearchRun(NamedTuple):
+    at: float  # seconds into the search
+    phase: Phase
+    values: tuple[str, ...]  # as in `settings`
+    value: float | None
+    failure: str = ""
+
+
+class Optimum(NamedTuple):
+    """`effect`, `low` and `high` are the change in the metric in percent, in the confirmation."""
+
+    exit_code: int
+    verdict: Verdict
+    note: str
+    command: tuple[str, ...]
+    metric: str | None
+    higher_is_better: bool
+    seed: int
+    settings: tuple[Searched, ...]
+    runs: tuple[SearchRun, ...] = ()
+    effect: float | None = None
+    low: float | None = None
+    high: float | None = None
+    winners: str = ""  # as a profile
+    changes: tuple[Change, ...] = ()  # those that were kept
+    failures: tuple[Failure, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    transaction: int | None = None
+
+
+def preview(context: Context, setup: Setup, search: Search) -> Optimum:
+    with writing(context, dry_run=True) as writer:
+        rig = Rig(context, "", setup, lambda group: None)
+        rig.writer = writer
+        dimensions, refused = _space(rig, setup, search)
+    settings = tuple(_searched(each, refused, None, 0, {}) for each in dimensions)
+    return _result(setup, search, "planned", _cost(context, setup, search, dimensions), settings)
+
+
+def optimize(
+    context: Context, setup: Setup, search: Search, order: dict[str, Any], resumes: bool
+) -> Optimum:
+    """`order` is saved with the runs, for `--resume`."""
+    setup.check(context)
+    space.dimensions(context, search.tries, search.presets)  # so that a mistake leaves no journal
+    with rigged(context, "optimize", setup) as rig:
+        dimensions, refused = _space(rig, setup, search)
+        context.on_note(_cost(context, setup, search, dimensions))
+        subject = [[d.name, d.axis.base, [value.text for value in d.values]] for d in dimensions]
+        lab = _Lab(rig, dimensions, search, Tape(context.host, order, subject, resumes))
+        axes, is_higher = [each.axis for each in dimensions], setup.benchmark.higher_is_better
+        found = optimizer.optimize(axes, lab, is_higher, search.limits, search.seed)
+        verdict, note = _verdict(found, lab)
+        won = lab.wants_of(found.proposed) if verdict == "better" else {}
+        new = {
+            id: Override(w.knob.name, w.goal, "optimize", w.knob.is_private())
+            for id, w in won.items()
+        }
+        kept = rig.keep(Request("optimize --keep", None, new)) if search.keep and new else None
+    why_bad = {(i, at): lab.why_bad(i, at) for i, at in found.bad}
+    shown = found._replace(curves=[[_percent(p, is_higher) for p in c] for c in found.curves])
+    settings = [_searched(each, refused, shown, i, why_bad) for i, each in enumerate(dimensions)]
+    result = _result(
+        setup, search, verdict, note, tuple(s if won else s._replace(chosen=None) for s in settings)
+    )
+    if found.effect:
+        result = result._replace(
+            effect=found.effect.effect, low=found.effect.low, high=found.effect.high
+        )
+    return result._replace(
+        exit_code=rig.exit_code(kept),
+        runs=tuple(lab.runs),
+        winners=_as_profile(context, won, result),
+        changes=kept.changes if kept else (),
+        failures=(*(kept.failures if kept else ()), *rig.failures),
+        warnings=context.warnings(),
+        transaction=kept.transaction if kept else None,
+    )
+
+
+def _result(
+    setup: Setup, search: Search, verdict: Verdict, note: str, settings: tuple[Searched, ...]
+) -> Optimum:
+    benchmark = setup.benchmark
+    what = tuple(benchmark.command), benchmark.metric, benchmark.higher_is_better
+    return Optimum(0, verdict, note, *what, search.seed, settings)
+
+
+def _space(
+    rig: Rig, setup: Setup, search: Search
+) -> tuple[list[Dimension], dict[str, list[Level]]]:
+    """Without the values that cannot be tried, which are given by setting."""
+    usable, refused = [], dict[str, list[Level]]()
+    for each in space.dimensions(rig.context, search.tries, search.presets):
+        values = []
+        for value in each.values:
+            plan = rig.plan(value.wants)
+            reasons = [aside.why for aside in plan.asides]
+            reasons += (setup.why_not(step) for step in plan.steps if not step.is_effect)
+            if why := next(filter(None, reasons), "") if value.wants else "":
+                refused.setdefault(each.name, []).append(Level(value.text, False, why))
+            else:
+                values.append(value)
+        usable.append(each._replace(values=values))
+    if all(len(each.values) < 2 for each in usable):
+        reasons = [f"{name}: {levels[0].bad}" for name, levels in refused.items()]
+        raise RefusedError(
+            "there is nothing to try", "; ".join(reasons[:3]) or "this host has none of it"
+        )
+    return usable, refused
+
+
+def _cost(context: Context, setup: Setup, search: Search, dimensions: Sequence[Dimension]) -> str:
+    mixes = math.prod(len(each.values) for each in dimensions)
+    runs = search.max_runs or (None if search.max_time else DEFAULT_RUNS)
+    budget = [f"{runs} runs"] * bool(runs) + [f"{search.max_time or 0:g} s"] * bool(search.max_time)
+    restarts = setup.restarts(context, f"up to {runs or _MOST_RUNS_IN_A_TIME}")
+    cost = f"the space has {mixes:,} combinations; the search takes up to {' or '.join(budget)}"
+    return "; ".join(filter(None, (cost, restarts)))
+
+
+class _Lab:
+    def __init__(
+        self, rig: Rig, dimensions: Sequence[Dimension], search: Search, tape: Tape
+    ) -> None:
+        self._rig, self._dimensions, self._search, self._tape = rig, dimensions, search, tape
+        self._progress = Progress(rig.context)
+        self._budget = search.max_runs or DEFAULT_RUNS
+        self._spent = self._lap_start = 0.0  # seconds, in the runs so far
+        self._choices: list[Choice] = []
+        self.runs: list[SearchRun] = []
+
+    def wants_of(self, choice: Choice) -> dict[str, Want]:
+        values = (each.values[at] for each, at in zip(self._dimensions, choice))
+        return {id: want for value in values for id, want in value.wants.items()}
+
+    def allows(self, choice: Choice) -> bool:
+        return self._tape.answer(
+            ["allows", *choice], lambda: not self._rig.refusal(self.wants_of(choice))
+        )
+
+    def budget(self) -> int:
+        """It goes by the saved times alone, so that a resumed search decides alike."""
+        limit, done = self._search.max_time, len(self.runs)
+        if limit and self._spent:
+            most = self._search.max_runs or _MOST_RUNS_IN_A_TIME
+            self._budget = min(most, done + max(0, int((limit - self._spent) * done / self._spent)))
+        return self._budget
+
+    def run(self, choice: Choice, phase: Phase) -> Sequence[float] | None:
+        figures, failure, seconds = self._tape.answer(
+            ["run", *choice], lambda: self._run(choice, phase)
+        )
+        texts = tuple(each.values[at].text for each, at in zip(self._dimensions, choice))
+        self.runs.append(
+            SearchRun(self._spent, phase, texts, figures[0] if figures else None, failure)
+        )
+        self._choices.append(choice)
+        self._spent += seconds
+        return figures
+
+    def _run(self, choice: Choice, phase: Phase) -> tuple[list[float] | None, str, float]:
+        self._progress.begin_run(
+            len(self.runs) + 1, self._budget, " (confirming)" * (phase == "confirm")
+        )
+        try:
+            return self._rig.run(self.wants_of(choice)), "", self._lap()
+        except Interrupted as error:
+            hint = "the host is as it was; `tuneprof optimize --resume` goes on"
+            raise TrialError(error.message, hint) from error
+        except (TrialError, WriteError) as error:
+            if error.exit_code != EXIT_PUT_BACK:
+                raise
+            recent = [each.failure for each in self.runs[-_MOST_FAILURES_IN_A_ROW:]]
+            if not self.wants_of(choice) and all(recent):  # so it is not the values that break it
+                raise TrialError(
+                    f"{error.message} (with nothing changed)", "the host is as it was"
+                ) from error
+            return None, error.message, self._lap()
+
+    def _lap(self) -> float:
+        """Since the run before, so that the time to choose a run counts too."""
+        earlier, self._lap_start = self._lap_start, self._progress.elapsed
+        return self._lap_start - earlier
+
+    def why_bad(self, axis: int, at: int) -> str:
+        return next(
+            r.failure
+            for c, r in zip(self._choices[::-1], self.runs[::-1])
+            if r.failure and c[axis] == at
+        )
+
+
+def _verdict(found: Outcome, lab: _Lab) -> tuple[Verdict, str]:
+    if not lab.wants_of(found.proposed):
+        return "nothing-helps", "no value did better than the one in force"
+    if found.effect is None:
+        return "nothing-helps", f"the confirmation could not be finished: {lab.runs[-1].failure}"
+    if found.effect.verdict != "better":
+        return "nothing-helps", "fresh runs did not confirm the most promising values"
+    if not found.is_within_limits:
+        return "nothing-helps", "the most promising values did not meet --require in fresh runs"
+    return "better", ""
+
+
+def _percent(point: tuple[float, float, float], is_higher: bool) -> tuple[float, float, float]:
+    effect, *ends = (100 * math.expm1(min(50, each if is_higher else -each)) for each in point)
+    return effect, min(ends), max(ends)
+
+
+def _searched(
+    dimension: Dimension,
+    refused: dict[str, list[Level]],
+    found: Outcome | None,
+    index: int,
+    why_bad: dict[tuple[int, int], str],
+) -> Searched:
+    levels = []
+    for at, value in enumerate(dimension.values):
+        level = Level(value.text, not value.wants, why_bad.get((index, at), ""))
+        levels.append(
+            Level(*level[:3], *found.curves[index][at]) if found and not level.bad else level
+        )
+    chosen = dimension.values[found.proposed[index]] if found else None
+    text = chosen.text if chosen and chosen.wants else None
+    return Searched(dimension.name, (*levels, *refused.get(dimension.name, ())), text)
+
+
+def _as_profile(context: Context, won: dict[str, Want], result: Optimum) -> str:
+    draft, remarks = Draft(), []
+    for want in won.values():
+        if want.goal and (form := spelling(context, want.knob, want.goal)):
+            draft.add(form, "")
+        else:
+            remarks.append(f"no line can say {want.knob.name} = {want.goal}")
+    if won:
+        remarks.append(
+            f"measured together: {result.effect:+.1f}% ({result.low:+.1f}% to {result.high:+.1f}%)"
+        )
+    return draft.text(f"What helped {result.command[0]} on {context.host.uname[1]}", remarks)

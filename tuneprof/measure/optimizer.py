@@ -1,0 +1,268 @@
+"""Chooses what `optimize` runs next, and what it proposes. It is given the runs, and does no I/O.
+
+Each run tries the best values of one draw from the model, with some settings moved off them. Those
+that do not matter in that draw are set at random, so screening and refining go on together.
+"""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import Literal, Protocol
+
+from tuneprof.measure import statistics
+from tuneprof.measure.effects import Axis, Choice, Draw, Model
+from tuneprof.measure.failures import Failures, Value
+from tuneprof.tuples import NamedTuple
+
+Phase = Literal["baseline", "search", "confirm"]
+LEAST_RUNS = 16
+LEAST_GAIN = 0.002  # that a setting must be expected to add
+_SURE = 0.55  # the share of draws in which it must add something
+_STRAY = 0.4  # how often a setting that matters is moved off its best value
+_FIRST_SHARE, _MOST_TO_CONFIRM, _LEAST_PAIRS = 0.25, 0.4, 4
+_DRAWS, _OVER_A_LIMIT = 80, 20.0
+
+
+class Lab(Protocol):
+    def run(self, choice: Choice, phase: Phase) -> Sequence[float] | None:
+        """The metric, and then each required figure. None if the benchmark failed."""
+
+    def allows(self, choice: Choice) -> bool: ...
+
+    def budget(self) -> int:
+        """How many runs there will be in all, as far as is known now."""
+
+
+class Limit(NamedTuple):
+    value: float
+    is_upper: bool
+
+    def holds_for(self, figure: float) -> bool:
+        return figure < self.value if self.is_upper else figure > self.value
+
+
+class Outcome(NamedTuple):
+    proposed: Choice
+    effect: statistics.Effect | None  # of the confirmation, if it was completed
+    is_within_limits: bool
+    curves: list[list[tuple[float, float, float]]]  # by setting and value: a gain, and its interval
+    bad: set[Value]
+
+
+def optimize(
+    axes: Sequence[Axis], lab: Lab, higher_is_better: bool, limits: Sequence[Limit], seed: int
+) -> Outcome:
+    first = None
+    while first is None:  # the lab gives up if it fails with nothing changed
+        first = lab.run(tuple(axis.base for axis in axes), "baseline")
+    return _Search(axes, lab, higher_is_better, limits, random.Random(seed), first).outcome()
+
+
+class _Search:
+    def __init__(
+        self,
+        axes: Sequence[Axis],
+        lab: Lab,
+        higher_is_better: bool,
+        limits: Sequence[Limit],
+        chance: random.Random,
+        first: Sequence[float],
+    ) -> None:
+        self._axes, self._lab, self._limits, self._chance = axes, lab, limits, chance
+        self._higher_is_better, self._first = higher_is_better, first
+        self._base = tuple(axis.base for axis in axes)
+        self._failures = Failures(self._base)
+        self._models = [Model(axes, max(LEAST_RUNS, lab.budget()), chance) for _ in first]
+        self._decks: list[list[int]] = [[] for _ in axes]
+        self._draws: list[list[Draw]] = []
+        self._done = self._failed_in_a_row = 0
+        self._note(self._base, first)
+
+    def outcome(self) -> Outcome:
+        reserve, proposed = 0, self._base
+        while True:
+            budget = self._lab.budget()
+            most = max(2 * _LEAST_PAIRS, int(budget * _MOST_TO_CONFIRM)) // 2 * 2
+            if budget - self._done <= (reserve or most):
+                proposed = self._propose()
+                # The smaller the gain, the more runs it takes to confirm, and the fewer are left.
+                reserve = min(most, self._runs_to_confirm(proposed))
+                if budget - self._done <= reserve + 1:
+                    break
+                reserve = (
+                    (reserve + budget - self._done) // 2
+                    if budget - self._done > reserve + 8
+                    else reserve
+                )
+            # After many failures the lab must learn whether it fails with nothing changed, too.
+            is_broken = self._failed_in_a_row % 6 == 5
+            choice = (
+                self._base if is_broken else self._next(is_early=self._done < budget * _FIRST_SHARE)
+            )
+            self._note(choice, self._lab.run(choice, "search"))
+        curves = self._curves(proposed)
+        effect, is_within = self._confirm(proposed, max(2, (budget - self._done) // 2))
+        return Outcome(proposed, effect, is_within, curves, self._failures.bad)
+
+    def _note(self, choice: Choice, figures: Sequence[float] | None) -> None:
+        self._done += 1
+        self._failed_in_a_row = 0 if figures else self._failed_in_a_row + 1
+        self._failures.note(choice, figures is None)
+        for index, figure in enumerate(figures or ()):
+            self._models[index].add(choice, self._scaled(figure, index))
+
+    def _scaled(self, figure: float, index: int) -> float:
+        """As a logarithm, so that effects are ratios. For the metric, more is then better."""
+        first = self._first[index]
+        scaled = (
+            math.log(max(figure / first, 1e-3)) if first > 0 else (figure - first) / (-first or 1)
+        )
+        return -scaled if index == 0 and not self._higher_is_better else scaled
+
+    def _worth(self, draws: Sequence[Draw], choice: Sequence[int]) -> float:
+        worth = draws[0].score(choice)
+        for index, limit in enumerate(self._limits, 1):
+            over = draws[index].score(choice) - self._scaled(limit.value, index)
+            worth -= _OVER_A_LIMIT * max(0.0, over if limit.is_upper else -over)
+        return worth
+
+    def _draw(self) -> list[Draw]:
+        return [model.draw() for model in self._models]
+
+    def _dealt(self, axis: int) -> int:
+        """At random, but in turn. The ends of a long range come more often, as they tell most."""
+        if not self._decks[axis]:
+            own = self._axes[axis]
+            ends = [0, own.size - 1] * (own.size // 4) * own.is_ordered
+            self._decks[axis] = self._chance.sample([*range(own.size), *ends], own.size + len(ends))
+        return self._decks[axis].pop()
+
+    def _next(self, is_early: bool) -> Choice:
+        choice = list(map(self._dealt, range(len(self._axes))))
+        if self._done >= LEAST_RUNS // 2:
+            draws = self._draw()
+            matter = sorted(set().union(*(each.matter for each in draws))) * (not is_early)
+            pairs = [(pair.first, pair.second) for each in draws for pair in each.pairs] * (
+                not is_early
+            )
+            best = self._climb(tuple(choice), matter, pairs, lambda c: self._worth(draws, c))
+            for axis in matter:
+                choice[axis] = (
+                    best[axis]
+                    if self._chance.random() > _STRAY
+                    else self._near(axis, best[axis], choice[axis])
+                )
+        return self._made_safe(choice)
+
+    def _near(self, axis: int, best: int, dealt: int) -> int:
+        """The best value's rivals are its neighbours, and the value in force."""
+        own = self._axes[axis]
+        if not own.is_ordered or own.size <= 4:
+            return dealt if dealt != best else self._dealt(axis)
+        near = [at for at in (best - 2, best - 1, best + 1, best + 2) if 0 <= at < own.size]
+        return self._chance.choice([*near, own.base, dealt])
+
+    def _made_safe(self, choice: list[int]) -> Choice:
+        for attempt in range(10 * len(choice)):
+            changed = [axis for axis, at in enumerate(choice) if at != self._base[axis]]
+            risky = self._failures.risky(tuple(choice))
+            if not risky and self._lab.allows(tuple(choice)):
+                return tuple(choice)
+            axis = self._chance.choice(risky or changed or [0])
+            choice[axis] = self._dealt(axis) if attempt < 2 * len(choice) else self._base[axis]
+        return self._base
+
+    def _climb(
+        self,
+        choice: Choice,
+        free: Sequence[int],
+        pairs: Sequence[tuple[int, int]],
+        worth: Callable[[Choice], float],
+    ) -> Choice:
+        """To the best that no change of one setting, or of one of these pairs, improves."""
+        bad = self._failures.bad
+        values = [
+            [at for at in range(a.size) if (i, at) not in bad] for i, a in enumerate(self._axes)
+        ]
+        for _ in range(4):
+            start = choice
+            for axis in free:
+                choice = max((_with(choice, axis, at) for at in values[axis]), key=worth)
+            for a, b in pairs:
+                options = (_with(_with(choice, a, x), b, y) for x in values[a] for y in values[b])
+                choice = max(options, key=worth)
+            if choice == start:
+                break
+        return choice
+
+    def _propose(self) -> Choice:
+        self._draws = draws = [self._draw() for _ in range(_DRAWS)][_DRAWS // 8 :]
+        known: dict[Choice, list[float]] = {}
+
+        def worths(choice: Choice) -> list[float]:
+            if choice not in known:
+                known[choice] = [self._worth(each, choice) for each in draws]
+            return known[choice]
+
+        def net(choice: Choice) -> float:
+            if self._failures.risky(choice):
+                return -math.inf
+            return fmean(worths(choice)) - LEAST_GAIN * sum(
+                a != b for a, b in zip(choice, self._base)
+            )
+
+        seen = [(p.first, p.second) for each in draws for draw in each for p in draw.pairs]
+        pairs = [pair for pair in dict.fromkeys(seen) if seen.count(pair) > len(draws) // 5]
+        choice = self._climb(self._base, range(len(self._axes)), pairs, net)
+        while choice != self._base:
+            without = [_with(choice, a, at) for a, at in enumerate(self._base) if choice[a] != at]
+            shares = [fmean([a > b for a, b in zip(worths(choice), worths(c))]) for c in without]
+            if min(shares) >= _SURE and self._lab.allows(choice):
+                break
+            choice = (
+                max(without, key=net)
+                if min(shares) >= _SURE
+                else without[shares.index(min(shares))]
+            )
+        return choice
+
+    def _gains(self, choice: Choice, against: Choice) -> list[float]:
+        return sorted(each[0].score(choice) - each[0].score(against) for each in self._draws)
+
+    def _runs_to_confirm(self, proposed: Choice) -> int:
+        if proposed == self._base:
+            return int(self._lab.budget() * _MOST_TO_CONFIRM * 0.7) // 2 * 2
+        gains = self._gains(proposed, self._base)
+        cautious = max(gains[len(gains) // 3], 1e-3)
+        pairs = 2 + 2 * (3.8 * self._models[0].noise / cautious) ** 2
+        return 2 * max(_LEAST_PAIRS, min(self._lab.budget() // 20, 10), math.ceil(pairs))
+
+    def _curves(self, proposed: Choice) -> list[list[tuple[float, float, float]]]:
+        def point(axis: int, at: int) -> tuple[float, float, float]:
+            gains = self._gains(_with(proposed, axis, at), _with(proposed, axis, self._base[axis]))
+            return fmean(gains), gains[len(gains) // 40], gains[-1 - len(gains) // 40]
+
+        return [[point(i, at) for at in range(axis.size)] for i, axis in enumerate(self._axes)]
+
+    def _confirm(self, proposed: Choice, pairs: int) -> tuple[statistics.Effect | None, bool]:
+        """On fresh runs, whose number is fixed beforehand. Nothing from the search counts."""
+        if proposed == self._base:
+            return None, True
+        runs: list[list[Sequence[float]]] = [[], []]
+        for side in statistics.schedule(1, pairs, self._chance):
+            if (figures := self._lab.run((self._base, proposed)[side], "confirm")) is None:
+                return None, True
+            runs[side].append(figures)
+        without, with_it = ([figures[0] for figures in side] for side in runs)
+        is_within = all(
+            limit.holds_for(fmean(figures[index] for figures in runs[1]))
+            for index, limit in enumerate(self._limits, 1)
+        )
+        return statistics.compare(without, with_it, 1, self._higher_is_better), is_within
+
+
+def _with(choice: Choice, axis: int, at: int) -> Choice:
+    return (*choice[:axis], at, *choice[axis + 1 :])

@@ -1,0 +1,69 @@
+"""What `advise` reads of processes and cgroups."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections import Counter
+from typing import Any
+
+from tuneprof import cpulist
+from tuneprof.errors import BadValueError
+from tuneprof.host import Host, topology
+
+_CGROUPS = "/sys/fs/cgroup"
+_DEEPEST, _LARGEST = 5, 5
+_LEAST_RESIDENT = 128 << 20
+
+
+def limited_cgroups(host: Host) -> list[str]:
+    """The folders of those that have a CPU quota, in either version."""
+    levels = ["/*" * depth for depth in range(1, _DEEPEST + 1)]
+    patterns = [f"{_CGROUPS}{level}/cpu.max" for level in levels]
+    patterns += [f"{_CGROUPS}/cpu{level}/cpu.cfs_quota_us" for level in levels]
+    paths = (path for pattern in patterns for path in host.glob(pattern))
+    return [path.rpartition("/")[0] for path in paths if host.read_or(path)[:1].isdigit()]
+
+
+def throttling(host: Host, folders: list[str]) -> dict[str, list[int]]:
+    """By cgroup: its periods, and those in which it was stopped."""
+    found = {}
+    for folder in folders:
+        counts = dict(re.findall(r"(\w+) ([0-9]+)", host.read_or(f"{folder}/cpu.stat")))
+        name = folder.removeprefix(_CGROUPS).removeprefix("/cpu/")
+        found[name] = [int(counts.get(key, 0)) for key in ("nr_periods", "nr_throttled")]
+    return found
+
+
+def placements(host: Host) -> list[dict[str, Any]]:
+    """Of the largest processes that are bound to one node's CPUs: their KiB on each node.
+
+    Only root can read another user's.
+    """
+    nodes = [
+        int(path.rpartition("node")[2]) for path in host.glob("/sys/devices/system/node/node[0-9]*")
+    ]
+    if len(nodes) < 2:
+        return []
+    cpus = {node: topology.node_cpus(host, node) for node in nodes}
+    sizes = {each: host.meminfo(f"{each}/status").get("VmRSS", 0) for each in host.processes()}
+    found = []
+    for process in sorted(sizes, key=lambda each: -sizes[each])[:_LARGEST]:
+        allowed = re.findall(r"Cpus_allowed_list:\s*(\S+)", host.read_or(f"{process}/status"))
+        with contextlib.suppress(BadValueError):
+            homes = [node for node in nodes if cpus[node] & cpulist.parse("".join(allowed))]
+            if sizes[process] >= _LEAST_RESIDENT and len(homes) == 1:
+                name = f"{host.read_or(f'{process}/comm')} ({process.rpartition('/')[2]})"
+                kib = _by_node(host.read_or(f"{process}/numa_maps"))
+                found.append({"name": name, "node": homes[0], "kib": kib})
+    return found
+
+
+def _by_node(maps: str) -> dict[str, int]:
+    """Without what the program has asked to have interleaved."""
+    kib: Counter[str] = Counter()
+    for line in (each for each in maps.splitlines() if " interleave" not in each):
+        page = re.search(r"kernelpagesize_kB=([0-9]+)", line)
+        for node, pages in re.findall(r" N([0-9]+)=([0-9]+)", line):
+            kib[node] += int(pages) * int(page[1] if page else 4)
+    return dict(kib)

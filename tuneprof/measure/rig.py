@@ -1,0 +1,236 @@
+"""Runs a benchmark under other settings, again and again, and puts the host back after each run."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Optional
+
+from tuneprof.engine import signals, wants
+from tuneprof.engine.context import Context
+from tuneprof.engine.guardian import guarding
+from tuneprof.engine.planner import Plan, Scope
+from tuneprof.engine.request import Request
+from tuneprof.engine.results import Result
+from tuneprof.engine.session import require_confirmed, writing
+from tuneprof.engine.steps import Step
+from tuneprof.engine.transaction import Writer
+from tuneprof.errors import EXIT_PARTIAL, BusyError, TuneprofError
+from tuneprof.host import other_tuner
+from tuneprof.journal import store
+from tuneprof.journal.state import Failure, Override, own_process
+from tuneprof.measure.benchmark import Benchmark, Interrupted, Runner, TrialError
+from tuneprof.measure.service import Service
+from tuneprof.measure.tentative import Tentative
+from tuneprof.plugin import Want
+from tuneprof.tuples import NamedTuple
+
+Changes = Mapping[str, Optional[Want]]  # by knob; None gives it its original
+
+
+class Setup(NamedTuple):
+    benchmark: Benchmark
+    service: Service | None = None
+    force: bool = False
+
+    def check(self, context: Context) -> None:
+        store.require_permission(context.host)
+        other_tuner.require_not_tuning(context.host)
+        self.benchmark.check()
+        if self.service:
+            self.service.check(context.host)
+
+    def why_not(self, step: Step) -> str:
+        """Why that write cannot be tried, if it cannot."""
+        knob = step.knob
+        if knob.action or knob.is_final(step.after or ""):
+            return "it cannot be undone, so it cannot be tried"
+        if not knob.lag or (self.service and self.service.takes_up(knob)):
+            return ""
+        hint = "; see --restart" * knob.id.startswith("unit:")
+        return f"it cannot be tried: it {knob.lag.removeprefix('it ')}{hint}"
+
+    def restarts(self, context: Context, runs: str) -> str:
+        if self.service is None:
+            return ""
+        if not context.host.runs_programs:
+            return f"{self.service.unit} is not restarted under --root"
+        return (
+            f"{self.service.unit} is restarted {runs} times, once for each run, and once at the end"
+        )
+
+
+class Rig:
+    """It holds the lock, but lets go of it between two runs if another command is waiting."""
+
+    def __init__(
+        self, context: Context, command: str, setup: Setup, on_group: Callable[[int], None]
+    ) -> None:
+        self.context, self._command, self._setup, self._on_group = context, command, setup, on_group
+        self._lock, self._transaction = contextlib.ExitStack(), contextlib.ExitStack()
+        self._tentative: Tentative | None = None
+        self._token = own_process()
+        self._has_stopped_service = False
+        self.was_interrupted: Callable[[], bool] = lambda: False
+        self.failures: list[Failure] = []
+
+    def open(self) -> None:
+        self.writer: Writer = self._lock.enter_context(writing(self.context))
+        require_confirmed(self.writer)
+        self.context.host.replace_file(store.MEASURING, self._token)
+
+    def plan(self, changes: Changes) -> Plan:
+        context, state = self.context, self.writer.state
+        winning = {**wants.of_records(state.records, context.registry), **changes}
+        wanted = wants.with_companions({id: w for id, w in winning.items() if w}, context.registry)
+        return context.plan(wanted, state, Scope(changes, overrules=self._setup.force))
+
+    def refusal(self, changes: Changes) -> str:
+        """Guards judge each combination, against the host as it is now."""
+        return "; ".join(f"{each.name}: {each.reason}" for each in self.plan(changes).blocked())
+
+    def run(self, changes: Changes) -> list[float]:
+        """Raises TrialError if the benchmark fails, and WriteError if a write does."""
+        host, service = self.context.host, self._setup.service
+        self._take_turns()
+        if service and not self._has_stopped_service:
+            self._has_stopped_service = True
+            if why := service.stop(host):
+                raise Interrupted(why)
+        self.context.live.clear()
+        plan = self.plan(changes)
+        if blocked := plan.blocked():
+            raise TrialError(f"{blocked[0].name}: {blocked[0].reason}")
+        if self._tentative is None:
+            self._tentative = self._transaction.enter_context(Tentative(self.writer, self._command))
+        try:
+            with self._tentative.applied(plan.steps):
+                return self._measure()
+        except InterruptedError:
+            raise Interrupted("interrupted") from None
+        finally:
+            self.context.live.clear()
+
+    def _measure(self) -> list[float]:
+        host, service = self.context.host, self._setup.service
+        try:
+            if service and (why := service.start(host, self._on_group)):
+                raise TrialError(f"{service.unit} is not ready: {why}")
+            return Runner(self._setup.benchmark, self._should_stop, self._on_group).measure()
+        except TrialError:
+            self._require_going()
+            raise
+        finally:
+            if service:  # or it would hold on to huge pages that must go back
+                service.stop(host)
+
+    def _is_called_off(self) -> bool:
+        return self.context.host.read_or(store.MEASURING) != self._token
+
+    def _should_stop(self) -> bool:
+        return self.was_interrupted() or self._is_called_off()
+
+    def _require_going(self) -> None:
+        if self._is_called_off():
+            raise Interrupted("`tuneprof off`, or another measurement, has ended it")
+        if self.was_interrupted():
+            raise Interrupted("interrupted")
+
+    def _take_turns(self) -> None:
+        self._require_going()
+        host, tuning = self.context.host, self.writer.state.tuning
+        if not store.is_awaited(host):
+            return
+        self.end_runs()
+        self._lock.close()
+        while True:
+            time.sleep(0.2)
+            self._require_going()
+            with contextlib.suppress(BusyError, InterruptedError):
+                if not store.is_awaited(host):
+                    self.context.look_afresh(reshaped=True)
+                    self.writer = self._lock.enter_context(writing(self.context))
+                    break
+        if self.writer.state.tuning != tuning or self.writer.state.unconfirmed:
+            raise Interrupted("another command has changed the tuning, so the runs do not compare")
+
+    def end_runs(self) -> None:
+        self._tentative = None
+        self._transaction.close()
+
+    def keep(self, request: Request) -> Result:
+        """The request's overrides are added to those in force."""
+        self.end_runs()
+        context, state = self.context, self.writer.state
+        overrides: dict[str, Override] = state.overrides | request.overrides
+        context.live.clear()
+        winning = context.in_force(state._replace(overrides=overrides))
+        plan = context.plan(winning, state, Scope(request.overrides, overrules=self._setup.force))
+        request = request._replace(layers=state.layers, overrides=overrides)
+        return self.writer.carry_out(request._replace(keep_going=bool(plan.blocked())), plan)
+
+    def close(self, error: BaseException | None) -> None:
+        host, service = self.context.host, self._setup.service
+        try:
+            with self._lock:
+                self._transaction.__exit__(type(error) if error else None, error, None)
+                if not self._is_called_off():
+                    host.replace_file(store.MEASURING, None)
+        finally:
+            if (
+                service
+                and self._has_stopped_service
+                and (why := service.start(host, self._on_group))
+            ):
+                self.failures.append(
+                    Failure("", service.unit, f"it is not running well: {why}", "")
+                )
+
+    def exit_code(self, kept: Result | None) -> int:
+        return EXIT_PARTIAL if self.failures else kept.exit_code if kept else 0
+
+
+@contextlib.contextmanager
+def rigged(context: Context, command: str, setup: Setup) -> Iterator[Rig]:
+    """After a SIGKILL a second process puts the host back, and starts the service."""
+    host, service = context.host, setup.service
+    with guarding(
+        host.root, lambda: service.stopped(host) if service else contextlib.nullcontext()
+    ) as on_group:
+        rig = Rig(context, command, setup, on_group)
+        try:
+            rig.open()
+            with signals.deferred(host) as rig.was_interrupted:
+                yield rig
+        except BaseException as error:
+            rig.close(error)
+            if rig.failures and isinstance(error, TuneprofError):
+                failed = TuneprofError(
+                    f"{error.message}\n{service and service.unit}: {rig.failures[0].reason}"
+                )
+                failed.exit_code = EXIT_PARTIAL
+                raise failed from error
+            raise
+        rig.close(None)
+
+
+class Progress:
+    """Says how far the runs have come, and how long the rest may take."""
+
+    def __init__(self, context: Context) -> None:
+        self._report, self._start = context.host.progress, time.monotonic()
+        self.timed = 0  # runs since it began
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._start
+
+    def begin_run(self, number: int, total: int, what: str = "") -> None:
+        seconds = self.elapsed / max(1, self.timed) * (total - number + 1)
+        left = f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
+        with contextlib.suppress(InterruptedError):
+            self._report(
+                f"run {number} of {total}{what}" + f", about {left} left" * bool(self.timed)
+            )
+        self.timed += 1

@@ -1,0 +1,77 @@
+"""Saves each answer that a search gets, so that it can be played again to where it stopped.
+
+A search is decided by its seed and by these answers alone.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from tuneprof import __version__
+from tuneprof.errors import JournalError, RefusedError, reason_of
+from tuneprof.host import Host, files
+from tuneprof.journal.store import FOLDER
+
+T = TypeVar("T")
+PATH = f"{FOLDER}/search.jsonl"
+_START_ANEW = "start it anew, without --resume"
+
+
+def saved_order(host: Host) -> dict[str, Any]:
+    """What the last search was asked to do."""
+    try:
+        first = json.loads(files.read_bytes(host.real(PATH)).partition(b"\n")[0])
+        if first["version"] == __version__:
+            return dict(first["order"])
+    except PermissionError as error:
+        raise JournalError(f"cannot read {host.real(PATH)}", "run this with sudo") from error
+    except (OSError, ValueError, LookupError, TypeError):
+        pass
+    raise RefusedError("there is no search of this tuneprof's to resume", _START_ANEW)
+
+
+class Tape:
+    def __init__(self, host: Host, order: dict[str, Any], subject: object, resumes: bool) -> None:
+        """`subject` is what must not have changed meanwhile."""
+        self._path = host.real(PATH)
+        head = json.dumps({"version": __version__, "order": order, "subject": subject})
+        lines = (
+            files.read_bytes(self._path).decode(errors="replace").split("\n") if resumes else [head]
+        )
+        self._saved: deque[Any] = deque()
+        with contextlib.suppress(ValueError):  # a crash may have cut the last line short
+            for line in lines[1:]:
+                self._saved.append(json.loads(line))
+        if json.loads(lines[0])["subject"] != json.loads(head)["subject"]:
+            raise RefusedError("the host's settings have changed since that search", _START_ANEW)
+        with self._explained():
+            files.replace(self._path, "\n".join(lines[: len(self._saved) + 1]) + "\n", 0o600)
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise JournalError(
+                f"cannot save the search in {self._path}: {reason_of(error)}"
+            ) from error
+
+    def answer(self, question: list[Any], ask: Callable[[], T]) -> T:
+        if self._saved:
+            asked, answer = self._saved.popleft()
+            if asked != question:
+                raise RefusedError(f"{self._path} does not fit this search", _START_ANEW)
+            found: T = answer
+            return found
+        found = ask()
+        with self._explained(), open(self._path, "a") as file:
+            file.write(json.dumps([question, found]) + "\n")
+            if question[0] == "run":
+                file.flush()
+                os.fsync(file.fileno())
+        return found
