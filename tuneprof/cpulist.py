@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from tuneprof.errors import BadValueError, quoted
 
 HIGHEST = 65535
 
 
+# A large host has thousands of interrupts with the same few sets of a thousand CPUs.
+@lru_cache(64)
 def parse(text: str, what: str = "CPU") -> frozenset[int]:
     """Read `0-3,8`, with `^2` or `!2-3` exclusions and `0xff` masks (ended by `,,`)."""
     # Bit masks keep a long list of wide ranges cheap.
@@ -80,4 +83,6 @@ def _mask_bits(text: str) -> int:
 
 
 def _members(bits: int) -> frozenset[int]:
-    return frozenset(index for index, bit in enumerate(reversed(f"{bits:b}")) if bit == "1")
+    lowest = max(0, (bits & -bits).bit_length() - 1)
+    digits = reversed(f"{bits >> lowest:b}")
+    return frozenset(index for index, bit in enumerate(digits, lowest) if bit == "1")

@@ -117,6 +117,19 @@ class Disks:
         return self.by_name.get(name)
 
     @cached_property
+    def by_label(self) -> dict[str, list[Disk]]:
+        """By the kernel's name too."""
+        found: dict[str, list[Disk]] = {}
+        for disk in self.by_name.values():
+            for label in {disk.name, disk.label}:
+                found.setdefault(label, []).append(disk)
+        return found
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return sorted(self.by_label)
+
+    @cached_property
     def below(self) -> dict[str, list[str]]:
         """The disks and partitions that each stacked device is made of."""
         found = {

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from fnmatch import fnmatchcase
-
 from tuneprof.plugin import (
     BadValueError,
     Collector,
@@ -14,6 +12,7 @@ from tuneprof.plugin import (
     by_folders,
     by_patterns,
     is_glob,
+    matching,
     with_udev_property,
 )
 from tuneprof.plugins.disk import stack
@@ -76,12 +75,11 @@ def resolve_disks(disks: Disks, word: str) -> list[str]:
             resolve_disks(disks, word.split("/")[3]) if word.startswith("/dev/mapper/") else []
         )
     word = word.removeprefix("/dev/")
-    found = [
-        name
-        for name, disk in disks.by_name.items()
-        if (fnmatchcase(name, word) or (disk.label != name and fnmatchcase(disk.label, word)))
-        and not (is_glob(word) and disk.is_removable)
-    ]
+    if is_glob(word):
+        named = (d for label in matching(disks.labels, word) for d in disks.by_label[label])
+        found = sorted({disk.name for disk in named if not disk.is_removable})
+    else:
+        found = sorted(disk.name for disk in disks.by_label.get(word, ()))
     return found or (
         [word] if not is_glob(word) and "/" not in word and disks.holding(word) else []
     )

@@ -121,7 +121,7 @@ class IrqPlugin(Plugin):
             except BadValueError as error:
                 out.reject(entry, error)
                 return []
-            names = found if names is None else [name for name in names if name in found]
+            names = found if names is None else list(filter(set(found).__contains__, names))
         return resolve("*") if names is None else names
 
     def _report_bare(self, selector: Entry, out: Collector) -> None:

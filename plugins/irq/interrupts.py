@@ -34,6 +34,9 @@ class Interrupts:
             if irq.identity in self.by_identity:
                 irq = self.by_number[number] = irq._replace(identity=f"{irq.identity}@{number}")
             self.by_identity[irq.identity] = irq
+        self._by_device: dict[str, list[Irq]] = {}
+        for irq in self.by_number.values():
+            self._by_device.setdefault(irq.pci, []).append(irq)
 
     def _describe(self, number: int, owners: dict[int, str]) -> Irq:
         def fact(name: str) -> str:
@@ -117,7 +120,7 @@ class Interrupts:
         addresses = re.findall(rf"/({_ADDRESS})(?=/|$)", path)
         if not addresses:
             return self._named_for(path)
-        signalled = [irq for irq in self.by_number.values() if irq.pci == addresses[-1]]
+        signalled = self._by_device.get(addresses[-1], [])
         line = self.host.read_or(f"{PCI}/{addresses[-1]}/irq", "0")
         wired = [self.by_number[int(line)]] if line != "0" and int(line) in self.by_number else []
         return (

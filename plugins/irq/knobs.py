@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from tuneprof.plugin import (
     EXACTLY,
@@ -36,6 +37,11 @@ _REFUSALS: dict[int | None, str] = {
 }
 
 
+@lru_cache(64)
+def _within(cpus: str, bound: str) -> str:
+    return cpulist.pack(cpulist.parse(cpus) & cpulist.parse(bound))
+
+
 class Affinity(Kind):
     """A CPU set. `&2-3` means the CPUs that it already has among 2-3, or all of 2-3 if none."""
 
@@ -57,7 +63,7 @@ class Affinity(Kind):
         return [Goal(operator, self.parse(text.removeprefix(WITHIN), memory))]
 
     def from_kernel(self, raw: str) -> str:
-        return cpulist.pack(cpulist.parse_mask(raw) if self.is_mask else cpulist.parse(raw))
+        return cpulist.pack(cpulist.parse_mask(raw)) if self.is_mask else _within(raw, raw)
 
     def to_kernel(self, value: str) -> str:
         return cpulist.to_mask(cpulist.parse(value)) if self.is_mask else value
@@ -65,7 +71,7 @@ class Affinity(Kind):
     def fit(self, goal: Goal, base: str) -> str:
         if goal.operator == EXACTLY:
             return goal.value
-        return cpulist.pack(cpulist.parse(goal.value) & cpulist.parse(base)) or goal.value
+        return _within(goal.value, base) or goal.value
 
     def show(self, value: str) -> str:
         return f"CPU {value}" if value[:1].isdigit() else value
@@ -77,23 +83,38 @@ class Affinity(Kind):
 AFFINITY = Affinity()
 
 
+def _online(host: Host) -> frozenset[int]:
+    return host.cpus()
+
+
+def _known_locals(host: Host) -> dict[tuple[str, frozenset[int] | None], str]:
+    return {}
+
+
+def _local(host: Host, node: str, reserved: frozenset[int] | None) -> str:
+    cpus = (node.isdigit() and topology.node_cpus(host, int(node))) or host.cpus("present")
+    kept_free = topology.isolated(host) if reserved is None else reserved
+    return cpulist.pack(topology.usable(host, cpus, kept_free))
+
+
 class _AffinityKnob(FileKnob):
     is_exact = is_contained = True
     reserved: frozenset[int] | None = None  # if the layers have a say in it
 
-    def local_cpus(self) -> frozenset[int]:
-        return self.host.cpus("present")
+    def node(self) -> str:
+        return ""
 
     def lacks(self, value: str) -> str:
-        if value != LOCAL and not cpulist.parse(value) & self.host.cpus():
+        if value != LOCAL and cpulist.parse(value).isdisjoint(self.host.once(_online)):
             raise Dormant(f"CPU {value} is offline")
         return ""
 
     def share_out(self, goal: Goal) -> Sequence[tuple[Knob, Goal]]:
         if goal.value == LOCAL:
-            reserved = topology.isolated(self.host) if self.reserved is None else self.reserved
-            cpus = topology.usable(self.host, self.local_cpus(), reserved)
-            goal = goal._replace(value=cpulist.pack(cpus))
+            known, key = self.host.once(_known_locals), (self.node(), self.reserved)
+            if key not in known:
+                known[key] = _local(self.host, *key)
+            goal = goal._replace(value=known[key])
         return [(self, goal)]
 
 
@@ -122,13 +143,12 @@ class IrqKnob(_AffinityKnob):
     def is_movable(self) -> bool:
         return bool((self.host.mode(self.path) or 0) & 0o200)
 
-    def local_cpus(self) -> frozenset[int]:
-        node = self.host.read_or(
+    def node(self) -> str:
+        return self.host.read_or(
             f"{PCI}/{self.irq.pci}/numa_node"
             if self.irq.pci
             else f"/proc/irq/{self.irq.number}/node"
         )
-        return (node.isdigit() and topology.node_cpus(self.host, int(node))) or super().local_cpus()
 
     def read(self) -> str:
         value = super().read()

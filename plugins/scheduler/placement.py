@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 from collections.abc import Iterable, Mapping
+from functools import cache, lru_cache
 from typing import Any
 
 from tuneprof.plugin import BadValueError, NamedTuple, cpulist, regexes
@@ -71,6 +72,7 @@ def _inherited(thread: Thread, maker: Mapping[str, Any]) -> dict[str, Any]:
     return kept and {**kept, "command": maker["command"]}
 
 
+@lru_cache(64)
 def _by_group(group: Group | None, attribute: str, original: str) -> str | None:
     if group is None:
         return None
@@ -97,11 +99,15 @@ def plan(
     moves: list[Move] = []
     kept: Ledger = {}
     known: dict[int, dict[str, Any]] = {}
+    group_of = cache(rules.group_of)  # a process's threads all have its command
+    away_from_isolated = cache(
+        lambda cpus: cpulist.pack(cpus - rules.isolated or rules.housekeeping)
+    )
     for thread in threads:
         old = ledger.get(_key(thread)) or _inherited(thread, known.get(thread.maker, {}))
         known[thread.id] = old
-        command = thread.command if rules.group_of(thread.command) else old.get("command", "")
-        group = rules.group_of(command) if command else None
+        command = thread.command if group_of(thread.command) else old.get("command", "")
+        group = group_of(command) if command else None
         entry: dict[str, Any] = {}
         for attribute in ATTRIBUTES:
             if not (live := getattr(thread, attribute)):
@@ -118,8 +124,8 @@ def plan(
             ):
                 base = cpulist.parse(live if is_foreign else original)
                 # A thread that was put on the isolated CPUs since is what they are for.
-                if (ours and not is_foreign) or sweeps or (insists and base - rules.isolated):
-                    target = cpulist.pack(base - rules.isolated or rules.housekeeping)
+                if (ours and not is_foreign) or sweeps or (insists and not base <= rules.isolated):
+                    target = away_from_isolated(base)
             if target is None:
                 target = live if is_foreign else original
                 if is_foreign and (group or rules.isolated):

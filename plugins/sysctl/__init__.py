@@ -38,6 +38,7 @@ _MOVED = (
     "nr_migrate",
     "tunable_scaling",
 )
+Listings = dict[str, list[str]]
 _SECRETS = ("/tcp_fastopen_key", "/stable_secret", "/stat_refresh")  # reading the last one acts
 
 
@@ -66,16 +67,19 @@ class SysctlPlugin(Plugin):
                 out.reject(exclusion, error)
             if exclusion.unknown or not excluded:  # without it a glob would set too much
                 entries = {k: e for k, e in entries.items() if not (exclusion.value and is_glob(k))}
+        listings: Listings = {}
         for entry in entries.values():
             try:
-                self._want(entry, out, excluded)
+                self._want(entry, out, excluded, listings)
             except BadValueError as error:
                 out.reject(entry, error)
 
-    def _want(self, entry: Entry, out: Collector, excluded: Collection[str]) -> None:
+    def _want(
+        self, entry: Entry, out: Collector, excluded: Collection[str], listings: Listings
+    ) -> None:
         path = path_of(entry.key.removeprefix("-"))
         if is_glob(path):
-            matches = self._matching(path, excluded)
+            matches = self._matching(path, excluded, listings)
             for knob in matches:
                 out.want(knob, entry, weak=True)
             if not matches and not entry.key.startswith("-"):
@@ -96,10 +100,12 @@ class SysctlPlugin(Plugin):
         # A ratio of 0 beside an amount is how `sysctl -a` prints the amount.
         out.want(knob, entry, weak=key in TWINS and entry.value in ("0", "0%"))
 
-    def _matching(self, pattern: str, excluded: Collection[str] = ()) -> list[Knob]:
+    def _matching(self, pattern: str, excluded: Collection[str], listings: Listings) -> list[Knob]:
         # Only files that can be both read and written: a glob must not set off an action.
         paths = (
-            p for p in self.host.glob(pattern) if (self.host.mode(p) or 0) & 0o170600 == 0o100600
+            p
+            for p in self.host.glob(pattern, listings)
+            if (self.host.mode(p) or 0) & 0o170600 == 0o100600
         )
         kept = (p for p in paths if not any(fnmatchcase(p, each) for each in excluded))
         return list({knob.id: knob for knob in map(self.registry.at_path, kept)}.values())
@@ -177,7 +183,7 @@ class SysctlPlugin(Plugin):
             return []
         path = path_of(pattern)
         if is_glob(path):
-            return self._matching(path)
+            return self._matching(path, (), {})
         knob = self.registry.at_path(path)
         is_there = not isinstance(knob, Sysctl) or knob.mode is not None
         return [knob] if is_there and not self.host.is_folder(path) else []
@@ -190,7 +196,7 @@ class SysctlPlugin(Plugin):
         for file, entry in assignments:
             out = Collector(self.host, Findings())
             with contextlib.suppress(BadValueError):
-                self._want(entry._replace(key="-" + entry.key), out, literal)
+                self._want(entry._replace(key="-" + entry.key), out, literal, {})
             rank = (file.startswith(("/etc/", "/run/")),)
             for want in out.wants:
                 (outright if want.rank[2] else globbed).append(want._replace(rank=rank))

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 import subprocess
@@ -20,7 +21,7 @@ def watch(monkeypatch, host):
             patch.setattr(os, "setsid", lambda: None)
             patch.setattr(signal, "signal", lambda *_: None)
             patch.setattr(guardian, "kill_group", killed.append)
-            guardian._watch(reader, str(host.root))
+            guardian._watch(reader, str(host.root), contextlib.nullcontext)
         return killed
 
     return run

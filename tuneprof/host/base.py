@@ -30,6 +30,16 @@ def is_glob(text: str) -> bool:
     return "*" in text or "?" in text or "[" in text
 
 
+def matching(names: Sequence[str], glob: str) -> list[str]:
+    """Of sorted names. Only those with the glob's plain start are tried."""
+    start = glob[: min((glob.index(mark) for mark in "*?[" if mark in glob), default=len(glob))]
+    if start:
+        from bisect import bisect_left
+
+        names = names[bisect_left(names, start) : bisect_left(names, start + "\U0010ffff")]
+    return list(names) if glob == f"{start}*" else [n for n in names if fnmatchcase(n, glob)]
+
+
 def natural_order(name: str) -> list[Any]:
     """Sorts sd2 before sd10."""
     return [
@@ -251,17 +261,15 @@ class Host:
         except OSError:
             return None
 
-    def glob(self, pattern: str) -> list[str]:
+    def glob(self, pattern: str, listings: dict[str, list[str]] | None = None) -> list[str]:
+        """With the same `listings`, many globs list each folder only once."""
+        listings = {} if listings is None else listings
         found = [""]
         parts = pattern.strip("/").split("/")
         for part in parts:
             if is_glob(part):
-                found = [
-                    f"{folder}/{name}"
-                    for folder in found
-                    for name in self.names_in(folder or "/")
-                    if fnmatchcase(name, part)
-                ]
+                listings |= {f: self.names_in(f or "/") for f in found if f not in listings}
+                found = [f"{f}/{name}" for f in found for name in matching(listings[f], part)]
             else:
                 found = [f"{folder}/{part}" for folder in found]
         return found if is_glob(parts[-1]) else list(filter(self.exists, found))

@@ -11,7 +11,7 @@ from tuneprof.errors import (
     suggest_or_list,
 )
 from tuneprof.host import daemon_link, interfaces, mounts, topology
-from tuneprof.host.base import Host, is_glob, natural_order
+from tuneprof.host.base import Host, is_glob, matching, natural_order
 from tuneprof.host.copier import Copier
 from tuneprof.host.mounts import Mount
 from tuneprof.host.way_back import WayBack
@@ -112,6 +112,7 @@ __all__ = [
     "is_integer",
     "knob_by_id",
     "links",
+    "matching",
     "mounts",
     "names_match",
     "natural_order",
