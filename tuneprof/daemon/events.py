@@ -9,8 +9,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import pyudev
 from gi.repository import GLib
+
+from tuneprof.daemon.udev_monitor import Event, Monitor
 
 SUBSYSTEMS = ("block", "net", "cpu", "pci", "memory", "module", "scsi_host", "usb", "drm")
 _QUIET, _LONGEST_DELAY = 0.3, 3.0
@@ -31,11 +32,7 @@ class Events:
         self._timer = 0
         self._burst_ends = 0.0
 
-        # udev's events and not the kernel's, so that udev's rules have had their say first.
-        self._monitor = pyudev.Monitor.from_netlink(pyudev.Context())
-        for subsystem in SUBSYSTEMS:
-            self._monitor.filter_by(subsystem)
-        self._monitor.start()
+        self._monitor = Monitor(SUBSYSTEMS)
         # Many NICs ask for their interrupts only when the link comes up, which udev does not see.
         self._links = socket.socket(
             socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK, socket.NETLINK_ROUTE
@@ -43,7 +40,7 @@ class Events:
         self._links.bind((0, _RTMGRP_LINK))
         self._mounts = os.open("/proc/1/mountinfo", os.O_RDONLY)
         for descriptor, condition, handler in (
-            (self._monitor.fileno(), GLib.IO_IN, self._on_devices),
+            (self._monitor.descriptor, GLib.IO_IN, self._on_devices),
             (self._links.fileno(), GLib.IO_IN, self._on_links),
             (self._mounts, GLib.IO_PRI, self._on_mounts),
         ):
@@ -72,29 +69,27 @@ class Events:
     def _on_devices(self, descriptor: int, condition: int) -> bool:
         try:
             for _ in range(256):  # and then the loop's other work gets a turn
-                if (device := self._monitor.poll(timeout=0)) is None:
+                if (device := self._monitor.receive()) is None:
                     break
                 self._on_device(device)
-        except OSError:  # the socket overflowed; reading its error clears it
-            with socket.socket(fileno=os.dup(descriptor)) as copy:
-                copy.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+        except OSError:  # the socket overflowed
             print("udev events were lost, so every device is looked at again", flush=True)
             self.suspect_missed()
             self._note()
         return True
 
-    def _on_device(self, device: Any) -> None:
+    def _on_device(self, device: Event) -> None:
         if device.subsystem in ("net", "module", "pci"):
             self._on_new_folders()
         if not self._matters(device.subsystem):
             return
         if device.action in ("add", "online", "bind", "move"):
-            self._added |= {device.sys_name, f"subsystem:{device.subsystem}"}
+            self._added |= {device.name, f"subsystem:{device.subsystem}"}
         elif device.action == "change":
             # udev makes up a change whenever a disk is closed after writing.
-            if "SYNTH_UUID" in device.properties or device.subsystem != "block":
+            if device.is_made_up or device.subsystem != "block":
                 return
-            self._reloaded.add(device.sys_name)
+            self._reloaded.add(device.name)
         elif device.action != "remove":
             return
         if len(self._added) + len(self._reloaded) > _MOST_NAMES:

@@ -19,7 +19,7 @@ Choice = tuple[int, ...]  # the index of a value, for each setting
 Matrix = list[list[float]]
 
 # How large an effect may be, as a share of the metric, and how likely that is beforehand.
-_SIZES = {0.0: 0.62, 0.03: 0.26, 0.09: 0.09, 0.4: 0.02, 1.5: 0.01}
+_SIZES = {0.0: 0.6, 0.022: 0.26, 0.07: 0.11, 0.35: 0.02, 1.5: 0.01}
 _DRIFTS = {0.0: 0.2, 0.01: 0.3, 0.04: 0.3, 0.15: 0.2}
 _PAIR_SIZES = (0.06, 0.5)
 _EXPECTED_PAIRS, _PAIRS_IN_A_SWEEP = 0.7, 12
@@ -103,6 +103,8 @@ def _prior(count: int, is_ordered: bool, size: float) -> tuple[Matrix, float]:
 
     def covariance(a: int, b: int) -> float:
         smooth = math.exp(-(((a - b) / reach) ** 2) / 2)
+        slope = (2 * a / max(1, count - 1) - 1) * (2 * b / max(1, count - 1) - 1)
+        smooth = 0.6 * smooth + 0.4 * slope
         return _ANY_LEVEL + size * size * ((1 - rough) * smooth + rough * (a == b))
 
     lower = _cholesky([[covariance(a, b) for b in range(count)] for a in range(count)])

@@ -20,7 +20,7 @@ from tuneprof.tuples import NamedTuple
 Phase = Literal["baseline", "search", "confirm"]
 LEAST_RUNS = 16
 LEAST_GAIN = 0.002  # that a setting must be expected to add
-_SURE = 0.55  # the share of draws in which it must add something
+_SURE = 0.35  # by how much the share of draws in which it helps must exceed that in which it hurts
 _STRAY = 0.4  # how often a setting that matters is moved off its best value
 _FIRST_SHARE, _MOST_TO_CONFIRM, _LEAST_PAIRS = 0.25, 0.4, 4
 _DRAWS, _OVER_A_LIMIT = 80, 20.0
@@ -219,7 +219,7 @@ class _Search:
         choice = self._climb(self._base, range(len(self._axes)), pairs, net)
         while choice != self._base:
             without = [_with(choice, a, at) for a, at in enumerate(self._base) if choice[a] != at]
-            shares = [fmean([a > b for a, b in zip(worths(choice), worths(c))]) for c in without]
+            shares = [fmean([(a > b) - (a < b) for a, b in zip(worths(choice), worths(c))]) for c in without]
             if min(shares) >= _SURE and self._lab.allows(choice):
                 break
             choice = (

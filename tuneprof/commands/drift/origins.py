@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -42,26 +43,27 @@ def kind_of(writer: ForeignWriter) -> Kind | None:
 
 
 def with_origins(context: Context, events: Sequence[Event]) -> list[Event]:
-    known: dict[Kind, list[Claim]] = {}
+    known: dict[tuple[Kind, str], list[Claim]] = {}
 
     def origin(event: Event) -> str | None:
         writer = event.writer
         if not (writer and event.managed and event.new is not None and (kind := kind_of(writer))):
             return None
-        if kind not in known:
+        unit = re.sub(r"(?<=@).*(?=\.service)", "", writer.unit or "") * (kind == "unit")
+        if (kind, unit) not in known:
             from tuneprof.commands.inventory.claims import claims
 
             count = len(context.findings.warnings)
-            known[kind] = claims(context, [kind])
+            known[kind, unit] = claims(context, [kind], unit)
             del context.findings.warnings[count:]  # they are `inventory`'s to give
         lines = (
             str(claim.statement.source)
-            for claim in known[kind]
+            for claim in known[kind, unit]
             if (want := claim.want)
             and want.goal
             and want.knob.id == event.setting
             and want.knob.kind.meets(want.goal, event.new)
-            and (kind != "unit" or claim.unit == writer.unit)
+            and (kind != "unit" or claim.unit == unit)
         )
         return ", ".join(dict.fromkeys(lines)) or None
 

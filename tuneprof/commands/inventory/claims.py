@@ -37,13 +37,13 @@ class Claim(NamedTuple):
     unit: str = ""
 
 
-def claims(context: Context, kinds: Iterable[Kind]) -> list[Claim]:
+def claims(context: Context, kinds: Iterable[Kind], unit: str = "") -> list[Claim]:
     """In the order in which they act."""
     found: list[Claim] = []
     for kind in kinds:
         if kind == "TuneD":
             found += (Claim(kind, *each) for each in tuners.tuned(context))
-        for place, statement in _statements(context, kind):
+        for place, statement in _statements(context, kind, unit):
             if statement.role == "malformed" and not place.is_script and kind != "rc.local":
                 context.findings.warn(Problem(statement.source, statement.why_not, code="syntax"))
             elif statement.role == "tunes":
@@ -67,7 +67,7 @@ def _claims_of(context: Context, kind: Kind, place: Place, statement: Statement)
     ] or [claim]
 
 
-def _statements(context: Context, kind: Kind) -> Iterator[tuple[Place, Statement]]:
+def _statements(context: Context, kind: Kind, unit: str) -> Iterator[tuple[Place, Statement]]:
     host = context.host
     if kind == "cmdline":
         yield from ((Place(""), each) for each in _boot_arguments(context))
@@ -77,7 +77,7 @@ def _statements(context: Context, kind: Kind) -> Iterator[tuple[Place, Statement
     elif kind == "irqbalance" and not unless_enabled(host, "irqbalance"):
         why = "it moves every interrupt that no layer pins"
         yield Place(""), Deed(why_not=why).at(Source("irqbalance.service"), "irqbalance")
-    for place in places(host, kind):
+    for place in places(host, kind, unit):
         text = _text(context, place.path)
         if not place.is_script:
             found = formats.read(kind, text, place.path, host)

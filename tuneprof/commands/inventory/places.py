@@ -47,8 +47,8 @@ def unless_enabled(host: Host, *units: str) -> str:
     return f"{units[0]}.service is not enabled"
 
 
-def _units(host: Host) -> Iterator[Place]:
-    for path in _merged(host, "systemd/system", ".service"):
+def _units(host: Host, ending: str) -> Iterator[Place]:
+    for path in _merged(host, "systemd/system", ending):
         unit = path.rpartition("/")[2]
         if unit.startswith("tuneprof") or not host.resolve(path).endswith(f"/{unit}"):
             continue  # masked, or another name of a unit
@@ -91,8 +91,8 @@ def _of_kind(host: Host, kind: Kind) -> Sequence[Place]:
             "/etc/init.d/after.local",
         )
         return [Place(path, _unless_executable(host, path), "rc-local.service") for path in paths]
-    if kind in ("unit", "cron"):
-        return list(_units(host) if kind == "unit" else _cron(host))
+    if kind == "cron":
+        return list(_cron(host))
     return _listed(host, *_ELSEWHERE[kind]) if kind in _ELSEWHERE else []
 
 
@@ -112,10 +112,10 @@ _ELSEWHERE: dict[Kind, tuple[Sequence[str], Sequence[str]]] = {  # files, and th
 }
 
 
-def places(host: Host, kind: Kind) -> list[Place]:
-    """Each file once, and none of tuneprof's own."""
+def places(host: Host, kind: Kind, unit: str = "") -> list[Place]:
+    """Each file once, and none of tuneprof's own. Of units, only `unit` if it is given."""
     found: dict[str, Place] = {}
-    for place in _of_kind(host, kind):
+    for place in _units(host, unit or ".service") if kind == "unit" else _of_kind(host, kind):
         if os.path.isfile(host.real(place.path)) and "zz-tuneprof" not in place.path:
             found.setdefault(host.resolve(place.path), place)
     return list(found.values())
