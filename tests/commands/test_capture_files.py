@@ -10,6 +10,20 @@ from tuneprof.host import open_host
 
 SWAP = "/proc/sys/vm/swappiness"
 SH = "#!/bin/sh\n"
+INIT_SCRIPT = f"""{SH}case $1 in
+  start)
+    if [ -d {THP} ]; then
+      thp={THP}
+    elif [ -d /sys/kernel/mm/redhat_transparent_hugepage ]; then
+      thp=/sys/kernel/mm/redhat_transparent_hugepage
+    else
+      return 0
+    fi
+    echo 'never' | tee ${{thp}}/enabled > /dev/null
+    ;;
+  stop) echo always > {THP}/enabled ;;
+esac
+"""
 FILES = {
     "sysctl.d/db.conf": "vm.swappiness = 5\nnet.core.somaxconn = 8192\n",
     "rules.d/60-io.rules": (
@@ -117,10 +131,19 @@ def test_an_unknown_format_is_named_and_never_read_as_sysctls(capture, text):
             f"{SH}tune() {{\n echo 7 > {SWAP}\n}}\nsysctl vm.dirty_ratio=9",
             {"vm.dirty_ratio": "9%"},
         ),
-        ("s", f"{SH}case $1 in\n start) echo 7 > {SWAP};;\nesac", {}),
+        ("s", f"{SH}case $(hostname) in\n db) echo 7 > {SWAP};;\nesac", {}),
         ("s", f"{SH}exit 0\necho 7 > {SWAP}", {}),
         ("s", f"{SH}cat > /etc/x <<END\necho 7 > {SWAP}\nEND", {}),
         ("s", f"{SH}echo 7>{SWAP}", {}),
+        ("s", f"{SH}for v in 7; do\n[ $v = 7 ] && continue\necho $v > {SWAP}\ndone", {}),
+        ("s", f"{SH}echo 7 > {SWAP}\n/usr/bin/backup\necho 9 > {SWAP}", {}),
+        ("s", f"{SH}echo 1 > /sys/block/sdz/device/delete\nsysctl vm.compact_memory=1", {}),
+        ("s", f"{SH}cd /proc/sys/vm\necho 7 > swappiness", {"vm.swappiness": "7"}),
+        ("s", INIT_SCRIPT, {"transparent_hugepages": "never"}),
+        ("a.service", "[Unit]\nConditionHost=b\n[Service]\nExecStart=sysctl vm.swappiness=7", {}),
+        ("a.service", "[Service]\nUser=db\nExecStartPre=-sysctl vm.swappiness=7", {}),
+        ("cron.d/a", "@reboot bob sysctl -w vm.swappiness=7", {}),
+        ("a.rules", 'KERNEL=="sd*", ENV{ID_VENDOR}=="PURE", ATTR{device/timeout}="60"', {}),
         ("s", f"{SH}V=7\nread V\necho $V > {SWAP}", {}),
         ("s", f"{SH}echo $(nproc) > {SWAP}", {}),
         ("s", f"{SH}echo 3 > /proc/sys/vm/drop_caches", {}),
@@ -158,7 +181,7 @@ def test_an_unknown_format_is_named_and_never_read_as_sysctls(capture, text):
 def test_a_line_is_captured_only_if_its_effect_is_sure(tuneprof, capture, name, text, targets):
     found = capture({name: text})
     assert tuneprof.targets(found["text"]) == targets
-    assert bool(found["removable"]) == bool(targets)
+    assert bool(found["removable"]) == (bool(targets) and text != INIT_SCRIPT)
     assert targets or "left out" in found["text"] or "ExecStop" in text
 
 
@@ -170,6 +193,32 @@ def test_a_rule_keeps_its_selector_for_disks_that_come_later(tuneprof, host, cap
     for name in ("sdb", "sdc"):
         host.disk(name, f"naa.{name}")
     assert tuneprof.targets(text) == {"sda:nr_requests": "64", "sdb:nr_requests": "64"}
+
+
+def test_a_unit_that_is_not_enabled_loses_and_is_warned_of(tuneprof, host):
+    files = {
+        "/etc/sysctl.d/a.conf": "vm.swappiness = 5",
+        "/etc/systemd/system/old.service": "[Service]\nExecStart=/sbin/sysctl vm.swappiness=99",
+    }
+    for path, text in files.items():
+        host[path] = text
+    found = tuneprof("capture", "--from", *(str(host.path(path)) for path in files))
+    assert tuneprof.targets(found["text"]) == {"vm.swappiness": "5"}
+    assert "not enabled" in found["warnings"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("cron.d/a", "0 2 * * 0 root sysctl -w vm.swappiness=100"),
+        ("a.rules", 'KERNEL=="sd*", ATTR{queue/nr_requests}=="256", ATTR{queue/read_ahead_kb}="8"'),
+    ],
+)
+def test_what_means_a_little_more_in_a_profile_is_warned_of_and_stays(
+    tuneprof, capture, name, text
+):
+    found = capture({name: text})
+    assert tuneprof.targets(found["text"]) and found["warnings"] and found["removable"] == []
 
 
 def test_module_options_add_up(tuneprof, host, capture):

@@ -98,6 +98,12 @@ def test_what_nothing_runs_is_inactive(host, found):
     assert [each[0] for each in found().values()] == ["inactive"] * 3
 
 
+def test_a_file_that_a_script_loads_is_read(host, found):
+    script(host, "/etc/rc.local", "sysctl -p /etc/other.conf")
+    host["/etc/other.conf"] = "vm.swappiness = 80"
+    assert found()["/etc/other.conf:1"] == ("fights", "vm.swappiness", "this")
+
+
 def test_a_file_that_the_config_lets_win_wins(host, found):
     host["/etc/sysctl.d/20-b.conf"] = "vm.swappiness = 30"
     host["/etc/tuneprof/tuneprof.conf"] = "sysctl_d = wins"

@@ -38,4 +38,6 @@ def test_a_failure_is_laid_on_the_one_value_that_no_good_run_had():
     )
     for choice in ((1, 0, 0), (0, 0, 1)):
         failures.note(choice, has_failed=False)
+    assert (failures.bad, failures.risky((0, 1, 0))) == (set(), [])  # once may be chance
+    failures.note((0, 1, 0), has_failed=True)
     assert (failures.bad, failures.risky((0, 1, 0))) == ({(1, 1)}, [1])

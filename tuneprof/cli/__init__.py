@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     schema = "error"
 
     def failed(error: TuneprofError) -> int:
-        if "--nagios" in words and "verify" in words and not terminal.as_json:
+        if "--nagios" in words and "verify" in words:
             from tuneprof.cli import nagios
 
             terminal.line(nagios.line(nagios.UNKNOWN, str(error)))

@@ -68,7 +68,7 @@ def _max_runs(given: SimpleNamespace, least: int) -> int | None:
 
 
 def _save(context: Context, given: SimpleNamespace, profile: str, page: str, found: object) -> None:
-    if given.write:
+    if given.write and profile:
         writing.save(given.write, profile)
     if given.html:
         from tuneprof.report import pages
@@ -102,7 +102,7 @@ def bisect(context: Context, given: SimpleNamespace) -> tuple[bisecting.Bisectio
     good = None if given.good is None else whole_number(given.good, "--good", 0)
     setup, runs = _setup(context, given), _max_runs(given, 24)
     found = bisecting.bisect(context, setup, good, runs, _seed(given), given.keep)
-    _save(context, given, found.remedy, "bisection", found)
+    _save(context, given, found.remedy * (found.verdict == "found"), "bisection", found)
     return found, lambda terminal, result: show_measurements.bisection(terminal, result, given)
 
 
@@ -133,7 +133,7 @@ def optimize(context: Context, given: SimpleNamespace) -> tuple[optimizing.Optim
         found = optimizing.optimize(
             context, setup, search, order | {"folder": os.getcwd()}, given.resume
         )
-        _save(context, given, found.winners, "optimum", found)
+        _save(context, given, found.winners * (found.verdict == "better"), "optimum", found)
     return found, lambda terminal, result: show_measurements.optimum(terminal, result, given)
 
 

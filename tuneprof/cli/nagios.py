@@ -30,8 +30,8 @@ def report(found: Verification) -> tuple[int, str]:
     parts = [
         f"{each.name} is {each.found_text}, not {each.wanted_text}"
         + (f", written by {each.writer}" if each.writer else "")
-        if each.status == "drift"
-        else f"{each.name}: {each.status}"
+        if each.status == "drift" and each.found_text != each.wanted_text
+        else f"{each.name}: {each.note or each.status}"
         for each in wrong[:_MOST_NAMED]
     ]
     parts += [f"and {len(wrong) - _MOST_NAMED} more"] * (len(wrong) > _MOST_NAMED)

@@ -51,6 +51,8 @@ def optimum(terminal: Terminal, found: Optimum, given: SimpleNamespace) -> None:
     if found.verdict == "planned":
         terminal.line(f"Plan: {found.note}. Nothing was run.", "bold")
         return
+    for line in wording.optimum_remarks(found, given.require or ()):
+        terminal.line(line)
     change_table(terminal, found.changes)
     ending = "The host is as it was."
     if found.transaction and found.changes and not found.exit_code:

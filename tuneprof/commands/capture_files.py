@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from tuneprof import cpulist
 from tuneprof.commands.capture import Capture, CapturedKey, Removable
 from tuneprof.commands.drafting import Draft, Form, meaning, spelling
 from tuneprof.commands.inventory import BOOT_ORDER, formats
-from tuneprof.commands.inventory.statement import Kind, Statement, Translation, malformed
+from tuneprof.commands.inventory.places import places
+from tuneprof.commands.inventory.statement import (
+    ACTIONS,
+    ACTS,
+    OTHER,
+    Kind,
+    Statement,
+    Translation,
+    malformed,
+)
 from tuneprof.engine.context import Context
 from tuneprof.errors import BadValueError, Problem, ProfileError, Source, UsageError
 from tuneprof.plugin import Want, is_glob
@@ -31,6 +40,7 @@ class _Line(NamedTuple):
     wants: dict[str, Want] = {}
     note: str = ""
     replaced_by: Source | None = None
+    doubt: str = ""  # why the profile may not quite stand in for it
 
     @property
     def is_captured(self) -> bool:
@@ -44,29 +54,53 @@ def from_files(context: Context, given: Sequence[str]) -> Capture:
     if not given:
         paths = list(filter(os.path.isfile, map(host.real, sysctl_files.in_order(host))))
     read = [(path, *_read(context, path, is_alone=len(paths) == 1)) for path in paths]
-    lines = [_translated(context, each) for _, _, found in _as_at_boot(read) for each in found]
-    lines = _with_replacements(_without_alternating(lines))
+    unused = _unused(context, read)
+    ordered = sorted(_as_at_boot(read), key=lambda each: each[0] not in unused)
+    lines = [_translated(context, each) for _, _, found in ordered for each in found]
+    lines = _with_replacements(
+        _without_passing_values(lines, [path for path, kind, _ in read if kind == "rc.local"])
+    )
     draft = _drafted(context, lines)
     removable = [each for path in paths if (each := _removable(path, lines))]
     left_out = [e for e in lines if not e.is_captured and e.statement.role != "frame"]
-    remarks = [
-        f"left out, {each.statement.source}: {each.statement.text[:200]}  # {each.note}"
-        for each in left_out
-    ]
+    tuning = {each.statement.source for each in lines if each.statement.role == "tunes"}
+    remarks = list(dict.fromkeys(_remark(each, tuning) for each in left_out))
     if removable:
         remarks.append("Once this profile is applied, these can be removed:")
         remarks += map(removal_text, removable)
     warnings = tuple(
-        Problem(each.statement.source, f"{_key(each).key} is left out: {each.note}")
+        Problem(each.statement.source, f"{_subject(each)} is left out: {each.note}")
         if each.statement.source.line
         else Problem(each.statement.source, each.note)
         for each in left_out
         if each.statement.role != "other"
     )
+    doubts = [Problem(each.statement.source, each.doubt) for each in lines if each.doubt]
+    doubts += [
+        Problem(Source(path), f"it has no effect now ({why}), but is captured, below the others")
+        for path, why in unused.items()
+        if any(each.is_captured and each.statement.source.file == path for each in lines)
+    ]
     kinds = ", ".join(dict.fromkeys(kind for _, kind, _ in read if kind)) or "no"
     text = draft.text(f"Captured from {kinds.replace('sysctl.d', 'sysctl')} files", remarks)
     keys = tuple(_key(each) for each in lines if each.statement.role != "frame")
-    return Capture(text, None, keys, warnings, tuple(removable))
+    return Capture(text, None, keys, tuple(dict.fromkeys([*warnings, *doubts])), tuple(removable))
+
+
+def _remark(line: _Line, tuning: set[Source]) -> str:
+    source, note = line.statement.source, line.note
+    if note == OTHER.why_not and source in tuning:
+        note = "a part of it does something other than tuning"
+    return f"left out, {source}: {line.statement.text[:200]}  # {note}"
+
+
+def _unused(
+    context: Context, read: Sequence[tuple[str, Kind | None, list[Statement]]]
+) -> dict[str, str]:
+    """Those of the host's own files that nothing reads, and why."""
+    host, kinds = context.host, {kind for _, kind, _ in read if kind}
+    why = {os.path.realpath(host.real(p.path)): p.inactive for k in kinds for p in places(host, k)}
+    return {path: reason for path, _, _ in read if (reason := why.get(os.path.realpath(path)))}
 
 
 def removal_text(each: Removable) -> str:
@@ -121,9 +155,7 @@ def _as_at_boot(
 
 def _translated(context: Context, statement: Statement) -> _Line:
     if statement.role != "tunes" or statement.why_not:
-        called = (
-            statement.calls and f"it starts {statement.calls}; name that too, if it is a script"
-        )
+        called = statement.calls and f"it uses {statement.calls}; name that too, if it tunes"
         return _Line(statement, note=called or statement.why_not)
     if statement.effect and statement.effect[0].key == EXCLUDE:
         return _Line(statement, statement.effect)
@@ -131,8 +163,8 @@ def _translated(context: Context, statement: Statement) -> _Line:
         effect, wanted, note = _loadable(context, statement)
     except BadValueError as error:
         return _Line(statement, note=str(error))
-    if any(want.knob.action for want in wanted.values()):
-        return _Line(statement, note="it is an action, which a profile would do only once")
+    if any(w.knob.action or w.knob.name.rpartition(".")[2] in ACTIONS for w in wanted.values()):
+        return _Line(statement, note=ACTS)
     goals = {id: want.goal for id, want in wanted.items()}
     if len(wanted) == 1 and not statement.translations and next(iter(wanted)).startswith("vm:"):
         (want,) = wanted.values()
@@ -140,7 +172,14 @@ def _translated(context: Context, statement: Statement) -> _Line:
     for forms, remark in statement.translations or [Translation(effect, note)]:
         try:
             if {id: want.goal for id, want in meaning(context, forms).items()} == goals and forms:
-                return _Line(statement, forms, wanted, remark)
+                if statement.translations and remark and not wanted:
+                    break  # with no device to go by, a wider line cannot be checked
+                doubt = f"it is captured {remark}; check it for future devices" * bool(
+                    statement.translations and remark
+                )
+                if statement.recurs == "timer":
+                    doubt = "cron sets this from time to time, and the profile sets it for good"
+                return _Line(statement, forms, wanted, remark, doubt=doubt)
         except BadValueError:
             continue
     return _Line(statement, note="no section of a profile picks the very devices that it does")
@@ -163,17 +202,26 @@ def _loadable(
         return optional, meaning(context, optional, statement.source), str(error)
 
 
-def _without_alternating(lines: list[_Line]) -> list[_Line]:
-    """A job that gives a setting one value by day and another by night is no profile."""
-    goals: dict[str, set[object]] = {}
-    for each in lines:
-        for id, want in each.wants.items() if each.statement.recurs == "timer" else ():
-            goals.setdefault(id, set()).add(want.goal)
+def _without_passing_values(lines: list[_Line], scripts: Collection[str]) -> list[_Line]:
+    """One value by day and another by night, or one during a backup, is no profile."""
+    goals: dict[tuple[str, str], list[tuple[int, object]]] = {}
+    busy = [0]  # how many commands that do other things have come so far
+    for index, each in enumerate(lines):
+        statement = each.statement
+        busy.append(busy[-1] + bool(statement.calls or statement.why_not == OTHER.why_not))
+        for id, want in each.wants.items():
+            scope = "timer" if statement.recurs == "timer" else statement.source.file
+            goals.setdefault((scope, id), []).append((index, want.goal))
+    passing = {
+        index
+        for (scope, _), found in goals.items()
+        if len({goal for _, goal in found}) > 1
+        and (scope == "timer" or (busy[found[-1][0]] > busy[found[0][0]] and scope in scripts))
+        for index, _ in found
+    }
+    note = "its value holds only for a time"
     return [
-        _Line(each.statement, note="its value depends on the time")
-        if each.statement.recurs == "timer" and any(len(goals[id]) > 1 for id in each.wants)
-        else each
-        for each in lines
+        _Line(each.statement, note=note) if i in passing else each for i, each in enumerate(lines)
     ]
 
 
@@ -221,6 +269,11 @@ def _drafted(context: Context, lines: Sequence[_Line]) -> Draft:
     return draft
 
 
+def _subject(line: _Line) -> str:
+    statement = line.statement
+    return _key(line).key if statement.effect or "=" not in statement.text else "a line"
+
+
 def _key(line: _Line) -> CapturedKey:
     statement, source = line.statement, str(line.statement.source)
     forms = line.forms or statement.effect
@@ -239,7 +292,11 @@ def _key(line: _Line) -> CapturedKey:
 
 def _removable(path: str, lines: Sequence[_Line]) -> Removable | None:
     own = [each for each in lines if each.statement.source.file == path]
-    needed = {e.statement.lines for e in own if not e.is_captured and e.statement.role != "frame"}
+    needed = {
+        e.statement.lines
+        for e in own
+        if (e.doubt or not e.is_captured) and e.statement.role != "frame"
+    }
     spans = {each.statement.lines for each in own if each.is_captured} - needed
     numbers = sorted({number for span in spans for number in span})
     return Removable(path, tuple(numbers), not needed) if numbers else None

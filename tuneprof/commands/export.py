@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from tuneprof import times
 from tuneprof.commands.drafting import Draft
 from tuneprof.engine import describe, planner
 from tuneprof.engine.context import Context, require_whole
@@ -47,6 +48,8 @@ def _comment(state: State, want: Want) -> str:
     override = unlapsed(state.overrides).get(want.knob.id)
     given = override.reason if override else None
     source = str(want.source).replace(f"{BUILT_IN_FOLDER}/", "built-in/")
+    if override and override.until:
+        source += f", there only until {times.local(times.stored(override.until))}"
     return ": ".join(filter(None, (source, str(given or want.reason))))
 
 
@@ -92,6 +95,9 @@ def _as_profile(context: Context, state: State, summary: str) -> tuple[str, list
         if id in winning and winning[id].goal is None
     ]
     remarks = [f"Reason: {state.reason}"] * bool(state.reason) + _remarks(lost)
+    remarks += (
+        f"{w.knob.name} is left alone: {_comment(state, w)}" for w in winning.values() if not w.goal
+    )
     return draft.text(summary, remarks), lost
 
 

@@ -76,13 +76,13 @@ def bisect(
         good = _good(rig, good)
         suspects, undoings, skipped = _suspects(rig, setup, good)
         budget = max_runs or bisector.usual_budget(len(suspects))
-        cost = f"searching {len(suspects)} changes since transaction {good}, in up to {budget} runs"
+        cost = f"changes since transaction {good}: {len(suspects)}; it takes up to {budget} runs"
         context.on_note("; ".join(filter(None, (cost, setup.restarts(context, f"up to {budget}")))))
         lab = _Lab(rig, undoings, budget)
         found = bisector.bisect(len(suspects), lab, setup.benchmark.higher_is_better, budget, seed)
         if found.verdict == "good-fails":
             raise TrialError(
-                f"{lab.runs[-1].failure} (also with the tuning of transaction {good})",
+                f"{lab.runs[-1].failure} (both now and with the tuning of transaction {good})",
                 "the host is as it was; name an earlier one with --good",
             )
         guilty = sorted(set[int]().union(*found.culprits)) if found.verdict == "found" else []

@@ -45,9 +45,14 @@ def bisect(count: int, lab: Lab, higher_is_better: bool, budget: int, seed: int)
     search = _Noisy(count, lab, higher_is_better, budget, random.Random(seed))
     regression = search.compare(_NONE, search.all, "baseline")
     if regression is None:
-        return _by_exit_status(search.all, lab)
+        if found := _by_exit_status(search.all, lab):
+            return found
+        search.bears_failures = True
+        if (regression := search.compare(_NONE, search.all, "baseline")) is None:
+            return Outcome("unconfirmed")
     if regression.verdict != "worse" or abs(regression.effect) < _LEAST_REGRESSION:
         return Outcome("no-regression", regression=regression)
+    search.bears_failures = True
     return search.outcome()._replace(regression=regression)
 
 
@@ -58,6 +63,7 @@ class _Noisy:
         self.all = frozenset(range(count))
         self._lab, self._higher_is_better, self._chance = lab, higher_is_better, chance
         self._left = budget
+        self.bears_failures = False  # once it is known that the exit status says nothing
         self._runs: list[tuple[Term, float]] = []
 
     def _run(self, choice: Term, phase: Phase) -> float | None:
@@ -72,10 +78,15 @@ class _Noisy:
         """In pairs of runs, until it is clear. None if a run fails."""
         values: list[list[float]] = [[], []]
         while True:
-            for side in statistics.schedule(1, 1, self._chance):
-                if (value := self._run((old, new)[side], phase)) is None:
+            pair = {
+                s: self._run((old, new)[s], phase) for s in statistics.schedule(1, 1, self._chance)
+            }
+            if None in pair.values():
+                if not self.bears_failures or self._left < 2:
                     return None
-                values[side].append(value)
+                continue
+            for side, value in pair.items():
+                values[side].append(value or 0.0)
             if len(values[0]) >= _LEAST_ROUNDS:
                 strict = statistics.compare(values[0], values[1], _STRICTER, self._higher_is_better)
                 is_slight = max(-strict.low, strict.high) < _LEAST_REGRESSION
@@ -110,12 +121,25 @@ class _Noisy:
             ):
                 self._explore(len(self.all).bit_length(), rest)
                 continue
+            if not all(self._needs_each(term, rest) for term in culprits if len(term) > 1):
+                self._explore(min(max(0, self._left), 2), self.all)
+                continue
+            if any(len(term) > 1 for term in culprits) and set(self._narrow()) != set(culprits):
+                continue  # those runs have shown that they hurt apart, too
             recovery = self.compare(self.all, rest, "confirm")
             found = Outcome("unconfirmed", culprits, False, None, recovery, is_whole)
             if recovery and recovery.verdict == "better":
                 return found._replace(verdict="found")
             self._explore(min(self._left, len(self.all).bit_length()), self.all)
         return found
+
+    def _needs_each(self, term: Term, rest: Term) -> bool:
+        """An innocent change can stand in for a third one that the two need."""
+        mixes = ((rest | term) - {member} for member in sorted(term))
+        effects = (
+            self.compare(rest | term, mix, "search", 8) for mix in mixes if self._lab.allows(mix)
+        )
+        return all(each and each.verdict == "better" for each in effects)
 
     def _doubted(self) -> Slot | None:
         """The first slot whose likeliest term is not yet beyond doubt."""
@@ -159,18 +183,27 @@ class _Noisy:
         return next(filter(self._lab.allows, mixes), self.all)
 
 
-def _by_exit_status(everything: Term, lab: Lab) -> Outcome:
-    known: dict[Term, bool] = {}
+def _by_exit_status(everything: Term, lab: Lab) -> Outcome | None:
+    """None if the failures have nothing to do with the changes."""
+    now = good = rounds = 0
+    while rounds < _REPEATS or (rounds < _MOST_ROUNDS and not {now, good} <= {0, rounds}):
+        now, good = (
+            n + (lab.run(c, "baseline") is None) for n, c in ((now, everything), (good, _NONE))
+        )
+        rounds += 1
+    if good == rounds:
+        return Outcome("good-fails" if now == rounds else "no-regression", is_pass_or_fail=True)
+    if good or now < _REPEATS:
+        return None
+    # A test that fails only at times must pass often before it counts as passing.
+    tries = 1 if now == rounds else math.ceil(math.log(0.003) / math.log(1 - now / rounds * 0.8))
+    known: dict[Term, bool] = {everything: True, _NONE: False}
 
     def fails(choice: Term, phase: Phase = "search") -> bool:
         if choice not in known or phase != "search":
-            known[choice] = lab.run(choice, phase) is None
+            known[choice] = any(lab.run(choice, phase) is None for _ in range(tries))
         return known[choice]
 
-    if fails(_NONE, "baseline"):
-        return Outcome("good-fails", is_pass_or_fail=True)
-    if not fails(everything, "baseline"):  # it fails only now and then
-        return Outcome("unconfirmed", is_pass_or_fail=True)
     culprits: list[Term] = []
     rest = everything
     while rest and lab.allows(rest) and fails(rest):
@@ -184,7 +217,7 @@ def _by_exit_status(everything: Term, lab: Lab) -> Outcome:
         rest -= needed
     is_confirmed = lab.allows(rest) and all(
         not fails(rest, "confirm") and all(fails(c, "confirm") for c in culprits if lab.allows(c))
-        for _ in range(_REPEATS)
+        for _ in range(_REPEATS if tries == 1 else 1)
     )
     return Outcome("found" if is_confirmed else "unconfirmed", culprits, True)
 

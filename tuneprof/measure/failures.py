@@ -15,6 +15,7 @@ class Failures:
     def __init__(self, base: Choice) -> None:
         self._base = base
         self._failed: list[Choice] = []
+        self._passed: set[Choice] = set()
         self._cleared: set[Value] = set(enumerate(base))
         self._cleared_pairs: set[tuple[Value, Value]] = set()
 
@@ -22,16 +23,23 @@ class Failures:
         if has_failed:
             self._failed.append(choice)
         else:
+            self._passed.add(choice)
             self._cleared |= set(enumerate(choice))
             self._cleared_pairs |= set(combinations(enumerate(choice), 2))
+
+    def has_passed(self, choice: Choice) -> bool:
+        """Has each of its values been in a good run?"""
+        return self._cleared.issuperset(enumerate(choice))
 
     def _suspects(self) -> list[set[Value]]:
         return [set(enumerate(choice)) - self._cleared for choice in self._failed]
 
     @property
     def bad(self) -> set[Value]:
-        """Each is the only value of a failed run that has never been in a good one."""
-        return {value for suspects in self._suspects() if len(suspects) == 1 for value in suspects}
+        """Each is all that is left to suspect of a failed run, and has failed more than once."""
+        suspects = self._suspects()
+        alone = {value for each in suspects if len(each) == 1 for value in each}
+        return {value for value in alone if sum(value in each for each in suspects) > 1}
 
     def risky(self, choice: Choice) -> Sequence[int]:
         """The settings of which one must change before this is tried. A hang may cost minutes."""
@@ -42,8 +50,10 @@ class Failures:
         for failed, suspects in zip(self._failed, self._suspects()):
             if not suspects:
                 pairs.update(set(combinations(enumerate(failed), 2)) - self._cleared_pairs)
-            elif not suspects & bad and 2 * len(suspects & values) > len(suspects):
+            elif not suspects & bad and 2 * len(suspects & values) > max(2, len(suspects)):
                 return sorted(axis for axis, _ in suspects & values)
         found = [v for pair, n in pairs.items() if n > 1 and values.issuperset(pair) for v in pair]
-        found += sorted(values) if choice in self._failed else []
+        found += (
+            sorted(values) if self._failed.count(choice) > 1 and choice not in self._passed else []
+        )
         return [axis for axis, at in found if at != self._base[axis]]

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from tuneprof.commands.drafting import Draft, spelling
+from tuneprof.commands.verify import digest_of
 from tuneprof.engine.context import Context
 from tuneprof.engine.request import Request
 from tuneprof.engine.session import writing
-from tuneprof.errors import EXIT_PUT_BACK, Problem, RefusedError
+from tuneprof.errors import EXIT_DRIFT, EXIT_PUT_BACK, Problem, RefusedError
 from tuneprof.journal.history import Change
 from tuneprof.journal.state import Failure, Override
 from tuneprof.measure import optimizer, space
@@ -27,7 +28,7 @@ from tuneprof.tuples import NamedTuple
 DEFAULT_RUNS = 120
 _MOST_RUNS_IN_A_TIME = 2000
 _MOST_FAILURES_IN_A_ROW = 2
-Verdict = Literal["better", "nothing-helps", "planned"]
+Verdict = Literal["better", "nothing-helps", "inconclusive", "planned"]
 
 
 class Search(NamedTuple):
@@ -63,6 +64,7 @@ class SearchRun(NamedTuple):
     values: tuple[str, ...]  # as in `settings`
     value: float | None
     failure: str = ""
+    required: tuple[float, ...] = ()  # the figures that --require names
 
 
 class Optimum(NamedTuple):
@@ -93,7 +95,9 @@ def preview(context: Context, setup: Setup, search: Search) -> Optimum:
         rig.writer = writer
         dimensions, refused = _space(rig, setup, search)
     settings = tuple(_searched(each, refused, None, 0, {}) for each in dimensions)
-    return _result(setup, search, "planned", _cost(context, setup, search, dimensions), settings)
+    return _result(
+        setup, search, "planned", _cost(context, setup, search, dimensions), settings
+    )._replace(warnings=context.warnings())
 
 
 def optimize(
@@ -106,7 +110,8 @@ def optimize(
         dimensions, refused = _space(rig, setup, search)
         context.on_note(_cost(context, setup, search, dimensions))
         subject = [[d.name, d.axis.base, [value.text for value in d.values]] for d in dimensions]
-        lab = _Lab(rig, dimensions, search, Tape(context.host, order, subject, resumes))
+        tuning = digest_of(*rig.writer.state.tuning)
+        lab = _Lab(rig, dimensions, search, Tape(context.host, order, [tuning, subject], resumes))
         axes, is_higher = [each.axis for each in dimensions], setup.benchmark.higher_is_better
         found = optimizer.optimize(axes, lab, is_higher, search.limits, search.seed)
         verdict, note = _verdict(found, lab)
@@ -127,7 +132,7 @@ def optimize(
             effect=found.effect.effect, low=found.effect.low, high=found.effect.high
         )
     return result._replace(
-        exit_code=rig.exit_code(kept),
+        exit_code=rig.exit_code(kept) or EXIT_DRIFT * (verdict == "inconclusive"),
         runs=tuple(lab.runs),
         winners=_as_profile(context, won, result),
         changes=kept.changes if kept else (),
@@ -155,6 +160,7 @@ def _space(
         for value in each.values:
             plan = rig.plan(value.wants)
             reasons = [aside.why for aside in plan.asides]
+            reasons += (w.knob.out_of_range(w.goal.value) for w in value.wants.values() if w.goal)
             reasons += (setup.why_not(step) for step in plan.steps if not step.is_effect)
             if why := next(filter(None, reasons), "") if value.wants else "":
                 refused.setdefault(each.name, []).append(Level(value.text, False, why))
@@ -212,7 +218,14 @@ class _Lab:
         )
         texts = tuple(each.values[at].text for each, at in zip(self._dimensions, choice))
         self.runs.append(
-            SearchRun(self._spent, phase, texts, figures[0] if figures else None, failure)
+            SearchRun(
+                self._spent,
+                phase,
+                texts,
+                figures[0] if figures else None,
+                failure,
+                tuple(figures or ())[1:],
+            )
         )
         self._choices.append(choice)
         self._spent += seconds
@@ -225,7 +238,8 @@ class _Lab:
         try:
             return self._rig.run(self.wants_of(choice)), "", self._lap()
         except Interrupted as error:
-            hint = "the host is as it was; `tuneprof optimize --resume` goes on"
+            may_go_on = "; `tuneprof optimize --resume` goes on" * self._rig.was_interrupted()
+            hint = f"its settings are put back{may_go_on}"
             raise TrialError(error.message, hint) from error
         except (TrialError, WriteError) as error:
             if error.exit_code != EXIT_PUT_BACK:
@@ -251,10 +265,16 @@ class _Lab:
 
 
 def _verdict(found: Outcome, lab: _Lab) -> tuple[Verdict, str]:
+    is_short = len(lab.runs) < optimizer.LEAST_RUNS - 2
+    if is_short and not (
+        found.effect and found.effect.verdict == "better" and found.is_within_limits
+    ):
+        return "inconclusive", "the time was up before there were enough"
     if not lab.wants_of(found.proposed):
         return "nothing-helps", "no value did better than the one in force"
     if found.effect is None:
-        return "nothing-helps", f"the confirmation could not be finished: {lab.runs[-1].failure}"
+        failure = next(run.failure for run in reversed(lab.runs) if run.failure)
+        return "inconclusive", f"too many confirming runs failed: {failure}"
     if found.effect.verdict != "better":
         return "nothing-helps", "fresh runs did not confirm the most promising values"
     if not found.is_within_limits:

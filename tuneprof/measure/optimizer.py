@@ -208,7 +208,7 @@ class _Search:
             return known[choice]
 
         def net(choice: Choice) -> float:
-            if self._failures.risky(choice):
+            if self._failures.risky(choice) or not self._failures.has_passed(choice):
                 return -math.inf
             return fmean(worths(choice)) - LEAST_GAIN * sum(
                 a != b for a, b in zip(choice, self._base)
@@ -219,7 +219,10 @@ class _Search:
         choice = self._climb(self._base, range(len(self._axes)), pairs, net)
         while choice != self._base:
             without = [_with(choice, a, at) for a, at in enumerate(self._base) if choice[a] != at]
-            shares = [fmean([(a > b) - (a < b) for a, b in zip(worths(choice), worths(c))]) for c in without]
+            shares = [
+                fmean([(a > b) - (a < b) for a, b in zip(worths(choice), worths(c))])
+                for c in without
+            ]
             if min(shares) >= _SURE and self._lab.allows(choice):
                 break
             choice = (
@@ -252,10 +255,15 @@ class _Search:
         if proposed == self._base:
             return None, True
         runs: list[list[Sequence[float]]] = [[], []]
-        for side in statistics.schedule(1, pairs, self._chance):
-            if (figures := self._lab.run((self._base, proposed)[side], "confirm")) is None:
+        lost = 0
+        for _ in range(pairs):
+            sides = statistics.schedule(1, 1, self._chance)
+            pair = {side: self._lab.run((self._base, proposed)[side], "confirm") for side in sides}
+            lost += not all(pair.values())
+            if lost > pairs // 3 or pairs - lost < 2:
                 return None, True
-            runs[side].append(figures)
+            for side, figures in pair.items():
+                runs[side] += [figures] if figures and all(pair.values()) else []
         without, with_it = ([figures[0] for figures in side] for side in runs)
         is_within = all(
             limit.holds_for(fmean(figures[index] for figures in runs[1]))

@@ -66,7 +66,8 @@ def dimensions(context: Context, tries: Sequence[str], presets: Sequence[str]) -
             ids = {id for value in dimension.values for id in value.wants}
             if ids & taken:
                 raise UsageError(
-                    f"--try names {dimension.name} twice", "give its values in one list"
+                    f"{dimension.name} is tried twice, or is the same setting as another --try",
+                    "give its values in one list, as in vm.dirty_bytes=64M,10%",
                 )
             found.append(dimension)
             taken |= ids
@@ -159,5 +160,7 @@ def _spread(context: Context, knob: Knob, word: str) -> list[str]:
         values = [low << step for step in range(0, doublings + 1, -(-doublings // (_STEPS + 1)))]
         values = [each for each in values if 4 * each <= 3 * high]
     else:
-        values = [low + (high - low) * step // (_STEPS - 1) for step in range(_STEPS)]
+        round_to = 10 ** max(0, len(str((high - low) // (_STEPS - 1))) - 1)
+        even = (low + (high - low) * step / (_STEPS - 1) for step in range(1, _STEPS - 1))
+        values = [low, *(round(each / round_to) * round_to for each in even)]
     return [f"{each}{unit}" for each in dict.fromkeys([*values, high])]

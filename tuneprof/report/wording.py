@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from statistics import fmean
 
 from tuneprof.measure.bisect import Bisection
 from tuneprof.measure.diagnosis import Advice
@@ -64,18 +65,41 @@ def interval(effect: Effect | Optimum) -> str:
 
 def optimum_verdict(found: Optimum) -> str:
     if found.verdict != "better":
-        return f"Nothing here helps: in {len(found.runs)} runs, {found.note}"
+        verdict = "No result" if found.verdict == "inconclusive" else "Nothing here helps"
+        return f"{verdict}: in {len(found.runs)} runs, {found.note}"
     fresh = sum(run.phase == "confirm" for run in found.runs)
-    what = "the metric" if found.metric else "the time"
-    return (
-        f"Confirmed on {fresh} fresh runs of {len(found.runs)}: {what} changes by {interval(found)}"
-    )
+    what = "The metric" if found.metric else "The time"
+    return f"{what} changes by {interval(found)}, as the last {fresh} runs confirm"
+
+
+def optimum_remarks(found: Optimum, requirements: Sequence[str]) -> list[str]:
+    failed = [run for run in found.runs if run.failure]
+    lines = [
+        f"{len(failed)} of {len(found.runs)} runs failed,"
+        f" the last with {', '.join(run.values)}: {run.failure}"
+        for run in failed[-1:]
+    ]
+    base = tuple(next(v.value for v in each.levels if v.in_force) for each in found.settings)
+    sides = {
+        "with the values in force": [r for r in found.runs if r.required and r.values == base],
+        "with the proposed ones": [
+            r for r in found.runs if r.required and r.values != base and r.phase == "confirm"
+        ],
+    }
+    for index, requirement in enumerate(requirements):
+        means = (
+            f"{fmean(r.required[index] for r in runs):.4g} {side}"
+            for side, runs in sides.items()
+            if runs
+        )
+        lines.append(f"Required {requirement}: it is {', and '.join(means)}.")
+    return lines
 
 
 def bisection_verdict(found: Bisection) -> str:
     runs, count = f"{len(found.runs)} runs", len(found.culprits)
     if found.verdict == "found":
-        return f"{count} culprit{'s' * (count > 1)} among {len(found.suspects)} changes, in {runs}"
+        return f"{count} culprit{'s' * (count > 1)} among {len(found.suspects)}, in {runs}"
     if found.verdict == "no-regression":
         return f"There is no regression since transaction {found.good} that {runs} could show"
     return f"No culprit could be confirmed in {runs}"
@@ -84,7 +108,7 @@ def bisection_verdict(found: Bisection) -> str:
 def bisection_evidence(found: Bisection) -> list[str]:
     if found.pass_or_fail:
         passes = f"It passes with the tuning of transaction {found.good}, and fails now."
-        return [passes if found.culprits else "It fails only now and then, whatever the tuning."]
+        return [passes] * (found.verdict != "no-regression")
     lines = [
         f"{label}: {interval(effect)}."
         for label, effect in (

@@ -115,9 +115,12 @@ def _with_called(
             continue
         seen.add(path)
         try:
-            if not host.read_start(path).startswith("#!"):
+            if statement.role == "tunes":  # `sysctl -p`
+                called = tables.read(texts.read(host.real(path)), path, tables.sysctl)
+            elif host.read_start(path).startswith("#!"):
+                called = _script(texts.read(host.real(path)), path)
+            else:
                 continue
-            called = _script(texts.read(host.real(path)), path)
         except (OSError, ProfileError):
             continue
         tuning = (e._replace(recurs=statement.recurs) for e in called if e.role != "malformed")

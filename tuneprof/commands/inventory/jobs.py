@@ -7,20 +7,42 @@ import shlex
 
 from tuneprof.commands.inventory import shell, tables
 from tuneprof.commands.inventory.programs import UNKNOWN
-from tuneprof.commands.inventory.statement import FRAME, Deed, Statement, malformed
+from tuneprof.commands.inventory.statement import FRAME, OTHER, Deed, Statement, malformed
 
+# A test that a kernel file is there changes nothing.
+_CONDITION = r"(?!ConditionPath\w+=/(sys|proc)/)(Condition|Assert|ExecCondition)"
+_FRAME = (
+    r"\[.*|Description|Documentation|After|Before|Wants|Requires|\w+By|DefaultDependencies|Type"
+    r"|RemainAfterExit|Condition\w+"
+)
 _FIELD = r"[\w*,/~-]+\s+"
 CRON_LINE = rf"-?(@[a-z]+\s+|[0-9*][0-9*,/~-]*\s+[0-9*][0-9*,/~-]*\s+(?:{_FIELD}){{3}})(\S.*)"
 
 
 def unit(text: str, path: str) -> list[Statement]:
-    return tables.read(text, path, _unit_line, joins=True)
+    found = tables.read(text, path, _unit_line, joins=True)
+    is_conditional = any(re.match(_CONDITION, each.text) for each in found)
+    user = re.findall(r"(?m)^\s*User\s*=\s*(?!root$|0$)(\S+)", text)
+
+    def judged(each: Statement) -> Statement:
+        is_root = (
+            not user
+            or re.match(r"\w+\s*=\s*[-@:]*[+!]", each.text)
+            or "PermissionsStartOnly" in text
+        )
+        why = "the unit runs only under a condition" * is_conditional
+        why = why or ("" if is_root else f"it runs as {user[0]}, who cannot tune")
+        return each._replace(why_not=each.why_not or why) if each.role == "tunes" else each
+
+    return list(map(judged, found))
 
 
 def _unit_line(line: str) -> list[Deed]:
     key, _, command = (part.strip() for part in line.partition("="))
     if key not in ("ExecStart", "ExecStartPre", "ExecStartPost") or not command:
-        return [FRAME]
+        return [
+            FRAME if re.fullmatch(_FRAME, key) else OTHER._replace(why_not="it is the unit's own")
+        ]
     try:
         words = shlex.split(command.lstrip("-@:+!"))
     except ValueError:
@@ -36,16 +58,19 @@ def _unit_line(line: str) -> list[Deed]:
 
 
 def crontab(text: str, path: str) -> list[Statement]:
-    found = tables.read(text, path, _cron_line)
+    names_users = bool(re.search(r"/cron\.d/|/etc/crontab$", path))
+    found = tables.read(text, path, lambda line: _cron_line(line, names_users))
     return [each if "@reboot" in each.text[:8] else each._replace(recurs="timer") for each in found]
 
 
-def _cron_line(line: str) -> list[Deed]:
+def _cron_line(line: str, names_users: bool) -> list[Deed]:
     if re.match(r"\w+\s*=", line):
         return [FRAME]
     found = re.fullmatch(CRON_LINE, line)
     if found is None:
         return [malformed("this is not a crontab line")]
-    # The system's tables name a user first. No other than root can tune.
-    command = re.sub(r"^root\s+", "", found[2])
+    user, command = [*found[2].split(None, 1), ""][:2]
+    if names_users and user != "root" and "sudo " not in command:
+        return [OTHER._replace(why_not=f"it runs as {user}, who cannot tune")]
+    command = command if names_users or user == "root" else found[2]
     return shell.deeds_of_line(re.split(r"(?<!\\)%", command)[0].replace("\\%", "%"))

@@ -92,6 +92,9 @@ def deeds_of(argv: Sequence[str], piped: str = UNKNOWN) -> list[Deed]:
 
 
 def _sysctl(words: Sequence[str]) -> list[Deed]:
+    if loads := re.search(r"(?:^| )(?:-[eq]*p ?|--load[= ]?|--system)(/\S+)?", " ".join(words)):
+        file = loads[1] or ""
+        return [Deed(why_not=f"it loads {file or 'the usual sysctl files'} again", calls=file)]
     pairs = (word.partition("=") for word in words if "=" in word and not word.startswith("-"))
     return [
         sets(Form("sysctl", key.strip(), value.strip()))

@@ -5,6 +5,7 @@ What depends on anything else is reported, and never worked out.
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice, product
@@ -38,6 +39,9 @@ class _Block(NamedTuple):
     is_sure: bool  # its commands run whenever their files exist
     variable: str = ""  # of a `for` loop
     words: Sequence[str] = ()
+    is_passed_over: bool = False  # a branch for other hosts, or for `stop`
+    is_case: bool = False
+    is_of_action: bool = False  # a `case` on an init script's argument
 
 
 def read(text: str, path: str) -> list[Statement]:
@@ -101,6 +105,7 @@ class _Script:
         self._has_ended = self._may_have_ended = False
         self._may_define = False  # the next block is a function's body
         self._count = 0
+        self._folder = "/"
 
     def line(self, text: str) -> list[Deed]:
         if len(text) > LONGEST_LINE:
@@ -117,10 +122,19 @@ class _Script:
             if token not in _SEPARATORS:
                 command.append(token)
                 continue
-            is_label = token == ")" and bool(self.blocks) and not self.blocks[-1].is_sure
+            is_label = token == ")" and any(block.is_case for block in self.blocks[-1:])
+            if token == ")" and command[:1] == ["case"]:  # with its first label on its line
+                deeds += self._command(command[:3], is_sure)
+                command, is_label = command[3:], True
             if token == "(" and len(command) in (1, 2) and "(" in tokens[:3] and ")" in tokens[:4]:
                 self._may_define = True
-            elif command and not (is_label and len(command) <= 1):
+            elif is_label:
+                block = self.blocks[-1]
+                starts = block.is_of_action and "start" in (self._word(w, {}) for w in command)
+                self.blocks[-1] = block._replace(
+                    is_sure=starts, is_passed_over=block.is_of_action and not starts
+                )
+            elif command:
                 own = self._command(command, is_sure)
                 deeds += own
                 passes = self._always_passes(command) or all(each.effect for each in own)
@@ -142,19 +156,33 @@ class _Script:
             if tokens[0] == "{":
                 self.blocks.append(_Block(is_sure and not self._may_define))
                 self._may_define = False
-            elif tokens[0] == "else" and self.blocks:
-                self.blocks[-1] = _Block(False)
+            elif tokens[0] == "else":
+                self._other_branch()
             tokens = tokens[1:]
         if not tokens:
             return [FRAME]
         if (deed := self._keyword(tokens, is_sure)) is not None:
             return [deed]
         is_sure &= all(block.is_sure for block in self.blocks)
+        is_passed_over = any(block.is_passed_over for block in self.blocks)
+        if tokens[0] in ("continue", "break"):
+            self.blocks = [b._replace(is_sure=False) if b.variable else b for b in self.blocks]
+            return [FRAME]
+        if tokens[0] == "cd":
+            folder = self._word("".join(tokens[1:2]), self._turns()[0])
+            is_known = is_sure and len(self._turns()) == 1 and folder
+            self._folder = posixpath.join(self._folder, folder) if is_known else UNKNOWN
+            return [FRAME]
+        if is_passed_over and (tokens[0] in ("exit", "return") or re.match(r"\w+=", tokens[0])):
+            return [FRAME]
+        if tokens[0] == "unset":
+            self._variables |= dict.fromkeys(tokens[1:], UNKNOWN)
+            return [FRAME]
         if tokens[0] == "exit":
             self._has_ended |= is_sure and not self.blocks
             self._may_have_ended = True
             return [FRAME]
-        if tokens[0] in ("read", "unset", "eval", "let", "declare", "local", ".", "source"):
+        if tokens[0] in ("read", "eval", "let", "declare", "local", ".", "source"):
             self._variables.clear()  # it may have changed any
         if all(re.match(r"\w+=", each) for each in tokens[tokens[0] == "export" :]):
             for name, _, value in (each.partition("=") for each in tokens if "=" in each):
@@ -170,12 +198,19 @@ class _Script:
             for deed in deeds
         ]
 
+    def _other_branch(self) -> None:
+        for block in self.blocks[-1:]:
+            self.blocks[-1] = _Block(False, is_passed_over=block.is_sure or block.is_passed_over)
+
     def _keyword(self, tokens: Sequence[str], is_sure: bool) -> Deed | None:
         keyword = tokens[0]
         if keyword in ("fi", "done", "esac", "}"):
             del self.blocks[-1:]
         elif keyword == "elif":
-            self.blocks[-1:] = [_Block(False)]
+            self._other_branch()
+        elif keyword == "case":
+            is_of_action = is_sure and "".join(tokens[1:2]).strip('"') in ("$1", "${1}")
+            self.blocks.append(_Block(False, is_case=True, is_of_action=is_of_action))
         elif keyword == "for" and tokens[2:3] == ["in"]:
             words = [word for each in tokens[3:] for word in self._word(each, {}).split()]
             self.blocks.append(_Block(is_sure, tokens[1], words))
@@ -183,7 +218,7 @@ class _Script:
             is_plain = self._always_passes(tokens)
             self.blocks.append(_Block(is_sure and is_plain))
             return FRAME if is_plain else OTHER
-        elif keyword in ("for", "while", "until", "case") or (keyword, tokens[-1]) == (
+        elif keyword in ("for", "while", "until") or (keyword, tokens[-1]) == (
             "function",
             "{",
         ):
@@ -210,7 +245,7 @@ class _Script:
             argv, targets = self._redirected(stage, turn)
             printed = programs.printed_by(argv)
             for descriptor, target, is_wild in targets:
-                deed = programs.written(target, printed)
+                deed = programs.written(posixpath.join(self._folder, target), printed)
                 if deed.role == "tunes" and (is_wild or descriptor):
                     why = "the shell takes the digit for a descriptor, and writes no value"
                     yield Deed(why_not=why if descriptor else "a shell cannot write to a glob")

@@ -19,6 +19,10 @@ Kind = Literal[
 # A `frame`, such as `done` or `[Service]`, does nothing by itself.
 Role = Literal["tunes", "other", "frame", "malformed"]
 LONGEST_LINE = 4096
+# By name, since such a file may well be gone once it has been written.
+ACTIONS = """delete remove rescan scan bind unbind issue_lip uevent compact compact_memory
+    drop_caches flush sync_action""".split()
+ACTS = "it is an action, which a profile would do only once"
 _KERNEL_TREES = ("/proc/sys/", "/sys/", "/proc/irq/")
 
 
@@ -71,6 +75,8 @@ def writes(path: str, value: str) -> Deed:
     path, value = posixpath.normpath(path), value.strip()
     if not is_kernel_file(path):
         return OTHER
+    if posixpath.basename(path) in ACTIONS:
+        return Deed(why_not=ACTS)
     if path.startswith("/proc/irq/"):
         return Deed(why_not="interrupts are numbered anew at each boot; use [irq]")
     if path.startswith("/proc/sys/"):
