@@ -17,8 +17,9 @@ Verdict = Literal["found", "no-regression", "unconfirmed", "good-fails"]
 _NONE: Term = frozenset()
 _LEAST_ROUNDS, _MOST_ROUNDS, _REPEATS = 4, 12, 3
 _LEAST_REGRESSION = 1.0  # percent
+_PATIENCE = 6  # runs for each halving, before the regression itself is doubted
 _SURE, _IN_DOUBT = 0.99, 0.85
-_STRICTER = 5  # a test that is made after each round must ask more, as if it were one of five
+_STRICTER = 3  # a test that is made after each round must ask more, as if it were one of three
 
 
 class Lab(Protocol):
@@ -50,10 +51,15 @@ def bisect(count: int, lab: Lab, higher_is_better: bool, budget: int, seed: int)
         search.bears_failures = True
         if (regression := search.compare(_NONE, search.all, "baseline")) is None:
             return Outcome("unconfirmed")
-    if regression.verdict != "worse" or abs(regression.effect) < _LEAST_REGRESSION:
+    if not _is_regression(regression):
         return Outcome("no-regression", regression=regression)
     search.bears_failures = True
-    return search.outcome()._replace(regression=regression)
+    found = search.outcome()
+    return found._replace(regression=found.regression or regression)
+
+
+def _is_regression(effect: Effect | None) -> bool:
+    return bool(effect and effect.verdict == "worse" and abs(effect.effect) >= _LEAST_REGRESSION)
 
 
 class _Noisy:
@@ -67,6 +73,8 @@ class _Noisy:
         self._runs: list[tuple[Term, float]] = []
 
     def _run(self, choice: Term, phase: Phase) -> float | None:
+        if self._left <= 0:
+            return None
         self._left -= 1
         if figures := self._lab.run(choice, phase):
             self._runs.append((choice, figures[0]))
@@ -105,17 +113,22 @@ class _Noisy:
         return suspects.explain(len(self.all), costs)
 
     def outcome(self) -> Outcome:
-        found = Outcome("unconfirmed")
+        found, is_real = Outcome("unconfirmed"), False
         while self._left >= 2 * _LEAST_ROUNDS:
-            culprits = self._narrow()
+            culprits = self._narrow(_PATIENCE * len(self.all).bit_length())
+            if not is_real and (not culprits or self._doubted() or found.recovery):
+                # The first comparison may have been chance.
+                again = self.compare(_NONE, self.all, "baseline")
+                if again and not (is_real := _is_regression(again)):
+                    return Outcome("no-regression", regression=again)
+                continue
             rest = self.all.difference(*culprits)
             if not (culprits and self._lab.allows(rest)):
-                break
+                self._explore(min(self._left, _LEAST_ROUNDS), self.all)
+                continue
             # Is there more? This is asked first, so that the confirmation is of the final answer.
             remains = self.compare(_NONE, rest, "search", _LEAST_ROUNDS) if rest else None
-            is_whole = not (
-                remains and remains.verdict == "worse" and abs(remains.effect) > _LEAST_REGRESSION
-            )
+            is_whole = not _is_regression(remains)
             if self._left >= 2 * _MOST_ROUNDS + 2 * _LEAST_ROUNDS and (
                 self._doubted() or not is_whole
             ):
@@ -124,7 +137,9 @@ class _Noisy:
             if not all(self._needs_each(term, rest) for term in culprits if len(term) > 1):
                 self._explore(min(max(0, self._left), 2), self.all)
                 continue
-            if any(len(term) > 1 for term in culprits) and set(self._narrow()) != set(culprits):
+            if any(len(term) > 1 for term in culprits) and set(self._narrow(self._left)) != set(
+                culprits
+            ):
                 continue  # those runs have shown that they hurt apart, too
             recovery = self.compare(self.all, rest, "confirm")
             found = Outcome("unconfirmed", culprits, False, None, recovery, is_whole)
@@ -151,8 +166,9 @@ class _Noisy:
                 return slot
         return None
 
-    def _narrow(self) -> list[Term]:
-        while self._left > 3 * _LEAST_ROUNDS + _MOST_ROUNDS and (slot := self._doubted()):
+    def _narrow(self, most: int) -> list[Term]:
+        least_left = max(3 * _LEAST_ROUNDS + _MOST_ROUNDS, self._left - most)
+        while self._left > least_left and (slot := self._doubted()):
             self._run(self._splitting(slot), "search")
         found = [
             s.likeliest for s in self._slots() if s.effect > 0 and s.chances[s.likeliest] > 0.5
