@@ -50,6 +50,7 @@ class DiskPlugin(Plugin):
     guarded = {
         "readahead": "Over both 128 MiB and an eighth of RAM",
         "io_timeout": "Under 1 s",
+        "discard_max_bytes": "0, which some kernels cannot take back",
         "iosched.slice_idle, iosched.slice_idle_us": "Over 1 s",
     }
 

@@ -25,6 +25,7 @@ from tuneprof.plugins.disk.rounding import has_hidden_cap, roundings
 
 _ASYNC_DEPTH = "queue/iosched/async_depth"
 _QUEUES_ASYNC_DEPTH = "queue/async_depth"  # where Linux 7 has moved it
+_DISCARD = "queue/discard_max_bytes"
 _IDLING = {"queue/iosched/slice_idle": 1000, "queue/iosched/slice_idle_us": 10**6}
 _SCHEDULER_MODULES = {"kyber": "kyber-iosched"}
 # Since Linux 6.11 these recompute all the queue's limits, and read-ahead with them.
@@ -114,10 +115,18 @@ class DiskKnob(FileKnob):
             yield read_ahead.guard(self.host, self)
         elif self.file == "queue/io_timeout":
             yield guards.at_least(self, 1000, "healthy I/O would fail, and the disk go offline")
+        elif self.file == _DISCARD:
+            why = "some kernels cannot turn discards on again until a reboot"
+            yield guards.never(self, "0".__eq__, why, "mount without `discard` in its place")
         elif self.file in _IDLING:
             yield guards.at_most(
                 self, _IDLING[self.file], "all other I/O would wait for one process"
             )
+
+    def is_final(self, value: str) -> bool:
+        """Linux 6.12 zeroes the granularity with the limit, and then takes no other limit."""
+        is_off = (self.file, value) == (_DISCARD, "0")
+        return is_off and self.disk.fact("queue/discard_granularity") == "0"
 
     def roundings(self, asked: str) -> Collection[str]:
         return roundings(self.disk, self.file, int(asked)) if is_integer(asked) else ()

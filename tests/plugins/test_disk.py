@@ -88,3 +88,11 @@ def test_like_disks_fold_into_one_line(tuneprof, host):
     ).out.splitlines()
     assert len(lines) == 2
     assert lines[0].startswith("1-100  nullb0..nullb99:readahead (100 devices)  128 KiB  ->  1 MiB")
+
+
+def test_turning_discards_off_is_guarded_and_off_says_that_it_lasts(tuneprof, host):
+    host["/sys/block/sda/queue/discard_max_bytes"] = 1 << 30
+    assert "until a reboot" in tuneprof.error("set", "sda:discard_max_bytes=0")
+    tuneprof("set", "sda:discard_max_bytes=0", "--force")
+    host["/sys/block/sda/queue/discard_granularity"] = 0
+    assert [each["status"] for each in tuneprof("off", exits=4)["skipped"]] == ["final"]
