@@ -106,6 +106,15 @@ def test_unmanaged_tunables_need_all_and_no_full_check(tuneprof, host, write):
     assert events(tuneprof, "--all", "vm.swappiness") == []
 
 
+def test_a_file_that_is_managed_by_now_is_not_called_idle(tuneprof, host, write):
+    write("net.core.somaxconn", 9000, is_unmanaged=True)
+    tuneprof("set", "net.core.somaxconn=8000")
+    checked = answer(
+        Context(open_host(str(host.root))), "check", {"spare": [], "after_writes": True}
+    )
+    assert checked["idle_paths"] == [] and events(tuneprof) == []
+
+
 def test_a_twin_and_a_side_effect_are_their_causes_writers(tuneprof, host, write):
     host["vm.dirty_bytes"] = 0
     write("vm.dirty_ratio", 30)

@@ -178,6 +178,8 @@ def test_others_get_their_turn_between_runs_and_off_ends_it(tuneprof, host):
         host.disk("sdb", "naa.9")
         tuneprof("repair")
         assert (host["/sys/block/sdb/queue/nr_requests"], running.poll()) == ("64", None)
+        assert main(["--root", str(host.root), "bisect", "--", "true"]) == 5
+        assert "is measuring this host" in tuneprof.capsys.readouterr().err
         tuneprof("off")
         assert "has ended it" in running.stderr.read()
     assert (running.returncode, host["vm.swappiness"]) == (3, "60")

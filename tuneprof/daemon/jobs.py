@@ -41,6 +41,7 @@ class Check(NamedTuple):
     warnings: tuple[Problem, ...]
     cursor: str  # the last sighting that has become an event
     idle_paths: list[str]
+    serial: int  # of the state for which those are idle
 
 
 def _plan(context: Context, profiles: Sequence[str], **options: Any) -> Result:
@@ -116,10 +117,11 @@ def _check(context: Context, spare: Sequence[str], after_writes: bool = False) -
     unattended.tolerate_bad_config(context)
     with session.writing(context) as writer:
         witness = drift.opened(context, writer.state, writer.journal)
+        serial = writer.state.serial
         is_idle = after_writes and not any(each.managed for each in witness.new)
         if is_idle or (after_writes and not context.config.drift_interval):
             cursor = drift.save(context, witness, has_looked=False).cursor
-            return Check(None, [], (), cursor, sorted(witness.idle_paths))
+            return Check(None, [], (), cursor, sorted(witness.idle_paths), serial)
         winning = context.stored_winning(writer.state)
         witness.look(winning)
         log = drift.save(context, witness, has_looked=True)
@@ -131,7 +133,9 @@ def _check(context: Context, spare: Sequence[str], after_writes: bool = False) -
             _write_metrics(context, writer.state, found.settings)
     drifted = drift.with_writers(found.drifted, drift.writers_in(log))
     shown = list(access.shown(context, drifted, for_root=False))
-    return Check(shown, found.repaired, context.warnings(), log.cursor, sorted(witness.idle_paths))
+    return Check(
+        shown, found.repaired, context.warnings(), log.cursor, sorted(witness.idle_paths), serial
+    )
 
 
 def _write_metrics(context: Context, state: State, settings: Sequence[Setting]) -> None:

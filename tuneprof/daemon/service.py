@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import re
 import signal
@@ -25,11 +24,12 @@ from tuneprof.daemon.events import Events
 from tuneprof.daemon.holders import Holder, holders
 from tuneprof.daemon.pacing import Allowance
 from tuneprof.daemon.processes import Processes
+from tuneprof.daemon.published import Published
 from tuneprof.daemon.rescue import Rescue
 from tuneprof.daemon.watcher import Watcher
 from tuneprof.daemon.workers import Answer, Job, Lane, Readers
 from tuneprof.host import files
-from tuneprof.host.daemon_link import CHANGED, PUBLISHED, RUNTIME, WAKE, stamp
+from tuneprof.host.daemon_link import CHANGED, RUNTIME, WAKE
 
 LOGGED = (
     f"{RUNTIME}/logged"  # the last transaction sent to journald; absent at a boot's first start
@@ -77,7 +77,7 @@ class Service:
         )
         self.write_timer = Timer(self.after_writes.request)
         self.write_checks = Allowance(burst=10, seconds=10)
-        self.lapse_timer = Timer(self.check.request)
+        self.lapse_timer = Timer(self._on_lapse)
         self.expire = Chore("expire", self.writers, dict, self._on_expire)
         self.catch_up = Chore("catch_up", self.writers, dict, lambda answer, arguments: None)
         self.processes = Processes(self.catch_up.request)
@@ -135,6 +135,7 @@ class Service:
             self.watcher.note_holders(map(int, filter(None, locks)), holder)
             self.watcher.collect()  # before the transaction counts as finished
         if CHANGED in messages:
+            self.watcher.idle_paths.clear()
             self._refresh()
             self._catch_up(_SURVEY_DELAY)
 
@@ -146,6 +147,11 @@ class Service:
         else:
             self.events.watches = None
             self.survey_timer.set(delay)
+
+    def _on_lapse(self) -> None:
+        self._refresh()
+        if self.drift_interval:
+            self.check.request()
 
     def _on_write(self) -> None:
         if not self.write_timer.is_set:
@@ -166,16 +172,7 @@ class Service:
         self.rescue_timer.set(left)
         self.watcher.may_read_sysfs = left is None  # a stuck device must not hold up the deadline
         state = self.published.now()
-        ends = [
-            row[5] - time.time()
-            for row in state.get("overrides", {}).values()
-            if row[5:6] and row[5]
-        ]
-        self.lapse_timer.set(
-            min((end for end in ends if end > 0), default=None)
-            if self.drift_interval != 0
-            else None
-        )
+        self.lapse_timer.set(self.published.seconds_to_a_lapse())
         if left is not None:  # the full revert must not start before the plain one
             self.expire_timer.set(None)
         elif not self.is_revert_due:
@@ -215,14 +212,10 @@ class Service:
 
     def _properties(self) -> dict[str, Any]:
         state = self.published.now()
-        overrides = map(_unlapsed, state.get("overrides", {}).values())
         return {
             "Version": __version__,
             "Profiles": (state.get("layers") or [[]])[0],
-            "Overrides": {
-                name: "".join(goal or ()).removeprefix("=")
-                for name, goal, *_ in filter(None, overrides)
-            },
+            "Overrides": self.published.overrides(),
             "DriftedSettings": self.drifted,
             "AwaitingConfirmation": bool(state.get("unconfirmed")),
         }
@@ -279,8 +272,6 @@ class Service:
                 (each["id"] for each in answer["transactions"]), default=self.logged or 0
             )
             self.watcher.newest_transaction = self.logged
-            if answer["transactions"]:
-                self.watcher.idle_paths.clear()
             with contextlib.suppress(OSError):
                 files.replace(LOGGED, f"{self.logged}\n", durable=False)
             self._warn(answer["warnings"])
@@ -306,7 +297,8 @@ class Service:
         if "error" in answer:
             return
         self.watcher.forget_up_to(answer["cursor"])
-        self.watcher.note_idle(answer["idle_paths"])
+        if answer["serial"] == self.published.now().get("serial", 0):
+            self.watcher.note_idle(answer["idle_paths"])
         if answer["drifted"] is None:
             return
         repaired = set(answer["repaired"])
@@ -339,26 +331,6 @@ class Service:
     def _on_idle(self) -> None:
         if self.is_stopping and not self.writers.running:
             self.loop.quit()
-
-
-class Published:
-    """The state that commands publish, without the records, which are most of it."""
-
-    def __init__(self) -> None:
-        self._stamp: list[int] = []
-        self._state: dict[str, Any] = {}
-
-    def now(self) -> dict[str, Any]:
-        if (found := stamp(PUBLISHED)) != self._stamp:
-            self._stamp, self._state = found, {}
-            with contextlib.suppress(OSError, ValueError):
-                self._state = {**json.loads(files.read_bytes(PUBLISHED)), "records": None}
-        return self._state
-
-
-def _unlapsed(override: list[Any]) -> list[Any] | None:
-    until, earlier = [*override, None, None, None][5:7]
-    return earlier if until and until <= time.time() else override
 
 
 def main() -> int:

@@ -19,7 +19,7 @@ from tuneprof.engine.transaction import Writer
 from tuneprof.errors import EXIT_PARTIAL, BusyError, TuneprofError
 from tuneprof.host import other_tuner
 from tuneprof.journal import store
-from tuneprof.journal.state import Failure, Override, own_process
+from tuneprof.journal.state import Failure, Override, own_process, process_token
 from tuneprof.measure.benchmark import Benchmark, Interrupted, Runner, TrialError
 from tuneprof.measure.service import Service
 from tuneprof.measure.tentative import Tentative
@@ -76,6 +76,10 @@ class Rig:
         self.failures: list[Failure] = []
 
     def open(self) -> None:
+        other = self.context.host.read_or(store.MEASURING)
+        if other and other == process_token(other.partition(" ")[0]) != self._token:
+            hint = "wait for it, or end it with Ctrl-C"
+            raise BusyError(f"process {other.partition(' ')[0]} is measuring this host", hint)
         self.writer: Writer = self._lock.enter_context(writing(self.context))
         require_confirmed(self.writer)
         self.context.host.replace_file(store.MEASURING, self._token)
@@ -133,7 +137,7 @@ class Rig:
 
     def _require_going(self) -> None:
         if self._is_called_off():
-            raise Interrupted("`tuneprof off`, or another measurement, has ended it")
+            raise Interrupted("`tuneprof off` has ended it")
         if self.was_interrupted():
             raise Interrupted("interrupted")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -38,7 +38,7 @@ class Witness:
         self._context, self._state, self._journal = context, state, journal
         self._log, self._seen, self._cursor = log, dict(log.seen), log.cursor
         self.new: list[Event] = []
-        self.idle_paths: set[str] = set()  # written, with no effect on what is managed
+        self.idle_paths: set[str] = set()  # written, and no write to them can touch what is managed
 
     @property
     def log(self) -> DriftLog:
@@ -49,12 +49,16 @@ class Witness:
     def take(self, sightings: Sequence[Sighting]) -> None:
         last = {each.path: each for each in sightings}
         for each in sightings:
-            count = len(self.new)
             is_fresh = last[each.path] is each and abs(time.time() - each.time) < _FRESH
             self._take(each, is_fresh and each.boot_id == self._state.boot_id)
             self._cursor = each.id
-            if not any(event.managed for event in self.new[count:]):
-                self.idle_paths.add(each.path)
+        for path, each in last.items():
+            knob = self._knob(each)
+            if each.boot_id == self._state.boot_id and not (
+                knob.id in self._state.records
+                or self._also_moved(knob, self._value(knob, each, False))
+            ):
+                self.idle_paths.add(path)
 
     def look(self, winning: Mapping[str, Want]) -> None:
         """What differs now, and no sighting explains, was done by an unknown writer."""
@@ -115,7 +119,7 @@ class Witness:
             is_first and journal and journal.last_write(id, boot_id) and record.original == new
         )
 
-    def _also_moved(self, knob: Knob, new: str | None) -> Iterable[Knob]:
+    def _also_moved(self, knob: Knob, new: str | None) -> Sequence[Knob]:
         with contextlib.suppress(OSError, Unsupported, ValueError):
             others = (*knob.parts(), *knob.disturbs(new or ""))
             return [e for e in others if e.id != knob.id and e.id in self._state.records]
