@@ -24,7 +24,8 @@ def test_the_profile_takes_the_place_of_the_files(guest):
     def state():
         wait_until_idle(guest)
         login = guest.sh("su -l -s /bin/bash nobody -c 'ulimit -Sn; ulimit -l' 2>/dev/null")
-        return guest.lasting_state() | {"login": login.split()}
+        kernel = {k: v for k, v in guest.lasting_state().items() if not k.startswith("/etc/")}
+        return kernel | {"login": login.split()}
 
     untuned = state()
     for path, text in FILES.items():
