@@ -21,6 +21,8 @@ Phase = Literal["baseline", "search", "confirm"]
 LEAST_RUNS = 16
 LEAST_GAIN = 0.002  # that a setting must be expected to add
 _SURE = 0.35  # by how much the share of draws in which it helps must exceed that in which it hurts
+# Beside such a gain, a small and doubtful one is not worth changing one more setting.
+_LARGE_GAIN, _SURE_BESIDE_A_LARGE_GAIN = 0.35, 0.95
 _STRAY = 0.4  # how often a setting that matters is moved off its best value
 _FIRST_SHARE, _MOST_TO_CONFIRM, _LEAST_PAIRS = 0.25, 0.4, 4
 _DRAWS, _OVER_A_LIMIT = 80, 20.0
@@ -217,18 +219,18 @@ class _Search:
         seen = [(p.first, p.second) for each in draws for draw in each for p in draw.pairs]
         pairs = [pair for pair in dict.fromkeys(seen) if seen.count(pair) > len(draws) // 5]
         choice = self._climb(self._base, range(len(self._axes)), pairs, net)
+        is_large = fmean(self._gains(choice, self._base)) > _LARGE_GAIN
+        sure = _SURE_BESIDE_A_LARGE_GAIN if is_large else _SURE
         while choice != self._base:
             without = [_with(choice, a, at) for a, at in enumerate(self._base) if choice[a] != at]
             shares = [
                 fmean([(a > b) - (a < b) for a, b in zip(worths(choice), worths(c))])
                 for c in without
             ]
-            if min(shares) >= _SURE and self._lab.allows(choice):
+            if min(shares) >= sure and self._lab.allows(choice):
                 break
             choice = (
-                max(without, key=net)
-                if min(shares) >= _SURE
-                else without[shares.index(min(shares))]
+                max(without, key=net) if min(shares) >= sure else without[shares.index(min(shares))]
             )
         return choice
 

@@ -39,6 +39,11 @@ def test_swapping(guest):
     guest.sh("fallocate -l 200M /swap; chmod 600 /swap; mkswap /swap; swapon /swap")
     churn = "b = bytearray(80 << 20)\nwhile True: b[::4096] = bytes(len(b) >> 12)"
     under(guest, f"python3 -c '{churn}'", "-p MemoryMax=40M")
+    guest.wait_for(
+        lambda: (
+            int(guest["/sys/fs/cgroup/system.slice/load.service/memory.swap.current"]) > 30 << 20
+        )
+    )
     bottleneck, codes = advise(guest)
     assert (bottleneck, codes[0]) == ("memory", "swapping")
 
