@@ -184,7 +184,8 @@ def _as_made(rig: Rig, undoing: steps.Step, source: str) -> Change:
     knob, good, now = undoing.knob, undoing.after, undoing.before
     texts = describe.shown(knob, good), describe.shown(knob, now)
     change = Change(knob.id, knob.name, good, now, source, *texts, state="applied")
-    made = (rig.writer.journal.newest_of(knob.id, kind) for kind in (CHANGE, UNDO))
+    journal = rig.writer.journal
+    made = journal.newest_of(knob.id, CHANGE), journal.newest_of(knob.id, UNDO)
     newest = max((each.change for each in made if each), key=lambda c: c.id or 0, default=change)
     return change._replace(id=newest.id, transaction=newest.transaction)
 
