@@ -4,6 +4,9 @@ import json
 
 BUS = "org.tuneprof.Manager1 /org/tuneprof/Manager1 org.tuneprof.Manager1"
 LATENCY = "od -An -td4 -N4 /dev/cpu_dma_latency"
+# One that only waits for its next job is reading its stdin.
+BUSY_WORKERS = """for pid in $(pgrep -f 'daemon.[w]orker'); do
+    grep -sq '^0 0x0 ' /proc/$pid/syscall || echo $pid; done"""
 SERVER = """
     [sysctl]
     vm.swappiness = 1
@@ -40,10 +43,7 @@ def main_pid(guest):
 
 
 def wait_until_idle(guest):
-    """Three times running, no worker does anything but wait for a job on its stdin."""
-    waits = "grep -sq '^0 0x0 ' /proc/$pid/syscall || echo busy"
-    look = f"for pid in $(pgrep -f 'daemon.[w]orker'); do {waits}; done"
-    busy = f"for n in 1 2 3; do {look}; sleep 0.7; done"
+    busy = f"for n in 1 2 3; do {BUSY_WORKERS}; sleep 0.7; done"
     guest.wait_for(lambda: guest.sh(busy) == "")
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.vm.daemon.talk import BUS, bus_property, call
+from tests.vm.daemon.talk import BUS, BUSY_WORKERS, bus_property, call
 from tests.vm.guest_host import NOBODY
 
 
@@ -90,5 +90,6 @@ def test_no_user_can_crowd_root_out_and_jobs_end_with_their_caller(guest):
     guest.sh(f"""
         exec 3< <(exec {NOBODY} python3 /tmp/flood.py); flood=$!; read -u 3
         busctl --timeout=120 call {BUS} List >/dev/null; listed=$?
-        kill $flood; sleep 4; ! pgrep -f 'tuneprof.daemon.worke[r]' && exit $listed
+        kill $flood; sleep 4; test -z "$({BUSY_WORKERS})" && exit $listed
     """)
+    assert int(guest.sh("pgrep -cf 'daemon.[w]orker'", exits=None)) <= 1

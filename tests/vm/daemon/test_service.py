@@ -10,6 +10,7 @@ from tests.vm.daemon.talk import (
     LATENCY,
     SERVER,
     bus_property,
+    call,
     main_pid,
     records,
     wait_until_idle,
@@ -157,3 +158,16 @@ def test_twenty_commands_race_with_the_daemon(guest):
     wait_until_idle(guest)
     guest.tuneprof("apply", "b")
     guest.tuneprof("verify")
+
+
+def test_a_worker_stays_for_the_next_job_but_not_past_an_upgrade(guest):
+    def worker_after_a_call():
+        call(guest, "List")
+        wait_until_idle(guest)
+        return guest.sh("pgrep -f 'daemon.[w]orker'")
+
+    wait_until_idle(guest)
+    first = worker_after_a_call()
+    assert worker_after_a_call() == first
+    guest.sh("touch $(find /opt/tuneprof -path '*/tuneprof/daemon/worker.py')")
+    assert worker_after_a_call() not in (first, "")
