@@ -38,9 +38,8 @@ def optimum(terminal: Terminal, found: Optimum, given: SimpleNamespace) -> None:
     shortfalls(terminal, (), found.failures)
     rows = [("SETTING", "IN FORCE", "BEST", "VALUES")]
     for each in found.settings:
-        (now,) = (level.value for level in each.levels if level.in_force)
         values = ", ".join(level.value for level in each.levels if not level.bad)
-        rows.append((each.name, now, each.chosen or "-", values))
+        rows.append((each.name, each.in_force, each.chosen or "-", values))
     colours = ["dim", *("green" * bool(each.chosen) for each in found.settings)]
     terminal.table(
         [row[:2] + row[3:] for row in rows] if found.verdict == "planned" else rows, colours

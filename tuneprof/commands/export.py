@@ -8,7 +8,7 @@ from tuneprof import times
 from tuneprof.commands.drafting import Draft
 from tuneprof.engine import describe, planner
 from tuneprof.engine.context import Context, require_whole
-from tuneprof.errors import Problem, UsageError, suggest_or_list
+from tuneprof.errors import Problem, Source, UsageError, suggest_or_list
 from tuneprof.journal.state import State, unlapsed
 from tuneprof.legible import visible
 from tuneprof.plugin import Want
@@ -44,10 +44,14 @@ def export(context: Context, format: str = "profile") -> Export:
     return Export(text, format, tuple(want.knob.name for want, _ in lost), tuple(warnings))
 
 
+def _origin(source: Source) -> str:
+    return str(source).replace(f"{BUILT_IN_FOLDER}/", "built-in/")
+
+
 def _comment(state: State, want: Want) -> str:
     override = unlapsed(state.overrides).get(want.knob.id)
     given = override.reason if override else None
-    source = str(want.source).replace(f"{BUILT_IN_FOLDER}/", "built-in/")
+    source = _origin(want.source)
     if override and override.until:
         source += f", there only until {times.local(times.stored(override.until))}"
     return ": ".join(filter(None, (source, str(given or want.reason))))
@@ -61,21 +65,20 @@ def _as_profile(context: Context, state: State, summary: str) -> tuple[str, list
         id: w for id, w in context.winning(layered, state.overrides).items() if not w.knob.companion
     }
     beaten = {want.source for want in layered} - {want.source for want in winning.values()}
+    skipped = {problem.source for problem in context.findings.skipped}
     draft = Draft()
     for section in profile.sections if profile else ():
         if section.inactive or section.type not in context.registry:
             continue
         plugin = context.registry[section.type]
         selectors = {each.name for each in plugin.selectors}
-        skipped = {problem.source for problem in context.findings.skipped}
         lines = []
         for entry in section.entries.values():
             is_beaten = entry.source in beaten and section.type != "bootloader"
             is_off = (
                 is_beaten or entry.source in skipped or entry.unknown or not can_hold(entry.value)
             )
-            source = str(entry.source).replace(f"{BUILT_IN_FOLDER}/", "built-in/")
-            notes = (source, "it is overridden" if is_beaten else entry.comment)
+            notes = (_origin(entry.source), "it is overridden" if is_beaten else entry.comment)
             reason = "" if entry.key in selectors else ": ".join(filter(None, notes))
             key = (
                 "-"

@@ -57,6 +57,10 @@ class Searched(NamedTuple):
     levels: tuple[Level, ...]
     chosen: str | None = None  # if it is part of the confirmed result
 
+    @property
+    def in_force(self) -> str:
+        return next(level.value for level in self.levels if level.in_force)
+
 
 class SearchRun(NamedTuple):
     at: float  # seconds into the search

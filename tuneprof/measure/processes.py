@@ -40,9 +40,7 @@ def placements(host: Host) -> list[dict[str, Any]]:
 
     Only root can read another user's.
     """
-    nodes = [
-        int(path.rpartition("node")[2]) for path in host.glob("/sys/devices/system/node/node[0-9]*")
-    ]
+    nodes = topology.node_numbers(host)
     if len(nodes) < 2:
         return []
     cpus = {node: topology.node_cpus(host, node) for node in nodes}

@@ -187,7 +187,7 @@ def _runs(points: Iterable[tuple[str, float, float | None]]) -> str:
 
 
 def optimum(found: Optimum, host: str) -> str:
-    base = tuple(next(v.value for v in each.levels if v.in_force) for each in found.settings)
+    base = tuple(each.in_force for each in found.settings)
     estimates = [
         (
             f"{each.name} = {v.value}",

@@ -79,7 +79,7 @@ def optimum_remarks(found: Optimum, requirements: Sequence[str]) -> list[str]:
         f" the last with {', '.join(run.values)}: {run.failure}"
         for run in failed[-1:]
     ]
-    base = tuple(next(v.value for v in each.levels if v.in_force) for each in found.settings)
+    base = tuple(each.in_force for each in found.settings)
     sides = {
         "with the values in force": [r for r in found.runs if r.required and r.values == base],
         "with the proposed ones": [
