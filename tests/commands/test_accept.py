@@ -3,7 +3,7 @@ import time
 import pytest
 
 from tests.command import statuses
-from tuneprof.commands.unattended import Arrivals, hotplug
+from tuneprof.commands.unattended import hotplug
 from tuneprof.engine.context import Context
 from tuneprof.host import open_host
 
@@ -36,7 +36,7 @@ def test_when_its_time_is_up_it_is_drift_again(tuneprof, host, drifted, a_day_la
     a_day_later()
     assert statuses(tuneprof("verify", exits=1))["vm.swappiness"] == "drift"
     assert tuneprof("status")["overrides"] == []
-    hotplug(Context(open_host(str(host.root))), Arrivals(maybe_missed=True))
+    hotplug(Context(open_host(str(host.root))), maybe_missed=True)
     assert host["vm.swappiness"] == "33"
     tuneprof("repair")
     assert host["vm.swappiness"] == "1"

@@ -214,7 +214,7 @@ class Histories(RuleBasedStateMachine):
             self.host.disk("sdb", "naa.3")
             self.model.live[LATE], added = "128", ("sdb",)
             self.meddled.add(LATE)
-        result = unattended.hotplug(self.context(), unattended.Arrivals(added))
+        result = unattended.hotplug(self.context(), added)
         self.check(result, [LATE], is_change=False, looks_at_all=False)
 
     @rule()

@@ -30,7 +30,7 @@ TARGETS = (
     "tuneprof/engine/*.py",
     "tuneprof/journal/*.py",
     "tuneprof/commands/access.py",
-    "tuneprof/daemon/jobs.py",
+    "tuneprof/daemon/bus_jobs.py",
     "tuneprof/daemon/polkit.py",
 )
 LEAST_SCORE = 0.85

@@ -27,9 +27,9 @@ from tuneprof.tuples import NamedTuple
 class Arrivals(NamedTuple):
     """What the daemon has seen since it last looked."""
 
-    added: Collection[str] = ()  # kernel names of devices, and "subsystem:NAME"
-    reloaded: Collection[str] = ()
-    maybe_missed: bool = False  # events were lost, or there are none for what happened
+    added: Collection[str]  # kernel names of devices, and "subsystem:NAME"
+    reloaded: Collection[str]
+    maybe_missed: bool  # events were lost, or there are none for what happened
 
 
 class DriftCheck(NamedTuple):
@@ -48,7 +48,14 @@ def tolerate_bad_config(context: Context) -> None:
             context.findings.warn(problem._replace(hint="the defaults are used"))
 
 
-def hotplug(context: Context, arrivals: Arrivals) -> Result:
+def hotplug(
+    context: Context,
+    added: Collection[str] = (),
+    reloaded: Collection[str] = (),
+    maybe_missed: bool = False,
+) -> Result:
+    tolerate_bad_config(context)
+    arrivals = Arrivals(set(added), set(reloaded), maybe_missed)
     with writing(context) as writer:
         state = writer.state
         winning = context.stored_winning(state)

@@ -1,4 +1,4 @@
 """The system service: one small event loop that hands all real work to worker processes.
 
-Only `jobs` and `worker` import the engine, and they run in the workers.
+Only `worker` and the modules of its jobs import the engine.
 """

@@ -27,7 +27,7 @@ _JOBS_BETWEEN_COLLECTIONS = 8
 def answer(context: Context, job: str, arguments: dict[str, Any]) -> dict[str, Any]:
     try:
         context.give_reason(arguments.pop("message", None))
-        found = jobs.JOBS[job](context, **arguments)
+        found = jobs.find(job)(context, **arguments)
     except TuneprofError as error:
         return {"error": {"code": error.code, "message": str(error)}}
     fields: dict[str, Any] = plain(found)
