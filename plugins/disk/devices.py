@@ -28,19 +28,31 @@ _FORMER_ADAPTERS = r"/(adapter[0-9]+|[0-9a-f-]{36}|0\.[0-9]\.[0-9a-f]{4})/"
 class Disk:
     """A whole block device. A host may have thousands, so it reads no more than names it."""
 
-    def __init__(self, host: Host, name: str) -> None:
+    def __init__(self, host: Host, name: str, notes: dict[str, str]) -> None:
         self.host = host
         self.name = name
         self.folder = f"{BLOCK}/{name}"
-        self.place = host.link_target(self.folder) or ""
+        self._notes = notes
+        if "place" not in notes:
+            notes["place"] = host.link_target(self.folder) or ""
+        self.place = notes["place"]
         self.is_virtual = "/virtual/block/" in self.place
         is_mapped = name.startswith("dm-")
-        self.label = (is_mapped and self.fact("dm/name")) or name  # what an administrator calls it
-        self.dm_uuid = self.fact("dm/uuid") if is_mapped else ""
-        self.identity = self._identity(_ADAPTERS)
+        self.label = (
+            is_mapped and self._lasting("dm/name")
+        ) or name  # what an administrator calls it
+        self.dm_uuid = self._lasting("dm/uuid") if is_mapped else ""
+        if "identity" not in notes:
+            notes["identity"] = self._identity(_ADAPTERS)
+        self.identity = notes["identity"]
 
     def fact(self, file: str) -> str:
         return self.host.read_or(f"{self.folder}/{file}")
+
+    def _lasting(self, file: str) -> str:
+        if file not in self._notes:
+            self._notes[file] = self.fact(file)
+        return self._notes[file]
 
     @property
     def is_multipath(self) -> bool:
@@ -48,7 +60,7 @@ class Disk:
 
     @property
     def is_removable(self) -> bool:
-        return not self.is_virtual and self.fact("removable") == "1"
+        return not self.is_virtual and self._lasting("removable") == "1"
 
     @property
     def former_identity(self) -> str:
@@ -93,7 +105,9 @@ class Disk:
 class Disks:
     def __init__(self, host: Host) -> None:
         self.host = host
-        self.by_name = {name: Disk(host, name) for name in host.names_in(BLOCK)}
+        self.by_name = {
+            name: Disk(host, name, notes) for name, notes in host.devices_in(BLOCK).items()
+        }
         self.by_identity: dict[str, Disk] = {}
         for disk in sorted(self.by_name.values(), key=lambda disk: disk.place):
             if disk.identity in self.by_identity:  # a cloned serial number

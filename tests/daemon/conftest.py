@@ -5,11 +5,16 @@ import pytest
 from tuneprof.daemon.worker import answer
 from tuneprof.engine.context import Context
 from tuneprof.host import open_host
+from tuneprof.host.device_notes import DeviceNotes
 
 
 @pytest.fixture
 def job(host):
+    """One worker, which stays for the whole test."""
+    notes = DeviceNotes()
+
     def run(name, for_root=True, **arguments):
-        return answer(Context(open_host(str(host.root)), for_root=for_root), name, arguments)
+        context = Context(open_host(str(host.root)), for_root=for_root)
+        return answer(context, name, arguments, notes)
 
     return run

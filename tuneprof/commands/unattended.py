@@ -56,6 +56,9 @@ def hotplug(
 ) -> Result:
     tolerate_bad_config(context)
     arrivals = Arrivals(set(added), set(reloaded), maybe_missed)
+    context.host.device_notes.forget([*added, *reloaded])
+    if maybe_missed:
+        context.host.device_notes.clear()
     with writing(context) as writer:
         state = writer.state
         winning = context.stored_winning(state)

@@ -4,6 +4,8 @@ With no argument it does the one job on stdin. Given the number of a file's desc
 job in that file each time that a byte comes on stdin.
 """
 
+from __future__ import annotations
+
 import gc
 import json
 import os
@@ -20,11 +22,18 @@ from tuneprof.engine.context import Context
 from tuneprof.engine.results import Result, plain
 from tuneprof.errors import TuneprofError
 from tuneprof.host import open_host
+from tuneprof.host.device_notes import DeviceNotes
 
 _JOBS_BETWEEN_COLLECTIONS = 8
 
 
-def answer(context: Context, job: str, arguments: dict[str, Any]) -> dict[str, Any]:
+def answer(
+    context: Context, job: str, arguments: dict[str, Any], notes: DeviceNotes | None = None
+) -> dict[str, Any]:
+    if notes and job == "hotplug":
+        context.host.device_notes = notes
+    elif notes:  # meanwhile another worker may be given the events that outdate them
+        notes.clear()
     try:
         context.give_reason(arguments.pop("message", None))
         found = jobs.find(job)(context, **arguments)
@@ -37,23 +46,24 @@ def answer(context: Context, job: str, arguments: dict[str, Any]) -> dict[str, A
     return fields
 
 
-def _do(text: bytes) -> None:
+def _do(text: bytes, notes: DeviceNotes) -> None:
     request = json.loads(text)
     regexes.start_afresh()
     context = Context(open_host(), request["user"], for_root=request["for_root"])
-    print(json.dumps(answer(context, request["job"], request["arguments"])), flush=True)
+    print(json.dumps(answer(context, request["job"], request["arguments"], notes)), flush=True)
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    notes = DeviceNotes()
     if len(sys.argv) < 2:
-        _do(sys.stdin.buffer.read())
+        _do(sys.stdin.buffer.read(), notes)
         return
     requests, done = int(sys.argv[1]), 0
     os.set_inheritable(requests, False)
     gc.freeze()  # so that collecting a job's leavings does not go through the modules
     while os.read(0, 1):
-        _do(os.pread(requests, os.fstat(requests).st_size, 0))
+        _do(os.pread(requests, os.fstat(requests).st_size, 0), notes)
         done += 1
         if done % _JOBS_BETWEEN_COLLECTIONS == 0:
             gc.collect()

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from tuneprof import cpulist
 from tuneprof.errors import BadValueError
 from tuneprof.host import files, process_stat
+from tuneprof.host.device_notes import DeviceNotes, Notes
 
 if TYPE_CHECKING:
     from tuneprof.host.threads import Thread
@@ -55,6 +56,7 @@ class Host:
 
     def __init__(self) -> None:
         self._remembered: dict[Any, Any] = {}
+        self.device_notes = DeviceNotes()
         self.progress: Callable[[str], None] = lambda message: None
 
     def real(self, path: str) -> str:
@@ -254,6 +256,10 @@ class Host:
         except OSError:
             return []
 
+    def devices_in(self, folder: str) -> dict[str, Notes]:
+        """Each name, with a place for the facts that last as long as the device."""
+        return self.device_notes.of_each_in(self.real(folder))
+
     def link_target(self, path: str) -> str | None:
         folder, _, name = path.rpartition("/")
         try:
@@ -295,6 +301,7 @@ class Host:
 
     def forget_all(self) -> None:
         self._remembered.clear()
+        self.device_notes.clear()
 
     @cached_property
     def memory_bytes(self) -> int:
