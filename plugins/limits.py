@@ -16,6 +16,7 @@ from tuneprof.plugin import (
     Harm,
     Host,
     Knob,
+    Objection,
     Option,
     Plugin,
     Section,
@@ -28,10 +29,10 @@ from tuneprof.plugin import (
     units,
 )
 from tuneprof.plugin.dropin import DropInKnob
+from tuneprof.plugins.sysctl.usage import LIMITS_FILES
 from tuneprof.plugins.unit.options import INFINITY, Limit, size_of
 
 OWN_FILE = "/etc/security/limits.d/zz-tuneprof.conf"
-FILES = ("/etc/security/limits.conf", "/etc/security/limits.d/*.conf")
 SIDES = ("soft", "hard")
 UNLIMITED = ("unlimited", "infinity", "-1")
 _DOMAIN = r"\*|@?\w[\w.@$\\-]*|@?[0-9]*:[0-9]*"
@@ -90,7 +91,9 @@ def _of_others(host: Host) -> tuple[dict[str, str], dict[str, tuple[str, str]]]:
     """What the files before tuneprof's say, and what those after it say, with the file."""
     before: dict[str, str] = {}
     after: dict[str, tuple[str, str]] = {}
-    for path in (path for pattern in FILES for path in host.glob(pattern) if path != OWN_FILE):
+    for path in (
+        path for pattern in LIMITS_FILES for path in host.glob(pattern) if path != OWN_FILE
+    ):
         entries = entries_in(host.read_or(path))
         if path < OWN_FILE:
             before |= entries
@@ -104,7 +107,8 @@ class LimitKnob(DropInKnob):
     is_contained = True
 
     def __init__(self, host: Host, domain: str, side: str, item: str) -> None:
-        self.host, self.item, self.key = host, item, f"{domain} {side} {item}"
+        self.host, self.domain, self.item = host, domain, item
+        self.key = f"{domain} {side} {item}"
         self.name = f"{domain}:{side}_{item}"
         self.id, self.help = f"limits:{self.name}", ITEMS[item][2]
         self.kind = kind = _Limit(item)
@@ -125,6 +129,25 @@ class LimitKnob(DropInKnob):
         later = self._later_file()
         is_beaten = later and self.read() not in (later[0], UNSET)
         return f"{later[1]} is read later, and sets {later[0]}" if later and is_beaten else ""
+
+    def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
+        """pam_limits cuts a soft limit down to the hard one, and says nothing."""
+        soft, hard = (LimitKnob(self.host, self.domain, side, self.item) for side in SIDES)
+        wanted, cap = planned.get(soft.id, UNSET), hard._in_force(planned.get(hard.id, UNSET))
+        if after == UNSET or not all(
+            is_integer(each) or each == INFINITY for each in (wanted, cap)
+        ):
+            return None
+        if size_of(wanted) <= size_of(cap):
+            return None
+        shown = f"{self.kind.show(wanted)} would be cut to the hard limit, {self.kind.show(cap)}"
+        return Objection(f"the soft limit of {shown}", forceable=True)
+
+    def _in_force(self, own: str) -> str:
+        """With this in tuneprof's file."""
+        if later := self._later_file():
+            return later[0]
+        return self.host.once(_of_others)[0].get(self.key, UNSET) if own == UNSET else own
 
     def remark(self, after: str) -> str:
         return "for new logins"
@@ -203,7 +226,7 @@ class LimitsPlugin(Plugin):
             return []
 
     def snapshot(self, copier: Copier) -> None:
-        copier.copy(*FILES)
+        copier.copy(*LIMITS_FILES)
 
 
 PLUGIN = LimitsPlugin

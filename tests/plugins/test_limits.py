@@ -57,3 +57,32 @@ def test_refusals(tuneprof, host, text, complaint):
     host["fs.nr_open"] = 1048576
     assert complaint in tuneprof.apply(text, exits=2)["error"]["message"]
     assert not host.path(OWN).exists()
+
+
+@pytest.mark.parametrize(
+    ("others", "own", "is_refused"),
+    [
+        ("", "soft_nofile = 8192\nhard_nofile = 4096", True),
+        ("", "soft_memlock = unlimited\nhard_memlock = 1G", True),
+        ("oracle hard nofile 4096", "soft_nofile = 8192", True),
+        ("oracle soft nofile 8192", "hard_nofile = 4096", False),  # a cap, and it takes effect
+        ("oracle hard nofile 4096", "nofile = 8192", False),
+        ("other hard nofile 4096", "soft_nofile = 8192", False),
+        ("oracle hard memlock unlimited", "soft_memlock = 1G", False),
+        ("oracle hard nofile many", "soft_nofile = 8192", False),
+    ],
+)
+def test_a_soft_limit_that_pam_would_cut_to_the_hard_one_is_refused(
+    tuneprof, host, others, own, is_refused
+):
+    host["/etc/security/limits.conf"] = others
+    result = tuneprof.apply(ORACLE + own, exits=2 if is_refused else 0)
+    assert ("the hard limit" in result.get("error", {}).get("message", "")) == is_refused
+    assert host.path(OWN).exists() != is_refused
+
+
+def test_the_hard_limit_cannot_be_set_under_the_soft_one_later(tuneprof, host):
+    tuneprof.apply(ORACLE + "nofile = 8192")
+    assert "the hard limit" in tuneprof.error("set", "oracle:hard_nofile=4096")
+    tuneprof.apply(ORACLE + "nofile = 4096")
+    tuneprof("off")

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 
 from tuneprof.commands.inventory.statement import Kind
 from tuneprof.plugin import Host
-from tuneprof.plugins import limits
 from tuneprof.plugins.sysctl import files as sysctl_files
+from tuneprof.plugins.sysctl.usage import LIMITS_FILES
 from tuneprof.tuples import NamedTuple
 
 _TOPS = ("/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib")
@@ -97,7 +97,7 @@ def _of_kind(host: Host, kind: Kind) -> Sequence[Place]:
 
 
 _ELSEWHERE: dict[Kind, tuple[Sequence[str], Sequence[str]]] = {  # files, and their services
-    "limits.d": (limits.FILES, ()),
+    "limits.d": (LIMITS_FILES, ()),
     "sysfs.conf": (("/etc/sysfs.conf", "/etc/sysfs.d/*.conf"), ["sysfsutils"]),
     "cpupower": (
         (
