@@ -15,7 +15,7 @@ EXIT_UNAVAILABLE = 5
 ProblemCode = Literal[
     "invalid", "syntax", "value", "limit", "assertion", "missing", "untrusted", "unknown",
     "undefined", "unused", "empty", "not-run", "no-match", "competing", "dropped",
-    "namespace", "unfinished", "fallback", "pool-unused",
+    "namespace", "unfinished", "fallback", "pool-unused", "forced",
 ]  # fmt: skip
 
 

@@ -163,6 +163,16 @@ def test_boot_arguments_are_judged_together_and_with_the_hosts_own(tuneprof, hos
     assert "next boot" in tuneprof.error("plan", "p")
 
 
+def test_force_names_the_harm_that_it_overrules_and_only_that_once(tuneprof, host):
+    host.profile("p", "[sysctl]\nvm.swappiness = 1\nvm.max_map_count = 262")
+    for command in ("plan", "apply"):
+        (warning,) = tuneprof(command, "p", "--force")["warnings"]
+        assert (warning["source"].rpartition("/")[2], warning["code"]) == ("p.conf:3", "forced")
+        assert "vm.max_map_count" in warning["message"] and "none would start" in warning["message"]
+    host["vm.max_map_count"] = 65530
+    assert tuneprof("repair")["warnings"] == []
+
+
 def test_a_forced_value_stays_in_sight(tuneprof):
     tuneprof.apply("[sysctl]\nvm.max_map_count = 262", "--force")
     assert tuneprof("status")["forced"] == ["vm.max_map_count"]

@@ -189,7 +189,11 @@ class Context:
 
     def plan(self, winning: Mapping[str, Want], state: State, scope: planner.Scope) -> planner.Plan:
         scope = scope._replace(forced=state.forced)
-        return planner.plan(winning, state.records, self.live, self.registry.knob, scope)
+        planned = planner.plan(winning, state.records, self.live, self.registry.knob, scope)
+        for each in planned.overruled:
+            message = f"{each.name} is forced: {each.reason}"
+            self.findings.warn(Problem(Source(each.source), message, code="forced"))
+        return planned
 
     def listed(self, overrides: Mapping[str, Override]) -> tuple[ActiveOverride, ...]:
         found = []

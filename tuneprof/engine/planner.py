@@ -49,6 +49,7 @@ class Plan(NamedTuple):
     scope: Scope
     wants: Mapping[str, Want]
     forced: dict[str, Goal]  # the goals that it pursues despite an objection
+    overruled: list[Failure]  # the objections that this command's `--force` has passed over
 
     def blocked(self) -> list[Failure]:
         asides = (aside for aside in self.asides if aside.status in BLOCKING)
@@ -114,6 +115,7 @@ class _Planner:
         self.asides: dict[str, Aside] = {}
         self.in_place = 0
         self.forced: dict[str, Goal] = {}
+        self.overruled: dict[str, Failure] = {}
         self._knobs: dict[str, Knob] = {}
 
     def plan(self) -> Plan:
@@ -148,6 +150,7 @@ class _Planner:
             self.scope,
             self.wants,
             self.forced,
+            list(self.overruled.values()),
         )
 
     def _widen_scope(self) -> None:
@@ -303,8 +306,11 @@ class _Planner:
             status: Status = "refused" if objection.stops_all else "dormant"
             self._set_aside(step.knob, status, why, Goal(EXACTLY, step.after or ""), step.source)
             del self.steps[id]
-        elif step.goal:
+            return
+        if step.goal:
             self.forced[id] = step.goal
+        if self.scope.overrules:
+            self.overruled[id] = Failure(id, step.knob.name, objection.reason, step.source)
 
     def _add_effects(self) -> None:
         """Give every disturbed knob a step that runs after its causes."""
