@@ -44,15 +44,15 @@ class MountOption(Knob):
         self.kind = Choice(*_FAMILIES[family])
 
     def _mount(self) -> Mount:
-        found = [mount for mount in mounts.mounts(self.host) if mount.point == self.point]
-        if not found:
+        if (found := self.host.once(mounts.by_point).get(self.point)) is None:
             raise Absent("it is not mounted")
-        return found[-1]
+        return found
 
     def read(self) -> str:
         return _word(self._mount(), self.family)
 
     def write(self, value: str) -> None:
+        mounts.forget(self.host)  # someone else's remount since the plan must be kept
         mount = self._mount()
         words = {family: _word(mount, family) for family in _FAMILIES} | {self.family: value}
         # From the mount table and not fstab, so that every other option stays as it is.
@@ -60,7 +60,10 @@ class MountOption(Knob):
         how = ["remount", *([] if self.family == "lazytime" else ["bind"]), "atime", "norelatime"]
         options = ",".join([*how, *words.values()])
         argv = ["mount", "-i", "--options-source=mtab", "-o", options, "--target", self.point]
-        self.host.run_or_imitate(argv, lambda: self._mirror(mount, words), timeout=120)
+        try:
+            self.host.run_or_imitate(argv, lambda: self._mirror(mount, words), timeout=120)
+        finally:
+            mounts.forget(self.host)
 
     def _mirror(self, mount: Mount, words: Mapping[str, str]) -> None:
         shown = [word for family, word in words.items() if word != _FAMILIES[family][-1]]

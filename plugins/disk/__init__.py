@@ -86,10 +86,11 @@ class DiskPlugin(Plugin):
         if not (selection.mounts or host.exists(filesystems.BTRFS)):
             return tops
         known = host.once(filesystems.survey)
-        named = [known[mount.point] for mount in selection.mounts if mount.point in known]
+        named = dict.fromkeys(known[m.point] for m in selection.mounts if m.point in known)
+        chosen = set(tops)
         is_narrowed = out.section and out.section.entries.keys() & {"kind", "devices"}
         for each in dict.fromkeys(known.values() if selection.filesystems is None else named):
-            is_on_them = any(disks.holding(member) in tops for member in each.members)
+            is_on_them = any(disks.holding(member) in chosen for member in each.members)
             if is_on_them or (each in named and not each.members and not is_narrowed):
                 out.want(filesystems.ReadAhead(host, each), entry)
         if selection.filesystems is None:

@@ -140,6 +140,10 @@ class Disks:
         return found
 
     @cached_property
+    def fixed(self) -> list[str]:
+        return [name for name, disk in self.by_name.items() if not disk.is_removable]
+
+    @cached_property
     def labels(self) -> list[str]:
         return sorted(self.by_label)
 

@@ -34,20 +34,17 @@ def select(disks: Disks, section: Section, out: Collector) -> Selection:
     is_by_mount = "mount" in entries and entries["mount"].value != "any"
     by_folder = by_folders(entries["mount"], out) if is_by_mount else {}
     mounted = _mounted(disks, section, by_folder, out) if is_by_mount else None
+    stacks = {top: stack.with_all_below(disks, top.name) for top in mounted or ()}
+    beneath = {disk for each in stacks.values() for disk in each}
     if by_name:
         names = by_patterns(by_name, lambda word: resolve_disks(disks, word), out, "disk")
+        names = [name for name in names if mounted is None or disks.holding(name) in beneath]
+    elif mounted is not None:
+        names = sorted(disk.name for disk in beneath if not disk.is_removable)
+    elif section.literal or by_udev:
+        names = disks.fixed
     else:
-        everything = section.literal or by_udev or mounted is not None
-        names = [
-            name
-            for name, disk in disks.by_name.items()
-            if not disk.is_removable and (everything or not name.startswith(NOT_STORAGE))
-        ]
-    stacks = {top: stack.with_all_below(disks, top.name) for top in mounted or ()}
-    if mounted is not None:
-        names = [
-            name for name in names if any(disks.holding(name) in each for each in stacks.values())
-        ]
+        names = [name for name in disks.fixed if not name.startswith(NOT_STORAGE)]
     try:
         if entry := entries.get("kind"):
             names = of_kind(disks, names, entry.value)

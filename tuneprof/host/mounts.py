@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import accumulate
 
 from tuneprof.host.base import Host
 from tuneprof.tuples import NamedTuple
@@ -32,36 +33,46 @@ def mounts(host: Host) -> list[Mount]:
     return found
 
 
+def by_point(host: Host) -> dict[str, Mount]:
+    """Of several on one folder, the one on top."""
+    return {mount.point: mount for mount in host.once(mounts)}
+
+
 def mount_holding(host: Host, path: str) -> Mount | None:
     """The mount that `path` is on, or None if there is no such path."""
-    inside = host.resolve(path).rstrip("/") + "/"
-    holding = [
-        mount for mount in host.once(mounts) if inside.startswith(mount.point.rstrip("/") + "/")
-    ]
-    mount = max(reversed(holding), key=lambda mount: len(mount.point), default=None)
-    return mount if mount and (host.exists(path) or _may_exist(host, inside, mount)) else None
+    known, folders = host.once(by_point), _down_to(host.resolve(path))
+    mount = next((known[each] for each in reversed(["/", *folders]) if each in known), None)
+    return mount if mount and (host.exists(path) or _may_exist(host, folders, mount)) else None
 
 
-def _may_exist(host: Host, inside: str, mount: Mount) -> bool:
+def _down_to(path: str) -> list[str]:
+    """/a and /a/b, for /a/b."""
+    return list(accumulate(f"/{part}" for part in path.split("/") if part))
+
+
+def _may_exist(host: Host, folders: list[str], mount: Mount) -> bool:
     """A snapshot lists only a few folders, so it cannot rule out a path below them."""
     if host.root is None:
         return False
-    parts = inside.split("/")
-    ancestors = ("/".join(parts[:end]) for end in range(2, len(parts)))
-    missing = next(each for each in ancestors if not host.exists(each))
+    missing = next(each for each in folders if not host.exists(each))
     return mount.point != "/" or missing.rpartition("/")[0] not in LISTED_FOLDERS
 
 
 def awaits_mount(host: Host, path: str) -> bool:
     """Does fstab put `path` on a filesystem that is not mounted yet?"""
+    return not host.once(_awaited).isdisjoint(_down_to(host.resolve(path)))
+
+
+def _awaited(host: Host) -> set[str]:
     mounted = {mount.point for mount in host.once(mounts) if mount.filesystem != "autofs"}
-    inside = host.resolve(path).rstrip("/") + "/"
     rows = (line.split() for line in host.read_or("/etc/fstab").splitlines())
     points = (_unescape(row[1]).rstrip("/") for row in rows if len(row) > 2 and row[0][0] != "#")
-    return any(
-        point and inside.startswith(point + "/") and host.resolve(point) not in mounted
-        for point in points
-    )
+    return {point for point in points if point[:1] == "/" and host.resolve(point) not in mounted}
+
+
+def forget(host: Host) -> None:
+    host.forget(mounts)
+    host.forget(by_point)
 
 
 def mirror_options(host: Host, mount: Mount) -> None:
