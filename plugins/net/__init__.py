@@ -1,5 +1,7 @@
 """[net]: network cards."""
 
+from __future__ import annotations
+
 import contextlib
 import re
 from collections.abc import Iterable, Mapping
@@ -14,6 +16,7 @@ from tuneprof.plugin import (
     Collector,
     Copier,
     Entry,
+    Host,
     Integer,
     Kind,
     Knob,
@@ -80,6 +83,7 @@ class NetPlugin(DevicePlugin):
     )
     guarded = {"mtu": "Under 576", "txqueuelen": "0, on a real card"}
     left_out = {"dynamic": DYNAMIC}
+    _flow_table: Knob | None = None
 
     def devices(self) -> dict[str, str]:
         return {n: f for n, f in super().devices().items() if self.host.is_folder(f)}
@@ -148,8 +152,13 @@ class NetPlugin(DevicePlugin):
     def _want_flow_table(self, size: int, entry: Entry, out: Collector) -> None:
         """The host has one, which must do for the NIC with the most flows."""
         table = self.registry.at_path("/proc/sys/net/core/rps_sock_flow_entries")
-        floors = (w.goal for w in out.wants if w.knob.id == table.id and w.goal and not w.status)
-        size = max([size, *(int(goal.value) for goal in floors if goal.operator == AT_LEAST)])
+        for want in reversed(out.wants):
+            goal = None if want.status or want.knob.id != table.id else want.goal
+            if goal and goal.operator == AT_LEAST:
+                size = max(size, int(goal.value))
+                if want.knob is self._flow_table:  # it has counted all before it
+                    break
+        self._flow_table = table
         out.want(table, entry._replace(value=f">{size}"), weak=True)
 
     @cached_property
@@ -177,10 +186,13 @@ class NetPlugin(DevicePlugin):
             return {"combined": pairs.get("rx") or pairs["tx"], **rest}
         return pairs
 
+    def _by_identity(self, host: Host) -> dict[str, str]:
+        return {identity(host, nic): nic for nic in reversed(self.devices())}
+
     def knob(self, key: str) -> Knob:
         wanted, _, setting = key.rpartition(":")
         group, _, name = setting.partition(".")
-        nic = next((nic for nic in self.devices() if identity(self.host, nic) == wanted), None)
+        nic = self.host.once(self._by_identity).get(wanted)
         if nic is None or group not in reports.FLAGS:
             raise Absent("the NIC is not there")
         return EthtoolKnob(self.host, nic, group, name)

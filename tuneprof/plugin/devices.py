@@ -1,9 +1,10 @@
 """A base for plugins whose options are files that each of several devices has."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import filter as matching
+from functools import partial
 
 from tuneprof.errors import BadValueError
+from tuneprof.host.base import Host, matching
 from tuneprof.host.copier import Copier
 from tuneprof.plugin.base import Option, Plugin
 from tuneprof.plugin.knob import Knob, Unsupported
@@ -34,9 +35,12 @@ class DevicePlugin(Plugin):
         goal = option.kind.goals(value, self.host)[0]
         return {option.path: str(goal)}
 
-    def selected(self, section: Section, out: Collector) -> dict[str, str]:
+    def _surveyed(self, host: Host) -> tuple[dict[str, str], list[str]]:
         devices = self.devices()
-        names = list(devices)
+        return devices, sorted(devices)
+
+    def selected(self, section: Section, out: Collector) -> dict[str, str]:
+        devices, names = self.host.once(self._surveyed)
         if entry := section.entries.get("devices_udev_regex"):
             try:
                 names = with_udev_property(self.host, self.subsystem, names, entry.value)
@@ -44,7 +48,7 @@ class DevicePlugin(Plugin):
                 out.reject(entry, error)
                 return {}
         elif entry := section.entries.get("devices"):
-            names = by_patterns(entry, lambda word: matching(devices, word), out, "device")
+            names = by_patterns(entry, partial(matching, names), out, "device")
         return {name: devices[name] for name in out.claim(names, str)}
 
     def wants(self, section: Section, out: Collector) -> None:

@@ -55,12 +55,14 @@ def by_folders(entry: Entry, out: Collector) -> dict[str, Mount]:
 
 
 def with_udev_property(host: Host, subsystem: str, names: Sequence[str], regex: str) -> list[str]:
-    def lines(name: str) -> str:
-        return "".join(
-            f"{key}={value}\n"
-            for key, value in sorted(host.udev_properties(subsystem, name).items())
-        )
-
-    texts = {name: lines(name) for name in names}
+    texts = host.once(_udev_texts).setdefault(subsystem, {})
+    for name in set(names) - texts.keys():
+        properties = sorted(host.udev_properties(subsystem, name).items())
+        texts[name] = "".join(f"{key}={value}\n" for key, value in properties)
     with regexes.limited(regex, re.MULTILINE) as pattern:
         return [name for name in names if pattern.search(texts[name])]
+
+
+def _udev_texts(host: Host) -> dict[str, dict[str, str]]:
+    """By subsystem and name, so that udev is asked once for all sections."""
+    return {}
