@@ -12,6 +12,7 @@ from tuneprof.plugin import (
     Collector,
     Copier,
     Entry,
+    Host,
     Knob,
     Option,
     Plugin,
@@ -21,6 +22,7 @@ from tuneprof.plugin import (
     by_folders,
     by_likeness,
     by_patterns,
+    matching,
     units,
     values_of,
 )
@@ -75,6 +77,17 @@ _POLICIES = (
         "With no path left, how long I/O waits; queue can hang processes",
     ),
 )
+
+
+def _map_names(host: Host) -> tuple[list[str], dict[str, list[tuple[int, str]]]]:
+    """All that maps are called, sorted; and for each, the maps' places and WWIDs."""
+    by_name: dict[str, list[tuple[int, str]]] = {}
+    for place, (wwid, disk) in enumerate(host.once(maps).items()):
+        # A device chooses its own WWID, and must not be able to add lines to the drop-in.
+        if wwid.isprintable() and '"' not in wwid:
+            for name in {wwid, disk.label, disk.name}:
+                by_name.setdefault(name, []).append((place, wwid))
+    return sorted(by_name), by_name
 
 
 class MultipathPlugin(Plugin):
@@ -136,17 +149,26 @@ class MultipathPlugin(Plugin):
         by_name, by_mount = section.entries.get("devices"), section.entries.get("mount")
         disks = self.host.once(Disks)
         noun = "multipath map or NVMe subsystem"
-        names = by_patterns(by_name, self._names, out, noun) if by_name else self._names("*")
+        every = self.host.once(self._places)
+        names: Iterable[str] = by_patterns(by_name, self._names, out, noun) if by_name else every
         if by_mount and by_mount.value != "any":
             mounted = self._mounted(by_mount, out)
-            names = [name for name in names if name in mounted]
+            names = (
+                filter(mounted.__contains__, names)
+                if by_name
+                else sorted(mounted, key=every.__getitem__)
+            )
         return [disks.by_name[name] for name in names if name in disks.by_name]
 
+    def _places(self, host: Host) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self._names("*"))}
+
     def _mounted(self, entry: Entry, out: Collector) -> set[str]:
-        disks, known, found = self.host.once(Disks), set(self._names("*")), set()
+        disks, known, found = self.host.once(Disks), self.host.once(self._places), set()
         for path, mount in by_folders(entry, out).items():
             tops = under(disks, mount)
-            below = known & {d.name for top in tops for d in stack.with_all_below(disks, top.name)}
+            stacked = (disk.name for top in tops for disk in stack.with_all_below(disks, top.name))
+            below = {name for name in stacked if name in known}
             if not below:
                 out.missing(path, entry, Absent("it is on no multipath map or NVMe subsystem"))
             found |= below
@@ -162,14 +184,9 @@ class MultipathPlugin(Plugin):
         return found
 
     def _matching(self, word: str) -> list[str]:
-        word = word.removeprefix("/dev/mapper/")
-        return [
-            wwid
-            for wwid, disk in self.host.once(maps).items()
-            # A device chooses its own WWID, and must not be able to add lines to the drop-in.
-            if wwid.isprintable() and '"' not in wwid
-            if any(fnmatchcase(name, word) for name in (wwid, disk.label, disk.name))
-        ]
+        names, by_name = self.host.once(_map_names)
+        found = matching(names, word.removeprefix("/dev/mapper/"))
+        return [wwid for _, wwid in sorted({each for name in found for each in by_name[name]})]
 
     def knob(self, key: str) -> Knob:
         wwid, _, keyword = key.rpartition(":")

@@ -83,6 +83,11 @@ class LivePolicy:
         return parse_config(self._answer(1))
 
     @cached_property
+    def _general(self) -> list[tuple[str, Keywords]]:
+        """Without the maps' own entries, of which there may be thousands."""
+        return [each for each in self._config if each[0] in ("defaults", "device", "overrides")]
+
+    @cached_property
     def entries(self) -> dict[str, Keywords]:
         return entries_by_wwid(self._config)
 
@@ -94,7 +99,7 @@ class LivePolicy:
         }
 
     def default(self, keyword: str) -> str | None:
-        return defaults(self._config).get(keyword)
+        return defaults(self._general).get(keyword)
 
     def name(self, wwid: str) -> str:
         if wwid not in self._maps:
@@ -155,13 +160,13 @@ class LivePolicy:
             except re.error:
                 return False
 
-        ranked = [keywords for name, keywords in self._config if name == "defaults"]
+        ranked = [keywords for name, keywords in self._general if name == "defaults"]
         ranked += [
             keywords
-            for name, keywords in self._config
+            for name, keywords in self._general
             if name == "device" and is_its_device(keywords)
         ]
-        ranked += [keywords for name, keywords in self._config if name == "overrides"]
+        ranked += [keywords for name, keywords in self._general if name == "overrides"]
         ranked.append(self.entries.get(wwid, {}))
         value = next(
             (keywords[keyword] for keywords in reversed(ranked) if keyword in keywords), None
