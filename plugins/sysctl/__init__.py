@@ -18,6 +18,7 @@ from tuneprof.plugin import (
     Unsupported,
     Want,
     is_glob,
+    matching,
     suggest,
     units,
     values_of,
@@ -102,12 +103,11 @@ class SysctlPlugin(Plugin):
 
     def _matching(self, pattern: str, excluded: Collection[str], listings: Listings) -> list[Knob]:
         # Only files that can be both read and written: a glob must not set off an action.
-        paths = (
-            p
-            for p in self.host.glob(pattern, listings)
-            if (self.host.mode(p) or 0) & 0o170600 == 0o100600
-        )
-        kept = (p for p in paths if not any(fnmatchcase(p, each) for each in excluded))
+        found = self.host.glob(pattern, listings)
+        paths = [p for p in found if (self.host.mode(p) or 0) & 0o170600 == 0o100600]
+        in_order = sorted(paths)
+        dropped = {path for each in excluded for path in matching(in_order, each)}
+        kept = (path for path in paths if path not in dropped)
         return list({knob.id: knob for knob in map(self.registry.at_path, kept)}.values())
 
     def _check_spelling(self, path: str) -> None:
