@@ -52,6 +52,10 @@ def change_files(
         raise
 
 
+def _last_parsed(host: Host) -> dict[str, tuple[str, dict[str, str]]]:
+    return {}
+
+
 class DropInKnob(Knob):
     """One entry, `key`, of the file at `path`. The file goes when its last entry does."""
 
@@ -70,22 +74,30 @@ class DropInKnob(Knob):
         """Make the other program take up the batch's files. Raises OSError."""
 
     def entries(self) -> dict[str, str]:
-        return self.parse(text_of(self.host, self.path) or "")
+        return dict(self._entries())
+
+    def _entries(self) -> Mapping[str, str]:
+        """The file is read each time, but parsed once for all its knobs."""
+        text, known = text_of(self.host, self.path) or "", self.host.once(_last_parsed)
+        if self.path not in known or known[self.path][0] != text:
+            known[self.path] = text, self.parse(text)
+        return known[self.path][1]
 
     def read(self) -> str:
-        return self.entries().get(self.key, UNSET)
+        return self._entries().get(self.key, UNSET)
 
     def write(self, value: str) -> None:
         self.write_batch({self: value})
 
     def write_batch(self, values: Mapping[Knob, str]) -> None:
         knobs = [knob for knob in values if isinstance(knob, type(self))]
-        entries = {knob.path: knob.entries() for knob in knobs}
-        old = {knob.path: text_of(self.host, knob.path) for knob in knobs}
+        by_path = {knob.path: knob for knob in knobs}
+        entries = {path: knob.entries() for path, knob in by_path.items()}
+        old = {path: text_of(self.host, path) for path in by_path}
         for knob in knobs:
             entries[knob.path][knob.key] = values[knob]
         texts = {}
-        for knob in knobs:
+        for knob in by_path.values():
             kept = {key: value for key, value in entries[knob.path].items() if value != UNSET}
             texts[knob.path] = HEADER + knob.render(dict(sorted(kept.items()))) if kept else None
         try:
