@@ -123,7 +123,7 @@ class Pool(Knob):
     def grow(self, pages: int) -> None:
         retries = 0
         while (held := int(self.read())) < pages:
-            self.host.progress(f"{self.name}: {held:,} of {pages:,} pages")
+            self.host.progress(f"{self.name}: allocating, {held:,} of {pages:,} pages so far")
             step = min(pages, held + max(1, _CHUNK_KIB // self.kib))
             self.write(str(step))
             if int(self.read()) < step:
@@ -145,7 +145,8 @@ class Pool(Knob):
     def _mirror_counters(self, free: int) -> None:
         self.host.mirror(f"{self.folder}/free_hugepages", str(free))
         self.host.mirror(f"{self.folder}/surplus_hugepages", "0")
-        total = str(sum(int(Pool(self.host, self.kib, n).read()) for n in nodes(self.host)))
+        pools = self.host.once(every_pool)
+        total = str(sum(int(pool.read()) for pool in pools if pool.kib == self.kib))
         self.host.mirror(f"{GLOBAL}/hugepages-{self.kib}kB/nr_hugepages", total)
         if self.kib == default_kib(self.host):
             self.host.mirror("/proc/sys/vm/nr_hugepages", total)
@@ -177,7 +178,7 @@ class Pool(Knob):
                     yield guard
 
     def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
-        pools = every_pool(self.host)
+        pools = self.host.once(every_pool)
         moves = {
             pool: int(planned[pool.id]) - int(pool.read()) for pool in pools if pool.id in planned
         }

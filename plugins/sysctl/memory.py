@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
-from tuneprof.plugin import Guard, Harm, Host, Knob, guards, is_integer, units
+from tuneprof.plugin import Guard, Harm, Host, Knob, NamedTuple, guards, is_integer, units
 from tuneprof.plugins.sysctl import usage
 
 RESERVES = ("vm.min_free_kbytes", "vm.watermark_scale_factor")
@@ -21,6 +22,12 @@ RULES = {
 }
 
 
+class _Now(NamedTuple):
+    memory: dict[str, int]
+    held: int  # bytes in the pools
+    reserves: list[int]
+
+
 def guards_of(host: Host, key: str, knob_of: Callable[[str], Knob]) -> Iterator[Guard]:
     for keys, judge in ((RESERVES, _swallowed), (OVERCOMMIT, _overcommitted)):
         if key in keys:
@@ -30,20 +37,25 @@ def guards_of(host: Host, key: str, knob_of: Callable[[str], Knob]) -> Iterator[
 def _with_pools(
     host: Host,
     knobs: Sequence[Knob],
-    judge: Callable[[Host, Sequence[Knob], Sequence[str], int, int], Harm | None],
+    judge: Callable[[Host, Sequence[Knob], Sequence[str], int, _Now], Harm | None],
 ) -> Guard:
     from tuneprof.plugins.hugepages import pools
 
     each = host.once(pools.every_pool)
 
     def size(counts: Sequence[str]) -> int:
-        return sum(int(count or 0) * pool.kib << 10 for pool, count in zip(each, counts))
+        return sum([int(count or 0) * pool.kib for pool, count in zip(each, counts)]) << 10
+
+    @cache
+    def now() -> _Now:
+        """Read once, since the guard judges many orders of its steps."""
+        reserves = [usage.number(host, key.replace(".", "/")) for key in RESERVES]
+        return _Now(host.meminfo(), size([str(pool.counter("nr")) for pool in each]), reserves)
 
     def judged(values: Sequence[str]) -> Harm | None:
-        if "MemTotal" not in host.meminfo():
+        if "MemTotal" not in now().memory:
             return None
-        held = size([str(pool.counter("nr")) for pool in each])
-        return judge(host, knobs, values[: len(knobs)], size(values[len(knobs) :]), held)
+        return judge(host, knobs, values[: len(knobs)], size(values[len(knobs) :]), now())
 
     return Guard(judge.__name__, [*knobs, *each], judged)
 
@@ -62,12 +74,12 @@ def _kept_free(host: Host, min_free: int, scale: int) -> int:
 
 
 def _swallowed(
-    host: Host, knobs: Sequence[Knob], values: Sequence[str], pool: int, held: int
+    host: Host, knobs: Sequence[Knob], values: Sequence[str], pool: int, now: _Now
 ) -> Harm | None:
     min_free, scale = map(_number, values)
-    live = [usage.number(host, key.replace(".", "/")) for key in RESERVES]
+    memory, held, live = now
     growth = _kept_free(host, min_free, scale) - _kept_free(host, *live) + pool - held
-    available = host.meminfo().get("MemAvailable", host.memory_bytes - held)
+    available = memory.get("MemAvailable", host.memory_bytes - held)
     if growth <= 0 or available - growth >= _margin(host):
         return None
     what = (
@@ -81,13 +93,13 @@ def _swallowed(
 
 
 def _overcommitted(
-    host: Host, knobs: Sequence[Knob], values: Sequence[str], pool: int, held: int
+    host: Host, knobs: Sequence[Knob], values: Sequence[str], pool: int, now: _Now
 ) -> Harm | None:
     """vm_commit_limit(), less what __vm_enough_memory() keeps for root."""
     mode, share, reserve = values
     if mode != "2" or not share:
         return None
-    memory = host.meminfo()
+    memory, held, _ = now
     ratio = _number(share.removesuffix("%"))
     counted = (host.memory_bytes - pool) * ratio // 100 if share.endswith("%") else ratio << 10
     limit = counted + memory.get("SwapTotal", 0) - (_number(reserve) << 10)
