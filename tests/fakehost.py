@@ -144,14 +144,15 @@ class FakeHost:
         for each in lower:
             self.link(f"/sys/block/{name}/slaves/{each}", f"/sys/class/block/{each}")
 
-    def mount(self, point, device, filesystem="ext4"):
-        number = self[f"/sys/class/block/{device}/dev"] if device else "0:42"
+    def mount(self, point, device, filesystem="ext4", source="", number="0:42"):
+        number = self[f"/sys/class/block/{device}/dev"] if device else number
+        source = source or f"/dev/{device}"
         self.path(point).mkdir(parents=True, exist_ok=True)
         table = self.path("/proc/1/mountinfo")
         table.parent.mkdir(exist_ok=True)
         with table.open("a") as file:
             escaped = point.replace(" ", "\\040")
-            file.write(f"1 1 {number} / {escaped} rw - {filesystem} /dev/{device} rw\n")
+            file.write(f"1 1 {number} / {escaped} rw - {filesystem} {source} rw\n")
 
     def numa(self):
         """Two nodes of 4 GiB, with 2M and 1G pages."""

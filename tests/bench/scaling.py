@@ -1,13 +1,14 @@
 """How the command grows with devices and with history, on snapshot folders."""
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
+from tests import large_hosts
 from tests.fakehost import FakeHost
 from tuneprof import api
 
@@ -16,14 +17,18 @@ LAUNCHER = """import sys; from tuneprof.cli import main; code = main()
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]); sys.exit(code)"""
 
 
+def children_cpu():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 def measure(host, words):
-    """Seconds, and peak MiB."""
+    """Seconds of CPU time, and peak MiB."""
     argv = [sys.executable, "-c", LAUNCHER, "--root", host.root, *words]
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-    start = time.monotonic()
+    start = children_cpu()
     done = subprocess.run(argv, check=False, capture_output=True, env=environment)
     assert done.returncode == (words[0] == "lint"), done.stderr
-    return time.monotonic() - start, int(done.stdout.split()[-1]) / 1024
+    return children_cpu() - start, int(done.stdout.split()[-1]) / 1024
 
 
 def host_with(folder, disks):
@@ -59,58 +64,50 @@ def misspelt_keys(host, count):
     host.profile("p", "\n".join(["[sysctl]", *(f"vm.swap{n} = 1" for n in range(count))]))
 
 
-def disks_in_sections(host, count):
-    for number in range(count):
-        host.disk(f"nullb{number}")
-    sections = (f"[disk.{n}]\ndevices = nullb{n}\nreadahead = 16" for n in range(count))
-    host.profile("p", "\n".join(sections))
-
-
-def interfaces_in_globs(host, count):
-    for number in range(count):
-        host[f"net.ipv4.conf.nic{number}.rp_filter"] = 0
-    lines = (f"net.ipv4.conf.nic{n}*.rp_filter = 1" for n in range(count // 10, count))
-    host.profile("p", "\n".join(["[sysctl]", *lines]))
+def profile_from(shape):
+    return lambda host, count: host.profile("p", shape(host, count))
 
 
 PLAN, LINT = ["plan", "p"], ["lint", "p"]
+INTERRUPTS = {
+    "selected by name": "affinity = 1-{half}",
+    "intersected": "mode = intersect\naffinity = 1-{half}",
+    "spread": "mode = spread\naffinity = local",
+}
+SHAPES = """disks_by_name disks_by_mount disks_by_udev maps_by_name mount_options nics_by_name
+    sysctl_globs users_with_limits""".split()
 GROWTH = {
-    "CPUs, each with 8 interrupts named": (
-        with_interrupts("of = name:q*\naffinity = 1-{half}"),
-        PLAN,
-        128,
-        1024,
-    ),
-    "the same, intersected": (
-        with_interrupts("of = name:q*\nmode = intersect\naffinity = 1-{half}"),
-        PLAN,
-        128,
-        1024,
-    ),
-    "the same, spread": (
-        with_interrupts("of = name:q*\nmode = spread\naffinity = local"),
-        PLAN,
-        128,
-        1024,
-    ),
+    **{
+        f"CPUs, each with 8 interrupts {how}": (
+            with_interrupts(f"of = name:q*\n{lines}"),
+            PLAN,
+            128,
+            1024,
+        )
+        for how, lines in INTERRUPTS.items()
+    },
     "undefined variables": (undefined_variables, LINT, 200, 2000),
     "misspelt keys": (misspelt_keys, LINT, 200, 2000),
-    "disks, each with a section": (disks_in_sections, PLAN, 100, 1000),
-    "interfaces, each with a glob": (interfaces_in_globs, PLAN, 100, 1000),
+    **{
+        name.replace("_", " "): (profile_from(getattr(large_hosts, name)), PLAN, 100, 1000)
+        for name in SHAPES
+    },
+    "nodes with huge pages": (profile_from(large_hosts.nodes_with_huge_pages), PLAN, 8, 64),
 }
 
 
 def compare(title, hosts, commands, rounds):
-    """In turns, so that a drifting machine slows both alike."""
+    """In turns, so that a drifting machine slows all alike. A third, tiny host gives the start."""
     found = {}
     for _ in range(rounds):
         for words in commands:
             for index, host in enumerate(hosts):
-                found.setdefault(words[0], ([], []))[index].append(measure(host, words))
+                found.setdefault(words[0], [[] for _ in hosts])[index].append(measure(host, words))
     for command, sides in found.items():
-        (t0, m0), (t1, m1) = (map(median, zip(*side)) for side in sides)
+        (t0, m0), (t1, m1), *tiny = (tuple(map(median, zip(*side))) for side in sides)
+        net = "".join(f", {(t1 - t) / (t0 - t):.1f} without the start" for t, _ in tiny if t < t0)
         print(
-            f"{title}, {command}: {t0:.3f} to {t1:.3f} s ({t1 / t0:.2f} times),"
+            f"{title}, {command}: {t0:.3f} to {t1:.3f} s ({t1 / t0:.2f} times{net}),"
             f" {m0:.0f} to {m1:.0f} MiB ({m1 / m0:.2f} times)",
             flush=True,
         )
@@ -119,13 +116,14 @@ def compare(title, hosts, commands, rounds):
 def main():
     with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
         for number, (what, (build, words, *counts)) in enumerate(GROWTH.items()):
-            hosts = [FakeHost(Path(scratch, f"{number}-{count}")) for count in counts]
-            for host, count in zip(hosts, counts):
+            sizes = (*counts, 4 if counts[0] > 8 else 2)
+            hosts = [FakeHost(Path(scratch, f"{number}-{count}")) for count in sizes]
+            for host, count in zip(hosts, sizes):
                 build(host, count)
-            compare("{:,} to {:,} ".format(*counts) + what, hosts, [words], 3)
+            compare("{:,} to {:,} ".format(*counts) + what, hosts, [words], 5)
         hosts = [host_with(Path(scratch, str(count)), count) for count in (1000, 10000)]
         commands = [["plan", "disks16"], ["apply", "disks16"], ["verify"], ["apply", "disks32"]]
-        compare("1,000 to 10,000 devices", hosts, commands, 3)
+        compare("1,000 to 10,000 disks", hosts, commands, 3)
         hosts = [host_with(Path(scratch, "new"), 1000), hosts[0]]
         for number in range(100):
             api.apply(f"disks{(16, 32)[number % 2]}", root=hosts[1].root)

@@ -108,3 +108,13 @@ def test_without_tracefs_or_the_watch_the_rest_works_and_status_says_so(guest, w
     guest.sh("systemctl daemon-reload; systemctl restart tuneprof")
     assert "fanotify is missing" in guest.tuneprof("status")["watch"]
     assert written(f"echo 18 > {SWAP}", "18")["writer"] is None
+
+
+def test_the_trace_ring_goes_with_a_daemon_that_is_killed(guest):
+    ring = "/sys/kernel/tracing/instances/tuneprof"
+    guest.afterwards("systemctl start tuneprof")
+    guest.sh(f"test -d {ring}")
+    pid = main_pid(guest)
+    guest.sh(f"kill -STOP {pid}; systemctl stop --no-block tuneprof; sleep 1; kill -KILL {pid}")
+    guest.wait_for(lambda: guest.sh("systemctl is-active tuneprof", exits=3) == "failed")
+    guest.sh(f"test ! -e {ring}")
