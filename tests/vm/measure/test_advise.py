@@ -37,7 +37,8 @@ def test_idle_cpu_and_exhausted_shared_memory(guest):
 def test_swapping(guest):
     guest.afterwards("swapoff /swap; rm /swap")
     guest.sh("fallocate -l 200M /swap; chmod 600 /swap; mkswap /swap; swapon /swap")
-    churn = "b = bytearray(80 << 20)\nwhile True: b[::4096] = bytes(len(b) >> 12)"
+    # Not zeros: Linux 6.12 drops such pages without a write, and does not count them as swapped.
+    churn = "b = bytearray(80 << 20)\nwhile True: b[::4096] = bytes([1]) * (len(b) >> 12)"
     under(guest, f"python3 -c '{churn}'", "-p MemoryMax=40M")
     guest.wait_for(
         lambda: (
