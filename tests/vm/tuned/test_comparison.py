@@ -46,6 +46,8 @@ def test_a_profile_gives_the_same_kernel_as_under_tuned(tuned, choose):
         "/etc/tuneprof/tuneprof.conf", "profile_dirs = /etc/tuned, /usr/lib/tuned\nsysctl_d = wins"
     )
     guest.sh("mkdir -p /var/lib/tuned")  # its scripts need this, and Debian's package lacks it
+    guest.afterwards("rm -rf /boot/grub")
+    guest.sh("mkdir -p /boot/grub; update-grub")  # the guest boots without a boot loader
     guest.sh("modprobe -a cpufreq_ondemand cpufreq_conservative cpufreq_powersave")
     guest.sh(
         "printf 'isolated_cores=3\\nno_balance_cores=3\\n' | tee -a /etc/tuned/*-variables.conf"
