@@ -22,11 +22,26 @@ class Figures:
         self.found = defaultdict(lambda: defaultdict(list))
 
     def measure(self, *words):
-        code, output = self.machine.ask(f"python3 /io/beside_tuned.py {' '.join(words)}", 3000)
+        command = f"python3 /io/beside_tuned.py {' '.join(words)}"
+        code, output = self.machine.ask(
+            f"set -o pipefail; {command} | tee -a /io/figures.log", 3000
+        )
         if code:
             sys.exit(output)
         for label, program, value in map(json.loads, output.splitlines()):
             self.found[label][program].append(value)
+
+    def measure_part(self, part):
+        if part == "disks":
+            self.measure("disks", "tuneprof")
+            self.machine.powercut()
+            self.measure("disks", "tuned")
+            return
+        for program in ("tuned", "tuneprof") if part == "boot" else ():
+            self.measure("enable", program)
+            self.machine.reboot()
+            self.measure("booted", program)
+        self.measure(part)
 
     def print(self, labels):
         for label in labels:
@@ -51,11 +66,7 @@ def in_guest(parts, is_ours):
         figures.measure("prepare")
         for part in parts:
             known = set(figures.found)
-            for program in ("tuned", "tuneprof") if part == "boot" else ():
-                figures.measure("enable", program)
-                machine.reboot()
-                figures.measure("booted", program)
-            figures.measure(part)
+            figures.measure_part(part)
             figures.print([label for label in figures.found if label not in known])
     finally:
         if is_ours:

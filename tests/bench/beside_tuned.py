@@ -94,14 +94,15 @@ def timed(label, program, commands):
     note(label.format("CPU s"), program, (cpu() - used) / len(commands))
 
 
-def compare(program, suffix, disk, words=None):
+def compare(program, suffix, disk, words=None, pairs=2):
     switch, verify, _ = words or COMMANDS[program]
-    for name in "abab":
+    for name in "ab" * pairs:
         timed("A switch on an idle guest ({})" + suffix, program, [f"{switch} {name}"])
         paths = ("/proc/sys/vm/swappiness", f"/sys/block/{disk}/queue/read_ahead_kb")
         assert tuple(Path(path).read_text().strip() for path in paths) == VALUES[name], program
         timed("Verify ({})" + suffix, program, [verify])
-    timed("Switches one after another ({})" + suffix, program, [f"{switch} {n}" for n in "ababab"])
+    in_a_row = [f"{switch} {name}" for name in "ab" * (pairs + 1)]
+    timed("Switches one after another ({})" + suffix, program, in_a_row)
 
 
 def start(program):
@@ -257,20 +258,20 @@ def migrated():
     stop("tuned")
 
 
-def disks():
-    for program in SERVICES:
-        start(program)
-        wait_until_idle()
-        used, began = services_cpu(), time.monotonic()
-        sh("modprobe null_blk nr_devices=1000")
-        wait_until_tuned([f"nullb{number}" for number in reversed(range(1000))], 1)
-        note("A burst of 1,000 disks, until all are tuned (s)", program, time.monotonic() - began)
-        sh("udevadm settle -t 900")
-        wait_until_idle()
-        note("A burst of 1,000 disks, the service (CPU s)", program, services_cpu() - used)
-        compare(program, ", 1,000 disks", "nullb999")
-        stop(program)
-        sh("modprobe -r null_blk; udevadm settle -t 900")
+def disks(program):
+    """The disks stay, since a new boot is much quicker than to remove them."""
+    start(program)
+    wait_until_idle()
+    used, began = services_cpu(), time.monotonic()
+    sh("modprobe null_blk nr_devices=1000")
+    wait_until_tuned([f"nullb{number}" for number in reversed(range(1000))], 1)
+    note("A burst of 1,000 disks, until all are tuned (s)", program, time.monotonic() - began)
+    sh("udevadm settle -t 900")
+    wait_until_idle()
+    note("A burst of 1,000 disks, the service (CPU s)", program, services_cpu() - used)
+    compare(program, ", 1,000 disks", "nullb999", pairs=1)
+    stop(program)
+    sh("sync")
 
 
 globals()[sys.argv[1]](*sys.argv[2:])
