@@ -15,6 +15,7 @@ from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Plan
 from tuneprof.errors import TuneprofError
 from tuneprof.host import daemon_link, files
+from tuneprof.journal.database import Journal
 from tuneprof.journal.history import Transaction
 from tuneprof.journal.state import State
 from tuneprof.plugin import Section, is_glob
@@ -38,9 +39,8 @@ def watches(context: Context, state: State, sections: Sequence[Section]) -> list
 
 
 def leave(
-    context: Context, state: State, plan: Plan, made: Transaction | None, after: int | None
+    context: Context, journal: Journal, state: State, plan: Plan, made: Transaction | None
 ) -> None:
-    """`after` is this boot's newest transaction before `made`."""
     host, profile = context.host, context.expanded
     if not (host.is_early_in_boot or host.exists(daemon_link.WAKE)):
         return
@@ -56,10 +56,11 @@ def leave(
         if not is_known or is_private or context.config.metrics_file or _has_bad_config(context):
             return
         sections = profile.sections if profile and state.layers else ()
+        number = made.id if made else journal.next_number()
         brief = {
             "serial": state.serial,
             "config": daemon_link.stamp(host.real(config.PATH)),
-            "after": after,
+            "after": journal.newest_before(number, state.boot_id),
             "drift_interval": context.config.drift_interval,
             "watch_writes": context.config.watch_writes,
             "watches": (watched := watches(context, state, sections)),

@@ -157,8 +157,7 @@ class Writer:
             state = state._replace(serial=state.serial + 1)
             self.journal.save(state)
         if plan and (state != self.state or self.context.census):
-            newest = self.journal.newest_before(self.journal.next_number(), state.boot_id)
-            briefing.leave(self.context, state, plan, None, newest)
+            briefing.leave(self.context, self.journal, state, plan, None)
         self._publish(state)
         self.state = state
 
@@ -194,10 +193,8 @@ class Writer:
         )
         self.state = state
         (head,) = self.journal.heads(transaction, transaction)
-        earlier = self.journal.newest_before(transaction, state.boot_id)
-        briefing.leave(
-            self.context, state, passes.plan, head._replace(changes=tuple(changes)), earlier
-        )
+        made = head._replace(changes=tuple(changes))
+        briefing.leave(self.context, self.journal, state, passes.plan, made)
         self._publish(state)
         result = self._result(plan, passes, transaction, changes, failures)
         return result._replace(can_undo=previous is not None)
