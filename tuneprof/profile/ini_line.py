@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from configobj import ConfigObj, ConfigObjError
 
 # configobj's patterns take quadratic time over a name.
@@ -35,6 +37,7 @@ def assignment(line: str) -> tuple[str, str] | None:
     return next(iter(_parsed(line).items()), None)
 
 
+@lru_cache(maxsize=256)  # a worker reads the same stored layers for each job
 def _parsed(line: str) -> _Verbatim:
     try:
         return _Verbatim([line], interpolation=False, raise_errors=True)
