@@ -11,7 +11,7 @@ from tuneprof.engine.context import Context, require_whole
 from tuneprof.errors import Problem, Source, UsageError, suggest_or_list
 from tuneprof.journal.state import State, unlapsed
 from tuneprof.legible import visible
-from tuneprof.plugin import Want
+from tuneprof.plugin import Entry, Section, Want
 from tuneprof.plugins.sysctl.keys import FOLDER, key_of
 from tuneprof.profile.library import BUILT_IN_FOLDER
 from tuneprof.profile.writing import Line, can_hold
@@ -68,26 +68,13 @@ def _as_profile(context: Context, state: State, summary: str) -> tuple[str, list
     skipped = {problem.source for problem in context.findings.skipped}
     draft = Draft()
     for section in profile.sections if profile else ():
-        if section.inactive or section.type not in context.registry:
-            continue
-        plugin = context.registry[section.type]
-        selectors = {each.name for each in plugin.selectors}
-        lines = []
-        for entry in section.entries.values():
-            is_beaten = entry.source in beaten and section.type != "bootloader"
-            is_off = (
-                is_beaten or entry.source in skipped or entry.unknown or not can_hold(entry.value)
-            )
-            notes = (_origin(entry.source), "it is overridden" if is_beaten else entry.comment)
-            reason = "" if entry.key in selectors else ": ".join(filter(None, notes))
-            key = (
-                "-"
-                * (section.lenient and section.type in ("sysctl", "sysfs") and entry.key[0] != "-")
-                + entry.key
-            )
-            lines.append(Line(key, entry.value, reason, is_off and entry.key not in selectors))
-        if any(not each.is_off and each.key not in selectors for each in lines) or not lines:
-            draft.sections[draft.free_name(section.type)] = lines or [Line("enabled", "true")]
+        if not section.inactive and section.type in context.registry:
+            selectors = {each.name for each in context.registry[section.type].selectors}
+            lines = [
+                _line(section, e, selectors, beaten, skipped) for e in section.entries.values()
+            ]
+            if any(not each.is_off and each.key not in selectors for each in lines) or not lines:
+                draft.sections[draft.free_name(section.type)] = lines or [Line("enabled", "true")]
     expected = [
         (w.knob, w.goal, _comment(state, w)) for w in winning.values() if w.goal and not w.status
     ]
@@ -102,6 +89,19 @@ def _as_profile(context: Context, state: State, summary: str) -> tuple[str, list
         f"{w.knob.name} is left alone: {_comment(state, w)}" for w in winning.values() if not w.goal
     )
     return draft.text(summary, remarks), lost
+
+
+def _line(
+    section: Section, entry: Entry, selectors: set[str], beaten: set[Source], skipped: set[Source]
+) -> Line:
+    may_be_missing = section.lenient and section.type in ("sysctl", "sysfs")
+    key = "-" + entry.key.removeprefix("-") if may_be_missing else entry.key
+    if entry.key in selectors:
+        return Line(key, entry.value, "", False)
+    is_beaten = entry.source in beaten and section.type != "bootloader"
+    is_off = is_beaten or entry.source in skipped or entry.unknown or not can_hold(entry.value)
+    notes = (_origin(entry.source), "it is overridden" if is_beaten else entry.comment)
+    return Line(key, entry.value, ": ".join(filter(None, notes)), is_off)
 
 
 def _remarks(lost: list[tuple[Want, str]]) -> list[str]:

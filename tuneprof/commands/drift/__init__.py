@@ -50,7 +50,6 @@ def drift(
         events = (
             save(context, witness, not state.unfinished) if may_save else told(context, witness)
         ).events
-    events = events if context.for_root else drift_log.without_command_lines(events)
     if setting is not None:
         events = _about(context, state, setting, events)
     chosen = (e for e in events if e.time >= moment and (e.managed or everything))
