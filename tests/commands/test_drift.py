@@ -173,3 +173,12 @@ def test_since_and_bad_input(tuneprof, write):
     assert len(events(tuneprof, "--since", "3h ago")) == 1
     assert events(tuneprof, "--since", "1h ago") == []
     assert "did you mean vm.swappiness" in tuneprof.error("drift", "vm.swapiness")
+
+
+@pytest.mark.parametrize(("boot_id", "is_kept"), [("boot-0", 0), ("boot-1", 1), ("boot-2", 0)])
+def test_the_values_last_seen_count_for_one_boot(tuneprof, host, write, boot_id, is_kept):
+    write("vm.swappiness", 5)
+    tuneprof("drift")
+    host["kernel.random.boot_id"] = boot_id
+    log = drift_log.read(open_host(str(host.root)))
+    assert (len(log.events), len(log.seen)) == (1, is_kept)

@@ -340,3 +340,10 @@ def test_a_format_1_journals_changes_roll_back(tuneprof, host, released):
     assert (host["vm.swappiness"], host["/sys/block/sda/queue/read_ahead_kb"]) == ("5", "256")
     tuneprof("off")
     assert (host["vm.swappiness"], host["vm.zone_reclaim_mode"]) == ("60", "0")
+
+
+def test_an_override_that_wrote_nothing_is_undone_and_others_stay(tuneprof, host):
+    tuneprof("set", "vm.vfs_cache_pressure=50")
+    tuneprof("set", "vm.swappiness=60")
+    undone = tuneprof("rollback", "--transaction")
+    assert [each["name"] for each in undone["overrides"]] == ["vm.vfs_cache_pressure"]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.plugins.test_irq import add_nic
 from tuneprof.daemon import brief
 from tuneprof.host import daemon_link, open_host
 from tuneprof.journal import store
@@ -68,3 +69,26 @@ def test_the_boot_unit_says_whether_it_has_left_anything(
     monkeypatch.setenv("TUNEPROF_EARLY", "1")
     tuneprof("boot")
     assert bool(left(None)["settled"]) == is_settled
+
+
+@pytest.fixture
+def after_boot(tuneprof, host, left, monkeypatch):
+    def settled(text):
+        tuneprof.apply(text)
+        host.reboot({"/sys/block/sda/queue/read_ahead_kb": "128", "vm.swappiness": "60"})
+        monkeypatch.setenv("TUNEPROF_EARLY", "1")
+        tuneprof("boot")
+        return left(None)["settled"]
+
+    return settled
+
+
+def test_the_daemon_is_to_check_the_values_of_devices_alone(after_boot):
+    settled = after_boot("[sysctl]\nvm.swappiness = 1\n[disk]\ndevices = sda\nreadahead = 8")
+    assert [row[:2] for row in settled["values"]] == [["/sys/block/sda/queue/read_ahead_kb", ["8"]]]
+    assert list(settled["census"]) == ["block"]
+
+
+def test_what_no_census_can_count_is_never_settled(host, after_boot):
+    add_nic(host, "eth1", 5, 40)
+    assert after_boot("[irq]\nof = net:eth1\naffinity = 1") is None  # a link may come up
