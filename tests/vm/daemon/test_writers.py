@@ -112,9 +112,8 @@ def test_without_tracefs_or_the_watch_the_rest_works_and_status_says_so(guest, w
 
 def test_the_trace_ring_goes_with_a_daemon_that_is_killed(guest):
     ring = "/sys/kernel/tracing/instances/tuneprof"
-    guest.afterwards("systemctl start tuneprof")
-    guest.sh(f"test -d {ring}")
-    pid = main_pid(guest)
-    guest.sh(f"kill -STOP {pid}; systemctl stop --no-block tuneprof; sleep 1; kill -KILL {pid}")
-    guest.wait_for(lambda: guest.sh("systemctl is-active tuneprof", exits=3) == "failed")
+    guest.afterwards("systemctl daemon-reload; systemctl start tuneprof")
+    guest.put("/run/systemd/system/tuneprof.service.d/x.conf", "[Service]\nRestart=no")
+    guest.sh(f"systemctl daemon-reload && test -d {ring} && kill -KILL {main_pid(guest)}")
+    guest.wait_for(lambda: guest.sh("systemctl is-active tuneprof", exits=None) == "failed")
     guest.sh(f"test ! -e {ring}")

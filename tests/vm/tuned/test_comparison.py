@@ -27,7 +27,7 @@ def every_profile(guest):
         guest.sh("cp -r /io/more/* /etc/tuned; chmod -R go-w /etc/tuned")
     names = re.findall(
         r"([^/\s]+)/tuned.conf",
-        guest.sh("ls /usr/lib/tuned/*/tuned.conf /etc/tuned/*/tuned.conf", None),
+        guest.sh("ls /usr/lib/tuned/*/tuned.conf /etc/tuned/*/tuned.conf 2>/dev/null", None),
     )
     return [name for name in names if re.search(os.environ.get("TUNED_ONLY", ""), name)]
 
