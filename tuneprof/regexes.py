@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import re
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tuneprof.errors import BadValueError, quoted
 
 LIMIT = 1.0  # seconds of CPU time, so that a busy host does not make a good pattern fail
+_SHARED_TEXT = 4096  # characters
 _given_up: set[str] = set()  # so that each costs its time once, and not once for every device
 
 
@@ -62,6 +63,22 @@ def _timer(seconds: float) -> Iterator[None]:
 def start_afresh() -> None:
     """For a process that does several jobs: a pattern may do better on other text."""
     _given_up.clear()
+
+
+def matching(pattern: str, texts: Iterable[str]) -> set[str]:
+    """Short texts share a limit, which costs more to set than a match. A long one has its own."""
+    found: set[str] = set()
+    shares: list[list[str]] = []
+    size = _SHARED_TEXT
+    for text in texts:
+        if (size := size + len(text) + 1) > _SHARED_TEXT:
+            shares.append([])
+            size = len(text)
+        shares[-1].append(text)
+    for share in shares:
+        with limited(pattern) as expression:
+            found.update(filter(expression.search, share))
+    return found
 
 
 def search(pattern: str, text: str, flags: int = 0) -> bool:

@@ -125,7 +125,9 @@ class Rule(Knob):
             return None
         rules = Rules(_load(self.host, RULES), frozenset())
         own = placement.Group(*written.split(":", 4)) if self.key.startswith("group.") else None
-        strays = [m for m in self.host.once(_strays) if rules.group_of(m.thread.command) == own]
+        moves = self.host.once(_strays)
+        groups = rules.groups_of(move.thread.command for move in moves) if moves else {}
+        strays = [move for move in moves if groups.get(move.thread.command) == own]
         return f"not for {strays[0].thread.comm} ({strays[0].thread.id})" if strays else written
 
     def guards(self) -> Iterable[Guard]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import errno
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
@@ -30,9 +30,9 @@ class Move(NamedTuple):
     value: str
 
 
-def _matches(pattern: str, text: str) -> bool:
+def _matching(pattern: str, texts: Iterable[str]) -> set[str]:
     try:
-        return regexes.search(pattern, text)
+        return regexes.matching(pattern, texts)
     except BadValueError as error:  # which fails the read or the write that asked
         raise OSError(errno.ETIME, str(error)) from error
 
@@ -45,21 +45,36 @@ class Rules:
         groups = (Group(*v.split(":", 4)) for k, v in values.items() if k.startswith("group."))
         self.groups = sorted(groups, key=lambda group: group.order)
 
-    def _listed(self, key: str, text: str) -> bool:
+    def _listed(self, key: str, texts: set[str]) -> set[str]:
         patterns = filter(None, self.values.get(key, "").split(";"))
-        return any(_matches(pattern, text) for pattern in patterns)
+        return {text for pattern in patterns for text in _matching(pattern, texts)}
 
-    def isolates(self, thread: Thread, cgroup: str) -> bool:
-        return (
-            bool(self.isolated)
-            and ("ps_whitelist" not in self.values or self._listed("ps_whitelist", thread.comm))
-            and not self._listed("ps_blacklist", thread.comm)
-            and not self._listed("cgroup_ps_blacklist", cgroup)
+    def isolatable(self, threads: Sequence[Thread], cgroups: Mapping[int, str]) -> set[int]:
+        """The ids of those that are to keep off the isolated CPUs."""
+        if not self.isolated:
+            return set()
+        comms = {thread.comm for thread in threads}
+        if "ps_whitelist" in self.values:
+            comms = self._listed("ps_whitelist", comms)
+        comms -= self._listed("ps_blacklist", comms)
+        spared = self._listed("cgroup_ps_blacklist", {cgroups.get(t.id, "") for t in threads})
+        return {
+            thread.id
+            for thread in threads
+            if thread.comm in comms
+            and cgroups.get(thread.id, "") not in spared
             and not (thread.is_kernel and self.values.get("kthread_process") == "0")
-        )
+        }
 
-    def group_of(self, command: str) -> Group | None:
-        return next((g for g in reversed(self.groups) if _matches(g.regex, command)), None)
+    def groups_of(self, commands: Iterable[str]) -> dict[str, Group]:
+        """For each command that has one: the last that matches."""
+        found: dict[str, Group] = {}
+        left = set(commands)
+        for group in reversed(self.groups):
+            matched = _matching(group.regex, left)
+            found |= dict.fromkeys(matched, group)
+            left -= matched
+        return found
 
 
 def _key(thread: Thread) -> str:
@@ -88,7 +103,7 @@ def _by_group(group: Group | None, attribute: str, original: str) -> str | None:
 
 
 def plan(
-    threads: Iterable[Thread],
+    threads: Sequence[Thread],
     rules: Rules,
     ledger: Ledger,
     cgroups: Mapping[int, str],
@@ -99,7 +114,8 @@ def plan(
     moves: list[Move] = []
     kept: Ledger = {}
     known: dict[int, dict[str, Any]] = {}
-    group_of = cache(rules.group_of)  # a process's threads all have its command
+    commands = [*(t.command for t in threads), *(e.get("command", "") for e in ledger.values())]
+    group_of, isolatable = rules.groups_of(commands).get, rules.isolatable(threads, cgroups)
     away_from_isolated = cache(
         lambda cpus: cpulist.pack(cpus - rules.isolated or rules.housekeeping)
     )
@@ -117,11 +133,7 @@ def plan(
             target = _by_group(group, attribute, original)
             if is_foreign and not (insists and target):
                 target = None
-            if (
-                attribute == "cpus"
-                and target is None
-                and rules.isolates(thread, cgroups.get(thread.id, ""))
-            ):
+            if attribute == "cpus" and target is None and thread.id in isolatable:
                 base = cpulist.parse(live if is_foreign else original)
                 # A thread that was put on the isolated CPUs since is what they are for.
                 if (ours and not is_foreign) or sweeps or (insists and not base <= rules.isolated):

@@ -1,3 +1,5 @@
+import signal
+
 from tuneprof.host.snapshot import SnapshotHost
 from tuneprof.host.threads import Thread
 from tuneprof.plugins.scheduler.placement import Rules, plan
@@ -56,3 +58,16 @@ def test_a_child_born_just_before_its_maker_moves_is_moved_too(tuneprof, monkeyp
     assert [each.cpus for each in live.values()] == ["0-2"] * 2
     tuneprof("off")
     assert [each.cpus for each in live.values()] == ["0-3"] * 3
+
+
+def test_short_commands_share_a_time_limit_and_long_ones_do_not(monkeypatch):
+    timers = []
+    monkeypatch.setattr(signal, "setitimer", lambda which, seconds: timers.append(seconds))
+    rules = {"group.x": "a:b:*:*:^job7$", "isolated_cores": "3", "ps_blacklist": "^job[1-6];^job9"}
+    threads = [thread(n, command=f"job{n}") for n in range(1, 70)]
+    assert placed(threads, rules, {}, sweeps=True)[0] == {7: "3:0", 8: "0-2"}
+    assert len([*filter(None, timers)]) == 3
+    timers.clear()
+    jvms = [thread(n, command=f"java {n} " + "x" * 5000) for n in range(1, 6)]
+    placed(jvms, {"group.x": "a:b:*:*:^job7$"}, {})
+    assert len([*filter(None, timers)]) == 5
