@@ -1,6 +1,7 @@
 """The work grows in step with the host and the profile. Calls are counted, and nothing is timed."""
 
 import cProfile
+import gc
 import pstats
 
 import pytest
@@ -8,8 +9,21 @@ import pytest
 from tests import large_hosts
 from tests.fakehost import FakeHost
 from tuneprof.cli import main
+from tuneprof.host.daemon_link import PACKAGE
 
 WHOLE_LIFE = ("apply p", "verify", "rollback --transaction", "apply p", "off")
+
+
+@pytest.fixture(autouse=True)
+def without_collections():
+    """They call whatever has asked to hear of them."""
+    gc.disable()
+    yield
+    gc.enable()
+
+
+def is_ours(file):
+    return file.startswith(PACKAGE)
 
 
 def calls(folder, build, count, commands):
@@ -18,7 +32,9 @@ def calls(folder, build, count, commands):
     profiler = cProfile.Profile()
     for command in commands:
         assert profiler.runcall(main, ["--root", str(host.root), *command.split()]) == 0
-    return pstats.Stats(profiler).total_calls
+    # Only our own: what libraries do depends on their caches, and so on earlier tests.
+    callers = (row[-1] for row in pstats.Stats(profiler).stats.values())
+    return sum(n for each in callers for (file, *_), (n, *_) in each.items() if is_ours(file))
 
 
 @pytest.mark.parametrize(
