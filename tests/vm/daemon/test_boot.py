@@ -56,7 +56,7 @@ def test_reboots(guest):
     assert guest["vm.swappiness"] == "60"
     assert differences(after_off, guest.lasting_state()) == {}  # `off` gave back an untuned boot
     guest.restart(guest.machine.reboot)
-    assert guest["vm.swappiness"] != "60"  # the argument counts for one boot only
+    assert guest["vm.swappiness"] == "1"  # the argument counts for one boot only
 
 
 @pytest.mark.exhaustive
