@@ -97,17 +97,16 @@ GROWTH = {
 
 
 def compare(title, hosts, commands, rounds):
-    """In turns, so that a drifting machine slows all alike. A third, tiny host gives the start."""
+    """In turns, so that a drifting machine slows both alike."""
     found = {}
     for _ in range(rounds):
         for words in commands:
             for index, host in enumerate(hosts):
                 found.setdefault(words[0], [[] for _ in hosts])[index].append(measure(host, words))
     for command, sides in found.items():
-        (t0, m0), (t1, m1), *tiny = (tuple(map(median, zip(*side))) for side in sides)
-        net = "".join(f", {(t1 - t) / (t0 - t):.1f} without the start" for t, _ in tiny if t < t0)
+        (t0, m0), (t1, m1) = (map(median, zip(*side)) for side in sides)
         print(
-            f"{title}, {command}: {t0:.3f} to {t1:.3f} s ({t1 / t0:.2f} times{net}),"
+            f"{title}, {command}: {t0:.3f} to {t1:.3f} s ({t1 / t0:.2f} times),"
             f" {m0:.0f} to {m1:.0f} MiB ({m1 / m0:.2f} times)",
             flush=True,
         )
@@ -116,9 +115,8 @@ def compare(title, hosts, commands, rounds):
 def main():
     with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
         for number, (what, (build, words, *counts)) in enumerate(GROWTH.items()):
-            sizes = (*counts, 4 if counts[0] > 8 else 2)
-            hosts = [FakeHost(Path(scratch, f"{number}-{count}")) for count in sizes]
-            for host, count in zip(hosts, sizes):
+            hosts = [FakeHost(Path(scratch, f"{number}-{count}")) for count in counts]
+            for host, count in zip(hosts, counts):
                 build(host, count)
             compare("{:,} to {:,} ".format(*counts) + what, hosts, [words], 5)
         hosts = [host_with(Path(scratch, str(count)), count) for count in (1000, 10000)]
