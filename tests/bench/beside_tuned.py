@@ -122,7 +122,7 @@ def prepare():
     sh("rm -f /sbin/hdparm; cd /; tuneprof install; systemctl stop tuneprof")
     sh("systemctl disable tuneprof tuneprof-boot")
     sh("echo > /etc/tuned/active_profile; echo manual > /etc/tuned/profile_mode")
-    # Probing a thousand empty disks takes the emulator many minutes, and tells nothing.
+    # Probing an empty disk keeps the emulator busy, and tells nothing.
     rules = (
         'KERNEL=="nullb*", ENV{UDEV_DISABLE_PERSISTENT_STORAGE_RULES_FLAG}="1", ENV{nompath}="1"'
     )
@@ -260,6 +260,9 @@ def migrated():
 
 def disks(program):
     """The disks stay, since a new boot is much quicker than to remove them."""
+    # With its rules, udev and those who listen to it would need many minutes of the emulator.
+    sh("udevadm settle -t 300; systemctl stop multipathd.socket multipathd")
+    sh("mount -t tmpfs none /usr/lib/udev/rules.d; udevadm control -R")
     start(program)
     wait_until_idle()
     used, began = services_cpu(), time.monotonic()
