@@ -38,9 +38,8 @@ class Disk:
         self.place = notes["place"]
         self.is_virtual = "/virtual/block/" in self.place
         is_mapped = name.startswith("dm-")
-        self.label = (
-            is_mapped and self._lasting("dm/name")
-        ) or name  # what an administrator calls it
+        # What an administrator calls it.
+        self.label = (is_mapped and self._lasting("dm/name")) or name
         self.dm_uuid = self._lasting("dm/uuid") if is_mapped else ""
         if "identity" not in notes:
             notes["identity"] = self._identity(_ADAPTERS)
