@@ -102,7 +102,7 @@ def compare(title, hosts, commands, rounds):
     for _ in range(rounds):
         for words in commands:
             for index, host in enumerate(hosts):
-                found.setdefault(words[0], [[] for _ in hosts])[index].append(measure(host, words))
+                found.setdefault(words[0], ([], []))[index].append(measure(host, words))
     for command, sides in found.items():
         (t0, m0), (t1, m1) = (map(median, zip(*side)) for side in sides)
         print(

@@ -37,13 +37,11 @@ def matching(names: Sequence[str], glob: str) -> list[str]:
     if start:
         from bisect import bisect_left
 
-        beyond = start + ("\0" if start == glob else "\U0010ffff")
-        names = names[bisect_left(names, start) : bisect_left(names, beyond)]
-    return (
-        list(names)
-        if glob in (start, f"{start}*") and glob
-        else [n for n in names if fnmatchcase(n, glob)]
-    )
+        first = bisect_left(names, start)
+        if start == glob:
+            return [name for name in names[first : first + 1] if name == glob]
+        names = names[first : bisect_left(names, start + "\U0010ffff")]
+    return list(names) if glob == f"{start}*" else [n for n in names if fnmatchcase(n, glob)]
 
 
 def natural_order(name: str) -> list[Any]:
