@@ -139,7 +139,7 @@ systemctl reload dbus.service || :
 %endif
 
 %files
-%doc README.md docs prometheus/alerts.yml
+%doc CHANGELOG.md README.md docs prometheus/alerts.yml
 %{_bindir}/tuneprof
 %if %{with native}
 %{modules}/tuneprof/

@@ -9,7 +9,7 @@ fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$work/source" dist
-cp -RL README.md debian docs prometheus pyproject.toml scripts setup.cfg tuneprof "$work/source"
+cp -RL CHANGELOG.md README.md debian docs prometheus pyproject.toml scripts setup.cfg tuneprof "$work/source"
 find "$work" -name __pycache__ -prune -exec rm -r {} +
 # The distribution's Python, whatever comes first on the caller's path.
 (cd "$work/source" && PATH=/usr/sbin:/usr/bin:/sbin:/bin dpkg-buildpackage -b -us -uc)

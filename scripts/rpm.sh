@@ -19,7 +19,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 name=$(rpmspec -q --srpm --qf '%{name}-%{version}' rpm/tuneprof.spec)
 mkdir -p "$work/SOURCES" "$work/$name" dist
-cp -RL README.md docs prometheus pyproject.toml rpm scripts setup.cfg tuneprof "$work/$name"
+cp -RL CHANGELOG.md README.md docs prometheus pyproject.toml rpm scripts setup.cfg tuneprof "$work/$name"
 chmod -R u=rwX,go=rX "$work/$name"
 tar -czf "$work/SOURCES/$name.tar.gz" -C "$work" --owner=0 --group=0 --exclude=__pycache__ "$name"
 chmod 644 "$work"/SOURCES/*

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from tests.command import moves
+from tuneprof.host import open_host
 from tuneprof.host.daemon_link import PUBLISHED
-from tuneprof.journal import store
+from tuneprof.journal import boots, store
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 
@@ -50,3 +51,60 @@ def test_a_state_of_a_newer_format_is_refused(tuneprof, host, has_checksum):
     for command in ("status", "off", "repair-journal"):
         assert "newer tuneprof" in tuneprof.error(command, exits=5)
     assert host["vm.swappiness"] == "1"
+
+
+def unpack(host, name):
+    """Release 0.2.0 wrote these, and they are never made again."""
+    shutil.rmtree(host.root)
+    with tarfile.open(FIXTURES / f"{name}.tar.gz") as archive:
+        archive.extractall(host.root, filter="tar")
+
+
+def test_the_state_of_format_3_opens_whole(tuneprof, host):
+    unpack(host, "format-3")
+    status = tuneprof("status")
+    assert status["profiles"] == ["base", "orders", "postgresql", "risky", "night"]
+    assert status["variables"] == {"ahead": "512", "shared_memory": "1G"}
+    assert [
+        (o["name"], o["value"], o["reason"], bool(o["until"])) for o in status["overrides"]
+    ] == [
+        ("vm.vfs_cache_pressure", "50", "CHG-2", False),
+        ("vm.swappiness", None, "", False),
+        ("net.core.somaxconn", "1024", "INC-3", True),
+    ]
+    assert [each["name"] for each in status["failures"]] == ["vm.max_map_count"]
+    assert status["confirm_within"] is not None
+    assert [(t["state"], t["reason"]) for t in tuneprof("history")["transactions"]] == [
+        ("done", "CHG-1"),
+        ("done", "CHG-2"),
+        ("done", ""),
+        ("partial", ""),
+        ("partial", ""),
+        ("done", ""),
+        ("done", "INC-3"),
+        ("partial", ""),
+    ]
+    (event,) = tuneprof("drift")["events"]
+    assert (event["old"], event["new"]) == ("4096", "1024")
+    assert event["writer"]["command_line"] == "sysctl -w net.core.somaxconn=1024"
+    assert boots.read(open_host(str(host.root))).good.tuning.layers.names[-1] == "risky"
+
+
+def test_the_copy_of_a_state_of_format_3_brings_the_originals_back(tuneprof, host):
+    unpack(host, "format-3")
+    host.path(store.JOURNAL).unlink()
+    tuneprof("off")
+    names = ("vm.nr_hugepages", "vm.dirty_expire_centisecs", "/etc/kernel/cmdline")
+    assert [host[name] for name in names] == ["0", "3000", "ro"]
+    assert host["/sys/block/nvme0n1/queue/read_ahead_kb"] == "128"
+
+
+def test_a_private_and_forced_state_of_format_3_opens_whole(tuneprof, host):
+    unpack(host, "format-3-private")
+    status = tuneprof("status")
+    assert (status["forced"], status["reason"]) == (["vm.max_map_count"], "CHG-4")
+    host.path(store.JOURNAL).unlink()
+    assert tuneprof("show")["variables"][0]["value"] == "hunter2"
+    host.reboot({"vm.max_map_count": "65530"})
+    tuneprof("boot")
+    assert host["vm.max_map_count"] == "10"

@@ -60,7 +60,10 @@ def signature(function: Callable[..., Any], is_method: bool = False) -> Tree:
         name += "/" * (each.kind is each.POSITIONAL_ONLY)
         taken[name] = {} if each.kind >= each.KEYWORD_ONLY else {"position": position}
         if each.default is not each.empty:
-            taken[name]["default"] = json.dumps(each.default, default=lambda _: "an object")
+            default = json.dumps(each.default, default=lambda _: "an object")
+            taken[name]["default"] = default.replace(
+                import_module("tuneprof").__path__[0], "PACKAGE"
+            )
         elif name[0] != "*":
             required.append(name)
     return {"requires": required, "takes": taken}
