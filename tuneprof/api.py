@@ -160,16 +160,16 @@ def rollback(
     to: int | str | datetime | None = None,
     dry_run: bool = False,
     message: str | None = None,
+    keep_going: bool = False,
 ) -> Result:
     """Undo a change, given by number or by setting; by default the newest that stands.
 
     `transaction` undoes a whole one: that with this number, or with True the newest. `to` returns
     to what was in force after a transaction, or at a time such as "2h ago".
     """
+    context = _context(root, message=message)
     return _checked(
-        rolling_back.rollback(
-            _context(root, message=message), target, transaction, force, _moment(to), dry_run
-        )
+        rolling_back.rollback(context, target, transaction, force, _moment(to), dry_run, keep_going)
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tuneprof import units
-from tuneprof.errors import BadValueError, Problem, quoted, suggest_or_list
+from tuneprof.errors import BadValueError, Problem, ProfileError, quoted, suggest_or_list
 from tuneprof.host import Host
 from tuneprof.profile import syntax, text
 from tuneprof.profile.library import BUILT_IN, DEFAULT_FOLDERS
@@ -13,6 +13,7 @@ from tuneprof.tuples import NamedTuple
 from tuneprof.values import Choice, parse_boolean
 
 PATH = "/etc/tuneprof/tuneprof.conf"
+_NONE = "none"
 
 
 class Config(NamedTuple):
@@ -23,6 +24,7 @@ class Config(NamedTuple):
     repair: bool = False
     metrics_file: str = ""
     watch_writes: bool = True
+    problems: tuple[Problem, ...] = ()  # the lines that could not be used, and so have no effect
 
     @property
     def rivals_win(self) -> bool:
@@ -37,9 +39,15 @@ def _interval(value: str, host: Host) -> int:
 
 
 def _metrics_file(value: str, host: Host) -> str:
-    if value and not (value.startswith("/") and value.endswith(".prom")):
+    if value in ("", _NONE):
+        return ""
+    if not (value.startswith("/") and value.endswith(".prom")):
         raise BadValueError("node_exporter needs an absolute path that ends in .prom")
     return value
+
+
+def _profiles(value: str, host: Host) -> tuple[str, ...]:
+    return () if value == _NONE else tuple(" ".join(text.split_list(value)).split())
 
 
 def _folders(value: str, host: Host) -> tuple[str, ...]:
@@ -65,11 +73,7 @@ KEYS = {
         "loses",
         "`wins` lets sysctl files in /etc and /run beat the layers, as in TuneD",
     ),
-    "profiles": Key(
-        lambda value, host: tuple(" ".join(text.split_list(value)).split()),
-        "none",
-        "What the boot unit applies while the journal is empty",
-    ),
+    "profiles": Key(_profiles, _NONE, "What the boot unit applies while the journal is empty"),
     "drift_interval": Key(_interval, "5min", "Time between the daemon's checks. 0 turns them off"),
     "repair": Key(
         lambda value, host: parse_boolean(value), "false", "Write drifted settings again"
@@ -77,17 +81,22 @@ KEYS = {
     "watch_writes": Key(
         lambda value, host: parse_boolean(value), "true", "See writes as they happen, and by whom"
     ),
-    "metrics_file": Key(_metrics_file, "none", "A .prom file in node_exporter's textfile folder"),
+    "metrics_file": Key(_metrics_file, _NONE, "A .prom file in node_exporter's textfile folder"),
 }
 
 
 def load_config(host: Host) -> Config:
+    """A bad line costs only itself, since an undo or a boot must go on with the rest."""
     if not host.exists(PATH):
         return Config()
     path = host.real(PATH)
     findings = Findings()
     values = {}
-    for section in syntax.parse(text.read(path), path, findings):
+    try:
+        sections = syntax.parse(text.read(path), path, findings)
+    except ProfileError as error:
+        return Config(problems=error.problems)
+    for section in sections:
         if section.name not in ("", "main"):
             findings.add(Problem(section.source, f"the config has no section [{section.name}]"))
         for entry in section.entries:
@@ -99,5 +108,4 @@ def load_config(host: Host) -> Config:
                 values[entry.key] = KEYS[entry.key].read(text.unquote(entry.value), host)
             except BadValueError as error:
                 findings.add(error.at(entry.source, entry.key))
-    findings.raise_errors()
-    return Config(**values)
+    return Config(**values)._replace(problems=tuple(findings.errors))

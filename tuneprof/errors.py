@@ -15,7 +15,7 @@ EXIT_UNAVAILABLE = 5
 ProblemCode = Literal[
     "invalid", "syntax", "value", "limit", "assertion", "missing", "untrusted", "unknown",
     "undefined", "unused", "empty", "not-run", "no-match", "competing", "dropped",
-    "namespace", "unfinished", "fallback", "pool-unused", "forced",
+    "namespace", "unfinished", "fallback", "pool-unused", "forced", "in-doubt", "next-boot",
 ]  # fmt: skip
 
 

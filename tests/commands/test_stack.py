@@ -64,7 +64,7 @@ def test_a_bad_name_writes_nothing(tuneprof, words, cause):
 
 
 def test_the_warning_of_a_dropped_variable_gives_the_command_that_keeps_it(tuneprof, host):
-    (warning,) = tuneprof("apply", "postgresql", "extra")["warnings"]
+    (warning,) = tuneprof("apply", "postgresql", "extra", "--force")["warnings"]
     words = shlex.split(re.search("`tuneprof (.*)`", warning["hint"])[1])
     assert words == ["apply", "--add", "extra", "--var", "shared_memory=1G"]
     tuneprof(*words)
@@ -79,3 +79,11 @@ def test_a_terminal_is_asked_before_a_pool_is_freed(
     monkeypatch.setattr("sys.stdin", io.StringIO(answer))
     assert "Go on?" in tuneprof.text("apply", "postgresql", "extra", exits=exits).err
     assert host[POOL] == pages
+
+
+@pytest.mark.parametrize("command", ["plan", "apply"])
+def test_with_nobody_to_ask_a_forgotten_variable_frees_no_pool(tuneprof, host, command):
+    message = tuneprof.error(command, "postgresql")
+    assert all(part in message for part in ("shared_memory was '1G'", "hugepages-2M", "--force"))
+    assert host[POOL] == "288"
+    assert tuneprof(command, "postgresql", "--force")["changes"]

@@ -3,13 +3,13 @@ import stat
 from tuneprof.host import open_host
 from tuneprof.journal import boots
 from tuneprof.journal.boots import Booted, Boots
-from tuneprof.journal.state import Override, Tuning
+from tuneprof.journal.state import Override, Rulings, Tuning
 from tuneprof.values import Goal
 
 
 def tuning(value):
     override = Override("vm.swappiness", Goal("=", value), "set", False)
-    return boots.as_booted(Tuning(None, {"sysctl:vm.swappiness": override}), {})
+    return boots.as_booted(Tuning(None, {"sysctl:vm.swappiness": override}), Rulings())
 
 
 def after(*attempts, start=Boots()):  # noqa: B008

@@ -94,14 +94,18 @@ def unset_override(context: Context, given: SimpleNamespace) -> Handled:
 def accept(context: Context, given: SimpleNamespace) -> Handled:
     from tuneprof.commands.accept import accept
 
-    return _shown("accept", accept(context, given.setting, given.until, given.dry_run), given)
+    return _shown(
+        "accept", accept(context, given.setting, given.until, given.dry_run, given.force), given
+    )
 
 
 def rollback(context: Context, given: SimpleNamespace) -> Handled:
     from tuneprof.commands.rollback import rollback
 
     transaction = False if given.transaction is None else given.transaction
-    found = rollback(context, given.target, transaction, given.force, given.to, given.dry_run)
+    found = rollback(
+        context, given.target, transaction, given.force, given.to, given.dry_run, given.keep_going
+    )
     return _shown("rollback", found, given)
 
 

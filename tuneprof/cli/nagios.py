@@ -25,6 +25,9 @@ def report(found: Verification) -> tuple[int, str]:
         code = CRITICAL
     else:
         code = {EXIT_OK: OK, EXIT_DRIFT: WARNING}.get(found.exit_code, UNKNOWN)
+    notices = [each for each in found.warnings if each.code in ("next-boot", "unfinished")]
+    if code == OK and any(each.code == "next-boot" for each in notices):
+        code = WARNING
     wrong = [s for s in found.settings if s.status not in ("ok", "held", "unsupported")]
     wrong.sort(key=lambda each: each.status != "drift")
     parts = [
@@ -36,9 +39,12 @@ def report(found: Verification) -> tuple[int, str]:
     ]
     parts += [f"and {len(wrong) - _MOST_NAMED} more"] * (len(wrong) > _MOST_NAMED)
     parts += [f"failed on {' '.join(found.failed_on)}"] * bool(found.failed_on)
-    if code != OK and not parts:
-        parts = [each.message for each in found.warnings]
     layers = " ".join(found.profiles) or "the overrides"
+    if not parts and found.exit_code == EXIT_OK:
+        parts = [f"the host matches {layers}"]
+    elif not parts:
+        notices = list(found.warnings)
+    parts += [each.message for each in notices if not any(each.message in part for part in parts)]
     figures = [f"{name}={counts[name]};;{'0' * (name == 'drift')};0" for name in _COUNTED]
     figures.append(f"overrides={len(found.overrides)};;;0")
-    return code, line(code, ", ".join(parts) or f"the host matches {layers}", " ".join(figures))
+    return code, line(code, ", ".join(parts), " ".join(figures))

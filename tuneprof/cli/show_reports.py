@@ -162,6 +162,7 @@ def snapshot(terminal: Terminal, found: "Snapshot") -> None:
 
 
 def salvage(terminal: Terminal, found: "Salvage") -> None:
+    terminal.warn(found.warnings)
     for path in found.kept_aside:
         terminal.line(f"Kept aside: {path}")
     verdict = "Repaired" if found.kept_aside else "Nothing is damaged"

@@ -16,7 +16,11 @@ from tuneprof.values import EXACTLY, Goal
 
 
 def accept(
-    context: Context, setting: str, until: str | None = None, dry_run: bool = False
+    context: Context,
+    setting: str,
+    until: str | None = None,
+    dry_run: bool = False,
+    force: bool = False,
 ) -> Result:
     if context.reason is None:
         raise UsageError("accept needs a reason", "add -m TEXT, such as a ticket's number")
@@ -31,7 +35,7 @@ def accept(
             for knob in _acceptable(context, setting, old)
         }
         state = old._replace(overrides=old.overrides | new)
-        plan = context.plan(context.in_force(state), state, Scope(new))
+        plan = context.plan(context.in_force(state), state, Scope(new, overrules=force))
         if plan.steps:
             names = ", ".join(step.knob.name for step in plan.steps[:3])
             hint = "`tuneprof set` writes a value"
@@ -44,7 +48,7 @@ def _acceptable(context: Context, setting: str, state: State) -> list[Knob]:
     """Those that have drifted, and those accepted before, whose time or reason may change."""
     winning = context.in_force(state)
     named = (knob.id for knob in naming.knobs_named(setting, context.registry, state))
-    chosen = {id: winning[id] for id in named if id in winning and winning[id].goal}
+    chosen = {id: winning[id] for id in named if id in winning and winning[id].asked.goal}
     if not chosen:
         raise RefusedError(f"no layer or override sets {setting}", "`tuneprof set` adds it")
     accepted = {id for id, each in unlapsed(state.overrides).items() if each.origin == "accept"}

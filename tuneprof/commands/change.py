@@ -6,9 +6,10 @@ import contextlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from tuneprof.commands import boot_unit
 from tuneprof.commands.stack import Stack, dropped_variables, read_active, read_named
+from tuneprof.engine import left_out
 from tuneprof.engine.context import Context
-from tuneprof.engine.lifeline import withdraw
 from tuneprof.engine.planner import Plan, Scope
 from tuneprof.engine.request import Request
 from tuneprof.engine.results import Result
@@ -39,7 +40,9 @@ def plan(
             context, stack, state, allow_exec
         )
         layers, planned = _planned(context, profile, state, force)
-        context.findings.warnings += _dropped(context, stack, state, layers)
+        context.findings.warnings += (dropped := _dropped(context, stack, state, layers))
+        if not (force or context.ask):
+            _refuse_losses(dropped, planned)
         return preview.carry_out(Request("plan", layers, state.overrides), planned)
 
 
@@ -74,7 +77,9 @@ def apply(
             profile = named or read_active(context, stack, state, may_run=True)
             layers, planned = _planned(context, profile, state, force)
             context.require_programs_ran()
-            context.findings.warnings += _dropped(context, stack, state, layers)
+            context.findings.warnings += (dropped := _dropped(context, stack, state, layers))
+            if not (force or context.ask):
+                _refuse_losses(dropped, planned)
             command = " ".join(["apply", *stack.words()])
             request = Request(
                 command,
@@ -83,6 +88,7 @@ def apply(
                 keep_going=keep_going,
                 confirm_within=confirm_within,
                 probe=probe,
+                leaves_out=True,
             )
             result = writer.carry_out(request, planned)
         return probe.after(result) if probe else result
@@ -94,7 +100,8 @@ def _planned(
     layers = profile.library.layers if profile else None
     is_new = bool(layers and state.layers and layers.variables != state.layers.variables)
     layered = context.wants_of(profile, has_new_variables=is_new) if profile else []
-    winning = context.winning(layered, state.overrides)
+    state = state._replace(left_out=left_out.for_an_apply(state.left_out))
+    winning = context.winning(layered, state.overrides, state.left_out)
     context.warn_of_rivals(winning, layered)
     planned = context.plan(winning, state, Scope(overrules=force))
     if profile and any(
@@ -111,15 +118,24 @@ def _dropped(context: Context, stack: Stack, state: State, new: Layers | None) -
     return dropped_variables(state.layers, new, context) if stack.names else []
 
 
+def _losses(dropped: Sequence[Problem], planned: Plan) -> list[str]:
+    """What would be hard to get back, if a variable has been forgotten."""
+    losses = [f"{s.knob.name}: {s.hard_to_undo}" for s in planned.steps if s.hard_to_undo]
+    return [*map(str, dropped), *losses] if dropped and losses else []
+
+
+def _refuse_losses(dropped: Sequence[Problem], planned: Plan) -> None:
+    """Where nobody can be asked."""
+    if losses := _losses(dropped, planned):
+        raise RefusedError("\n".join(losses), "--force goes ahead")
+
+
 def _ask_before_loss(context: Context, stack: Stack, profile: Profile) -> None:
     """Before the lock is taken, which a person's thinking must not hold."""
     state = context.read_state()
     if context.ask and (dropped := _dropped(context, stack, state, profile.library.layers)):
         _, planned = _planned(context, profile, state, force=False)
-        losses = [
-            f"{step.knob.name}: {step.hard_to_undo}" for step in planned.steps if step.hard_to_undo
-        ]
-        if losses and not planned.blocked() and not context.ask([*map(str, dropped), *losses]):
+        if (losses := _losses(dropped, planned)) and not context.ask(losses):
             raise RefusedError("nothing was written", dropped[0].hint)
         context.look_afresh(reshaped=True)
 
@@ -127,23 +143,20 @@ def _ask_before_loss(context: Context, stack: Stack, profile: Profile) -> None:
 def confirm(context: Context) -> Result:
     with writing(context) as writer:
         state = writer.state
-        if state.fallback and not state.unconfirmed:
-            writer.save(state._replace(fallback=""))
+        if (state.fallback or boot_unit.was_late(context.host, state)) and not state.unconfirmed:
+            writer.save(state._replace(fallback="", missed_boot=False))
             return Result(EXIT_OK, tuple(state.profiles))
-        withdraw(context.host)  # and only then look at the clock, which the daemon goes by too
-        if state.unconfirmed and not state.unconfirmed.seconds_left(context.host.boot_id):
+        reason = f"confirmed: {context.reason}" if context.reason else ""
+        if state.unconfirmed and writer.confirm(reason):
+            number = state.unconfirmed.transaction
+            return Result(EXIT_OK, tuple(state.profiles), transaction=number)
+        if state.unconfirmed:
             from tuneprof.engine import undo
 
             context.on_revert(undo.revert_unconfirmed(writer))
-            state = writer.state
-        if state.unconfirmed is None:
-            raise RefusedError(
-                "nothing is waiting to be confirmed", "`tuneprof history` shows any revert"
-            )
-        writer.save(state._replace(unconfirmed=None))
-        if context.reason and state.unconfirmed.transaction:
-            writer.journal.add_reason(state.unconfirmed.transaction, f"confirmed: {context.reason}")
-        return Result(EXIT_OK, tuple(state.profiles), transaction=state.unconfirmed.transaction)
+        raise RefusedError(
+            "nothing is waiting to be confirmed", "`tuneprof history` shows any revert"
+        )
 
 
 def decline(context: Context) -> Result:

@@ -55,7 +55,7 @@ def explain(context: Context, setting: str) -> Explanation:
         layered = context.wants_of(
             context.stored_profile(state.layers), stored=True, with_shadowed=True
         )
-    winning = context.winning(layered, state.overrides)
+    winning = context.winning(layered, state.overrides, state.left_out)
     wishes: dict[str, list[Want]] = {}
     for want in sorted(layered, key=lambda want: want.rank):
         wishes.setdefault(want.knob.id, []).append(want)

@@ -57,14 +57,54 @@ def _comment(state: State, want: Want) -> str:
     return ": ".join(filter(None, (source, str(given or want.reason))))
 
 
+def _in_force(
+    context: Context, state: State, winning: Mapping[str, Want]
+) -> tuple[dict[str, Want], list[tuple[Want, str]]]:
+    """The wants that may be exported, and the others with the reason. No guard reads the file."""
+    kept, lost = {}, []
+    for id, want in winning.items():
+        if want.knob.companion:
+            continue
+        if want.left_out:
+            failure = state.shortfalls.get(id)
+            lost.append(
+                (want.left_out, f"it was not set: {failure.reason if failure else 'it failed'}")
+            )
+        elif harm := _unjudged_harm(context, state, want):
+            lost.append((want, f"{harm}, and nobody has forced it"))
+            want = want._replace(goal=None, source=Source("export"), left_out=want)
+        kept[id] = want
+    return kept, lost
+
+
+def _unjudged_harm(context: Context, state: State, want: Want) -> str:
+    """A value that the host had already was never written, and so has met no guard."""
+    id, record = want.knob.id, state.records.get(want.knob.id)
+    is_judged = state.forced.get(id) == want.goal or (record and record.left != record.original)
+    if want.goal is None or want.goal.operator != EXACTLY or want.status or is_judged:
+        return ""
+    for guard in want.knob.guards():
+        values = [
+            want.goal.value if knob.id == id else context.live(knob).value or ""
+            for knob in guard.knobs
+        ]
+        if harm := guard.judge(values):
+            return harm.what
+    return ""
+
+
 def _as_profile(context: Context, state: State, summary: str) -> tuple[str, list[tuple[Want, str]]]:
     """Sections keep their selectors and globs, so that they fit another host's devices."""
     profile = context.stored_profile(state.layers) if state.layers else None
     layered = context.wants_of(profile, stored=True) if profile else []
-    winning = {
-        id: w for id, w in context.winning(layered, state.overrides).items() if not w.knob.companion
+    winning, not_in_force = _in_force(
+        context, state, context.winning(layered, state.overrides, state.left_out)
+    )
+    standing = {want.source for want in winning.values()}
+    beaten = {want.source: "it is overridden" for want in layered if want.source not in standing}
+    beaten |= {
+        want.source: "it is not in force" for want, _ in not_in_force if want.source in beaten
     }
-    beaten = {want.source for want in layered} - {want.source for want in winning.values()}
     skipped = {problem.source for problem in context.findings.skipped}
     draft = Draft()
     for section in profile.sections if profile else ():
@@ -82,25 +122,35 @@ def _as_profile(context: Context, state: State, summary: str) -> tuple[str, list
     lost += [
         (winning[id], "a profile cannot leave one device alone")
         for id in draft.wants(context)
-        if id in winning and winning[id].goal is None
+        if id in winning and winning[id].goal is None and not winning[id].left_out
     ]
+    lost += not_in_force
     remarks = [f"Reason: {state.reason}"] * bool(state.reason) + _remarks(lost)
     remarks += (
-        f"{w.knob.name} is left alone: {_comment(state, w)}" for w in winning.values() if not w.goal
+        f"{w.knob.name} is left alone: {_comment(state, w)}"
+        for w in winning.values()
+        if not (w.goal or w.left_out)
     )
     return draft.text(summary, remarks), lost
 
 
 def _line(
-    section: Section, entry: Entry, selectors: set[str], beaten: set[Source], skipped: set[Source]
+    section: Section,
+    entry: Entry,
+    selectors: set[str],
+    beaten: Mapping[Source, str],
+    skipped: set[Source],
 ) -> Line:
     may_be_missing = section.lenient and section.type in ("sysctl", "sysfs")
     key = "-" + entry.key.removeprefix("-") if may_be_missing else entry.key
     if entry.key in selectors:
         return Line(key, entry.value, "", False)
-    is_beaten = entry.source in beaten and section.type != "bootloader"
+    # All the lines of [bootloader] make one setting.
+    is_beaten = entry.source in beaten and (
+        section.type != "bootloader" or beaten[entry.source] != "it is overridden"
+    )
     is_off = is_beaten or entry.source in skipped or entry.unknown or not can_hold(entry.value)
-    notes = (_origin(entry.source), "it is overridden" if is_beaten else entry.comment)
+    notes = (_origin(entry.source), beaten[entry.source] if is_beaten else entry.comment)
     return Line(key, entry.value, ": ".join(filter(None, notes)), is_off)
 
 
@@ -113,9 +163,10 @@ def _remarks(lost: list[tuple[Want, str]]) -> list[str]:
 
 def _as_sysctl(context: Context, state: State, summary: str) -> tuple[str, list[tuple[Want, str]]]:
     """sysctl.d has no units, no bounds, and no comment after a value."""
-    rows, lost = [f"# {summary}"], []
-    for want in context.stored_winning(state).values():
-        if want.goal is None or want.knob.companion:
+    rows = [f"# {summary}"]
+    winning, lost = _in_force(context, state, context.stored_winning(state))
+    for want in winning.values():
+        if want.goal is None:
             continue
         writes = {} if want.status else _kernel_text(context, state, want)
         if not writes or not all(path.startswith(FOLDER) for path in writes):

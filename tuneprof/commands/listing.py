@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tuneprof.commands import boot_unit
 from tuneprof.engine import verify
 from tuneprof.engine.context import Context, require_whole, unfinished_text
 from tuneprof.engine.results import ActiveOverride, Setting
@@ -71,6 +72,7 @@ class Status(NamedTuple):
 
 
 def listing(context: Context) -> Listing:
+    context.require_valid_config()
     library = context.disk()
     active = context.read_state().profiles
     found = []
@@ -142,9 +144,9 @@ def status(context: Context) -> Status:
     changed: list[str] = []
     try:
         winning = context.in_force(state)
-        settings = verify.check(context, winning, state)
+        settings = verify.check_all(context, winning, state)
         changed = changed_files(state.layers, context.disk()) if state.layers else []
-        warnings = context.warnings() if state.withheld else ()
+        warnings = context.warnings() if state.withheld else context.config.problems
     except ProfileError as error:
         warnings = error.problems
     return Status(
@@ -157,11 +159,11 @@ def status(context: Context) -> Status:
             for each in settings
             if each.status in verify.FAILING or (each.status == "held" and each.note)
         ),
-        tuple(state.failures.values()),
+        tuple(state.shortfalls.values()),
         tuple(changed),
         unfinished_text(state) or None,
         int(state.unconfirmed.seconds_left(context.host.boot_id)) if state.unconfirmed else None,
-        warnings,
+        (*warnings, *boot_unit.warnings(context.host, state)),
         state.fallback or None,
         tuple(each.name for each in settings if each.id in state.forced),
         *(state.reason or ("", "")),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tuneprof.engine import naming
+from tuneprof.engine import left_out, naming
 from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Scope
 from tuneprof.engine.readings import read
@@ -89,6 +89,7 @@ def unset_override(
         if not dropped:
             raise RefusedError(f"{setting} has no override", "`tuneprof status` lists them")
         overrides = {id: each for id, each in state.overrides.items() if id not in dropped}
+        state = state._replace(left_out=left_out.after_unset(state.left_out, dropped))
         winning = context.in_force(state._replace(overrides=overrides))
         for knob in () if force else named:
             if knob.id in dropped and knob.id in winning:

@@ -6,7 +6,14 @@ import time
 
 from tuneprof.engine.context import Context
 from tuneprof.engine.transaction import Writer
-from tuneprof.errors import DamagedJournalError, JournalError, reason_of
+from tuneprof.errors import (
+    EXIT_OK,
+    EXIT_PARTIAL,
+    DamagedJournalError,
+    JournalError,
+    Problem,
+    reason_of,
+)
 from tuneprof.host import Host, files
 from tuneprof.host.daemon_link import PUBLISHED
 from tuneprof.journal import state as states
@@ -19,6 +26,8 @@ class Salvage(NamedTuple):
     kept_aside: tuple[str, ...]  # empty if nothing was damaged
     profiles: tuple[str, ...]
     originals: int
+    warnings: tuple[Problem, ...] = ()  # of the ways back that were lost with the journal
+    exit_code: int = EXIT_OK
 
 
 def repair_journal(context: Context) -> Salvage:
@@ -28,7 +37,11 @@ def repair_journal(context: Context) -> Salvage:
         with contextlib.closing(Journal(host.real(store.JOURNAL), create=True)) as journal:
             writer = Writer(context, journal)
             writer.save(writer.state)
-    return Salvage(kept, tuple(writer.state.profiles), len(writer.state.records))
+    lost = tuple(each for each in context.warnings() if each.code in ("in-doubt", "unfinished"))
+    state = writer.state
+    return Salvage(
+        kept, tuple(state.profiles), len(state.records), lost, EXIT_PARTIAL if lost else EXIT_OK
+    )
 
 
 def _damaged(host: Host) -> list[str]:

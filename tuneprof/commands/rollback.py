@@ -19,6 +19,7 @@ def rollback(
     force: bool = False,
     to: int | str | None = None,
     dry_run: bool = False,
+    keep_going: bool = False,
 ) -> Result:
     """A transaction's number may come as `transaction`, or as `target` beside True."""
     is_whole = transaction is not False
@@ -34,11 +35,12 @@ def rollback(
         number = transaction_number(to)
     with writing(context, dry_run=dry_run) as writer:
         if is_whole:
-            return _whole(writer, number, force)
+            return _whole(writer, number, force, keep_going)
         require_confirmed(writer)
         if to is None:
-            return undo_changes(writer, target, force)
-        return undo.return_to(writer, _as_of(writer, moment) if moment else number or 0, force)
+            return undo_changes(writer, target, force, keep_going)
+        number = _as_of(writer, moment) if moment else number or 0
+        return undo.return_to(writer, number, force, keep_going)
 
 
 def _is_number(text: int | str) -> bool:
@@ -52,7 +54,7 @@ def transaction_number(text: int | str) -> int:
     return int(text)
 
 
-def _whole(writer: Writer, number: int | None, force: bool) -> Result:
+def _whole(writer: Writer, number: int | None, force: bool, keep_going: bool) -> Result:
     unconfirmed = writer.state.unconfirmed
     if unconfirmed and number is None and unconfirmed.transaction is None:
         return undo.revert_unconfirmed(writer)
@@ -60,7 +62,7 @@ def _whole(writer: Writer, number: int | None, force: bool) -> Result:
         require_confirmed(writer)
     if number is None:
         number = (unconfirmed and unconfirmed.transaction) or undo.newest(writer.journal)
-    return undo.undo_transaction(writer, number, force)
+    return undo.undo_transaction(writer, number, force, keep_going)
 
 
 def _as_of(writer: Writer, moment: str) -> int:

@@ -27,6 +27,8 @@ def read_named(context: Context, stack: Stack, may_run: bool) -> Profile | None:
     """Needs no state, and so no lock while a profile's programs run."""
     if stack.names and (stack.add or stack.remove):
         raise UsageError("--add and --remove change the active layers, so they take no other names")
+    if stack.names or stack.add:
+        context.require_valid_config()
     return context.read_layers(stack.names, context.variables, may_run) if stack.names else None
 
 

@@ -4,22 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from tuneprof.config import Config
 from tuneprof.engine import verify
 from tuneprof.engine.context import Context
-from tuneprof.engine.planner import Scope, is_foreign
+from tuneprof.engine.planner import Plan, Scope, is_foreign
 from tuneprof.engine.readings import Readings
 from tuneprof.engine.request import Request
 from tuneprof.engine.results import Result, Setting
 from tuneprof.engine.session import writing
 from tuneprof.engine.transaction import Writer
-from tuneprof.errors import (
-    EXIT_OK,
-    ProfileError,
-)
+from tuneprof.errors import EXIT_OK
 from tuneprof.host import other_tuner
 from tuneprof.journal.history import AUTOMATIC
-from tuneprof.journal.state import Record, State
+from tuneprof.journal.state import Record, State, lasting
 from tuneprof.plugin import Want
 from tuneprof.tuples import NamedTuple
 
@@ -39,13 +35,12 @@ class DriftCheck(NamedTuple):
 
 
 def tolerate_bad_config(context: Context) -> None:
-    """A mistake in the config must not leave the host untuned."""
-    try:
-        context.config  # noqa: B018
-    except ProfileError as error:
-        context.config = Config()
-        for problem in error.problems:
-            context.findings.warn(problem._replace(hint="the defaults are used"))
+    context.config  # noqa: B018
+
+
+def with_another_try(state: State) -> State:
+    """What has failed only in this boot is still wanted, unlike a line that is left out."""
+    return state._replace(left_out=lasting(state.left_out))
 
 
 def hotplug(
@@ -54,13 +49,12 @@ def hotplug(
     reloaded: Collection[str] = (),
     maybe_missed: bool = False,
 ) -> Result:
-    tolerate_bad_config(context)
     arrivals = Arrivals(set(added), set(reloaded), maybe_missed)
     context.host.device_notes.forget([*added, *reloaded])
     if maybe_missed:
         context.host.device_notes.clear()
     with writing(context) as writer:
-        state = writer.state
+        state = with_another_try(writer.state)
         winning = context.stored_winning(state)
         records = dict(state.records)
         for id, each in state.overrides.items():
@@ -83,7 +77,7 @@ def is_due(
     """Should hotplug write this knob? Mere drift is not its business."""
     knob = want.knob
     devices = {knob.device, *knob.devices}
-    if want.status or knob.is_check:
+    if want.status or knob.is_check or (want.left_out and want.goal is None):
         return False
     if not devices.isdisjoint(arrivals.added):
         return True
@@ -99,16 +93,22 @@ def is_due(
 
 def check_drift(writer: Writer, winning: Mapping[str, Want], spare: Collection[str]) -> DriftCheck:
     """If the config says so, what has drifted is written again, except for `spare`."""
-    context, state = writer.context, writer.state
-    settings = verify.check(context, winning, state)
+    context, state = writer.context, with_another_try(writer.state)
+    settings = verify.check_all(context, winning, writer.state)
     drifted = [each for each in settings if each.status == "drift"]
-    mendable = (each.id for each in drifted if not winning[each.id].knob.is_check)
-    due = [id for id in mendable if context.config.repair and id not in spare]
+    due = [each.id for each in drifted if context.config.repair and each.id not in spare]
     if due:
-        write_unasked(writer, "repair", state, winning, due)
+        wanted = context.stored_winning(state) if state != writer.state else winning
+        due = [id for id in due if id not in wanted or _is_mendable(wanted[id])]
+    if due:
+        write_unasked(writer, "repair", state, wanted, due)
         context.live.clear()
-        settings = verify.check(context, winning, writer.state)
+        settings = verify.check_all(context, context.stored_winning(writer.state), writer.state)
     return DriftCheck(drifted, due, settings)
+
+
+def _is_mendable(want: Want) -> bool:
+    return not (want.knob.is_check or want.left_out)
 
 
 def catch_up(context: Context) -> Result:
@@ -122,7 +122,6 @@ def catch_up(context: Context) -> Result:
 
 def expire(context: Context) -> Result:
     """Reverts an unconfirmed apply whose time has passed, as opening the journal does."""
-    tolerate_bad_config(context)
     reverted = [Result(EXIT_OK, ())]
     context.on_revert = reverted.append
     with writing(context):
@@ -133,6 +132,10 @@ def write_unasked(
     writer: Writer, command: str, state: State, winning: Mapping[str, Want], only: Collection[str]
 ) -> Result:
     plan = writer.context.plan(winning, state, Scope(only))
+    return carry_out_unasked(writer, command, state, plan)
+
+
+def carry_out_unasked(writer: Writer, command: str, state: State, plan: Plan) -> Result:
     if plan.steps:
         other_tuner.require_not_tuning(writer.context.host)
     request = Request(
@@ -142,5 +145,6 @@ def write_unasked(
         AUTOMATIC,
         keep_going=True,
         unconfirmed=state.unconfirmed,
+        is_boot=command == "boot",
     )
     return writer.carry_out(request, plan)

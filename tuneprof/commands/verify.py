@@ -7,9 +7,10 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 
 from tuneprof import __version__
-from tuneprof.engine.context import Context, require_whole, unfinished_text
-from tuneprof.engine.results import Setting, Verification
-from tuneprof.engine.verify import FAILING, check
+from tuneprof.commands import boot_unit
+from tuneprof.engine.context import RIVAL, Context, require_whole, unfinished_text
+from tuneprof.engine.results import ActiveOverride, Setting, Verification
+from tuneprof.engine.verify import FAILING, check_all
 from tuneprof.errors import (
     EXIT_DRIFT,
     EXIT_OK,
@@ -21,10 +22,12 @@ from tuneprof.errors import (
 )
 from tuneprof.journal.state import Failure, Override, State, unlapsed
 from tuneprof.profile.library import Layers, changed_files
+from tuneprof.profile.model import Findings
 
 # What is only a remark, unless it is named to fail on.
 REMARKS = ("overrides", "unsupported", "skipped", "changed-files")
 _STRICT = ("unsupported", "skipped")
+_MOST_LOOKS = 3
 
 
 def verify(
@@ -35,47 +38,76 @@ def verify(
     fail_on: Sequence[str] = (),
     with_digest: bool = True,
 ) -> Verification:
-    failing_remarks = {*_remarks(fail_on), *(_STRICT if strict else ())}
-    state, names_given = context.read_state(), bool(names)
-    layers = state.layers
+    remarks = {*_remarks(fail_on), *(_STRICT if strict else ())}
+    state = context.read_state()
+    for _ in range(_MOST_LOOKS):
+        found = _verified(context, state, names, remarks, allow_exec, with_digest)
+        if not any(each.status == "drift" for each in found.settings):
+            break
+        # What looks like drift may be the work of a command that began or ended meanwhile.
+        seen, state = state, context.read_state()
+        if (state.serial, state.unfinished) == (seen.serial, seen.unfinished):
+            break
+        context.findings = Findings()
+        context.look_afresh(reshaped=True)
+    return found
+
+
+def _verified(
+    context: Context,
+    state: State,
+    names: Sequence[str],
+    failing_remarks: Collection[str],
+    allow_exec: bool,
+    with_digest: bool,
+) -> Verification:
+    layers, names_given = state.layers, bool(names)
+    is_owed = any(record.is_owed for record in state.records.values())
     if names or context.variables:
         profile = context.read_named_or_active(names, state, allow_exec)
         names, layered = profile.names, context.wants_of(profile)
         layers = profile.library.layers
-    elif state.layers or state.overrides or state.withheld or state.fallback:
+    elif state.layers or state.overrides or state.withheld or state.fallback or is_owed:
         names, layered = state.profiles, context.stored_wants(state)
     else:
         hint = unfinished_text(state) or "name a profile, or apply one"
         raise UsageError("there is nothing to verify: no profile is active", hint)
-    winning = context.winning(layered, state.overrides)
+    is_active = not (names_given or context.variables)
+    winning = context.winning(layered, state.overrides, state.left_out if is_active else {})
     context.warn_of_rivals(winning, layered)
     context.warn_if_unfinished(state)
     context.warn_of_fallback(state)
-    failures = {} if names_given or context.variables else state.failures
-    settings = [_explained(each, failures) for each in check(context, winning, state)]
+    context.findings.warnings += boot_unit.warnings(context.host, state)
+    failures = state.shortfalls if is_active else {}
+    settings = [_explained(each, failures) for each in check_all(context, winning, state)]
     if any(each.status == "drift" for each in settings):
         from tuneprof.commands.drift import attributed
 
-        settings = attributed(context, state, winning, settings)
-    drifted = (each.id for each in settings if each.status == "drift")
-    can_repair = any(id not in failures and not winning[id].knob.is_check for id in drifted)
+        wanted = [each for each in settings if each.id in winning]
+        settings = attributed(context, state, winning, wanted) + [
+            each for each in settings if each.id not in winning
+        ]
+    drifted = (each.id for each in settings if each.status == "drift" and each.id not in failures)
+    can_repair = any(id not in winning or not winning[id].knob.is_check for id in drifted)
     skipped = tuple(map(_skipped_line, dict.fromkeys(context.findings.skipped)))
     changed = _changed_files(context, state, failing_remarks)
     statuses = {setting.status for setting in settings}
-    found = {"overrides": state.overrides, "changed-files": changed, "skipped": skipped}
+    overrides = context.listed(state.overrides)
+    found = {"overrides": overrides, "changed-files": changed, "skipped": skipped}
     failed_on = [r for r in REMARKS if r in failing_remarks and (r in statuses or found.get(r))]
     failed_on += ["fallback"] * bool(state.fallback and not names_given)
     left_out = any(warning.code == "not-run" for warning in context.findings.warnings)
+    has_crashed = state.unfinished and not state.unfinished.is_running()
     if failed_on or not statuses.isdisjoint(FAILING):
         exit_code = EXIT_DRIFT
     else:
-        exit_code = EXIT_PARTIAL if "error" in statuses or state.unfinished or left_out else EXIT_OK
+        exit_code = EXIT_PARTIAL if "error" in statuses or has_crashed or left_out else EXIT_OK
     return Verification(
         exit_code,
         tuple(names),
         tuple(settings),
         context.warnings(),
-        context.listed(state.overrides),
+        overrides,
         changed,
         tuple(failed_on),
         skipped,
@@ -83,11 +115,15 @@ def verify(
         context.host.uname[1],
         time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
         __version__,
-        digest_of(layers, state.overrides) if with_digest and not state.withheld else None,
+        digest_of(layers, state.overrides, overrides)
+        if with_digest and not state.withheld
+        else None,
     )
 
 
-def digest_of(layers: Layers | None, overrides: Mapping[str, Override]) -> str:
+def digest_of(
+    layers: Layers | None, overrides: Mapping[str, Override], listed: Sequence[ActiveOverride] = ()
+) -> str:
     """Of what was asked for. Folders and devices' ids differ between hosts, and do not count."""
     import hashlib
 
@@ -98,6 +134,7 @@ def digest_of(layers: Layers | None, overrides: Mapping[str, Override]) -> str:
         [text for text, _ in layers.attached.values()],
         sorted(layers.variables.items()),
         sorted([each.name, *(each.goal or ())] for each in unlapsed(overrides).values()),
+        *sorted([each.name, each.value_text] for each in listed if each.origin.startswith(RIVAL)),
     )
     return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
 

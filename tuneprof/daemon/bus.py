@@ -37,7 +37,7 @@ _OPTIONS = {
     "plan": {"force": "b", "add": "as", "remove": "as"},
     "verify": {"strict": "b", "fail_on": "as"},
     "apply": {"force": "b", "keep_going": "b", "confirm_within": "i", "add": "as", "remove": "as"},
-    "rollback": {"force": "b", "transaction": "b", "to": "s", "dry_run": "b"},
+    "rollback": {"force": "b", "transaction": "b", "to": "s", "dry_run": "b", "keep_going": "b"},
     "repair": {"force": "b", "dry_run": "b"},
     "off": {"force": "b", "dry_run": "b"},
     "history": {"setting": "s", "since": "s"},

@@ -57,7 +57,7 @@ def render(state: State, settings: Sequence[Setting], last_outcome: str | None, 
                 "profile",
             ),
             _gauge("overrides", "Local overrides.", len(state.overrides)),
-            _gauge("failed_settings", "Settings that could not be written.", len(state.failures)),
+            _gauge("failed_settings", "Settings that could not be written.", len(state.shortfalls)),
             _gauge(
                 "last_transaction_failed",
                 "1 if the newest transaction failed, wholly or in part.",

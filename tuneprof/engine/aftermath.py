@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from tuneprof.engine import describe, records
+from tuneprof.engine import describe, left_out, records
 from tuneprof.engine.context import Context
 from tuneprof.engine.passes import Passes
+from tuneprof.engine.planner import Scope
 from tuneprof.engine.request import Request
 from tuneprof.journal.history import (
     CHANGE,
     Change,
 )
-from tuneprof.journal.state import Override, Reason, State, Unconfirmed, boot_clock, unlapsed
-from tuneprof.plugin import renaming
+from tuneprof.journal.state import (
+    Failure,
+    LeftOut,
+    Override,
+    Reason,
+    State,
+    Unconfirmed,
+    boot_clock,
+    unlapsed,
+)
+from tuneprof.plugin import Want, renaming
 
 # The commands that say nothing of the layers, and so leave the notice of a fallback standing.
 _PASSING = (
@@ -30,7 +40,7 @@ _PASSING = (
 )
 
 
-def goal_of(request: Request, old: State, reason: Reason | None) -> State:
+def goal_of(request: Request, scope: Scope, old: State, reason: Reason | None) -> State:
     """The state that is aimed at. What is new in it carries the command's reason."""
     overrides = {}
     for id, each in request.overrides.items():
@@ -42,14 +52,19 @@ def goal_of(request: Request, old: State, reason: Reason | None) -> State:
         overrides[id] = each
     is_same = request.layers == old.layers
     return old._replace(
-        layers=request.layers, overrides=overrides, reason=old.reason if is_same else reason
+        layers=request.layers,
+        overrides=overrides,
+        reason=old.reason if is_same else reason,
+        forced=dict(scope.forced),
+        left_out=dict(scope.left_out) if request.layers or overrides else {},
     )
 
 
 def state_after(context: Context, old: State, request: Request, passes: Passes) -> State:
     only = passes.plan.scope.only
     failures = {id: f for id, f in old.failures.items() if only is not None and id not in only}
-    failures |= {f.setting: f for f in passes.plan.blocked() + describe.failures(passes.outcomes)}
+    failed = passes.plan.blocked() + describe.failures(passes.outcomes)
+    failures |= {failure.setting: failure for failure in failed}
     unconfirmed = request.unconfirmed
     if request.confirm_within is not None:
         unconfirmed = Unconfirmed(None, boot_clock() + request.confirm_within, old.boot_id)
@@ -61,6 +76,8 @@ def state_after(context: Context, old: State, request: Request, passes: Passes) 
         fallback=request.fallback or (old.fallback if request.command.startswith(_PASSING) else ""),
         records=kept,
         forced=passes.forced,
+        left_out=_left_out(old, request, passes, failed),
+        missed_boot=old.missed_boot and bool(kept) and not request.is_boot,
         held=_held(context, old, passes),
         namespaces=host.namespaces() if passes.steps or kept or request.layers else old.namespaces,
         interfaces=renaming.survey(host, [*kept, *passes.goal.overrides], old.interfaces),
@@ -68,6 +85,35 @@ def state_after(context: Context, old: State, request: Request, passes: Passes) 
         unconfirmed=unconfirmed,
         serial=old.serial + 1,
     )
+
+
+def _left_out(
+    old: State, request: Request, passes: Passes, failed: Sequence[Failure]
+) -> dict[str, LeftOut]:
+    only, goal = passes.plan.scope.only, passes.goal
+    untried = {
+        id: entry
+        for id, entry in old.left_out.items()
+        if not entry.lasts and only is not None and id not in only
+    }
+    # A line that failed the check is held for as long as its override lasts.
+    standing = {
+        id: entry
+        for id, entry in goal.left_out.items()
+        if entry.extent != "check" or id in goal.overrides
+    }
+    wants = passes.plan.wants
+    refused = {aside.knob.id for aside in passes.plan.asides if aside.status == "refused"}
+    ids = {id for id in (f.setting for f in failed) if id in refused or id in passes.outcomes}
+    lasting = ids if request.leaves_out else ids & _tried_again(old, wants)
+    failures = (failure for failure in failed if failure.setting in ids)
+    return untried | standing | left_out.of_failures(failures, wants, passes.records, lasting)
+
+
+def _tried_again(old: State, wants: Mapping[str, Want]) -> set[str]:
+    return {
+        id for id, want in left_out.masked(wants, old.rulings.left_out).items() if want.left_out
+    }
 
 
 def _swept(passes: Passes) -> dict[str, Override]:
@@ -96,13 +142,11 @@ def _held(context: Context, old: State, passes: Passes) -> dict[str, str]:
 
 def replaced(old: State, new: State, changes: Sequence[Change]) -> dict[str, object] | None:
     """What an undo of the transaction needs. None if it only wrote drifted values again."""
-    if new.tuning == old.tuning and not any(
+    if (new.tuning, new.rulings) == (old.tuning, old.rulings) and not any(
         (c.kind, c.state) == (CHANGE, "applied") for c in changes
     ):
         return None
-    ids = {
-        id for id in old.overrides | new.overrides if old.overrides.get(id) != new.overrides.get(id)
-    }
+    ids = set(_displaced(old.overrides, new.overrides))
     ids |= {change.setting for change in changes if change.setting in old.overrides}
     layers = {} if new.layers == old.layers else {"layers": old.layers}
     changed = {change.setting for change in changes}
@@ -114,4 +158,16 @@ def replaced(old: State, new: State, changes: Sequence[Change]) -> dict[str, obj
         if record.goal and id not in changed and record.goal != goals.get(id)
     }
     overrides = {id: old.overrides.get(id) for id in ids}
-    return {**layers, "overrides": overrides, "unwritten": unwritten, "boot_id": old.boot_id}
+    return {
+        **layers,
+        "overrides": overrides,
+        "unwritten": unwritten,
+        "boot_id": old.boot_id,
+        "forced": _displaced(old.forced, new.forced),
+        "left_out": _displaced(old.left_out, new.left_out),
+    }
+
+
+def _displaced(old: Mapping[str, object], new: Mapping[str, object]) -> dict[str, object]:
+    """The old entries that have changed, and None for each new one."""
+    return {id: old.get(id) for id in {**old, **new} if old.get(id) != new.get(id)}

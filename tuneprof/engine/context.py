@@ -8,13 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 from tuneprof.config import Config, load_config
-from tuneprof.engine import describe, planner, wants
+from tuneprof.engine import describe, left_out, planner, wants
 from tuneprof.engine.readings import Readings
 from tuneprof.engine.results import ActiveOverride, Recovery, Result
 from tuneprof.errors import NotPermittedError, Problem, ProfileError, Source, UsageError, quoted
 from tuneprof.host import Host
 from tuneprof.journal import store
-from tuneprof.journal.state import Override, Reason, Record, State, unlapsed
+from tuneprof.journal.state import LeftOut, Override, Reason, Record, State, unlapsed
 from tuneprof.plugin import Collector, Want, renaming
 from tuneprof.plugin.registry import Registry
 from tuneprof.profile.includes import absolute
@@ -24,6 +24,7 @@ from tuneprof.profile.model import NO_MATCH, Findings, Profile
 from tuneprof.values import Goal
 
 _LONGEST_REASON = 1000
+RIVAL = "sysctl.d"  # starts the origin of a file's value that beats the layers as an override does
 
 
 class Context:
@@ -41,6 +42,7 @@ class Context:
         self.findings = Findings()
         self.live = Readings()
         self._beneath: dict[str, Want | None] = {}  # what the layers want under each override
+        self._outvoted: dict[str, Want] = {}  # what they want where a sysctl.d file wins
         self.on_recovery: Callable[[Recovery], None] = lambda recovery: None
         # Set where a person can answer: shown these lines, do they want to go on?
         self.ask: Callable[[Sequence[str]], bool] | None = None
@@ -50,7 +52,16 @@ class Context:
 
     @cached_property
     def config(self) -> Config:
-        return load_config(self.host)
+        config = load_config(self.host)
+        for problem in config.problems:
+            hint = "; ".join(filter(None, (problem.hint, "this is ignored")))
+            self.findings.warn(problem._replace(hint=hint))
+        return config
+
+    def require_valid_config(self) -> None:
+        """Before profiles are chosen, since a bad line may be the one that says where they are."""
+        if self.config.problems:
+            raise ProfileError(*self.config.problems)
 
     @cached_property
     def rivals(self) -> dict[str, Want]:
@@ -107,6 +118,7 @@ class Context:
         self, names: Sequence[str], state: State | None, may_run: bool
     ) -> Profile:
         """The active layers keep their variables, unless they are given again."""
+        self.require_valid_config()
         if names:
             return self.read_layers(names, self.variables, may_run)
         if state is None or state.layers is None:
@@ -148,7 +160,7 @@ class Context:
 
     def stored_winning(self, state: State) -> dict[str, Want]:
         """The winning wants of a state's stored layers and overrides."""
-        return self.winning(self.stored_wants(state), state.overrides)
+        return self.winning(self.stored_wants(state), state.overrides, state.left_out)
 
     def in_force(self, state: State) -> dict[str, Want]:
         """The same, but with the values as last applied if the layers cannot be worked out."""
@@ -157,7 +169,7 @@ class Context:
         except UsageError as error:  # a plugin that no longer loads must not block an undo
             self.findings.warn(Problem(Source("journal"), error.message))
             layered = list(wants.of_records(state.records, self.registry).values())
-        return self.winning(layered, state.overrides)
+        return self.winning(layered, state.overrides, state.left_out)
 
     def look_afresh(self, reshaped: bool) -> None:
         """Forget the values that were read, and if `reshaped` the devices too."""
@@ -169,14 +181,21 @@ class Context:
             self.findings.warnings = [w for w in self.findings.warnings if w.code != NO_MATCH]
 
     def winning(
-        self, layered: Sequence[Want], overrides: Mapping[str, Override]
+        self,
+        layered: Sequence[Want],
+        overrides: Mapping[str, Override],
+        omitted: Mapping[str, LeftOut] = {},
     ) -> dict[str, Want]:
-        best, overrides = wants.winners(layered), unlapsed(overrides)
-        if self.config.rivals_win:
-            best = wants.with_rivals_winning(best, self.rivals)
+        own, overrides = wants.winners(layered), unlapsed(overrides)
+        best = wants.with_rivals_winning(own, self.rivals) if self.config.rivals_win else own
+        self._outvoted = {
+            id: want for id, want in own.items() if best[id] is not want and id not in overrides
+        }
         self._beneath = {id: best.get(id) for id in overrides}
+        best = left_out.with_failed_lines_held(best, omitted)
         best |= wants.of_overrides(overrides, self.registry)
-        return wants.with_companions(wants.reconciled(best, self.registry), self.registry)
+        best = left_out.masked(wants.reconciled(best, self.registry), omitted)
+        return wants.with_companions(best, self.registry)
 
     def warn_of_rivals(self, winning: Mapping[str, Want], layered: Sequence[Want]) -> None:
         for id, want in {**winning, **wants.winners(layered)}.items():
@@ -188,7 +207,7 @@ class Context:
                 self.findings.warn(Problem(want.source, message, winner, "competing"))
 
     def plan(self, winning: Mapping[str, Want], state: State, scope: planner.Scope) -> planner.Plan:
-        scope = scope._replace(forced=state.forced)
+        scope = scope._replace(forced=state.forced, left_out=state.left_out)
         planned = planner.plan(winning, state.records, self.live, self.registry.knob, scope)
         for each in planned.overruled:
             message = f"{each.name} is forced: {each.reason}"
@@ -209,10 +228,21 @@ class Context:
                     id, knob.name, value, text, each.origin, note, reason, user
                 )._replace(until=until if each.until else None)
             )
+        for id, want in self._outvoted.items():
+            rival = self.rivals[id]
+            note = describe.masking(Override(want.knob.name, rival.goal, ""), want)
+            text = describe.shown_goal(want.knob, rival.goal)
+            origin = f"{RIVAL}: {rival.source}"
+            found.append(ActiveOverride(id, want.knob.name, str(rival.goal), text, origin, note))
         return tuple(found)
 
     def warnings(self) -> tuple[Problem, ...]:
         return tuple(dict.fromkeys(self.findings.warnings))
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Has this command found that a way back is lost?"""
+        return any(warning.code == "in-doubt" for warning in self.findings.warnings)
 
     def warn_if_unfinished(self, state: State) -> None:
         if text := unfinished_text(state):

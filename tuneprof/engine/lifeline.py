@@ -75,7 +75,10 @@ class Lifeline:
             raise RefusedError("it stalled for longer than the time to confirm, and was reverted")
 
 
-def withdraw(host: Host) -> None:
-    """From here on the daemon writes nothing by itself."""
-    with contextlib.suppress(OSError):
+def withdraw(host: Host) -> bool:
+    """From here on the daemon writes nothing by itself. False if it held nothing."""
+    try:
         os.unlink(host.real(way_back.PATH))
+    except OSError:
+        return False
+    return True

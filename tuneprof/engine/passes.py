@@ -79,9 +79,16 @@ class Passes:
     @property
     def forced(self) -> dict[str, Goal]:
         """`--force` holds for as long as the layers want that very value."""
-        wants = self.plan.wants
+        wants, only = self.plan.wants, self.plan.scope.only
+        # A device that is away keeps its own, unless the layers are chosen anew.
         return {
-            id: goal for id, goal in self._forced.items() if id in wants and wants[id].goal == goal
+            id: goal
+            for id, goal in self._forced.items()
+            if (
+                wants[id].asked.goal == goal
+                if id in wants and not wants[id].status
+                else only is not None and (id not in only or self._kind == AUTOMATIC)
+            )
         }
 
     def asides(self) -> list[Aside]:
@@ -90,10 +97,10 @@ class Passes:
     def remaining(self) -> list[Aside]:
         """What else `verify` would fail on. None of it was this command's to bring into line."""
         named = {aside.knob.id for aside in self.plan.asides} | self._failed()
-        found = []
+        found = verify.left_out(self.plan, self._context.live)
         for id, want in self._watched().items():
             reading, record = self._context.live(want.knob), self.records.get(id)
-            if id in named:
+            if id in named or want.left_out:
                 continue
             status, why = verify.judge(want, reading, record)
             if status == "drift" and is_foreign(want.knob, record, reading.value):

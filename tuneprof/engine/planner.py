@@ -12,7 +12,7 @@ from tuneprof.engine import guarding
 from tuneprof.engine.readings import Reading, reported
 from tuneprof.engine.results import BLOCKING, Status
 from tuneprof.engine.steps import Step, in_order
-from tuneprof.journal.state import Failure, Record
+from tuneprof.journal.state import Failure, LeftOut, Record
 from tuneprof.plugin import Knob, Objection, Want
 from tuneprof.tuples import NamedTuple
 from tuneprof.values import EXACTLY, Goal, Kind
@@ -24,6 +24,8 @@ class Scope(NamedTuple):
     overrules: bool = False  # go ahead despite objections that allow it
     without: Collection[str] = ()
     forced: Mapping[str, Goal] = {}  # goals for which that was allowed earlier
+    left_out: Mapping[str, LeftOut] = {}  # of the state that is planned for
+    earlier: Mapping[str, str] = {}  # for an undo: values to return to, if they meet their bounds
 
     def covers(self, knob: Knob) -> bool:
         is_named = self.only is None or knob.id in self.only or knob.companion
@@ -117,6 +119,7 @@ class _Planner:
         self.forced: dict[str, Goal] = {}
         self.overruled: dict[str, Failure] = {}
         self._knobs: dict[str, Knob] = {}
+        self._taken_over: dict[str, Step] = {}  # each as the next boot would have to write it
 
     def plan(self) -> Plan:
         self._widen_scope()
@@ -230,7 +233,10 @@ class _Planner:
                 self._set_aside(knob, "unsupported", record.unsupported, goal, source)
                 return
             self.records[knob.id] = record = record._replace(unsupported="")
-        target = target_for(knob, goal, record, reading.value)
+        own = target = target_for(knob, goal, record, reading.value)
+        earlier = self.scope.earlier.get(knob.id)
+        if earlier is not None and goal.operator != EXACTLY and knob.kind.meets(goal, earlier):
+            target = earlier
         settled = target == reading.value or (
             record is not None
             and (record.goal == goal or record.asked == target)
@@ -238,10 +244,17 @@ class _Planner:
         )
         if not settled or not (knob.lag or reading.effective in (None, reading.value)):
             self._add_step(knob, target, goal, source)
+            if target != own:
+                self.steps[knob.id] = self.steps[knob.id]._replace(own=own)
             return
         self.in_place += 1
         kept = record or new_record(knob, reading.value)
         if goal == (EXACTLY, reading.value):  # whoever set it, it is now the layer's
+            if kept.left != reading.value:
+                kept = kept._replace(own=kept.own or kept.left)
+                if kept.goal != goal and kept.original not in (None, reading.value):
+                    step = Step(knob, kept.original, reading.value, goal, source)
+                    self._taken_over[knob.id] = step
             kept = kept._replace(left=reading.value, asked=reading.value)
         if (kept.goal, kept.source, kept.name) != (goal, source, knob.name):
             kept = kept._replace(goal=goal, source=source, name=knob.name)
@@ -282,12 +295,15 @@ class _Planner:
         def original(id: str) -> str | None:
             return self.old[id].original if id in self.old else None
 
-        overruled = {id for id, step in self.steps.items() if self._is_overruled(step)}
-        verdict = guarding.judge(
-            self.steps, lambda knob: self.live(knob).value, original, overruled
-        )
+        def start(knob: Knob) -> str | None:
+            taken_over = self._taken_over.get(knob.id)
+            return taken_over.before if taken_over else self.live(knob).value
+
+        steps = self._taken_over | self.steps
+        overruled = {id for id, step in steps.items() if self._is_overruled(step)}
+        verdict = guarding.judge(steps, start, original, overruled)
         for id, harm in verdict.harms.items():
-            step = self.steps[id]
+            step = steps[id]
             value = step.knob.kind.show(step.after or "")
             why = "; ".join(filter(None, (f"at {value}, {harm.what}", harm.meant)))
             self._object(step, Objection(why, forceable=True))
@@ -305,7 +321,10 @@ class _Planner:
             why = objection.reason + (" (--force goes ahead)" if objection.forceable else "")
             status: Status = "refused" if objection.stops_all else "dormant"
             self._set_aside(step.knob, status, why, Goal(EXACTLY, step.after or ""), step.source)
-            del self.steps[id]
+            self.steps.pop(id, None)
+            if self._taken_over.pop(id, None):
+                self.records[id] = self.old[id]
+                self.in_place -= 1
             return
         if step.goal:
             self.forced[id] = step.goal
@@ -347,7 +366,7 @@ class _Planner:
             own = Step(want.knob, None, None, want.goal, str(want.source))
         if own and not own.is_effect:
             if own.goal:
-                after = target_for(knob, own.goal, record, live)
+                after = own.after if own.own else target_for(knob, own.goal, record, live)
                 return own._replace(after=after, causes=causes, yields=own.goal.operator != EXACTLY)
             resting = record.resting if record and record.resting is not None else own.after
             return own._replace(after=resting, causes=causes, yields=not is_freed)

@@ -6,7 +6,7 @@ import contextlib
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from tuneprof.engine import describe
+from tuneprof.engine import describe, verify
 from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Plan
 from tuneprof.engine.request import Request
@@ -44,12 +44,13 @@ class Preview(Writer):
         changes = describe.planned(plan.steps, self.state.records, request.kind)
         # `plan` does not fail for what a later apply may still reach.
         partial = ("error",) if request.command == "plan" else INCOMPLETE
+        listed = [*plan.asides, *verify.left_out(plan, self.context.live)]
         return Result(
             EXIT_PARTIAL if any(aside.status in partial for aside in plan.asides) else EXIT_OK,
             tuple(request.layers.names if request.layers else ()),
             tuple(each._replace(undoes=undoes.get(each.setting)) for each in changes),
             unchanged=plan.in_place,
-            skipped=tuple(map(describe.skipped, plan.asides)),
+            skipped=tuple(map(describe.skipped, listed)),
             overrides=self.context.listed(request.overrides),
             warnings=self.context.warnings(),
         )

@@ -53,9 +53,11 @@ def _after_step(record: Record, outcome: Outcome) -> Record:
         return record._replace(unsupported=outcome.why)
     if outcome.state == GONE:
         return record._replace(left=None, asked=None)
-    return record._replace(
-        left=outcome.now, asked=step.after if outcome.state == WRITTEN else outcome.now
-    )
+    if step.own is not None:
+        return record._replace(left=step.own, asked=None, own=None)
+    if outcome.state == WRITTEN:
+        return record._replace(left=outcome.now, asked=step.after, own=None)
+    return record._replace(left=outcome.now, asked=outcome.now)
 
 
 def _is_away(record: Record | None) -> bool:

@@ -32,6 +32,9 @@ class Request(NamedTuple):
     confirm_within: int | None = None  # seconds until this one is reverted
     probe: Probe | None = None
     fallback: str = ""  # the notice, if it is a boot's return to earlier tuning
+    leaves_out: bool = False  # what fails stays out for good, and not only for this boot
+    is_undoable: bool = False  # as a whole, although its kind is not CHANGE
+    is_boot: bool = False
 
     @property
     def is_unattended(self) -> bool:

@@ -24,6 +24,7 @@ class Step(NamedTuple):
     effective: str | None = None  # what was in force, where `before` is only the file's word
     hard_to_undo: str = ""
     needs: tuple[str, ...] = ()  # it is safe only once these steps have been taken
+    own: str | None = None  # if it brings someone else's value back: what tuneprof would write
 
 
 def in_order(steps: Sequence[Step]) -> list[Step]:

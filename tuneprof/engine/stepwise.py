@@ -9,13 +9,14 @@ from collections.abc import Callable, Sequence
 
 from tuneprof.engine import describe, executor, records
 from tuneprof.engine.executor import Outcome
+from tuneprof.engine.left_out import FAILED_THE_CHECK
 from tuneprof.engine.passes import MOST_PASSES, Conduct, Passes, may_reshape
 from tuneprof.engine.results import Result
 from tuneprof.engine.signals import INTERRUPTED
 from tuneprof.engine.steps import Step, by_line
 from tuneprof.errors import EXIT_PUT_BACK
 from tuneprof.journal.history import Change
-from tuneprof.journal.state import Failure, Override, Record
+from tuneprof.journal.state import Failure, LeftOut, Override, Record
 from tuneprof.tuples import NamedTuple
 
 
@@ -95,10 +96,17 @@ class Checked(Passes):
                 if not (keep_going and self._drop(steps, failure, *before)):
                     self.fatal = self.fatal or (None if refused else failure)
                     return False
+            self._keep_records_of([step for line in lines[1:] for step in line])
             self._look(may_reshape(steps) or bool(why))
             if self.plan.blocked() and not keep_going:
                 return False
         return not should_stop()
+
+    def _keep_records_of(self, waiting: Sequence[Step]) -> None:
+        """A plan lets go of settings at once. Those whose turn has not come are planned again."""
+        old = self.goal.records
+        released = (step.knob.id for step in waiting if step.goal is None and not step.is_effect)
+        self.records = self.records | {id: old[id] for id in released if id in old}
 
     def _line_of(self, step: Step) -> str:
         old = self.goal.records.get(step.knob.id)
@@ -139,14 +147,17 @@ class Checked(Passes):
         self.held_lines.append(
             failure._replace(reason=f"{failure.reason}; it is held until `{release}`")
         )
-        overrides = dict(self.goal.overrides)
+        overrides, left_out = dict(self.goal.overrides), dict(self.goal.left_out)
         for step in (step for step in steps if not (step.is_effect or step.knob.companion)):
             old = self.goal.records.get(step.knob.id)
             goal = old.goal if old and old.goal != step.goal else None
-            overrides[step.knob.id] = Override(
-                step.knob.name, goal, "failed the check", step.knob.is_private()
-            )
-        self.goal = self.goal._replace(overrides=overrides)
+            name, is_private = step.knob.name, step.knob.is_private()
+            overrides[step.knob.id] = Override(name, goal, FAILED_THE_CHECK, is_private)
+            if step.goal:
+                left_out[step.knob.id] = LeftOut(
+                    name, step.goal, step.source, failure.reason, "check", goal, is_private
+                )
+        self.goal = self.goal._replace(overrides=overrides, left_out=left_out)
         self.outcomes = old_outcomes
         self.records = {id: record for id, record in old_records.items() if id not in ids}
         self.records |= {id: self.goal.records[id] for id in ids if id in self.goal.records}

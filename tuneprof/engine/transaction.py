@@ -24,16 +24,16 @@ from tuneprof.errors import (
     UnavailableError,
     reason_of,
 )
-from tuneprof.host import Host
+from tuneprof.host import Host, way_back
 from tuneprof.host.daemon_link import PUBLISHED
-from tuneprof.journal import store
+from tuneprof.journal import spare, store
 from tuneprof.journal.database import Journal
 from tuneprof.journal.history import (
     CHANGE,
     Change,
     TransactionState,
 )
-from tuneprof.journal.state import Failure, State, Unconfirmed, empty_state
+from tuneprof.journal.state import Failure, State, Unconfirmed, Unfinished
 from tuneprof.plugin import renaming
 
 
@@ -43,8 +43,12 @@ class Writer:
     def __init__(self, context: Context, journal: Journal) -> None:
         self.context = context
         self.journal = journal
-        state = store.checked_state(context.host, journal) or self._resume()
-        state = state.in_boot(context.host.boot_id)
+        self._announced: Unfinished | None = None  # as other commands see it
+        if (state := store.checked_state(context.host, journal)) is None:
+            from tuneprof.engine.resume import resume
+
+            state = resume(context, journal)
+        state = state.in_boot(context.host.boot_id).with_lapses()
         _require_own_namespaces(context.host, state)
         self.state = follow_renames(context.host, journal, state)
         self.recovered: Recovery | None = None
@@ -57,25 +61,16 @@ class Writer:
             self._publish(self.state)
         context.records = self.state.records
 
-    def _resume(self) -> State:
-        """With a new journal, the tuned values must not be taken for the originals."""
-        state = store.read_copy(self.context.host) or empty_state()
-        if state.records or state.layers or state.overrides:
-            message = "the journal is new, so the originals come from the copy of its state"
-            self.context.findings.warn(Problem(Source(self.journal.path), message))
-        state = state._replace(unfinished=None, unconfirmed=None)
-        if state != empty_state():
-            self.journal.start_from(state)
-        return state
-
     def carry_out(self, request: Request, plan: Plan) -> Result:
         if not request.keep_going:
             refuse_if_blocked(plan)
         passes = self._passes(request, plan)
         is_undo = request.restated or request.undone_transaction
         if passes.goal.tuning == self.state.tuning and not (passes.plan.steps or is_undo):
-            self.save(aftermath.state_after(self.context, self.state, request, passes), passes.plan)
-            return self._result(plan, passes, None, [], [])
+            state = aftermath.state_after(self.context, self.state, request, passes)
+            if state.rulings == self.state.rulings:
+                self.save(state, passes.plan)
+                return self._result(plan, passes, None, [], [])
         host, seconds = self.context.host, request.confirm_within
         lifeline = Lifeline(host, seconds) if seconds else None
         if lifeline:
@@ -105,7 +100,7 @@ class Writer:
             return self._take_back(transaction, plan, passes, failures)
 
     def _passes(self, request: Request, plan: Plan) -> Passes:
-        goal = aftermath.goal_of(request, self.state, self.context.reason)
+        goal = aftermath.goal_of(request, plan.scope, self.state, self.context.reason)
         if request.probe is None:
             return Passes(self.context, goal, plan, request.kind)
         from tuneprof.engine.stepwise import Checked
@@ -141,14 +136,45 @@ class Writer:
         context, intent = self.context, recovery.intent(self.context.host, steps)
         reason = context.reason.text if context.reason else ""
         begun = self.journal.begin(command, context.who(), self.state.boot_id, intent, reason)
-        self._publish(self.state._replace(unfinished=begun))
+        self._announce(begun, steps, intent)
         return begun.transaction
 
     def intend(
         self, transaction: int, steps: Sequence[Step], undoing: Collection[str] = ()
     ) -> None:
         """Replaces the intent of a transaction that has begun."""
-        self.journal.amend(transaction, recovery.intent(self.context.host, steps, undoing))
+        intent = recovery.intent(self.context.host, steps, undoing)
+        self.journal.amend(transaction, intent)
+        if self._announced:
+            self._announce(self._announced, steps, intent)
+
+    def _announce(self, running: Unfinished, steps: Sequence[Step], intent: object) -> None:
+        """Leaves a spare copy of the intent, and tells `verify` which writes are not drift."""
+        context, state = self.context, self.state
+        body = {"serial": state.serial, "boot_id": state.boot_id, "intent": intent}
+        body |= {"command": running.command, "user": context.who()}
+        # After a power cut only files are left to put back.
+        spare.write(context.host, spare.INTENT, body, any(s.knob.persistent for s in steps))
+        settings = dict.fromkeys([*running.settings, *(step.knob.id for step in steps)])
+        running = running._replace(settings=tuple(settings))
+        if running != self._announced:
+            self._announced = running
+            self._publish(state._replace(unfinished=running))
+
+    def confirm(self, reason: str) -> bool:
+        """The deadline stays armed until this is on disk. False if the deadline came first."""
+        host, waiting = self.context.host, self.state
+        is_armed = host.exists(way_back.PATH)
+        if not (waiting.unconfirmed and waiting.unconfirmed.seconds_left(host.boot_id)):
+            return False
+        number = waiting.unconfirmed.transaction
+        self.state = waiting._replace(unconfirmed=None, serial=waiting.serial + 1)
+        self.journal.save(self.state, (number, reason) if number and reason else None)
+        if is_armed and not withdraw(host):  # the daemon has put the old values back meanwhile
+            self.save(waiting)
+            return False
+        self._publish(self.state)
+        return True
 
     def save(self, state: State, plan: Plan | None = None) -> None:
         """For a change of state that writes no setting."""
@@ -172,7 +198,8 @@ class Writer:
         old, state = self.state, aftermath.state_after(self.context, self.state, request, passes)
         undoes = request.undoes or {}
         changes = [each._replace(undoes=undoes.get(each.setting)) for each in passes.changes]
-        previous = aftermath.replaced(old, state, changes) if request.kind == CHANGE else None
+        is_undoable = request.kind == CHANGE or request.is_undoable
+        previous = aftermath.replaced(old, state, changes) if is_undoable else None
         if previous and passes.brought:
             previous["brought"] = sorted(passes.brought)
         if previous and state.unconfirmed:
@@ -180,6 +207,8 @@ class Writer:
                 id: (s.before, old.records.get(id)) for id, s in passes.steps.items()
             }
             state = state._replace(unconfirmed=state.unconfirmed._replace(transaction=transaction))
+            body = {"command": request.command, "user": self.context.who(), "previous": previous}
+            spare.write(self.context.host, spare.UNDO, body, durable=True)
         goals = [record.goal if (record := old.records.get(c.setting)) else None for c in changes]
         changes = self.journal.finish(
             transaction,
@@ -189,7 +218,7 @@ class Writer:
             previous,
             request.restated,
             request.undone_transaction,
-            state.tuning != old.tuning,
+            (state.tuning, state.rulings) != (old.tuning, old.rulings),
         )
         self.state = state
         (head,) = self.journal.heads(transaction, transaction)
@@ -230,13 +259,19 @@ class Writer:
         return result._replace(exit_code=EXIT_PUT_BACK if is_clean else EXIT_PARTIAL)
 
     def _publish(self, state: State) -> None:
+        host = self.context.host
         if not (state.unconfirmed or state.unfinished):
-            withdraw(self.context.host)
+            withdraw(host)
         try:
-            store.publish(self.context.host, state)
+            store.publish(host, state)
         except OSError as error:
             message = f"other users will see an old status: {reason_of(error)}"
             self.context.findings.warn(Problem(Source(PUBLISHED), message))
+            return
+        if not state.unfinished:
+            spare.remove(host, spare.INTENT)
+            if not state.unconfirmed:
+                spare.remove(host, spare.UNDO)
 
     def _result(
         self,
@@ -248,6 +283,7 @@ class Writer:
     ) -> Result:
         asides = kept.asides() if kept else []
         is_partial = failures or any(aside.status in INCOMPLETE for aside in asides)
+        is_partial = is_partial or self.context.is_in_doubt
         return Result(
             EXIT_PARTIAL if is_partial else EXIT_OK,
             tuple(self.state.profiles),

@@ -5,19 +5,28 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from tuneprof.engine.planner import Scope, is_foreign
+from tuneprof.engine.planner import Scope, is_foreign, new_record
 from tuneprof.engine.request import Request
 from tuneprof.engine.results import Result
 from tuneprof.engine.transaction import Writer
-from tuneprof.engine.undo_changes import NO_UNDO, refuse_foreign, toggled
-from tuneprof.errors import EXIT_OK, RefusedError
+from tuneprof.engine.undo_changes import (
+    NO_UNDO,
+    earlier_values,
+    foreign_change,
+    refuse_foreign,
+    toggled,
+)
+from tuneprof.errors import EXIT_OK, EXIT_PARTIAL, RefusedError
 from tuneprof.journal.database import Journal
 from tuneprof.journal.history import CHANGE, UNDO, ChangeState, Transaction, Undoable
 from tuneprof.journal.state import (
     Override,
     Record,
+    State,
     Tuning,
+    goal_from_json,
     layers_from_json,
+    left_out_from_json,
     override_from_json,
     record_from_json,
 )
@@ -34,6 +43,7 @@ _ASKED_FOR = (
     "rollback --to",
     "trial --keep",
     "optimize --keep",
+    "bisect --keep",
 )
 
 
@@ -103,7 +113,9 @@ def _why_no_undo(journal: Journal, transaction: Transaction) -> str:
     return "only wrote again what was wanted already, so it has nothing to undo"
 
 
-def undo_transaction(writer: Writer, number: int, force: bool, unattended: bool = False) -> Result:
+def undo_transaction(
+    writer: Writer, number: int, force: bool, keep_going: bool = False, unattended: bool = False
+) -> Result:
     journal, state = writer.journal, writer.state
     head, replaced = head_of(journal, number), journal.replaced_since(number)
     if number not in replaced:
@@ -117,28 +129,49 @@ def undo_transaction(writer: Writer, number: int, force: bool, unattended: bool 
     overrides = {id: each for id, each in state.overrides.items() if id not in rows}
     overrides |= {id: override_from_json(row) for id, row in rows.items() if row}
     layers = layers_from_json(previous["layers"]) if "layers" in previous else state.layers
-    winning = writer.context.in_force(state._replace(layers=layers, overrides=overrides))
-    retuned = "layers" in previous or bool(previous["overrides"])
+    target = _with_earlier_rulings(state, previous)._replace(layers=layers, overrides=overrides)
+    now, winning = writer.context.in_force(state), writer.context.in_force(target)
+    retuned = "layers" in previous or bool(previous["overrides"] or previous.get("left_out"))
     # What came with a module goes with it, and needs no holding.
     lasting = [each for id, each in changes.items() if id not in previous.get("brought", ())]
     if holds := dict(_holds(writer, lasting, winning, retuned)):
-        overrides |= holds
-        winning = writer.context.in_force(state._replace(layers=layers, overrides=overrides))
-    _refuse_if_built_on(journal, number, previous, replaced, {*rows, *_affected(writer, winning)})
-    restated: dict[int, ChangeState] = {
-        c.change.id or 0: "undone" for c in changes.values() if c.change.state == "applied"
-    }
+        target = target._replace(overrides=overrides | holds)
+        winning = writer.context.in_force(target)
+    affected = _affected(writer, now, winning, made)
+    _refuse_if_built_on(journal, number, previous, replaced, {*rows, *affected})
+    restated = dict(_back_in_force(writer, number, rows))
+    for each in changes.values():
+        if each.change.state == "applied":
+            restated |= toggled(writer, each)
     request = Request(
         REVERT_COMMAND if unattended else f"{UNDO_COMMAND} {number}",
         layers,
-        overrides,
+        target.overrides,
         UNDO,
-        keep_going=unattended,
-        restated=dict(_back_in_force(writer, number, rows)) | restated,
+        keep_going=keep_going or unattended,
+        restated=restated,
         undone_transaction=number,
     )
     spared = {} if force else _spared(writer, previous)
-    return _carry_out(writer, request, winning, force, made, spared)
+    target = target._replace(records={**writer.state.records, **spared})
+    due = [id for id in affected if id not in spared]
+    scope = Scope(due, force, force, earlier=earlier_values(writer, changes.values()))
+    return _carry_out(writer, request, target, winning, scope, made)
+
+
+def _with_earlier_rulings(state: State, previous: Any) -> State:
+    """What a transaction had forced or left out goes with it, and what it displaced comes back."""
+    forced = state.forced | {
+        id: goal_from_json(row) for id, row in previous.get("forced", {}).items()
+    }
+    left_out = state.left_out | {
+        id: row and left_out_from_json(row) for id, row in previous.get("left_out", {}).items()
+    }
+    is_same_boot = previous.get("boot_id") == state.boot_id
+    return state._replace(
+        forced={id: goal for id, goal in forced.items() if goal},
+        left_out={id: e for id, e in left_out.items() if e and (e.lasts or is_same_boot)},
+    )
 
 
 def _note_rescue(writer: Writer, previous: Any) -> None:
@@ -219,45 +252,66 @@ def _back_in_force(
                 yield from toggled(writer, undo).items()
 
 
-def return_to(writer: Writer, number: int, force: bool) -> Result:
-    layers, overrides = tuning_after(writer.journal, number)
-    winning = writer.context.in_force(writer.state._replace(layers=layers, overrides=overrides))
-    request = Request(f"rollback --to {number}", layers, overrides)
-    return _carry_out(writer, request, winning, force, _affected(writer, winning), {})
+def return_to(writer: Writer, number: int, force: bool, keep_going: bool = False) -> Result:
+    state, (layers, overrides) = writer.state, tuning_after(writer.journal, number)
+    forced, left_out = writer.journal.rulings_after(number) or state.rulings
+    # The command can be repeated to finish what it could not do before.
+    unfinished = [id for id in state.failures if id in state.records]
+    left_out = {
+        id: entry for id, entry in state.left_out.items() if not (entry.lasts or id in unfinished)
+    } | left_out
+    target = state._replace(layers=layers, overrides=overrides, forced=forced, left_out=left_out)
+    now, winning = writer.context.in_force(state), writer.context.in_force(target)
+    due = _affected(writer, now, winning, unfinished)
+    due += [id for id, record in state.records.items() if record.is_owed and id not in due]
+    request = Request(f"rollback --to {number}", layers, overrides, keep_going=keep_going)
+    return _carry_out(writer, request, target, winning, Scope(due, force, force), due)
 
 
-def _affected(writer: Writer, winning: Mapping[str, Want]) -> list[str]:
-    """The knobs whose goals change. Other drift is not an undo's to repair."""
-    goals = {id: want.goal for id, want in winning.items() if want.status != "error"}
+def _affected(
+    writer: Writer, now: Mapping[str, Want], then: Mapping[str, Want], written: Collection[str]
+) -> list[str]:
+    """The knobs whose goals the undo changes. Whatever else differs is not an undo's to repair."""
+    before, after = (
+        {id: want.goal for id, want in wants.items() if want.status != "error"}
+        for wants in (now, then)
+    )
     current = {id: record.goal for id, record in writer.state.records.items()}
-    return [id for id in current | goals if goals.get(id) != current.get(id)]
+    return [
+        id
+        for id in current | after
+        if after.get(id) != current.get(id) and (after.get(id) != before.get(id) or id in written)
+    ]
 
 
 def _carry_out(
     writer: Writer,
     request: Request,
+    target: State,
     winning: Mapping[str, Want],
-    force: bool,
+    scope: Scope,
     written: Collection[str],
-    spared: Mapping[str, Record],
 ) -> Result:
     context, records = writer.context, writer.state.records
-    affected = []
-    for id in (id for id in _affected(writer, winning) if id not in spared):
+    spared, is_short = set(), False
+    for id in () if scope.restores_foreign else scope.only or ():
         want = winning.get(id)
         knob = want.knob if want else context.registry.knob(id, records[id].name)
         goal = want.goal if want else None
-        if request.keep_going:  # nobody is there to be asked, so other people's values stay
-            if goal and is_foreign(knob, records.get(id), context.live(knob).value):
-                continue
-        elif not force and (goal or id in written):
+        if not (goal or id in written):
+            continue
+        if not request.keep_going:
             refuse_foreign(writer, knob, goal, was_written=id in written)
-        affected.append(id)
-    state = writer.state._replace(records={**records, **spared})
-    return writer.carry_out(
-        request,
-        context.plan(winning, state, Scope(set(affected), force, force or request.keep_going)),
-    )
+        elif foreign_change(writer, knob, goal, was_written=id in written):
+            is_short = request.command != REVERT_COMMAND
+            if goal:  # with none, the plan leaves their value by itself
+                spared.add(id)
+                # With a record it is drift, which hotplug leaves alone too.
+                drifted = new_record(knob, context.live(knob).value)._replace(left=goal.value)
+                target = target._replace(records={id: drifted._replace(goal=goal)} | target.records)
+    scope = scope._replace(only=set(scope.only or ()) - spared)
+    result = writer.carry_out(request, context.plan(winning, target, scope))
+    return result._replace(exit_code=result.exit_code or EXIT_PARTIAL) if is_short else result
 
 
 def revert_unconfirmed(writer: Writer) -> Result:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from tuneprof.engine import describe, naming
 from tuneprof.engine.planner import Scope
@@ -32,12 +32,14 @@ NO_UNDO: dict[ChangeKind, str] = {
 }
 
 
-def undo_changes(writer: Writer, target: int | str | None, force: bool) -> Result:
+def undo_changes(
+    writer: Writer, target: int | str | None, force: bool, keep_going: bool = False
+) -> Result:
     context = writer.context
     state = writer.state
     overrides = dict(state.overrides)
     restated: dict[int, ChangeState] = {}
-    undoes = {}
+    undoes, forced = {}, dict(state.forced)
     chosen = _choose(writer, target)
     is_redo = any(each.change.kind == UNDO for each in chosen)
     # A redo may give a knob back to its layer.
@@ -54,16 +56,30 @@ def undo_changes(writer: Writer, target: int | str | None, force: bool) -> Resul
         restated.update(dict.fromkeys(later, "undone"))
         restated |= toggled(writer, each)
         undoes[knob.id] = id
+        rulings = writer.journal.rulings_after((change.transaction or 1) - 1)
+        if rulings and each.previous and rulings.forced.get(knob.id) == each.previous:
+            forced[knob.id] = each.previous
         layer = layered.get(knob.id)
         if change.kind == UNDO and (layer.goal if layer else None) == each.previous:
             overrides.pop(knob.id, None)
         else:
             origin = f"rollback of change {id}"
             overrides[knob.id] = Override(knob.name, each.previous, origin, knob.is_private())
-    winning = context.in_force(state._replace(overrides=overrides))
+    state = state._replace(overrides=overrides, forced=forced)
     command = "rollback" if target is None else f"rollback {target}"
     request = Request(command, state.layers, overrides, UNDO, undoes=undoes, restated=restated)
-    return writer.carry_out(request, context.plan(winning, state, Scope(undoes, True, force)))
+    request = request._replace(keep_going=keep_going)
+    scope = Scope(undoes, True, force, earlier=earlier_values(writer, chosen))
+    return writer.carry_out(request, context.plan(context.in_force(state), state, scope))
+
+
+def earlier_values(writer: Writer, changes: Iterable[Undoable]) -> dict[str, str]:
+    """What the settings held just before these changes, if that was in this boot."""
+    return {
+        each.change.setting: each.change.before
+        for each in changes
+        if each.change.before is not None and each.boot_id == writer.state.boot_id
+    }
 
 
 def _choose(writer: Writer, target: int | str | None) -> Sequence[Undoable]:
@@ -113,7 +129,12 @@ def toggled(writer: Writer, undone: Undoable) -> dict[int, ChangeState]:
 
 
 def refuse_foreign(writer: Writer, knob: Knob, goal: Goal | None, was_written: bool) -> None:
-    """Before the knob is taken to `goal`, or with none to its original."""
+    if message := foreign_change(writer, knob, goal, was_written):
+        raise RefusedError(message, "use --force to overwrite their value")
+
+
+def foreign_change(writer: Writer, knob: Knob, goal: Goal | None, was_written: bool) -> str:
+    """Whose value is lost if the knob is taken to `goal`, or with none to its original."""
     state, live = writer.state, writer.context.live(knob).value
     if record := state.records.get(knob.id):
         left, target = record.left, goal.value if goal else record.resting
@@ -121,11 +142,10 @@ def refuse_foreign(writer: Writer, knob: Knob, goal: Goal | None, was_written: b
         left = state.held.get(knob.id) or writer.journal.last_left(knob.id, state.boot_id)
         target = goal.value
     else:
-        return
+        return ""
     if live is not None and goal and knob.kind.meets(goal, live):
-        return
+        return ""
     if live is None or left is None or live in (left, target) or knob.moves_by_itself(left, live):
-        return
+        return ""
     found, expected = describe.shown(knob, live), describe.shown(knob, left)
-    message = f"{knob.name} is {found}, but tuneprof left it at {expected}: someone else changed it"
-    raise RefusedError(message, "use --force to overwrite their value")
+    return f"{knob.name} is {found}, but tuneprof left it at {expected}: someone else changed it"

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from tuneprof.engine import describe, wants
-from tuneprof.engine.context import Context
-from tuneprof.engine.planner import is_rounded
-from tuneprof.engine.readings import Reading, reported
+from tuneprof.engine.context import Context, unfinished_text
+from tuneprof.engine.left_out import why
+from tuneprof.engine.planner import Aside, Plan, is_foreign, is_rounded
+from tuneprof.engine.readings import Reading, Readings, reported
 from tuneprof.engine.results import Setting, Status
 from tuneprof.journal.state import Record, State
 from tuneprof.plugin import Want
+from tuneprof.values import EXACTLY, Goal
 
 FAILING: tuple[Status, ...] = ("drift", "pending", "unmatched")
 
@@ -19,6 +21,10 @@ def judge(
     want: Want, reading: Reading, record: Record | None, held: str | None = None
 ) -> tuple[Status, str]:
     """A status, and a note on it."""
+    if asked := want.left_out:
+        status, note = judge(asked, reading, None)
+        # Even if someone has set it by hand, the next boot will not.
+        return ("drift", asked.why) if asked.why else (status, note)
     knob, goal = want.knob, want.goal
     if goal is None:
         has_moved = held is not None and reading.value not in (held, None)
@@ -48,12 +54,65 @@ def check(context: Context, winning: Mapping[str, Want], state: State) -> list[S
     settings = []
     rivals = context.rivals
     for id, want in winning.items():
-        reading = context.live(want.knob)
+        reading, asked = context.live(want.knob), want.asked
         status, note = judge(want, reading, state.records.get(id), state.held.get(id))
         setting = describe.setting(
-            want.knob, status, want.goal, reading.in_force, str(want.source), note
+            want.knob, status, asked.goal, reading.in_force, str(asked.source), note
         )
-        if id in rivals and wants.competes(rivals[id], want):
+        if id in rivals and wants.competes(rivals[id], asked):
             setting = setting._replace(competing=str(rivals[id].source))
         settings.append(setting)
     return settings
+
+
+def check_all(context: Context, winning: Mapping[str, Want], state: State) -> list[Setting]:
+    """`check` for all that is in force, with what else the state says is amiss."""
+    settings = {setting.id: setting for setting in check(context, winning, state)}
+    for setting in (*_owed(context, winning, state), *_withheld(context, state)):
+        if not (setting.id in winning and winning[setting.id].left_out):
+            settings[setting.id] = setting
+    if (running := state.unfinished) and running.is_running():
+        for id in settings.keys() & running.settings:
+            if settings[id].status == "drift":
+                settings[id] = settings[id]._replace(status="pending", note=unfinished_text(state))
+    return list(settings.values())
+
+
+def _owed(context: Context, winning: Mapping[str, Want], state: State) -> Iterator[Setting]:
+    """The values that an undo could not take back, and that are still there."""
+    for id, record in state.records.items():
+        want = winning.get(id)
+        if not record.is_owed or (want and want.goal and not want.status):
+            continue
+        knob = context.registry.knob(id, record.name)
+        reading = context.live(knob)
+        if reading.value is None and reading.status not in ("dormant", "error"):
+            continue
+        if reading.value == record.resting or is_foreign(knob, record, reading.value):
+            continue
+        cause = state.failures[id].reason if id in state.failures else reading.why
+        note = ": ".join(filter(None, ("its undo is still owed", cause)))
+        status: Status = "pending" if reading.value is None else "drift"
+        goal = Goal(EXACTLY, record.resting or "")
+        yield describe.setting(knob, status, goal, reading.value, "original", note)
+
+
+def _withheld(context: Context, state: State) -> Iterator[Setting]:
+    """A user who cannot read the layers is still told which of their lines are not in force."""
+    for id, entry in state.left_out.items() if state.withheld else ():
+        if id in state.shortfalls and id not in state.overrides:
+            note = why(entry)
+            yield Setting(id, entry.name, "drift", None, None, entry.source, "-", "-", note)
+
+
+def left_out(plan: Plan, live: Readings) -> list[Aside]:
+    """The lines that `verify` will fail on, although the plan does not try them."""
+    asides = []
+    for want in plan.wants.values():
+        if asked := want.left_out:
+            reading = live(want.knob)
+            status, note = judge(want, reading, None)
+            if status != "ok":
+                note, source = note or "it was not set in this boot", str(asked.source)
+                asides.append(Aside(want.knob, status, note, asked.goal, reading.in_force, source))
+    return asides

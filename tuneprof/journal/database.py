@@ -23,7 +23,7 @@ from tuneprof.journal.history import (
     TransactionState,
     Undoable,
 )
-from tuneprof.journal.state import FORMAT, State, Tuning, Unfinished
+from tuneprof.journal.state import FORMAT, Rulings, State, Tuning, Unfinished
 from tuneprof.legible import as_unicode
 from tuneprof.values import Goal
 
@@ -126,15 +126,21 @@ class Journal:
             state = states.from_json(body.encode(errors="surrogateescape"), self.path)
         return state._replace(unfinished=Unfinished(*unfinished) if unfinished[0] else None)
 
-    def save(self, state: State) -> None:
-        with self._committing():
+    def save(self, state: State, reason: tuple[int, str] | None = None) -> None:
+        """`reason` is a transaction's number, and text to add to its reason."""
+        with self._committing() as db:
             self._store(state)
+            if reason:
+                number, text = reason
+                earlier = [head.reason for head in self.heads(number, number) if head.reason]
+                query = "UPDATE transactions SET reason = ? WHERE id = ?"
+                db.execute(query, (_storable("; ".join([*earlier, text])), number))
 
     def start_from(self, state: State) -> None:
         """For a new journal on a host that is tuned already."""
         with self._committing() as db:
             self._store(state)
-            db.execute("INSERT OR REPLACE INTO tunings VALUES (0, ?)", (json.dumps(state.tuning),))
+            db.execute("INSERT OR REPLACE INTO tunings VALUES (0, ?)", (_tuning_row(state),))
 
     def _store(self, state: State) -> None:
         body = states.to_json(state._replace(unfinished=None))
@@ -157,12 +163,6 @@ class Journal:
         with self._committing() as db:
             query = "UPDATE transactions SET intent = ? WHERE id = ?"
             db.execute(query, (json.dumps(intent), transaction))
-
-    def add_reason(self, transaction: int, text: str) -> None:
-        earlier = [each.reason for each in self.heads(transaction, transaction) if each.reason]
-        with self._committing() as db:
-            query = "UPDATE transactions SET reason = ? WHERE id = ?"
-            db.execute(query, (_storable("; ".join([*earlier, text])), transaction))
 
     def intent(self, transaction: int) -> tuple[Any, str]:
         """What an unfinished transaction meant to do, and in which boot."""
@@ -202,9 +202,7 @@ class Journal:
                 (undone_transaction,),
             )
             if retunes:
-                db.execute(
-                    "INSERT INTO tunings VALUES (?, ?)", (transaction, json.dumps(state.tuning))
-                )
+                db.execute("INSERT INTO tunings VALUES (?, ?)", (transaction, _tuning_row(state)))
             self._store(state)
             if retention.is_due(transaction, [each.id or 0 for each in numbered]):
                 retention.prune(db, transaction, state.records)
@@ -309,6 +307,12 @@ class Journal:
         body = next(iter(self._tunings("txn <= ?", transaction)), None)
         return None if body is None else states.tuning_from_json(body)
 
+    def rulings_after(self, transaction: int) -> Rulings | None:
+        """What was forced or left out then, if that was recorded."""
+        body = next(iter(self._tunings("txn <= ?", transaction)), None)
+        rows = json.loads(body)[2:] if body else []
+        return states.rulings_from_json(rows) if rows else None
+
     def transactions(self, limit: int | None, since: str = "") -> Iterable[Transaction]:
         """The newest `limit`, oldest first."""
         heads = self._heads(
@@ -319,9 +323,12 @@ class Journal:
     def rename(self, state: State, renamed: Callable[[str, str], tuple[str, str]]) -> None:
         """Let the history follow renamed devices. `renamed` takes and gives an id and a name."""
 
-        def moved(overrides: Mapping[str, Any]) -> dict[str, Any]:
-            rows = ((*renamed(id, row[0] if row else ""), row) for id, row in overrides.items())
+        def moved(by_id: Mapping[str, Any]) -> dict[str, Any]:
+            rows = ((*renamed(id, row[0] if row else ""), row) for id, row in by_id.items())
             return {id: row and [name, *row[1:]] for id, name, row in rows}
+
+        def rekeyed(by_id: Mapping[str, Any]) -> dict[str, Any]:
+            return {renamed(id, "")[0]: row for id, row in by_id.items()}
 
         with self._committing() as db:
             for old in self._rows("SELECT DISTINCT setting, name FROM changes"):
@@ -333,16 +340,15 @@ class Journal:
                     db.execute(query, [*map(_storable, (f"/{id}", name, *old))])
             db.execute("UPDATE changes SET setting = substr(setting, 2) WHERE setting LIKE '/%'")
             for number, previous in self.replaced_since(0).items():
-                parts = {
-                    key: moved(previous[key])
-                    for key in ("overrides", "unwritten")
-                    if key in previous
-                }
+                ways = {"overrides": moved, "unwritten": moved, "left_out": moved}
+                ways |= {"forced": rekeyed, "rescuable": rekeyed}
+                parts = {key: way(previous[key]) for key, way in ways.items() if key in previous}
                 text = json.dumps(previous | parts)
                 db.execute("UPDATE transactions SET previous = ? WHERE id = ?", (text, number))
             for number, body in self._rows("SELECT * FROM tunings WHERE body IS NOT NULL"):
-                layers, overrides = json.loads(body)
-                text = json.dumps([layers, moved(overrides)])
+                layers, *by_id = json.loads(body)
+                rows = (way(part) for way, part in zip((moved, rekeyed, moved), by_id))
+                text = json.dumps([layers, *rows])
                 db.execute("UPDATE tunings SET body = ? WHERE txn = ?", (text, number))
             self._store(state)
 
@@ -359,6 +365,10 @@ class Journal:
     def _with_changes(self, heads: Iterable[Transaction]) -> Iterator[Transaction]:
         for head in heads:
             yield head._replace(changes=tuple(each.change for each in self.changes_of(head.id)))
+
+
+def _tuning_row(state: State) -> str:
+    return json.dumps([*state.tuning, *state.rulings])
 
 
 def _storable(field: object) -> object:

@@ -8,7 +8,7 @@ import re
 import time
 import zlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from tuneprof.errors import DamagedJournalError, JournalError
 from tuneprof.host import process_stat
@@ -33,6 +33,12 @@ class Record(NamedTuple):
     persistent: bool = False
     private: bool = False
     unsupported: str = ""  # why, if only a write revealed it
+    own: str | None = None  # if `left` was taken over from someone else: what tuneprof had left
+
+    @property
+    def is_owed(self) -> bool:
+        """Nothing wants tuneprof's value any more, and it could not be taken back."""
+        return not (self.goal or self.causes) and self.left not in (self.resting, None)
 
 
 class Reason(NamedTuple):
@@ -71,12 +77,42 @@ class Failure(NamedTuple):
     source: str
 
 
+class LeftOut(NamedTuple):
+    """A want that a guard refused, that the kernel refused, or that failed the health check."""
+
+    name: str
+    goal: Goal | None  # None stands for whatever that line asks for
+    source: str
+    reason: str
+    # `boot` is this setting until the next boot, and `setting` is for good. `line` and `check`
+    # also keep the line from the devices that come later.
+    extent: Literal["boot", "setting", "line", "check"]
+    instead: Goal | None = None  # what was in force, and stays so
+    private: bool = False
+
+    @property
+    def lasts(self) -> bool:
+        return self.extent != "boot"
+
+
+def lasting(left_out: Mapping[str, LeftOut]) -> dict[str, LeftOut]:
+    return {id: entry for id, entry in left_out.items() if entry.lasts}
+
+
+class Rulings(NamedTuple):
+    """Where what is in force departs from the layers, or from the guards."""
+
+    forced: dict[str, Goal] = {}
+    left_out: dict[str, LeftOut] = {}
+
+
 class Unfinished(NamedTuple):
     """A transaction whose outcome is not recorded: it is running, or it crashed."""
 
     transaction: int
     command: str
     process: str
+    settings: tuple[str, ...] = ()  # those that it may write
 
     def is_running(self) -> bool:
         return self.process == process_token(self.process.partition(" ")[0])
@@ -128,13 +164,49 @@ class State(NamedTuple):
     fallback: str = ""  # the notice that a boot has gone back to earlier tuning
     serial: int = 0  # counts the saves, so that an outdated journal is noticed
     reason: Reason | None = None  # for the last change of the layers
+    left_out: dict[str, LeftOut] = {}
+    missed_boot: bool = False  # this boot began with tuning, and the boot unit has not applied it
 
     def in_boot(self, boot_id: str) -> State:
         """Kernel originals end with their boot. Those of files do not."""
         if boot_id == self.boot_id:
             return self
         records = {id: record for id, record in self.records.items() if record.persistent}
-        return self._replace(boot_id=boot_id, records=records, failures={}, held={}, namespaces="")
+        return self._replace(
+            boot_id=boot_id,
+            records=records,
+            failures={},
+            held={},
+            namespaces="",
+            left_out=lasting(self.left_out),
+            missed_boot=bool(self.layers or self.overrides),
+        )
+
+    def with_lapses(self) -> State:
+        """Once its time is up, an accepted value is the other person's again."""
+        records = {
+            id: record._replace(left=record.own, asked=None, own=None)
+            for id, override in self.overrides.items()
+            if override.has_lapsed()
+            and (record := self.records.get(id))
+            and record.own is not None
+            and record.goal == override.goal
+        }
+        return self._replace(records=self.records | records) if records else self
+
+    @property
+    def rulings(self) -> Rulings:
+        return Rulings(self.forced, lasting(self.left_out))
+
+    @property
+    def shortfalls(self) -> dict[str, Failure]:
+        """What has failed in this boot, and what stays out since an earlier one."""
+        left_out = {
+            id: Failure(id, entry.name, entry.reason, entry.source)
+            for id, entry in self.left_out.items()
+            if entry.extent in ("setting", "line")
+        }
+        return left_out | self.failures
 
     @property
     def tuning(self) -> Tuning:
@@ -187,9 +259,26 @@ def layers_from_json(row: list[Any] | None) -> Layers | None:
 
 
 def tuning_from_json(text: str) -> Tuning:
-    layers, overrides = json.loads(text)
+    layers, overrides, *_ = json.loads(text)
     return Tuning(
         layers_from_json(layers), {k: override_from_json(v) for k, v in overrides.items()}
+    )
+
+
+def left_out_from_json(row: list[Any]) -> LeftOut:
+    name, goal, source, reason, extent, instead, private = row
+    return LeftOut(
+        name, goal_from_json(goal), source, reason, extent, goal_from_json(instead), private
+    )
+
+
+def rulings_from_json(rows: list[Any]) -> Rulings:
+    """What is missing was not recorded."""
+    forced: dict[str, Any] = rows[0] if rows else {}
+    left_out: dict[str, Any] = rows[1] if rows[1:] else {}
+    return Rulings(
+        {id: Goal(*row) for id, row in forced.items()},
+        {id: left_out_from_json(row) for id, row in left_out.items()},
     )
 
 
@@ -220,13 +309,14 @@ def from_json(data: bytes, path: str) -> State:
             raise DamagedJournalError(path, "its state does not match its checksum")
         if fields["format"] > FORMAT:
             raise JournalError(f"{path} was written by a newer tuneprof", "upgrade this one")
-        return State(
+        unfinished = fields["unfinished"] and Unfinished(*fields["unfinished"])
+        state = State(
             fields["boot_id"],
             layers_from_json(fields["layers"]),
             {id: override_from_json(row) for id, row in fields["overrides"].items()},
             {id: record_from_json(row) for id, row in fields["records"].items()},
             {id: Failure(*row) for id, row in fields["failures"].items()},
-            fields["unfinished"] and Unfinished(*fields["unfinished"]),
+            unfinished and unfinished._replace(settings=tuple(unfinished.settings)),
             fields["withheld"],
             fields["unconfirmed"] and Unconfirmed(*fields["unconfirmed"]),
             fields.get("held", {}),
@@ -236,9 +326,21 @@ def from_json(data: bytes, path: str) -> State:
             fields.get("fallback", ""),
             fields.get("serial", 0),
             Reason(*fields["reason"]) if fields.get("reason") else None,
+            {id: left_out_from_json(row) for id, row in fields.get("left_out", {}).items()},
+            fields.get("missed_boot", False),
         )
+        return state if "left_out" in fields else state._replace(left_out=_failed_lines(state))
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise DamagedJournalError(path, repr(error)) from error
+
+
+def _failed_lines(state: State) -> dict[str, LeftOut]:
+    """Of a state that has only the failures of its own boot to say what is not in force."""
+    goals = {id: record.goal for id, record in state.records.items()}
+    return {
+        id: LeftOut(failure.name, None, failure.source, failure.reason, "boot", goals.get(id))
+        for id, failure in state.failures.items()
+    }
 
 
 def record_from_json(row: list[Any]) -> Record:
@@ -270,5 +372,11 @@ def for_everyone(state: State) -> State:
         unfinished=unfinished,
         withheld=withheld,
         forced={} if withheld else state.forced,
+        left_out={
+            id: entry._replace(goal=None, reason="it failed", instead=None)
+            if withheld or entry.private
+            else entry
+            for id, entry in state.left_out.items()
+        },
         held={id: value for id, value in state.held.items() if id in overrides},
     )

@@ -39,7 +39,12 @@ def read_state(host: Host) -> State:
     if os.access(host.real(JOURNAL), os.R_OK):
         with reading(host) as journal:
             state = checked_state(host, journal) if journal else None
-    return (state or read_copy(host) or states.empty_state()).in_boot(host.boot_id)
+    if state and state.unfinished:
+        with contextlib.suppress(DamagedJournalError):  # only the copy lists what it writes
+            listed = (read_copy(host) or state).unfinished or state.unfinished
+            state = state._replace(unfinished=state.unfinished._replace(settings=listed.settings))
+    state = state or read_copy(host) or states.empty_state()
+    return state.in_boot(host.boot_id).with_lapses()
 
 
 def checked_state(host: Host, journal: Journal) -> State | None:
@@ -56,7 +61,17 @@ def checked_state(host: Host, journal: Journal) -> State | None:
 
 def read_copy(host: Host) -> State | None:
     """The state as it was last published; whole, if this user may read all of it."""
-    path = host.real(PRIVATE_COPY if os.access(host.real(PRIVATE_COPY), os.R_OK) else PUBLISHED)
+    if not os.access(host.real(PRIVATE_COPY), os.R_OK):
+        return _read(host.real(PUBLISHED))
+    whole = _read(host.real(PRIVATE_COPY))
+    with contextlib.suppress(DamagedJournalError):
+        # Only the public one is written when a transaction begins.
+        if whole and (public := _read(host.real(PUBLISHED))) and public.serial == whole.serial:
+            return whole._replace(unfinished=public.unfinished)
+    return whole
+
+
+def _read(path: str) -> State | None:
     try:
         return states.from_json(files.read_bytes(path), path)
     except (FileNotFoundError, NotADirectoryError):

@@ -83,6 +83,8 @@ class Renaming(NamedTuple):
                 for id, record in named(kept).items()
             },
             failures={id: each._replace(setting=id) for id, each in failures.items()},
+            forced=self.keys(state.forced),
+            left_out=named(state.left_out),
             held=self.keys({id: v for id, v in state.held.items() if not self.is_lost(id)}),
             interfaces=devices | {new: state.interfaces[old] for old, new in self.names.items()},
         )

@@ -27,6 +27,12 @@ class Want(NamedTuple):
     reason: str = ""
     status: Obstacle | Literal[""] = ""
     why: str = ""
+    left_out: Want | None = None  # the refused or failed want that this one stands in for
+
+    @property
+    def asked(self) -> Want:
+        """What the layers say, whether or not it is left out."""
+        return self.left_out or self
 
 
 class Collector:

@@ -1,0 +1,33 @@
+"""Spare copies of the ways back that only the journal holds, for the day that it is lost."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from typing import Any
+
+from tuneprof.host import Host, files
+from tuneprof.journal.store import FOLDER
+
+INTENT = f"{FOLDER}/unfinished.json"  # the old values of the transaction that is under way
+UNDO = f"{FOLDER}/unconfirmed.json"  # what the revert of an unconfirmed apply needs
+
+
+def write(host: Host, path: str, body: dict[str, Any], durable: bool) -> None:
+    """The journal has it already, so a failure here need not stop the command."""
+    with contextlib.suppress(OSError):
+        files.replace(host.real(path), json.dumps(body), 0o600, durable)
+
+
+def read(host: Host, path: str) -> dict[str, Any]:
+    """Empty if there is none, or none that can be read."""
+    try:
+        return dict(json.loads(files.read_bytes(host.real(path))))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def remove(host: Host, path: str) -> None:
+    with contextlib.suppress(OSError):
+        os.unlink(host.real(path))
