@@ -70,7 +70,8 @@ def capture(context: Context, given: SimpleNamespace) -> tuple[capturing.Capture
         writing.require_writable(given.write)
     paths = getattr(given, "from")
     found = capturing.from_host(context, given.all) if paths is None else from_files(context, paths)
-    return found._replace(path=given.write and writing.save(given.write, found.text)), show
+    path = given.write and writing.save(given.write, found.text, found.private)
+    return found._replace(path=path), show
 
 
 def diff(context: Context, given: SimpleNamespace) -> tuple[Diff, Printer]:

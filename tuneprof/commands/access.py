@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, TypeVar
 
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import Result, Setting, Verification
-from tuneprof.errors import UsageError, quoted
+from tuneprof.errors import TuneprofError, UsageError, quoted
+from tuneprof.journal import public
 from tuneprof.journal.history import Change, Transaction
+from tuneprof.plugin.knob import MissingKnob
 from tuneprof.profile.library import is_name
 
 T = TypeVar("T", Change, Setting)
 HIDDEN = "(hidden)"
 _VALUE_FIELDS = """before before_text after after_text asked wanted wanted_text found found_text
     note""".split()
+_APPLIED = ("ok", "held", "drift", "pending", "foreign", "final")
 
 
 def require_names(profiles: Sequence[str], options: Mapping[str, Any]) -> None:
@@ -25,26 +30,49 @@ def require_names(profiles: Sequence[str], options: Mapping[str, Any]) -> None:
 
 
 def shown(context: Context, items: Sequence[T], for_root: bool) -> tuple[T, ...]:
-    """Without the values of files that only root can read."""
+    """Without the values of files that only root can read, and what is said of private layers."""
+    if for_root or not items:
+        return tuple(items)
+    state = context.read_state()
+    everyones = public.for_everyone(state)
+    failures, public_failures = state.shortfalls, everyones.shortfalls
+    is_closed = everyones.withheld or context.has_read_private
 
-    def hidden(item: T) -> T:
-        if not context.registry.knob(item[0]).is_private():
-            return item
-        blanks: dict[str, Any] = {name: HIDDEN for name in _VALUE_FIELDS if name in item._fields}
-        return item._replace(**blanks)
+    def screened(item: T) -> T:
+        id = item[0]
+        knob = context.registry.knob(id)
+        if knob.is_private():
+            return _hidden(item, _VALUE_FIELDS)
+        if is_closed and isinstance(item, Setting) and item.status not in _APPLIED:
+            # Nothing of such a line has reached a file that others can read, not even its key.
+            names = ("id", "name") if isinstance(knob, MissingKnob) else ()
+            return _hidden(item, (*names, "wanted", "wanted_text", "note"))
+        has_own_note = is_closed or failures.get(id) != public_failures.get(id)
+        return _hidden(item, ["note"]) if item.note and has_own_note else item
 
-    return tuple(items if for_root else map(hidden, items))
+    return tuple(map(screened, items))
+
+
+def _hidden(item: T, fields: Sequence[str]) -> T:
+    blanks: dict[str, Any] = {name: HIDDEN for name in fields if name in item._fields}
+    return item._replace(**blanks)
 
 
 def transactions(
     context: Context, found: Sequence[Transaction], for_root: bool
 ) -> list[Transaction]:
-    def hidden(each: Transaction) -> Transaction:
-        changes = shown(context, each.changes, for_root=False)
-        # A `set` command's text holds its value.
-        return each._replace(command=each.command.partition("=")[0], changes=changes, retunings=())
-
-    return list(found if for_root else map(hidden, found))
+    if for_root:
+        return list(found)
+    changes = iter(shown(context, [c for each in found for c in each.changes], for_root=False))
+    return [
+        each._replace(
+            command=public.command_of(each.command),
+            changes=tuple(islice(changes, len(each.changes))),
+            retunings=(),
+            reason="",
+        )
+        for each in found
+    ]
 
 
 def plan(context: Context, found: Result) -> Result:
@@ -52,12 +80,38 @@ def plan(context: Context, found: Result) -> Result:
         changes=shown(context, found.changes, context.for_root),
         skipped=shown(context, found.skipped, context.for_root),
         overrides=(),
+        warnings=(),
     )
 
 
 def verification(context: Context, found: Verification) -> Verification:
-    layers = context.read_state().layers
-    is_closed = not context.for_root and layers is not None and layers.private
-    skipped = tuple(each._replace(note=HIDDEN) if is_closed else each for each in found.skipped)
-    settings = shown(context, found.settings, context.for_root)
-    return found._replace(settings=settings, overrides=(), skipped=skipped)
+    return found._replace(
+        settings=shown(context, found.settings, context.for_root),
+        skipped=shown(context, found.skipped, context.for_root),
+        overrides=(),
+        warnings=(),
+        digest=None,
+    )
+
+
+@contextlib.contextmanager
+def screening_errors(context: Context) -> Iterator[None]:
+    """An error can quote the stored layers, their variables, or an override."""
+    try:
+        yield
+    except TuneprofError as error:
+        if context.for_root or not public.for_everyone(context.read_state()).withheld:
+            raise
+        screened = TuneprofError(f"it failed, and {public.WITHHELD_REASON}")
+        screened.code = error.code
+        raise screened from error
+
+
+def holds_private(context: Context, settings: Sequence[Setting] = ()) -> bool:
+    """Could a report of this command hold something that is root's alone?"""
+    state = context.read_state()
+    return (
+        context.has_read_private
+        or state != public.for_everyone(state)
+        or any(context.registry.knob(setting.id).is_private() for setting in settings)
+    )

@@ -34,6 +34,7 @@ class Capture(NamedTuple):
     keys: tuple[CapturedKey, ...]
     warnings: tuple[Problem, ...] = ()
     removable: tuple[Removable, ...] = ()
+    private: bool = False  # some of it comes from a file that not every user can read
 
 
 def from_host(context: Context, everything: bool) -> Capture:

@@ -21,6 +21,7 @@ from tuneprof.commands.inventory.statement import (
 )
 from tuneprof.engine.context import Context
 from tuneprof.errors import BadValueError, Problem, ProfileError, Source, UsageError
+from tuneprof.host import files
 from tuneprof.plugin import Want, is_glob
 from tuneprof.plugins.sysctl import files as sysctl_files
 from tuneprof.plugins.sysctl.keys import EXCLUDE
@@ -64,7 +65,8 @@ def from_files(context: Context, given: Sequence[str]) -> Capture:
     removable = [each for path in paths if (each := _removable(path, lines))]
     left_out = [e for e in lines if not e.is_captured and e.statement.role != "frame"]
     tuning = {each.statement.source for each in lines if each.statement.role == "tunes"}
-    remarks = list(dict.fromkeys(_remark(each, tuning) for each in left_out))
+    closed = {path for path in paths if not files.readable_by_all(path)}
+    remarks = list(dict.fromkeys(_remark(each, tuning, closed) for each in left_out))
     if removable:
         remarks.append("Once this profile is applied, these can be removed:")
         remarks += map(removal_text, removable)
@@ -84,11 +86,14 @@ def from_files(context: Context, given: Sequence[str]) -> Capture:
     kinds = ", ".join(dict.fromkeys(kind for _, kind, _ in read if kind)) or "no"
     text = draft.text(f"Captured from {kinds.replace('sysctl.d', 'sysctl')} files", remarks)
     keys = tuple(_key(each) for each in lines if each.statement.role != "frame")
-    return Capture(text, None, keys, tuple(dict.fromkeys([*warnings, *doubts])), tuple(removable))
+    problems = tuple(dict.fromkeys([*warnings, *doubts]))
+    return Capture(text, None, keys, problems, tuple(removable), bool(closed))
 
 
-def _remark(line: _Line, tuning: set[Source]) -> str:
+def _remark(line: _Line, tuning: set[Source], closed: Collection[str]) -> str:
     source, note = line.statement.source, line.note
+    if source.file in closed:  # the text may be redirected into any file
+        return f"left out, {source}: not quoted, since that file is closed to other users"
     if note == OTHER.why_not and source in tuning:
         note = "a part of it does something other than tuning"
     return f"left out, {source}: {line.statement.text[:200]}  # {note}"

@@ -97,9 +97,11 @@ def apply(
 def _planned(
     context: Context, profile: Profile | None, state: State, force: bool
 ) -> tuple[Layers | None, Plan]:
-    layers = profile.library.layers if profile else None
-    is_new = bool(layers and state.layers and layers.variables != state.layers.variables)
-    layered = context.wants_of(profile, has_new_variables=is_new) if profile else []
+    layers, layered = None, []
+    if profile:
+        is_new = bool(state.layers and profile.library.layers.variables != state.layers.variables)
+        layered = context.wants_of(profile, has_new_variables=is_new)
+        layers = profile.library.layers  # only now is it whole, and known to be private or not
     state = state._replace(left_out=left_out.for_an_apply(state.left_out))
     winning = context.winning(layered, state.overrides, state.left_out)
     context.warn_of_rivals(winning, layered)

@@ -10,6 +10,7 @@ import dbus.service
 
 from tuneprof.daemon import polkit
 from tuneprof.daemon.bus_signal import bus_signal
+from tuneprof.daemon.permissions import READING, WRITING
 from tuneprof.daemon.workers import Answer, Job
 from tuneprof.legible import as_unicode
 
@@ -23,14 +24,6 @@ PROPERTIES = {
     "Overrides": "a{ss}",
     "DriftedSettings": "as",
     "AwaitingConfirmation": "b",
-}
-# The jobs that write, each with its polkit action.
-_WRITING = {
-    "apply": "apply",
-    "repair": "apply",
-    "rollback": "rollback",
-    "confirm": "confirm",
-    "off": "off",
 }
 # Each option's signature. `i` is any integer.
 _OPTIONS = {
@@ -141,14 +134,14 @@ class Manager(dbus.service.Object):  # type: ignore[misc]
 
         def allowed(uid: int) -> None:
             # Whoever may change the host may also see what root sees of that change.
-            for_root = uid == 0 or job in _WRITING
+            for_root = uid == 0 or job in WRITING
             user = f"{polkit.user_name(uid)} by D-Bus"
             self._submit(
                 Job(job, arguments, done, user, for_root, str(message.get_sender())),
-                job in _WRITING,
+                job in WRITING,
             )
 
-        action = f"org.tuneprof.{_WRITING[job]}" if job in _WRITING else None
+        action = None if job in READING else WRITING[job]
         polkit.authorize(
             self.connection, message, action, allowed, lambda why: fail(_error("permission", why))
         )

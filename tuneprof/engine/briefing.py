@@ -15,6 +15,7 @@ from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Plan
 from tuneprof.errors import TuneprofError
 from tuneprof.host import daemon_link, files
+from tuneprof.journal import public
 from tuneprof.journal.database import Journal
 from tuneprof.journal.history import Transaction
 from tuneprof.journal.state import State
@@ -77,8 +78,8 @@ def _has_bad_config(context: Context) -> bool:
 
 def _for_the_log(made: Transaction) -> dict[str, Any]:
     changes = [{key: getattr(change, key) for key in _LOGGED} for change in made.changes]
-    # A `set` command's text holds its value.
-    return {**made._asdict(), "command": made.command.partition("=")[0], "changes": changes}
+    shown = made._replace(command=public.command_of(made.command), reason="")
+    return {**shown._asdict(), "changes": changes}
 
 
 def _settled(

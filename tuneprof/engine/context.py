@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 from tuneprof.config import Config, load_config
-from tuneprof.engine import describe, left_out, planner, wants
+from tuneprof.engine import describe, left_out, planner, privacy, wants
 from tuneprof.engine.readings import Readings
 from tuneprof.engine.results import ActiveOverride, Recovery, Result
 from tuneprof.errors import NotPermittedError, Problem, ProfileError, Source, UsageError, quoted
@@ -36,6 +36,7 @@ class Context:
         self.reason: Reason | None = None
         self.records: Mapping[str, Record] = {}  # of the state that was last read
         self.expanded: Profile | None = None  # the one whose wants were last worked out
+        self.has_read_private = False  # so what it writes for a user must be closed to others
         self.census: dict[str, int] = {}  # at boot: the devices, from before anything was planned
         self.registry = Registry(host)
         self.registry.original_of = self._original_of
@@ -149,6 +150,12 @@ class Context:
         found = wants.collect(profile, self.registry, out)
         self.findings.raise_errors()
         self.expanded = profile
+        if not profile.library.is_stored:
+            skipped = [problem.source for problem in self.findings.skipped]
+            profile.library.layers = privacy.classified(
+                profile, found, skipped, out.lends_variables
+            )
+        self.has_read_private |= profile.library.layers.private
         return found
 
     def stored_wants(self, state: State) -> list[Want]:

@@ -109,5 +109,6 @@ def of_failures(
             entry = entry._replace(extent="line" if is_whole_line else "setting")
         elif record and record.goal == want.goal:
             continue
-        entries[id] = entry._replace(private=want.knob.is_private())
+        # A program that fails to take a drop-in may quote any file in its complaint.
+        entries[id] = entry._replace(private=want.knob.is_private() or want.knob.persistent)
     return entries

@@ -44,7 +44,7 @@ class Copier:
         if os.path.lexists(copy):
             return
         if stat.S_ISDIR(mode):
-            os.mkdir(copy)
+            self._make_folder(path)
             return
         text = ""  # all that a device node or a write-only file leaves
         if stat.S_ISREG(mode) and mode & 0o444:
@@ -67,7 +67,7 @@ class Copier:
         if path not in self._placed:
             parent, _, name = path.rpartition("/")
             parent = self._place(parent)
-            os.makedirs(self.folder + parent, exist_ok=True)
+            self._make_folder(parent)
             placed = f"{parent}/{name}"
             if self.host.link_target(placed) is not None:
                 link, placed = placed, self._place(self.host.resolve(placed))
@@ -76,6 +76,11 @@ class Copier:
                     os.symlink(os.path.relpath(placed, parent or "/"), self.folder + link)
             self._placed[path] = placed
         return self._placed[path]
+
+    def _make_folder(self, path: str) -> None:
+        """No more open than the host's, or the files in it would be."""
+        if not os.path.isdir(self.folder + path):
+            os.mkdir(self.folder + path, (self.host.mode(path) or 0) & 0o055 | 0o700)
 
     def keep_udev(self, subsystem: str, name: str) -> None:
         with contextlib.suppress(BadValueError):

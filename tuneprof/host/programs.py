@@ -74,7 +74,10 @@ def run_as_unit(
 
     The output goes to files, since SELinux keeps the bus from passing a service's pipes on.
     """
-    paths = [f"{daemon_link.RUNTIME}/{stream}-{os.getpid()}" for stream in ("output", "complaint")]
+    *paths, environment = (
+        f"{daemon_link.RUNTIME}/{name}-{os.getpid()}"
+        for name in ("output", "complaint", "environment")
+    )
     words = [find_program(argv[0]), *argv[1:]]
     command = [
         *("systemd-run", "--wait", "--quiet", "--collect", f"--working-directory={folder}"),
@@ -82,7 +85,8 @@ def run_as_unit(
         f"--property=StandardError=file:{paths[1]}",
         # What a script leaves running stays, as it does when the command runs the script.
         *("--property=KillMode=process", f"--property=RuntimeMaxSec={timeout:g}"),
-        *(f"--setenv={name}={value}" for name, value in {**_ENVIRONMENT, **variables}.items()),
+        # Every user can read a command line, and a unit's `Environment=`.
+        f"--property=EnvironmentFile={environment}",
         # SELinux lets systemd start what is in /usr/bin, and not a script in /etc.
         *("--", find_program("nice"), "-n0"),
         *(word.replace("$", "$$") for word in words),
@@ -90,9 +94,17 @@ def run_as_unit(
     try:
         for path in paths:
             files.replace(path, "", 0o600, durable=False)
+        files.replace(environment, environment_file(variables), 0o600, durable=False)
         ending = run(command, {}, "/", timeout, name=argv[0])
         output, complaint = (files.read_bytes(p).decode(errors="surrogateescape") for p in paths)
         return Ending(ending.code, output, complaint or ending.complaint)
     finally:
-        for path in paths:
+        for path in (*paths, environment):
             files.remove(path)
+
+
+def environment_file(variables: Mapping[str, str]) -> str:
+    """Between double quotes, systemd takes all but four characters as they are."""
+    escapes = str.maketrans({character: "\\" + character for character in '"\\`$'})
+    pairs = {**_ENVIRONMENT, **variables}.items()
+    return "".join(f'{name}="{value.translate(escapes)}"\n' for name, value in pairs)

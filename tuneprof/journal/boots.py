@@ -13,6 +13,7 @@ from tuneprof.errors import JournalError, reason_of
 from tuneprof.host import Host, files
 from tuneprof.journal.state import Rulings, Tuning, rulings_from_json, tuning_from_json
 from tuneprof.journal.store import FOLDER
+from tuneprof.profile.library import Layers
 from tuneprof.tuples import NamedTuple
 
 PATH = f"{FOLDER}/boots.json"
@@ -84,7 +85,9 @@ class Boots(NamedTuple):
 
 
 def as_booted(tuning: Tuning, rulings: Rulings, values: frozenset[str] | None = None) -> Booted:
-    return Booted(json.dumps(tuning, sort_keys=True), rulings, values)
+    # Who may see the variables says nothing about a boot.
+    layers = tuning.layers and tuning.layers[: Layers._fields.index("public_variables")]
+    return Booted(json.dumps([layers, tuning.overrides], sort_keys=True), rulings, values)
 
 
 def _row(booted: Booted) -> list[Any]:

@@ -338,7 +338,7 @@ def _failed_lines(state: State) -> dict[str, LeftOut]:
     """Of a state that has only the failures of its own boot to say what is not in force."""
     goals = {id: record.goal for id, record in state.records.items()}
     return {
-        id: LeftOut(failure.name, None, failure.source, failure.reason, "boot", goals.get(id))
+        id: LeftOut(failure.name, None, failure.source, failure.reason, "boot", goals.get(id), True)
         for id, failure in state.failures.items()
     }
 
@@ -346,37 +346,3 @@ def _failed_lines(state: State) -> dict[str, LeftOut]:
 def record_from_json(row: list[Any]) -> Record:
     row[4], row[7] = goal_from_json(row[4]), tuple(row[7])
     return Record(*row)
-
-
-def for_everyone(state: State) -> State:
-    """Without what an ordinary user could not read for themselves."""
-    layers = state.layers
-    if layers and layers.private:
-        layers = Layers(layers.names, {}, {}, {}, {}, private=True)
-    overrides = {id: each for id, each in state.overrides.items() if not each.private}
-    records = {id: record for id, record in state.records.items() if not record.private}
-    withheld = layers is not state.layers or len(overrides) < len(state.overrides)
-    failures = {
-        id: each._replace(reason="it failed") if withheld else each
-        for id, each in state.failures.items()
-    }
-    # A `set` command's text holds its value.
-    unfinished = state.unfinished and state.unfinished._replace(
-        command=state.unfinished.command.partition("=")[0]
-    )
-    return state._replace(
-        layers=layers,
-        overrides=overrides,
-        records=records,
-        failures=failures,
-        unfinished=unfinished,
-        withheld=withheld,
-        forced={} if withheld else state.forced,
-        left_out={
-            id: entry._replace(goal=None, reason="it failed", instead=None)
-            if withheld or entry.private
-            else entry
-            for id, entry in state.left_out.items()
-        },
-        held={id: value for id, value in state.held.items() if id in overrides},
-    )

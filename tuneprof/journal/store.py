@@ -19,6 +19,7 @@ from tuneprof.errors import (
 from tuneprof.host import Host, files
 from tuneprof.host.daemon_link import LOCKED, PUBLISHED, UNLOCKED
 from tuneprof.journal import state as states
+from tuneprof.journal.public import for_everyone
 from tuneprof.journal.state import State
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ def _read(path: str) -> State | None:
 
 def publish(host: Host, state: State) -> None:
     """The copies are also the way back if the journal is ever lost."""
-    public = states.for_everyone(state)
+    public = for_everyone(state)
     is_settled = state.unfinished is None
     if is_settled:
         if public == state:

@@ -47,6 +47,7 @@ class Collector:
         self.section: Section | None = None
         self.sections: Sequence[Section] = ()  # all of the profile's
         self.variables: Mapping[str, Entry] = {}
+        self.lends_variables = False  # a plugin hands them all to a program
         self.library: Library | None = None
         self._goals: dict[tuple[Kind, str], list[Goal]] = {}
         self._owners: dict[tuple[str, str], Section] = {}

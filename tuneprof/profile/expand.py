@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterable
 
-from tuneprof.errors import BadValueError, Problem, ProfileError, quoted, suggest
+from tuneprof.errors import BadValueError, Problem, ProfileError, Source, quoted, suggest
 from tuneprof.host import Host
 from tuneprof.profile.library import Library, NotRunError
 from tuneprof.profile.model import Entry, Findings
@@ -36,6 +37,7 @@ class Expander:
         self._resolving: list[str] = []
         self._produced = 0
         self._positions: dict[str, int] = {}
+        self._users: dict[str, set[Source]] = {}  # by variable: the lines that name it
 
     def define(self, variables: dict[str, Entry]) -> None:
         self.variables = variables
@@ -58,6 +60,24 @@ class Expander:
             cause = error.problems[0]
             where = "" if cause.source == entry.source else f"it needs {cause.source}: "
             return entry._replace(unknown=True, fault=where + cause.message)
+
+    def lines_using(self, names: Iterable[str]) -> dict[Source, frozenset[str]]:
+        """Of the lines expanded so far, those that rest on these variables, even through others."""
+        defined = {entry.source: name for name, entry in self.variables.items()}
+        uses: dict[Source, frozenset[str]] = {}
+        for name in names:
+            reached, waiting = set(), list(self._users.get(name, ()))
+            while waiting:
+                if (source := waiting.pop()) not in reached:
+                    reached.add(source)
+                    waiting += self._users.get(defined.get(source, ""), ())
+            for source in reached - defined.keys():
+                uses[source] = uses.get(source, frozenset()) | {name}
+        return uses
+
+    def _value_for(self, entry: Entry, name: str) -> str:
+        self._users.setdefault(name, set()).add(entry.source)
+        return self._variable(name)
 
     def _text(self, entry: Entry) -> str:
         text = entry.value
@@ -107,7 +127,7 @@ class Expander:
         def paste(match: re.Match[str]) -> str:
             for name in (match[1], match[1] + EARLIER):
                 if self._positions.get(name, horizon) < horizon:
-                    return self._measured(self._variable(name))
+                    return self._measured(self._value_for(entry, name))
             message = (
                 f"{entry.key}: {match[0]} is not defined here, so as in TuneD it stays literal"
             )
@@ -157,7 +177,7 @@ class Expander:
                 suggest(name, self.variables if is_early else ()) or "define it under [variables]"
             )
             raise BadValueError(f"the variable {quoted(name)} is not defined", hint)
-        return self._variable(name)
+        return self._value_for(entry, name)
 
     def _call(self, entry: Entry, words: list[str]) -> str:
         from tuneprof.profile.functions import FUNCTIONS, AssertionFailedError

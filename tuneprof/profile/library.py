@@ -47,6 +47,7 @@ class Layers(NamedTuple):
     outputs: dict[str, str]
     private: bool = False  # some of it is not for every user to read
     attached: dict[str, tuple[str, bool]] = {}  # files that lines name: the text, and if private
+    public_variables: list[str] = []  # those that every user may see, although it is private
 
 
 def is_name(word: str) -> bool:
@@ -126,7 +127,7 @@ class DiskLibrary(Library):
 
     def names(self) -> list[str]:
         listed = set()
-        for folder in self.folders:
+        for folder in filter(self._may_list, self.folders):
             listed |= set(
                 os.listdir(BUILT_IN_FOLDER) if folder == BUILT_IN else self.host.names_in(folder)
             )
@@ -137,6 +138,9 @@ class DiskLibrary(Library):
                 _is_there(path) for folder in self.folders for path in self._places(folder, name)
             )
         )
+
+    def _may_list(self, folder: str) -> bool:
+        return self.opens_private or folder == BUILT_IN or self.host.is_public(folder)
 
     def text(self, path: str) -> str | None:
         if path in self._kept.texts:

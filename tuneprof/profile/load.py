@@ -60,6 +60,7 @@ def load(
         variables=values,
         sections=tuple(sorted(sections, key=lambda section: section.priority)),
         library=library,
+        uses=expander.lines_using(given),
     )
 
 

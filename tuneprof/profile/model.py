@@ -45,6 +45,7 @@ class Profile(NamedTuple):
     sections: tuple[Section, ...]
     library: Library  # where its text came from; once its wants are known, `layers` is whole
     faults: tuple[Problem, ...] = ()  # of stored layers, which fail only the lines that they reach
+    uses: Mapping[Source, frozenset[str]] = {}  # by line: the `--var` variables that it rests on
 
 
 class Findings:

@@ -60,10 +60,13 @@ def require_writable(path: str, may_replace: bool = False) -> None:
         raise UsageError(f"cannot write {path}: {folder} is not a folder that you may write in")
 
 
-def save(path: str, text: str) -> str:
+def save(path: str, text: str, private: bool = False) -> str:
+    """It is no more open than the umask, or the file that it replaces, allows."""
     path = os.path.realpath(path)
+    os.umask(umask := os.umask(0o077))
+    mode = (0o600 if private else 0o644) & ~umask
     try:
-        files.replace(path, text)
+        files.replace(path, text, mode & os.stat(path).st_mode if os.path.exists(path) else mode)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {reason_of(error)}") from error
     return path

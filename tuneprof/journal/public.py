@@ -1,0 +1,58 @@
+"""The state as other users may see it. Pure."""
+
+from __future__ import annotations
+
+from tuneprof.journal.state import LeftOut, Override, State
+from tuneprof.profile.library import Layers
+
+WITHHELD_REASON = "only root can see why"
+
+
+def command_of(text: str) -> str:
+    """A `set` command's text holds its value."""
+    return text.partition("=")[0]
+
+
+def for_everyone(state: State) -> State:
+    """Without what an ordinary user could not read for themselves, and without free text."""
+    layers = state.layers
+    if layers and layers.private:
+        variables = {name: layers.variables[name] for name in layers.public_variables}
+        layers = Layers(layers.names, variables, {}, {}, {}, private=True)
+    overrides = {
+        id: _without_reason(override)
+        for id, override in state.overrides.items()
+        if not override.private
+    }
+    records = {id: record for id, record in state.records.items() if not record.private}
+    withheld = layers is not state.layers or len(overrides) < len(state.overrides)
+    left_out = {id: _screened(entry, withheld) for id, entry in state.left_out.items()}
+    # A reason can quote a value or a program's output, so it is shown only if known to be harmless.
+    failures = {
+        id: failure._replace(reason=left_out[id].reason if id in left_out else WITHHELD_REASON)
+        for id, failure in state.failures.items()
+    }
+    unfinished = state.unfinished
+    return state._replace(
+        layers=layers,
+        overrides=overrides,
+        records=records,
+        failures=failures,
+        unfinished=unfinished and unfinished._replace(command=command_of(unfinished.command)),
+        withheld=withheld,
+        forced={} if withheld else state.forced,
+        left_out=left_out,
+        held={id: value for id, value in state.held.items() if id in overrides},
+        reason=None,
+    )
+
+
+def _without_reason(override: Override) -> Override:
+    earlier = override.earlier
+    return override._replace(reason=None, earlier=earlier and earlier._replace(reason=None))
+
+
+def _screened(entry: LeftOut, withheld: bool) -> LeftOut:
+    if withheld or entry.private:
+        return entry._replace(goal=None, reason=WITHHELD_REASON, instead=None)
+    return entry._replace(reason=WITHHELD_REASON) if entry.extent == "check" else entry
