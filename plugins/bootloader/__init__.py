@@ -17,11 +17,12 @@ from tuneprof.plugin import (
     Plugin,
     Section,
     Unsupported,
+    boot_arguments,
 )
 from tuneprof.plugins.bootloader import entries, loaders
 from tuneprof.plugins.bootloader.guards import RULE, size_of
-from tuneprof.plugins.bootloader.knob import Arguments
-from tuneprof.plugins.bootloader.words import joined
+from tuneprof.plugins.bootloader.knob import Arguments, ArgumentsByHand
+from tuneprof.plugins.bootloader.words import checked, joined
 
 _MENU_MARKS = "blscfg|configfile|### BEGIN"
 
@@ -40,7 +41,13 @@ class BootloaderPlugin(Plugin):
             "with `-` removes arguments that earlier keys added",
         ),
     )
-    selectors = (Option("skip_grub_config", BOOLEAN, "True leaves the boot loader alone"),)
+    selectors = (
+        Option(
+            "skip_grub_config",
+            BOOLEAN,
+            "True leaves the boot loader alone, and only checks that the kernel has the arguments",
+        ),
+    )
     guarded = {"cmdline*": RULE}
     left_out = {
         "initrd_*": "initrd overlays are left out",
@@ -49,15 +56,16 @@ class BootloaderPlugin(Plugin):
 
     def wants(self, section: Section, out: Collector) -> None:
         skip = section.entries.get("skip_grub_config")
-        if skip and out.parsed(skip, BOOLEAN) == "1":
-            out.missing(Arguments.id, skip, Unsupported("skip_grub_config is set"))
-            return
-        earlier = next((want for want in out.wants if want.knob.id == Arguments.id), None)
+        is_by_hand = bool(skip and out.parsed(skip, BOOLEAN) == "1")
+        id = ArgumentsByHand.id if is_by_hand else Arguments.id
+        earlier = next((want for want in out.wants if want.knob.id == id), None)
         words = earlier.goal.value.split() if earlier and earlier.goal else []
         used: list[Entry] = []
         for _, entry in self.settings(section):
             try:
-                words = words if entry.unknown else joined(words, entry.value)
+                if not entry.unknown:
+                    longer = joined(words, entry.value)
+                    words = longer if is_by_hand else checked(longer)
                 used.append(entry)
                 self._check_page_sizes(entry, out)
             except BadValueError as error:
@@ -68,7 +76,10 @@ class BootloaderPlugin(Plugin):
         if used and (words or is_unknown):
             last = max(used, key=lambda entry: (entry.layer, entry.source.line))
             entry = last._replace(value=" ".join(words), shadowed=(), unknown=is_unknown)
-            out.want(Arguments(self.host, all(each.lenient for each in used)), entry)
+            if is_by_hand:
+                out.want(ArgumentsByHand(self.host, words), entry)
+            else:
+                out.want(Arguments(self.host, all(line.lenient for line in used)), entry)
 
     def _check_page_sizes(self, entry: Entry, out: Collector) -> None:
         asked = re.findall(r"hugepagesz=(\S+)", entry.value) if entry.value[:1] != "-" else ()
@@ -89,9 +100,9 @@ class BootloaderPlugin(Plugin):
         return [Arguments(self.host)]
 
     def snapshot(self, copier: Copier) -> None:
-        copier.copy(loaders.GRUB_DROP_IN, loaders.GRUB_DEFAULTS, "/boot/grub", loaders.ZIPL_CONFIG)
+        copier.copy(loaders.GRUB_DROP_INS, loaders.GRUB_DEFAULTS, "/boot/grub", loaders.ZIPL_CONFIG)
         copier.copy(entries.KERNEL_CMDLINE, loaders.GRUB_ENVIRONMENT, loaders.HOOK)
-        copier.copy(loaders.OSTREE, loaders.LOADER_NAME)
+        copier.copy(loaders.OSTREE, loaders.LOADER_NAME, boot_arguments.WRITTEN)
         for folder in filter(self.host.exists, entries.FOLDERS):
             copier.copy(f"{folder}/*.conf", *entries.NAMES, "/lib/modules/*")
         copier.copy_one(loaders.UPDATE_GRUB, keep=lambda text: "")

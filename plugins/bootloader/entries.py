@@ -7,7 +7,7 @@ import posixpath
 import re
 
 from tuneprof.plugin import Host
-from tuneprof.plugins.bootloader.files import options_of
+from tuneprof.plugins.bootloader.lines import options_of
 
 FOLDERS = ("/boot/loader/entries", "/boot/efi/loader/entries", "/efi/loader/entries")
 KERNEL_CMDLINE = "/etc/kernel/cmdline"

@@ -1,6 +1,7 @@
 """How tuneprof's words go into, and come out of, each kind of boot loader file.
 
 Each function gives the text with these words as tuneprof's part, and every other byte as it was.
+`written` holds the values that tuneprof has written before, by which it knows its own words.
 """
 
 from __future__ import annotations
@@ -8,27 +9,29 @@ from __future__ import annotations
 import errno
 import re
 import shlex
+from collections.abc import Sequence
 
 from tuneprof.plugin import daemon_link
-from tuneprof.plugin.boot_arguments import BEGIN, BLOCK, END
+from tuneprof.plugin.boot_arguments import BEGIN, END, has_marker, without_own
 from tuneprof.plugin.dropin import HEADER
+from tuneprof.plugins.bootloader.lines import KERNELOPTS, OPTIONS, PLAIN, zipl_parameters
 
-_GRUB_LINE = 'GRUB_CMDLINE_LINUX_DEFAULT="$GRUB_CMDLINE_LINUX_DEFAULT{}"'
+HOOK_MODULE = "tuneprof.commands.kernel_hook"
+# Some versions of grubby overwrite every line that starts with GRUB_CMDLINE_LINUX.
+_GRUB_LINE = 'export GRUB_CMDLINE_LINUX_DEFAULT="$GRUB_CMDLINE_LINUX_DEFAULT{}"'
 _ENTRY_LINE = "options{}"
-_OPTIONS = r"^[ \t]*options\b[^\r\n]*"
 # Up to the closing quote of a whole assignment on one line.
 _GRUB_VALUE = r"""^[ \t]*(?:export +)?GRUB_CMDLINE_LINUX_DEFAULT=(["'])[^"'\\\n]*(?=\1\s*$)"""
-_ZIPL_VALUE = r"""^[ \t]*parameters[ \t]*=[ \t]*(?:"[^"\n]*|'[^'\n]*|[^\r\n]*)"""
 
 
-def _block(words: str) -> str:
+def block(words: str) -> str:
     return f" {BEGIN} {words} {END}" if words else ""
 
 
 def _inserted(text: str, line: re.Match[str], words: str) -> str:
     for_init = re.search(r"[ \t]--(?!\S)", line[0])  # the kernel reads no further
     at = line.start() + for_init.start() if for_init else line.end()
-    return text[:at] + _block(words) + text[at:]
+    return text[:at] + block(words) + text[at:]
 
 
 def _last(pattern: str, text: str) -> re.Match[str] | None:
@@ -38,46 +41,50 @@ def _last(pattern: str, text: str) -> re.Match[str] | None:
 def _with_line(text: str, line: str, words: str) -> str:
     if not words:
         return text
-    line = line.format(_block(words))
+    line = line.format(block(words))
     return f"{text}{line}\n" if text[-1:] in "\n" else f"{text}\n{line}"
 
 
-def _without(text: str, line: str) -> str:
-    own = BLOCK.join(map(re.escape, line.split("{}")))
-    return re.sub(BLOCK, "", re.sub(rf"^{own}\n|\n{own}\Z", "", text, flags=re.MULTILINE))
+def _without(text: str, line: str, written: Sequence[str]) -> str:
+    """A line that tuneprof added goes too, unless someone else has put words in it."""
+    bare = line.format("").removeprefix("export ")
+
+    def cleared(old: re.Match[str]) -> str:
+        rest = without_own(old[0], written)
+        return "" if has_marker(old[0]) and rest.strip().removeprefix("export ") == bare else rest
+
+    # Where the file does not end with a newline, tuneprof's line has brought the one before it.
+    return re.sub(r".*\n" if text.endswith("\n") else r"\n?.*", cleared, text)
 
 
-def plain(text: str, words: str) -> str:
-    text = re.sub(BLOCK, "", text)
-    if line := _last(r"^[ \t]*[^#\s][^\r\n]*", text):
+def plain(text: str, words: str, written: Sequence[str]) -> str:
+    text = without_own(text, written)
+    if line := _last(PLAIN, text):
         return _inserted(text, line, words)
     if words and text.strip():
         raise OSError(errno.EINVAL, "it has no command line to add to")
-    return _block(words) + text
+    return block(words) + text
 
 
-def entry(text: str, words: str) -> str:
-    text = _without(text, _ENTRY_LINE)
-    line = _last(_OPTIONS, text)
+def entry(text: str, words: str, written: Sequence[str]) -> str:
+    text = _without(text, _ENTRY_LINE, written)
+    line = _last(OPTIONS, text)
     return _inserted(text, line, words) if line else _with_line(text, _ENTRY_LINE, words)
 
 
-def cleared_entry(text: str, words: str) -> str:
+def cleared_entry(text: str, words: str, written: Sequence[str]) -> str:
     """For an entry that must not hold them."""
-    return entry(text, "")
+    return entry(text, "", written)
 
 
-def options_of(entry: str) -> str:
-    return " ".join(re.findall(_OPTIONS, entry, re.MULTILINE))
+def grub_drop_in(text: str, words: str, written: Sequence[str]) -> str | None:
+    text = _with_line(_without(text or HEADER, _GRUB_LINE, written), _GRUB_LINE, words)
+    return text if text.removeprefix(HEADER).strip() else None
 
 
-def grub_drop_in(text: str, words: str) -> str | None:
-    return _with_line(HEADER, _GRUB_LINE, words) if words else None
-
-
-def grub_defaults(text: str, words: str) -> str:
+def grub_defaults(text: str, words: str, written: Sequence[str]) -> str:
     """Within the existing assignment if that is plain, since YaST reads the file too."""
-    text = _without(text, _GRUB_LINE)
+    text = _without(text, _GRUB_LINE, written)
     last, value = _last(r"^[^#\n]*GRUB_CMDLINE_LINUX_DEFAULT\+?=", text), _last(_GRUB_VALUE, text)
     # With a variable in it, it could pass for our own line.
     if last and value and last.start() == value.start() and "$" not in value[0]:
@@ -85,14 +92,15 @@ def grub_defaults(text: str, words: str) -> str:
     return _with_line(text, _GRUB_LINE, words)
 
 
-def kernelopts(text: str) -> re.Match[str] | None:
-    return _last(r"^kernelopts=.*", text)
+def cleared_grub_defaults(text: str, words: str, written: Sequence[str]) -> str:
+    """For a copy that someone has made of /proc/cmdline, where a drop-in holds the words."""
+    return grub_defaults(text, "", written)
 
 
-def grub_environment(text: str, words: str) -> str:
+def grub_environment(text: str, words: str, written: Sequence[str]) -> str:
     """The file keeps its size, since GRUB writes to it in place. It is padded with #."""
-    variables = re.sub(BLOCK, "", text).rstrip("#")
-    if line := kernelopts(variables):
+    variables = without_own(text, written).rstrip("#")
+    if line := _last(KERNELOPTS, variables):
         variables = _inserted(variables, line, words)
     padding = _size(text) - _size(variables)
     if padding < 0:
@@ -104,18 +112,16 @@ def _size(text: str) -> int:
     return len(text.encode(errors="surrogateescape"))
 
 
-def zipl(text: str, words: str) -> str:
-    def edited(section: str) -> str:
-        line = _last(_ZIPL_VALUE, section)
-        is_rescue = re.match(r"\s*\[.*(rescue|dump)", section)
-        return _inserted(section, line, words) if line and not is_rescue else section
-
-    return "".join(map(edited, re.split(r"(?m)^(?=[ \t]*[\[:])", re.sub(BLOCK, "", text))))
+def zipl(text: str, words: str, written: Sequence[str]) -> str:
+    text = without_own(text, written)
+    for line in reversed(zipl_parameters(text)):
+        text = _inserted(text, line, words)
+    return text
 
 
 def hook_text(python: list[str]) -> str:
     """A failure here must not fail the kernel's installation."""
-    command = shlex.join([*python, "-m", "tuneprof.commands.kernel_hook"])
+    command = shlex.join([*python, "-m", HOOK_MODULE])
     return (
         "#!/bin/sh\n# Written by tuneprof. It gives a new kernel's entry the boot arguments.\n"
         f'[ "$1" != add ] || {command} ||\n'
@@ -123,5 +129,5 @@ def hook_text(python: list[str]) -> str:
     )
 
 
-def hook(text: str, words: str) -> str | None:
+def hook(text: str, words: str, written: Sequence[str]) -> str | None:
     return hook_text(daemon_link.PYTHON) if words else None

@@ -4,52 +4,106 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from tuneprof.plugin import (
+    UNSET,
     BadValueError,
+    Guard,
     Harm,
     Host,
     Knob,
-    boot_arguments,
     cpulist,
     knob_by_id,
     units,
     values_of,
 )
+from tuneprof.plugins.bootloader.files import block
+from tuneprof.plugins.bootloader.loaders import lines_of_others
+from tuneprof.plugins.bootloader.words import for_kernel, name_of
+from tuneprof.plugins.unit.files import VITAL
 
 RULE = (
     "Huge pages or `mem=` that leave under both 512 MiB and half of RAM; `isolcpus=` or "
-    "`systemd.cpu_affinity=` that leave no CPU; any `root=`, `init=` or `systemd.unit=`; "
+    "`systemd.cpu_affinity=` that leave no CPU; words that boot something else, such as `root=`, "
+    "`init=` and `systemd.unit=`, or that stop at a shell, such as `single`, `emergency` and "
+    "`rd.break`; more than the kernel keeps, with the host's own words; "
     "a `sysctl.KEY=VALUE` that the key's own guard refuses"
 )
 _LEAST_MEMORY = 512 << 20
+# What each pattern, for a word with underscores in its name, would do.
+_RUINOUS = {
+    r"(root|rootfstype|nfsroot|boot|init|rdinit|(rd\.)?systemd\.unit|systemd\.run)=.*": (
+        "boot something else than this system"
+    ),
+    r"single|[Ss1]|_[sb]|(rd\.)?(emergency|rescue)|(rd\.)?(systemd\.)?break(=.*)?"
+    r"|systemd\.confirm_spawn(=(1|y|yes|true|on|/.*))?": (
+        "stop the boot at the console, before the network is up"
+    ),
+    r"noinitrd|nomodule|rd\.(lvm|luks|md)=(0|no|off)|memmap=exactmap": (
+        "keep the kernel from finding its memory or its root filesystem"
+    ),
+    rf"systemd\.mask=({VITAL}|(sysinit|basic|multi-user|default)\.target)": (
+        "leave nobody a way to log in"
+    ),
+}
+# COMMAND_LINE_SIZE, which counts the final zero, by how the name of the architecture starts.
+_LINE_SIZES = {"armv": 1024, "riscv": 1024, "s390": 4096, "loongarch": 4096}
+_USUAL_LINE_SIZE = 2048
 
 
 def size_of(text: str) -> int | None:
-    """As the kernel's memparse() reads it."""
-    parsed = re.fullmatch(r"([0-9]{1,20})([KMGT]?)B?", text.upper())
-    return int(parsed[1]) << 10 * " KMGT".index(parsed[2] or " ") if parsed else None
+    """As the kernel's memparse() reads it: in any of C's bases, and up to the unit's letter."""
+    parsed = re.match(
+        r"(?:0X([0-9A-F]{1,20})|(0[0-7]{0,24})|([0-9]{1,20}))([KMGTPE]?)", text.upper()
+    )
+    if not parsed:
+        return None
+    number = int(parsed[1], 16) if parsed[1] else int(parsed[2], 8) if parsed[2] else int(parsed[3])
+    return number << 10 * " KMGTPE".index(parsed[4] or " ")
 
 
-def harm_of(host: Host, arguments: str) -> Harm | None:
-    return next(_harms(host, _pairs(arguments)), None)
+def guards_of(host: Host, knob: Knob) -> Iterator[Guard]:
+    """One for each kind of harm, so that less of one kind does not excuse another."""
+
+    def guard(harms: Callable[[Host, str], Iterator[Harm]]) -> Guard:
+        def judge(values: Sequence[str]) -> Harm | None:
+            all_harms = () if values[0] == UNSET else harms(host, values[0])
+            return max(all_harms, key=lambda harm: harm.excess, default=None)
+
+        return Guard(harms.__name__, [knob], judge)
+
+    return map(guard, (_ruinous_words, _sysctl_harms, _lack_of_memory, _excess_length))
 
 
 def _pairs(arguments: str) -> list[tuple[str, str]]:
-    return [(word.partition("=")[0], word.partition("=")[2]) for word in arguments.split()]
+    return [(name_of(word), word.partition("=")[2]) for word in for_kernel(arguments)]
 
 
-def _harms(host: Host, pairs: Sequence[tuple[str, str]]) -> Iterator[Harm]:
-    for name, value in pairs:
-        if name in ("root", "init", "rdinit", "systemd.unit"):
-            yield Harm(f"{name}= would boot something else than this system")
-        elif name in ("isolcpus", "systemd.cpu_affinity") and not _cpus_left(host, name, value):
-            yield Harm(f"{name}= would leave the system no CPU")
-    sysctls = {n[7:].replace("/", "."): value for n, value in pairs if n.startswith("sysctl.")}
-    yield from _sysctl_harms(host, sysctls)
-    if any(name == "mem" or "hugepages" in name for name, _ in pairs):
-        yield from _memory_harms(host, [*_pairs(boot_arguments.of_others(host)), *pairs])
+def _ruinous_words(host: Host, arguments: str) -> Iterator[Harm]:
+    for word in arguments.split():
+        name, (spelled, equals, value) = name_of(word), word.partition("=")
+        for pattern, what in _RUINOUS.items():
+            if re.fullmatch(pattern, name + equals + value):
+                yield Harm(f"{word} would {what}")
+        if name in ("isolcpus", "systemd.cpu_affinity") and not _cpus_left(host, name, value):
+            yield Harm(f"{spelled}= would leave the system no CPU")
+
+
+def _excess_length(host: Host, arguments: str) -> Iterator[Harm]:
+    sizes = (size for start, size in _LINE_SIZES.items() if host.uname[4].startswith(start))
+    limit = next(sizes, _USUAL_LINE_SIZE) - 1
+    length = max(len(line + block(arguments)) for line in host.once(lines_of_others))
+    if length > limit:
+        what = f"the command line would have {length:,} characters, and the kernel keeps {limit:,}"
+        yield Harm(what, "the host's own words count too", length - limit)
+
+
+def _lack_of_memory(host: Host, arguments: str) -> Iterator[Harm]:
+    pairs = _pairs(arguments)
+    if any(name in ("mem", "memmap") or "hugepages" in name for name, _ in pairs):
+        for line in host.once(lines_of_others):
+            yield from _memory_harms(host, [*_pairs(line), *pairs])
 
 
 def _memory_harms(host: Host, pairs: Sequence[tuple[str, str]]) -> Iterator[Harm]:
@@ -68,7 +122,7 @@ def _memory_harms(host: Host, pairs: Sequence[tuple[str, str]]) -> Iterator[Harm
             pools[page] = max(count, pools.get(page, 0))
         elif re.fullmatch(r"sysctl\.vm[./]nr_hugepages", name):
             pools[default] = count
-        elif name == "mem":
+        elif name == "mem" or (name == "memmap" and value.isalnum()):  # with no address, it is mem=
             usable = min(usable, size_of(value) or usable)
     left = usable - sum(size * count for size, count in pools.items())
     if left < min(_LEAST_MEMORY, total // 2):
@@ -88,7 +142,9 @@ def _cpus_left(host: Host, name: str, value: str) -> bool:
     return not (cpus and present) or bool(present - cpus if name == "isolcpus" else present & cpus)
 
 
-def _sysctl_harms(host: Host, sysctls: Mapping[str, str]) -> Iterator[Harm]:
+def _sysctl_harms(host: Host, arguments: str) -> Iterator[Harm]:
+    pairs = _pairs(arguments)
+    sysctls = {n[7:].replace("/", "."): value for n, value in pairs if n.startswith("sysctl.")}
     asked: dict[str, tuple[Knob, str]] = {}
     for key, value in sysctls.items():
         with contextlib.suppress(BadValueError):  # the kernel ignores it too

@@ -1,30 +1,62 @@
-"""The one knob of [bootloader]."""
+"""The knobs of [bootloader]."""
 
 from __future__ import annotations
 
 import errno
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from tuneprof.plugin import UNSET, BadValueError, Guard, Host, Kind, Knob, Objection, units
-from tuneprof.plugin.boot_arguments import own_words
+from tuneprof.plugin.boot_arguments import KNOB_ID, WRITTEN, has_marker, known_values, own_words
 from tuneprof.plugin.dropin import change_files, text_of
 from tuneprof.plugins.bootloader import loaders
 from tuneprof.plugins.bootloader.entries import KERNEL_CMDLINE
-from tuneprof.plugins.bootloader.guards import harm_of
-from tuneprof.plugins.bootloader.words import in_force, joined
+from tuneprof.plugins.bootloader.files import block
+from tuneprof.plugins.bootloader.guards import guards_of
+from tuneprof.plugins.bootloader.words import checked, for_kernel, in_force, in_force_anywhere
 
+_REMEMBERED = 20  # values, so that the words in a file from a backup are still known
 _BOOT_MAP = "/boot/bootmap"  # zipl's output, which holds each entry's command line
 
 
 class _Words(Kind):
     def parse(self, text: str, memory: units.Memory) -> str:
-        return " ".join(joined([], "+" + text))
+        return " ".join(checked(text.split()))
+
+
+def _gives(line: str, words: list[str], written: Sequence[str]) -> bool:
+    """Would a kernel with this command line have these words in force, as tuneprof's part?"""
+    is_whole = block(" ".join(words)).strip() in line and own_words(line, written) == words
+    return is_whole and in_force(words, for_kernel(line)) == words
+
+
+def _has_entry(menu: str, words: list[str], written: Sequence[str]) -> bool:
+    marked = filter(has_marker, re.split(r"[\n\0]", menu))
+    return any(_gives(line, words, written) for line in marked)
+
+
+class ArgumentsByHand(Knob):
+    """With `skip_grub_config`. Nothing is written, so its value is what the layers ask for."""
+
+    id, name = "bootloader:by_hand", KNOB_ID
+    help = "Arguments that someone else adds to the kernel's command line"
+    lag = "skip_grub_config is set, so add them to the boot loader yourself, and reboot"
+    is_check = True
+
+    def __init__(self, host: Host, words: Sequence[str]) -> None:
+        self.host, self.words = host, words
+
+    def read(self) -> str:
+        return " ".join(self.words)
+
+    def effective(self) -> str:
+        booted = for_kernel(self.host.read_or("/proc/cmdline"))
+        return " ".join(in_force_anywhere(self.words, booted))
 
 
 class Arguments(Knob):
     kind = _Words()
-    id = name = "bootloader:cmdline"
+    id = name = KNOB_ID
     help = "Arguments added to the kernel's command line"
     persistent = True
 
@@ -32,28 +64,48 @@ class Arguments(Knob):
         self.host = host
         self.is_lenient = is_lenient
 
-    def _words_in(self, path: str) -> str:
-        return " ".join(own_words(text_of(self.host, path) or ""))
-
-    def _for_next_boot(self, loader: loaders.Loader) -> dict[str, str]:
-        """The words in each file that the next boot depends on."""
+    def _menus(self, loader: loaders.Loader) -> list[str]:
+        """The files that the boot loader's programs make of the others."""
         host = self.host
-        paths = [place.path for place in loader.places if place.is_needed]
-        if host.runs_programs:
-            paths += (p for p in loader.menus if host.is_privileged or (host.mode(p) or 0) & 0o004)
-            if loader.has_zipl and "root=" in host.read_or(_BOOT_MAP):
-                paths.append(_BOOT_MAP)
-        return {path: self._words_in(path) for path in paths}
+        if not host.runs_programs:
+            return []
+        paths = [p for p in loader.menus if host.is_privileged or (host.mode(p) or 0) & 0o004]
+        if loader.has_zipl and "root=" in host.read_or(_BOOT_MAP):
+            paths.append(_BOOT_MAP)
+        return paths
+
+    def _marked_texts(self, loader: loaders.Loader) -> list[str]:
+        paths = [*(place.path for place in loader.places), *self._menus(loader)]
+        return list(filter(has_marker, (text_of(self.host, path) or "" for path in paths)))
 
     def read(self) -> str:
+        """What was last written, while any trace of it is left: an undo then takes the rest."""
         loader = loaders.find(self.host)
-        others = (self._words_in(place.path) for place in loader.places if not place.is_needed)
-        return next(filter(None, [*self._for_next_boot(loader).values(), *others]), UNSET)
+        texts = self._marked_texts(loader)
+        has_hook = any(place.path == loaders.HOOK for place in loader.places)
+        if not (texts or (has_hook and self.host.exists(loaders.HOOK))):
+            return UNSET
+        written = known_values(self.host)
+        in_files = (" ".join(own_words(text, written)) for text in texts)
+        return next(filter(None, [*written[-1:], *in_files]), UNSET)
 
     def _lacking(self) -> list[str]:
-        written = self.read()
-        found = self._for_next_boot(loaders.find(self.host))
-        return [path for path, words in found.items() if (words or UNSET) != written]
+        """The files through which a later boot would not get the words."""
+        host, value = self.host, self.read()
+        if value == UNSET:
+            return []
+        loader, words, written = loaders.find(host), value.split(), known_values(host)
+        lacking = []
+        for path, _, command_lines in loader.places:
+            lines = command_lines(text_of(host, path) or "") if command_lines else ()
+            if not all(_gives(line, words, written) for line in lines):
+                lacking.append(path)
+        for path in self._menus(loader):
+            if not _has_entry(text_of(host, path) or "", words, written):
+                lacking.append(path)
+        if loader.needs_hook and not loaders.is_hook_usable(host):
+            lacking.append(loaders.HOOK)
+        return lacking
 
     @property
     def lag(self) -> str:  # type: ignore[override]
@@ -64,14 +116,14 @@ class Arguments(Knob):
         written = self.read()
         if written == UNSET:
             return None
-        booted = self.host.read_or("/proc/cmdline").split() if self.lag else []
+        booted = for_kernel(self.host.read_or("/proc/cmdline")) if self.lag else []
         return " ".join(in_force(written.split(), booted))
 
     def drift_note(self) -> str:
         if problem := loaders.find(self.host).problem:
             return problem
         lacking = self._lacking()
-        return f"the next boot would lack them: see {', '.join(lacking)}" if lacking else ""
+        return f"a later boot would lack them: see {', '.join(lacking)}" if lacking else ""
 
     def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
         problem = loaders.find(self.host).problem
@@ -81,13 +133,13 @@ class Arguments(Knob):
         return None
 
     def remark(self, after: str) -> str:
-        needed = [place.path for place in loaders.find(self.host).places if place.is_needed]
+        needed = [place.path for place in loaders.find(self.host).places if place.command_lines]
         if needed == [KERNEL_CMDLINE]:
             return f"only {KERNEL_CMDLINE} is there to change, so install the kernel again"
         return ""
 
     def guards(self) -> Iterable[Guard]:
-        yield Guard("boot", [self], lambda values: harm_of(self.host, values[0]))
+        return guards_of(self.host, self)
 
     def write(self, value: str) -> None:
         self._put(value, loaders.find(self.host))
@@ -102,28 +154,45 @@ class Arguments(Knob):
     def _edited(self, loader: loaders.Loader, value: str) -> dict[str, str | None]:
         words = "" if value == UNSET else value
         try:
-            joined([], "+" + words)  # an earlier release stored overrides unchecked
+            checked(words.split())  # an earlier release stored overrides unchecked
         except BadValueError as error:
             raise OSError(errno.EINVAL, error.message) from error
-        texts = {}
+        texts, written = {}, known_values(self.host)
         for place in loader.places:
             try:
-                texts[place.path] = place.edit(text_of(self.host, place.path) or "", words)
+                texts[place.path] = place.edit(text_of(self.host, place.path) or "", words, written)
             except OSError as error:
                 raise OSError(error.errno, f"{place.path}: {error.strerror}") from error
         return texts
 
+    def _remembering(self, words: str, loader: loaders.Loader) -> str:
+        """The text of the list of values, once it ends with this one."""
+        host = self.host
+        earlier = known_values(host) or [
+            " ".join(own_words(text))
+            for text in (host.read_or("/proc/cmdline"), *self._marked_texts(loader))
+        ]
+        kept = [value for value in dict.fromkeys(earlier) if value not in ("", words)]
+        return "".join(f"{value}\n" for value in [*kept[-_REMEMBERED:], words])
+
     def _put(self, value: str, loader: loaders.Loader) -> None:
         host, texts = self.host, self._edited(loader, value)
+        words = "" if value == UNSET else value
         hook = {loaders.HOOK: texts.pop(loaders.HOOK)} if loaders.HOOK in texts else {}
+
+        def write_files() -> None:
+            if hook and not loaders.is_hook_usable(host):
+                host.replace_file(loaders.HOOK, None)  # a rewrite would keep its mode
+            change_files(host, hook, lambda: change_files(host, texts, activate), mode=0o755)
 
         def activate() -> None:
             if loader.menus and host.runs_programs:
-                self._make_menu(loader, "" if value == UNSET else value)
+                self._make_menu(loader, words)
             if loader.has_zipl and host.runs_programs:
                 host.run(["zipl", "--noninteractive"], timeout=300, unconfined=True)
 
-        change_files(host, hook, lambda: change_files(host, texts, activate), mode=0o755)
+        # The list comes first, so that after a crash no file has words that it does not know.
+        change_files(host, {WRITTEN: self._remembering(words, loader)}, write_files)
 
     def _make_menu(self, loader: loaders.Loader, words: str) -> None:
         """Not through update-grub, which overwrites grub.cfg in place."""
@@ -133,12 +202,13 @@ class Arguments(Knob):
         language = re.search(r"^ *set lang=(\w+)$", host.read_or(loader.menus[0]), re.MULTILINE)
         locale = {"LANG": f"{language[1]}.UTF-8", "LC_ALL": ""} if language else None
         text = host.run([program], timeout=300, unconfined=True, variables=locale)
-        if own_words(text) != words.split():
-            raise OSError(errno.EINVAL, f"{program} did not put them in a boot entry")
-        checked = "/run/tuneprof/grub.cfg"
-        host.replace_file(checked, text)
+        if words and not _has_entry(text, words.split(), known_values(host)):
+            why = "did not put them in a boot entry, or put a word that overrules one after them"
+            raise OSError(errno.EINVAL, f"{program} {why}")
+        draft = "/run/tuneprof/grub.cfg"
+        host.replace_file(draft, text)
         try:
-            host.run([f"{loader.grub}-script-check", checked])
+            host.run([f"{loader.grub}-script-check", draft])
         finally:
-            host.replace_file(checked, None)
+            host.replace_file(draft, None)
         change_files(host, dict.fromkeys(loader.menus, text))

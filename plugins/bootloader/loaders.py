@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from tuneprof.plugin import Host, NamedTuple
-from tuneprof.plugin.boot_arguments import own_words
+from tuneprof.plugin.boot_arguments import (
+    WRITTEN,
+    has_marker,
+    known_values,
+    of_others,
+    own_words,
+    without_own,
+)
 from tuneprof.plugin.dropin import text_of
-from tuneprof.plugins.bootloader import entries, files
+from tuneprof.plugins.bootloader import entries, files, lines
 
+GRUB_DROP_INS = "/etc/default/grub.d/*.cfg"
 GRUB_DROP_IN = "/etc/default/grub.d/zz-tuneprof.cfg"
 GRUB_DEFAULTS = "/etc/default/grub"
 UPDATE_GRUB = "/usr/sbin/update-grub"  # only Debian's GRUB has it, and reads grub.d
@@ -23,8 +31,9 @@ LOADER_NAME = "/sys/firmware/efi/efivars/LoaderInfo-4a67b082-0a4c-41cf-b6c7-440b
 
 class Place(NamedTuple):
     path: str
-    edit: Callable[[str, str], str | None]  # given its text and the words
-    is_needed: bool = True  # without the words there, the next boot would lack them
+    edit: Callable[[str, str, Sequence[str]], str | None]  # one of `files`
+    # Only for a file without which a later boot would lack the words. One of `lines`.
+    command_lines: Callable[[str], list[str]] | None = None
 
 
 class Loader(NamedTuple):
@@ -32,6 +41,7 @@ class Loader(NamedTuple):
     grub: str = ""  # what the names of GRUB's programs start with, if its menu must be made
     menus: tuple[str, ...] = ()
     has_zipl: bool = False
+    needs_hook: bool = False
     problem: str = ""  # why no arguments can be added
 
 
@@ -44,22 +54,61 @@ def find(host: Host) -> Loader:
     loader = _grub(host, has_entries=bool(bootable))
     # In this order: RHEL remakes every entry if GRUB's defaults are newer than the command line.
     places = loader.places
-    places += [Place(path, files.plain) for path in filter(host.exists, [entries.KERNEL_CMDLINE])]
+    if host.exists(entries.KERNEL_CMDLINE):
+        places.append(Place(entries.KERNEL_CMDLINE, files.plain, lines.plain))
     places += _entry_places(host, texts, own)
     has_zipl = host.exists(ZIPL_CONFIG)
-    if has_zipl and own_words(files.zipl(host.read(ZIPL_CONFIG), "any")):
-        places.append(Place(ZIPL_CONFIG, files.zipl))
+    if has_zipl and lines.zipl(host.read(ZIPL_CONFIG)):
+        places.append(Place(ZIPL_CONFIG, files.zipl, lines.zipl))
     problem = ""
-    if not any(place.is_needed for place in places):
+    if host.link_target(HOOK) is not None:
+        if bootable:
+            problem = f"{HOOK} is a link, so no hook gives a new kernel the arguments"
+    elif own or host.exists(HOOK):
+        places.append(Place(HOOK, files.hook))
+    if not any(place.command_lines for place in places):
         problem = "no boot loader was found: tuneprof knows GRUB 2, systemd-boot and zipl"
     if not bootable and "systemd-boot" in host.read_or(LOADER_NAME).replace("\0", ""):
         problem = "systemd-boot starts a unified kernel image, which holds its own command line"
-    return loader._replace(has_zipl=has_zipl, problem=problem)
+    return loader._replace(has_zipl=has_zipl, needs_hook=bool(bootable), problem=problem)
+
+
+def is_hook_usable(host: Host) -> bool:
+    # A snapshot does not keep the bit, and kernel-install passes over a file without it.
+    can_run = (host.mode(HOOK) or 0) & 0o100 or not host.runs_programs
+    return bool(can_run) and files.HOOK_MODULE in host.read_or(HOOK)
+
+
+def lines_of_others(host: Host) -> list[str]:
+    """The command lines of this boot and of later ones, without tuneprof's part."""
+    booted = of_others(host)
+    kept = []
+    try:
+        for place in find(host).places:
+            paths = [place.path]
+            if place.path == GRUB_DROP_IN:
+                paths = [GRUB_DEFAULTS, *host.glob(GRUB_DROP_INS)]
+            if place.command_lines:
+                kept += place.command_lines("\n".join(map(host.read_or, paths)))
+    except OSError:  # only root may read the entries
+        return [booted]
+    # The boot loader adds these by itself.
+    added = re.findall(r"(?<!\S)((BOOT_IMAGE|initrd|root)=\S+)", booted)
+    written = known_values(host)
+    whole = (
+        [word for word, name in added if f"{name}=" not in line]
+        + without_own(line, written).split()
+        for line in kept
+    )
+    return list(dict.fromkeys([booted, *map(" ".join, whole)]))
 
 
 def _grub(host: Host, has_entries: bool) -> Loader:
     if host.exists(GRUB_DROP_IN) or (host.exists(UPDATE_GRUB) and host.exists("/boot/grub")):
-        return Loader([Place(GRUB_DROP_IN, files.grub_drop_in)], "grub", GRUB_CONFIGS[2:])
+        places = [Place(GRUB_DROP_IN, files.grub_drop_in, lines.grub_defaults)]
+        if has_marker(host.read_or(GRUB_DEFAULTS)):
+            places.append(Place(GRUB_DEFAULTS, files.cleared_grub_defaults))
+        return Loader(places, "grub", GRUB_CONFIGS[2:])
     if not host.exists(GRUB_DEFAULTS):
         return Loader([])
     entries.require_readable(host, "/boot/grub2")
@@ -70,11 +119,13 @@ def _grub(host: Host, has_entries: bool) -> Loader:
         reads_entries = switch[-1] == "true"
     else:
         reads_entries = all("blscfg" in host.read_or(menu, "blscfg") for menu in menus)
+    defaults = Place(GRUB_DEFAULTS, files.grub_defaults, lines.grub_defaults)
+    if not (menus or has_entries):
+        return Loader([defaults._replace(command_lines=None)])
     if not menus or (reads_entries and has_entries):
         # grub2-mkconfig would otherwise take the words out of the entries.
-        return Loader([Place(GRUB_DEFAULTS, files.grub_defaults, is_needed=False)])
-    grub = "grub" if menus == GRUB_CONFIGS[2:] else "grub2"
-    return Loader([Place(GRUB_DEFAULTS, files.grub_defaults)], grub, menus)
+        return Loader([defaults])
+    return Loader([defaults], "grub" if menus == GRUB_CONFIGS[2:] else "grub2", menus)
 
 
 def _only_leads_on(menu: str) -> bool:
@@ -84,22 +135,21 @@ def _only_leads_on(menu: str) -> bool:
 
 def _entry_places(host: Host, texts: dict[str, str], own: list[str]) -> Iterator[Place]:
     def is_indirect(path: str) -> bool:
-        return bool(re.search(r"\$\{?kernelopts\b", files.options_of(texts[path])))
+        return bool(re.search(r"\$\{?kernelopts\b", lines.options_of(texts[path])))
 
     environment = text_of(host, GRUB_ENVIRONMENT) if any(map(is_indirect, own)) else ""
-    has_variable = bool(files.kernelopts(environment or ""))
+    has_variable = bool(lines.grub_environment(environment or ""))
     if has_variable:
-        yield Place(GRUB_ENVIRONMENT, files.grub_environment)
+        yield Place(GRUB_ENVIRONMENT, files.grub_environment, lines.grub_environment)
     for path in own:
         # A rescue entry stays untuned, as GRUB's recovery entry does.
         if entries.is_rescue(path) or (has_variable and is_indirect(path)):
-            yield Place(path, files.cleared_entry, is_needed=False)
+            yield Place(path, files.cleared_entry)
         else:
-            yield Place(path, files.entry)
-    if not host.exists(HOOK):  # version 0.1 wrote no hook, and edited other people's entries
+            yield Place(path, files.entry, lines.entry)
+    # Version 0.1 wrote neither file, and edited other people's entries.
+    if not (host.exists(HOOK) or host.exists(WRITTEN)):
         written = [own_words(texts[path]) for path in own]
         for path, text in texts.items():
             if path not in own and own_words(text) and own_words(text) in written:
-                yield Place(path, files.cleared_entry, is_needed=False)
-    if own or host.exists(HOOK):
-        yield Place(HOOK, files.hook, is_needed=False)
+                yield Place(path, files.cleared_entry)

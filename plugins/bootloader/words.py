@@ -8,23 +8,48 @@ from collections.abc import Sequence
 from tuneprof.plugin import BadValueError, quoted
 
 # Nothing that a shell or GRUB's own language would interpret.
-_WORD = r"(?!tuneprof\.(begin|end)|--$)[A-Za-z0-9_.,:=+/@%^!-]+"
+_WORD = r"(?!.*tuneprof\.(begin|end)|--$)[A-Za-z0-9_.,:=+/@%^!-]+"
 _POOL_WORDS = ("hugepagesz=", "default_hugepagesz=", "hugepages=")
 _LONGEST = 1500  # the kernel keeps 2,048 bytes in all
+# Of these the last one counts, while others, such as console= and rd.lvm.lv=, add up.
+_SINGLE = (
+    r"(?!rd\.|systemd\.|modprobe\.)\w+\..+|transparent_hugepage|numa_balancing|mitigations"
+    r"|nohz|nohz_full|rcu_nocbs|irqaffinity|skew_tick|preempt|clocksource|audit|selinux|psi"
+)
 
 
 def joined(words: Sequence[str], value: str) -> list[str]:
     """`words`, after one more `cmdline` key."""
     new = (value[1:] if value[:1] in "+-\\" else value).split()
-    if value.startswith("-"):
-        return [word for word in words if word not in new]
-    for word in new:
+    return [word for word in words if word not in new] if value[:1] == "-" else [*words, *new]
+
+
+def checked(words: list[str]) -> list[str]:
+    """Raises BadValueError for what cannot go into a boot loader's files."""
+    for word in words:
         if not re.fullmatch(_WORD, word):
             hint = "use letters, digits and _.,:=+/@%^!-"
             raise BadValueError(f"{quoted(word)} is not safe in a boot loader's files", hint)
-    if len(" ".join([*words, *new])) > _LONGEST:
+    if len(" ".join(words)) > _LONGEST:
         raise BadValueError(f"the arguments are over the limit of {_LONGEST:,} characters")
-    return [*words, *new]
+    return words
+
+
+def name_of(word: str) -> str:
+    """To the kernel, a dash in a name is an underscore."""
+    return word.partition("=")[0].replace("-", "_")
+
+
+def for_kernel(line: str) -> list[str]:
+    """Those after `--` are for init."""
+    words = line.split()
+    return words[: words.index("--")] if "--" in words else words
+
+
+def _overruled(words: Sequence[str], booted: Sequence[str]) -> set[str]:
+    """The names whose last value on the command line is not the last one among the words."""
+    ours, last = ({name_of(w): w.partition("=")[2] for w in line} for line in (words, booted))
+    return {name for name in ours if last.get(name) != ours[name] and re.fullmatch(_SINGLE, name)}
 
 
 def in_force(words: Sequence[str], booted: Sequence[str]) -> list[str]:
@@ -32,9 +57,21 @@ def in_force(words: Sequence[str], booted: Sequence[str]) -> list[str]:
     ours, theirs = ([w for w in each if w.startswith(_POOL_WORDS)] for each in (words, booted))
     # A count belongs to the size before it, so no other word of the kind may come between.
     is_paired = f" {' '.join(ours)} " in f" {' '.join(theirs)} "
-    found, at = [], 0
+    overruled = _overruled(words, booted)
+    given, at = [], 0
     for word in words:
         if word in booted[at:] and (is_paired or word not in ours):
-            found.append(word)
+            given.append(word)
             at = booted.index(word, at) + 1
-    return found
+    return [word for word in given if name_of(word) not in overruled]
+
+
+def in_force_anywhere(words: Sequence[str], booted: Sequence[str]) -> list[str]:
+    """The same, but the order counts only among the words that bear on each other."""
+    families: dict[str, list[str]] = {}
+    for word in words:
+        families.setdefault("" if word.startswith(_POOL_WORDS) else name_of(word), []).append(word)
+    lacking = {
+        w for family in families.values() if in_force(family, booted) != family for w in family
+    }
+    return [word for word in words if word not in lacking]

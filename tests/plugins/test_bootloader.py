@@ -59,3 +59,83 @@ def test_boot_arguments_are_pending_and_are_undone_exactly(tuneprof, host):
 
 def test_a_lone_command_line_file_is_said_to_need_a_reinstall(tuneprof):
     assert "install the kernel again" in tuneprof.text("set", "bootloader:cmdline=a=1").out
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *"single S s 1 emergency rescue rd.break rd.break=mount rd.emergency break=top".split(),
+        *"systemd.run=/bin/true rd.systemd.unit=a.target systemd.mask=sshd.service".split(),
+        *"rootfstype=xfs nomodule rd.lvm=0 memmap=exactmap systemd.cpu-affinity=99".split(),
+        *"mem=0x1000000 mem=0X10m mem=0100000000 mem=16MiB memmap=16M".split(),
+        "quiet -b",
+        "default-hugepagesz=0x40000000 hugepages=8",
+    ],
+)
+def test_what_would_stop_the_next_boot_is_refused(tuneprof, host, words):
+    refusal = tuneprof.apply(f"[bootloader]\ncmdline = {words}", exits=2)["error"]["message"]
+    assert "--force" in refusal and "p.conf:2" in refusal
+    assert host["/etc/kernel/cmdline"] == "root=/dev/sda1"
+
+
+@pytest.mark.parametrize(
+    "words", ["3", "mem=0x100000000", "mem=nopentium", "mem=1P", "rd.lvm=1", "systemd.mask=cups"]
+)
+def test_their_harmless_likes_are_not(tuneprof, words):
+    tuneprof.apply(f"[bootloader]\ncmdline = {words}")
+
+
+def test_a_forced_shortage_of_memory_does_not_excuse_another_harm(tuneprof):
+    tuneprof.apply("[bootloader]\ncmdline = mem=16M", "--force")
+    tuneprof.apply("[bootloader]\ncmdline = single", exits=2)
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("/proc/cmdline", "{}"),
+        ("/etc/kernel/cmdline", "{}"),
+        ("/boot/loader/entries/a.conf", "options {}"),
+    ],
+)
+def test_the_hosts_words_count_towards_the_kernels_limit(tuneprof, host, path, text):
+    host[path] = text.format("a=".ljust(1000, "1"))
+    room = 2047 - 1000 - len(" tuneprof.begin  tuneprof.end")
+    line = "[bootloader]\ncmdline = {}".format
+    assert "2,047" in tuneprof.apply(line("b" * (room + 1)), exits=2)["error"]["message"]
+    tuneprof.apply(line("b" * room))
+    tuneprof.apply(line("c" * room))  # in place of the others
+    tuneprof("off")
+
+
+def test_so_do_those_in_grubs_defaults(tuneprof, host):
+    host["/usr/sbin/update-grub"] = host["/boot/grub/grub.cfg"] = ""
+    host["/etc/default/grub"] = f'GRUB_CMDLINE_LINUX="{"a" * 700}"'
+    host["/etc/default/grub.d/50-cloud.cfg"] = f"GRUB_CMDLINE_LINUX_DEFAULT='{'b' * 700}'"
+    tuneprof.plan(f"[bootloader]\ncmdline = {'c' * 500}")
+    tuneprof.plan(f"[bootloader]\ncmdline = {'c' * 700}", exits=2)
+
+
+def test_the_hosts_words_count_before_they_have_booted(tuneprof, host):
+    host["/etc/kernel/cmdline"] = "root=/dev/sda1 default_hugepagesz=1G"
+    tuneprof.plan("[bootloader]\ncmdline = hugepages=512", exits=2)
+
+
+@pytest.mark.parametrize("is_tuned", [False, True])
+@pytest.mark.parametrize(
+    ("booted", "status"),
+    [
+        ("ro", "pending"),
+        ("ro nosmt", "pending"),
+        ("nosmt -- memmap=1G$4G", "pending"),
+        ("memmap=1G$4G ro nosmt", "ok"),
+    ],
+)
+def test_arguments_that_are_added_by_hand_are_checked(tuneprof, host, is_tuned, booted, status):
+    tuneprof.apply("[bootloader]\ncmdline = quiet")
+    host["/proc/cmdline"] = booted
+    text = "[bootloader]\nskip_grub_config = true\ncmdline = nosmt memmap=1G$4G"
+    tuneprof("apply", host.profile("t", text, tuned=is_tuned))
+    assert host["/etc/kernel/cmdline"] == "root=/dev/sda1"
+    verified = tuneprof("verify", exits=int(status != "ok"))
+    assert statuses(verified) == {"bootloader:cmdline": status}

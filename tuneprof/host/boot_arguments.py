@@ -1,25 +1,95 @@
 """tuneprof's part of a kernel command line.
 
-Two marker words enclose it, wherever it is kept. That lets it be taken out exactly, and tells it
-from the administrator's arguments in /proc/cmdline. The kernel ignores unknown words with a dot.
+Two marker words enclose it, wherever it is kept. The kernel ignores unknown words with a dot.
+People and programs move the markers, and put words between them. So a word is tuneprof's only
+if it stands by a marker and `written`, the values that tuneprof has written, accounts for it.
+Where no such value is known, all the words between two markers are taken to be its own.
 """
 
+from __future__ import annotations
+
 import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 
 from tuneprof.host.base import Host
 
 BEGIN, END = "tuneprof.begin", "tuneprof.end"
-BLOCK = r" ?tuneprof\.begin ([^\r\n]*?) tuneprof\.end"
+BLOCK = r" ?tuneprof\.begin ((?:(?!tuneprof\.(?:begin|end))[^\r\n])*?) tuneprof\.end"
+WRITTEN = "/var/lib/tuneprof/boot-arguments"  # a line for each value, the newest last
+_MARKER = r"[ \t]?(?<![A-Za-z0-9_.-])(tuneprof\.(?:begin|end))(?![^\s\"'])"
+_WORD = r"[ \t]?([^\s\"']+(?:\"[^\"\s][^\"]*\"[^\s\"']*)*)"
+_LINE = r"[^\r\n\0]+"
 
 
-def own_words(text: str) -> list[str]:
-    found = re.search(BLOCK, text)
-    return found[1].split() if found else []
+def has_marker(text: str) -> bool:
+    return BEGIN in text or END in text
+
+
+def written_on(host: Host) -> list[str]:
+    """An empty value stands for the time when the arguments were taken out."""
+    try:
+        return host.read(WRITTEN).splitlines()
+    except OSError:
+        return []
+
+
+def own_words(text: str, written: Sequence[str] = ()) -> list[str]:
+    """tuneprof's words, in the first line of the text that has any."""
+    for line in filter(has_marker, re.findall(_LINE, text)):
+        if words := [part[1] for part in _own_parts(line, written) if not has_marker(part[1])]:
+            return words
+    return []
+
+
+def without_own(text: str, written: Sequence[str] = ()) -> str:
+    """The text without the markers and tuneprof's words, and with every other byte."""
+
+    def cleared(line: re.Match[str]) -> str:
+        kept, at = [], 0
+        for part in _own_parts(line[0], written) if has_marker(line[0]) else ():
+            kept.append(line[0][at : part.start()])
+            at = part.end()
+        return "".join([*kept, line[0][at:]])
+
+    return re.sub(_LINE, cleared, text) if has_marker(text) else text
 
 
 def booted_with(host: Host) -> list[str]:
-    return own_words(host.read_or("/proc/cmdline"))
+    booted = host.read_or("/proc/cmdline")
+    return own_words(booted, written_on(host)) if has_marker(booted) else []
 
 
 def of_others(host: Host) -> str:
-    return re.sub(BLOCK, "", host.read_or("/proc/cmdline"))
+    booted = host.read_or("/proc/cmdline")
+    return without_own(booted, written_on(host)) if has_marker(booted) else booted
+
+
+def _own_parts(line: str, written: Sequence[str]) -> list[re.Match[str]]:
+    """The markers and tuneprof's words, in order, each with the space before it."""
+    markers = list(re.finditer(_MARKER, line))
+    newest = next(filter(None, reversed(written)), "").split()
+    enclosed: list[re.Match[str]] = []
+    beside: list[re.Match[str]] = []  # a marker that has lost its partner
+    for left, right in zip([None, *markers], [*markers, None]):
+        span = left.end() if left else 0, right.start() if right else len(line)
+        words = list(re.compile(_WORD).finditer(line, *span))
+        opens, closes = left and left[1] == BEGIN, right and right[1] == END
+        if opens and closes:
+            is_whole = not written or " ".join(word[1] for word in words) in written
+            enclosed += words if is_whole else filter(None, _accounted_for(words, newest))
+        elif opens or closes:
+            outwards = _accounted_for(words if opens else reversed(words), newest)
+            beside += filter(None, takewhile(bool, outwards))
+    return sorted([*markers, *(enclosed or beside)], key=lambda part: part.start())
+
+
+def _accounted_for(
+    words: Iterable[re.Match[str]], own: Sequence[str]
+) -> Iterator[re.Match[str] | None]:
+    """None in place of each word that is not among `own`, or is there less often."""
+    unused = Counter(own)
+    for word in words:
+        unused[word[1]] -= 1
+        yield word if unused[word[1]] >= 0 else None

@@ -1,5 +1,48 @@
 """tuneprof's part of a kernel command line, for plugins."""
 
-from tuneprof.host.boot_arguments import BEGIN, BLOCK, END, booted_with, of_others, own_words
+from tuneprof.errors import TuneprofError
+from tuneprof.host import Host
+from tuneprof.host.boot_arguments import (
+    BEGIN,
+    BLOCK,
+    END,
+    WRITTEN,
+    booted_with,
+    has_marker,
+    of_others,
+    own_words,
+    without_own,
+    written_on,
+)
+from tuneprof.plugin.knob import UNSET
 
-__all__ = ["BEGIN", "BLOCK", "END", "booted_with", "of_others", "own_words"]
+__all__ = [
+    "BEGIN",
+    "BLOCK",
+    "END",
+    "KNOB_ID",
+    "WRITTEN",
+    "booted_with",
+    "has_marker",
+    "known_values",
+    "of_others",
+    "own_words",
+    "without_own",
+]
+KNOB_ID = "bootloader:cmdline"
+
+
+def known_values(host: Host) -> list[str]:
+    """What tuneprof has written, the newest last. Without its list, the journal knows the last."""
+    return written_on(host) or host.once(_recorded)
+
+
+def _recorded(host: Host) -> list[str]:
+    from tuneprof.journal import store
+
+    try:
+        state = store.read_copy(host)
+    except TuneprofError:
+        return []
+    record = state.records.get(KNOB_ID) if state else None
+    return [record.left] if record and record.left and record.left != UNSET else []
