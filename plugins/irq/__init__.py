@@ -213,10 +213,13 @@ class IrqPlugin(Plugin):
         copier.copy(*(f"{PCI}/*/{fact}" for fact in ("irq", "numa_node", "msi_irqs/*")))
         copier.copy(
             "/sys/class/net/*/lower_*",
+            topology.TICKLESS,
             balancer.ENVIRONMENT,
             balancer.ENABLED,
             *balancer.OWN_ENVIRONMENTS,
         )
+        for path in balancer.own_files(self.host):  # a unit's other lines may hold a password
+            copier.copy_one(path, keep=balancer.lines_that_count)
         copier.copy(*(f"{process}/comm" for process in balancer.processes(self.host)))
 
 

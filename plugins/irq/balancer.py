@@ -2,10 +2,12 @@
 
 A running irqbalance is told over its socket. For one that starts later, a systemd drop-in adds an
 environment file with the host's own IRQBALANCE_ARGS and the bans. Both are in /run, since the
-numbers last for one boot.
+numbers last for one boot. The copy of the arguments is drift once the original has changed.
 """
 
+import contextlib
 import re
+import shlex
 
 from tuneprof.plugin import UNSET, Host, Knob, RangeList, cpulist, unquote
 
@@ -19,6 +21,7 @@ OWN_ENVIRONMENTS = (
     "/etc/sysconfig/irqbalance",
 )
 ENABLED = "/etc/systemd/system/*.wants/irqbalance.service"
+_UNIT_FOLDERS = ("/usr/lib/systemd/system", "/run/systemd/system", "/etc/systemd/system")
 _LONGEST_MESSAGE = 250  # irqbalance cuts a longer list short
 
 
@@ -30,6 +33,54 @@ def processes(host: Host) -> list[str]:
 def is_in_use(host: Host) -> bool:
     links = (folder + "/irqbalance.service" for folder in host.glob(ENABLED.rpartition("/")[0]))
     return any(map(host.link_target, links)) or bool(host.once(processes))
+
+
+def is_the_service(host: Host, process: str) -> bool:
+    return "/irqbalance.service" in host.read_or(f"{process}/cgroup")
+
+
+def _drop_ins(host: Host) -> list[str]:
+    """The host's own, in the order in which systemd reads them."""
+    paths = (p for top in _UNIT_FOLDERS for p in host.glob(f"{top}/irqbalance.service.d/*.conf"))
+    by_name = {path.rpartition("/")[2]: path for path in paths}
+    return [by_name[name] for name in sorted(by_name) if "tuneprof" not in name]
+
+
+def _directives(host: Host, name: str) -> list[str]:
+    text = "\n".join(map(host.read_or, _drop_ins(host)))
+    return re.findall(rf"^[ \t]*{name}[ \t]*=[ \t]*(.*?)[ \t\r]*$", text, re.MULTILINE)
+
+
+def _environment_files(host: Host) -> list[str]:
+    named = (path.removeprefix("-") for path in _directives(host, "EnvironmentFile"))
+    return [*OWN_ENVIRONMENTS, *(path for path in named if path.startswith("/"))]
+
+
+def own_files(host: Host) -> list[str]:
+    return list(filter(host.exists, [*_drop_ins(host), *_environment_files(host)]))
+
+
+def lines_that_count(text: str) -> str:
+    return "".join(re.findall(r".*(?:IRQBALANCE_|EnvironmentFile).*\n?", text))
+
+
+def variables_in(text: str) -> dict[str, str]:
+    pairs = re.findall(r"^[ \t]*(IRQBALANCE_\w+)[ \t]*=(.*)$", text, re.MULTILINE)
+    return {name: unquote(value.strip()) for name, value in pairs}
+
+
+def own_variables(host: Host) -> dict[str, str]:
+    """What the service would have without tuneprof. A file overrides an Environment line."""
+    words = []
+    for line in _directives(host, "Environment"):
+        with contextlib.suppress(ValueError):  # systemd passes over it too
+            words += shlex.split(line)
+    texts = map(host.read_or, _environment_files(host))
+    return variables_in("\n".join([*words, *texts]).replace("\\\n", ""))
+
+
+def _numbers(value: str) -> list[int]:
+    return [] if value == UNSET else sorted(cpulist.parse(value))
 
 
 class Ban(Knob):
@@ -53,16 +104,27 @@ class Ban(Knob):
             else "keeps irqbalance off these IRQs"
         )
 
-    def write(self, value: str) -> None:
-        host = self.host
-        numbers = [] if value == UNSET else sorted(cpulist.parse(value))
+    def _text(self, value: str) -> str:
+        own = own_variables(self.host).get("IRQBALANCE_ARGS", "")
         # The leading zero tells tuneprof's bans from the administrator's in a command line.
-        words = " ".join(
-            [self._own_arguments(), *(f"--banirq=0{number}" for number in numbers)]
-        ).strip()
+        words = " ".join([own, *(f"--banirq=0{number}" for number in _numbers(value))]).strip()
         escaped = re.sub(r'(["\\$`])', r"\\\1", words)
-        text = f'# Written by tuneprof.\n# IRQs: {value}\nIRQBALANCE_ARGS="{escaped}"\n'
-        host.replace_file(ENVIRONMENT, text if numbers else None)
+        return f'# Written by tuneprof.\n# IRQs: {value}\nIRQBALANCE_ARGS="{escaped}"\n'
+
+    def fault(self) -> str:
+        host, value = self.host, self.read()
+        if value == UNSET or not (host.is_privileged or all(map(host.is_public, own_files(host)))):
+            return ""
+        if host.read_or(ENVIRONMENT) == self._text(value).strip():
+            return ""
+        return (
+            f"IRQBALANCE_ARGS has been edited, and the copy in {ENVIRONMENT} hides that; "
+            "repair it, and then restart irqbalance"
+        )
+
+    def write(self, value: str) -> None:
+        host, numbers = self.host, _numbers(value)
+        host.replace_file(ENVIRONMENT, self._text(value) if numbers else None)
         is_installed = any(
             host.exists(f"{top}/systemd/system/{DROP_IN}") for top in ("/etc", "/usr/lib")
         )
@@ -76,11 +138,6 @@ class Ban(Knob):
         for process in processes(host) if host.runs_programs else ():
             self._tell(process, numbers)
 
-    def _own_arguments(self) -> str:
-        text = "\n".join(map(self.host.read_or, OWN_ENVIRONMENTS))
-        values = re.findall(r"^\s*IRQBALANCE_ARGS\s*=(.*)$", text, re.MULTILINE)
-        return unquote(values[-1].strip()) if values else ""
-
     def _tell(self, process: str, numbers: list[int]) -> None:
         host = self.host
         # The message replaces the daemon's whole list, so its own bans must be repeated.
@@ -91,7 +148,7 @@ class Ban(Knob):
         socket = f"/run/irqbalance/irqbalance{process.rpartition('/')[2]}.sock"
         if len(listed) <= _LONGEST_MESSAGE and host.exists(socket):
             host.send(socket, f"settings ban irqs {listed}\0".encode())
-        elif "/irqbalance.service" in host.read_or(f"{process}/cgroup"):
+        elif is_the_service(host, process):
             host.run(["systemctl", "try-restart", "irqbalance.service"], timeout=60)
         elif numbers:
             raise OSError("irqbalance cannot be reached; stop it, or run it as a service")

@@ -161,8 +161,7 @@ class SchedulerPlugin(Plugin):
         from tuneprof.plugins.irq.balancer import is_in_use
 
         if is_in_use(self.host):
-            banned = cpulist.pack(cpus | irqbalance.banned_by_the_host(self.host))
-            entry = isolated._replace(value=banned, shadowed=())
+            entry = isolated._replace(value=irqbalance.with_all_bans(cpus, out), shadowed=())
             out.want(irqbalance.BannedCpus(self.host), entry, weak=True)
 
     def _tunable(self, option: Option) -> Knob:

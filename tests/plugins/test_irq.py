@@ -257,7 +257,7 @@ def test_isolation_bans_cpus_and_leaves_irqbalance_the_interrupts(tuneprof, host
     )
     assert (done["irqbalance:banned"][1], done["irq41:affinity"][1]) == ("40", "0-5")
     variables = host.path("/etc/tuneprof/irqbalance.env").read_text().splitlines()[1:]
-    assert variables == ["IRQBALANCE_BANNED_CPUS=", "IRQBALANCE_BANNED_CPULIST=1,6-7"]
+    assert variables == ["IRQBALANCE_BANNED_CPUS=000000c2", "IRQBALANCE_BANNED_CPULIST=1,6-7"]
     host["/proc/irq/41/smp_affinity_list"] = "3"
     tuneprof("verify")
     assert "irqbalance:banned" not in moves(tuneprof("rollback", "irq42:affinity"))

@@ -9,6 +9,7 @@ from tuneprof.host.base import Host
 
 CPU = "/sys/devices/system/cpu"
 NODE = "/sys/devices/system/node"
+TICKLESS = f"{CPU}/nohz_full"
 _NODE_WORD = r"\bnode([0-9]{1,5})\b"
 
 
@@ -60,6 +61,16 @@ def cores_first(host: Host, cpus: Iterable[int]) -> list[int]:
 def isolated(host: Host) -> frozenset[int]:
     """By `isolcpus=`."""
     return host.cpus("isolated")
+
+
+def tickless(host: Host) -> frozenset[int]:
+    """By `nohz_full=`. With none, the kernel may print `(null)`."""
+    return cpulist.parse(host.read_or(TICKLESS).replace("(null)", ""))
+
+
+def shielded(host: Host) -> frozenset[int]:
+    """The CPUs that the kernel keeps RPS off, and that irqbalance keeps free by default."""
+    return isolated(host) | tickless(host)
 
 
 def usable(host: Host, cpus: frozenset[int], reserved: frozenset[int]) -> frozenset[int]:
