@@ -129,7 +129,7 @@ class NetPlugin(DevicePlugin):
         ]
         for knob in knobs:
             knob.aliases, knob.is_contained = [f"{nic}:{option.name}"], True
-            knob.kind = knob.kind if option is steering.RFS else steering.MASK
+            knob.kind = steering.MASKS.get(option, knob.kind)
         return knobs
 
     def _steer(self, nic: str, folder: str, option: Option, entry: Entry, out: Collector) -> None:

@@ -58,6 +58,16 @@ class _Mask(CpuMask):
         return mask(frozenset() if text.strip() == _NONE else topology.parse_cpus(memory, text))
 
 
+class _ReceiveMask(_Mask):
+    def parse(self, text: str, memory: units.Memory) -> str:
+        assert isinstance(memory, Host)
+        asked = cpulist.parse_kernel_mask(super().parse(text, memory))
+        kept = asked - memory.once(topology.shielded)
+        if asked and not kept:
+            raise BadValueError("RPS cannot use isolated or tickless CPUs")
+        return mask(kept)
+
+
 RPS = Option("rps_cpus", _Cpus(), "RPS: the CPUs to which each receive queue hands its packets")
 RFS = Option(
     "rps_flow_cnt",
@@ -73,6 +83,7 @@ XPS = Option(
 )
 OPTIONS = (RPS, RFS, XPS)
 MASK = _Mask()
+MASKS = {RPS: _ReceiveMask(), XPS: MASK}
 
 
 class Senders(NamedTuple):
@@ -105,17 +116,18 @@ def cpus_for(folder: str, entry: Entry, out: Collector) -> frozenset[int]:
     host, text = out.host, entry.value.strip()
     if text == _NONE:
         return frozenset()
+    barred = topology.shielded(host) if entry.key == RPS.name else frozenset()
+    reserved = reserved_cpus(out) | barred
     if text == _LOCAL:
         slot = interfaces.slot_of(host, folder.rpartition("/")[2]).partition("#")[0]
         node = host.read_or(f"/sys/bus/pci/devices/{slot}/numa_node")
         near = node.isdigit() and topology.node_cpus(host, int(node))
-        cpus = topology.usable(host, near or host.cpus("present"), reserved_cpus(out))
+        cpus = topology.usable(host, near or host.cpus("present"), reserved)
     else:
-        cpus = topology.parse_usable_cpus(host, text, reserved_cpus(out))
-    if entry.key == RPS.name:
-        cpus -= topology.isolated(host)  # the kernel drops them
+        cpus = topology.parse_usable_cpus(host, text, reserved)
+    cpus -= barred  # the kernel drops them
     if not cpus & host.cpus():
-        raise Unsupported("those CPUs are all absent, offline or isolated")
+        raise Unsupported("those CPUs are all absent, offline, isolated or tickless")
     return cpus & host.cpus()
 
 

@@ -73,3 +73,22 @@ def test_newer_ethtool_settings_are_switches(tuneprof, host):
         "eth1:ring.tx-push": ("off", "on"),
         "eth1:ring.tcp-data-split": ("off", "on"),
     }
+
+
+@pytest.mark.parametrize(
+    ("value", "tickless", "mask"),
+    [("local", "5-7", 0x10), ("local", "2-7", 0x03), ("0-7", "2-7", 0x03), ("0-7", "(null)", 0xFF)],
+)
+def test_rps_leaves_out_the_tickless_cpus(tuneprof, host, tmp_path, value, tickless, mask):
+    host[f"{CPU}/nohz_full"] = tickless
+    tuneprof.apply(f"[net]\ndevices = eth1\nrps_cpus = {value}\nxps_cpus = local")
+    assert (masks(host, "rps_cpus"), masks(host, "xps_cpus")) == ([mask, mask], [0x30, 0xC0])
+    tuneprof("snapshot", str(tmp_path / "copy"))
+    assert (tmp_path / f"copy{CPU}/nohz_full").read_text().strip() == tickless
+
+
+def test_so_does_set(tuneprof, host):
+    host[f"{CPU}/nohz_full"], host[f"{CPU}/isolated"] = "2-6", "7"
+    tuneprof("set", "eth1:rps_cpus=0-7")
+    assert masks(host, "rps_cpus") == [3, 3]
+    assert "isolated" in tuneprof.error("set", "eth1:rps_cpus=3")
