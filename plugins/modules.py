@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 
 from tuneprof.plugin import (
     UNSET,
@@ -25,6 +26,7 @@ from tuneprof.plugin.dropin import HEADER, DropInKnob
 OPTIONS_FILE = "/etc/modprobe.d/zz-tuneprof.conf"
 LOAD_FILE = "/etc/modules-load.d/tuneprof.conf"
 RELOAD = "+r"
+_FOLDERS = ("/lib", "/usr/lib", "/usr/local/lib", "/run", "/etc")  # with modprobe.d, lowest first
 _NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]*"
 _SAME = {"y": "1", "n": "0"}
 
@@ -47,16 +49,35 @@ def _spelled(value: str) -> str:
     return str(int(value, 16)) if re.fullmatch(r"0x[0-9a-f]+", value) else _SAME.get(value, value)
 
 
+def _later_files(host: Host) -> list[str]:
+    """Those that modprobe reads after tuneprof's."""
+    paths = (path for top in _FOLDERS for path in host.glob(f"{top}/modprobe.d/*.conf"))
+    by_name = {path.rpartition("/")[2]: path for path in paths}
+    return [by_name[name] for name in sorted(by_name) if name > OPTIONS_FILE.rpartition("/")[2]]
+
+
+def _later_values(host: Host) -> dict[str, tuple[str, str]]:
+    """By MODULE.NAME, what modprobe passes after tuneprof's own value, and where that stands."""
+    words = []
+    for path in _later_files(host):
+        text = host.read_or(path).replace("\\\n", "")
+        for module, options in re.findall(r"(?m)^[ \t]*options[ \t]+(\S+)(.*)", text):
+            words += [(f"{module}.{word}", path) for word in options.split()]
+    booted = takewhile("--".__ne__, host.read_or("/proc/cmdline").split())
+    words += [(word, "the kernel command line") for word in booted]
+    pairs = ((word.partition("="), place) for word, place in words)
+    return {name.replace("-", "_"): (value, place) for (name, _, value), place in pairs}
+
+
 class Module(DropInKnob):
     kind = Parameters()
     help = "The parameters that this module is loaded with"
     path = OPTIONS_FILE
 
-    def __init__(self, host: Host, name: str) -> None:
-        self.host, self.key = host, name.replace("-", "_")
+    def __init__(self, host: Host, name: str, wanted: str = "") -> None:
+        self.host, self.key, self.wanted = host, name.replace("-", "_"), wanted
         self.id, self.name = f"modules:{self.key}", f"{self.key}:parameters"
         self.folder = f"/sys/module/{self.key}"
-        self.lag = "takes effect when the module is next loaded"
         self._loaded_by_us = f"/run/tuneprof/modules/{self.key}"
         self._reloads = False
 
@@ -82,9 +103,44 @@ class Module(DropInKnob):
                 return f"it is built in, so put {listed} under [bootloader]"
         return ""
 
+    def _overruled(self, value: str) -> dict[str, tuple[str, str]]:
+        """For each word that loses to a later one: that word, and where it stands."""
+        later, winners = self.host.once(_later_values), {}
+        for word in value.split():
+            name, _, ours = word.partition("=")
+            theirs, place = later.get(f"{self.key}.{name.replace('-', '_')}", (ours, ""))
+            if _spelled(theirs or "1") != _spelled(ours or "1"):
+                winners[word] = f"{name}={theirs}".removesuffix("="), place
+        return winners
+
+    def _why_overruled(self, value: str) -> str:
+        winners = self._overruled(value).values()
+        return "; ".join(f"{place} wins, with {self.key}.{word}" for word, place in winners)
+
+    @property
+    def lag(self) -> str:  # type: ignore[override]
+        why = self._why_overruled(self.wanted or self.read())
+        return why or "takes effect when the module is next loaded"
+
+    def remark(self, after: str) -> str:
+        why = self._why_overruled(after)
+        return "" if why == self.lag else why
+
+    def _as_loaded(self, value: str) -> str:
+        """What loading the module would make of the value."""
+        winners = self._overruled(value)
+        return " ".join(winners[word][0] if word in winners else word for word in value.split())
+
     def effective(self) -> str | None:
         written = self.read()
-        if written == UNSET or not self.host.runs_programs:
+        if written == UNSET:
+            return None
+        loaded = self._as_loaded(written)
+        # A value that is right only until the module is next loaded does not count.
+        return self._live(written) if loaded == written else loaded
+
+    def _live(self, written: str) -> str | None:
+        if not self.host.runs_programs:
             return None
         if not (self.host.exists(self.folder) or self.host.has_built_in(self.key)):
             return "not loaded" if written.startswith(RELOAD) else None
@@ -105,7 +161,9 @@ class Module(DropInKnob):
         host, value = self.host, self.read()
         names = [name for name, each in self.entries().items() if each.startswith(RELOAD)]
         host.replace_file(LOAD_FILE, HEADER + "\n".join(names) + "\n" if names else None)
-        if not (host.runs_programs and self._reloads) or self.effective() == value:
+        loaded = self._as_loaded(value)
+        is_in_force = value != UNSET and self._live(loaded) == loaded
+        if not (host.runs_programs and self._reloads) or is_in_force:
             return
         if not host.exists(self.folder):
             host.replace_file(self._loaded_by_us, "")
@@ -136,7 +194,7 @@ class ModulesPlugin(Plugin):
     def wants(self, section: Section, out: Collector) -> None:
         for entry in section.entries.values():
             if re.fullmatch(_NAME, entry.key):
-                out.want(Module(self.host, entry.key), entry)
+                out.want(Module(self.host, entry.key, entry.value), entry)
             else:
                 out.reject(entry, BadValueError("this cannot be the name of a module"))
 
@@ -149,7 +207,7 @@ class ModulesPlugin(Plugin):
         return map(self.knob, Module(self.host, "").entries())
 
     def snapshot(self, copier: Copier) -> None:
-        copier.copy(OPTIONS_FILE, LOAD_FILE)
+        copier.copy(OPTIONS_FILE, LOAD_FILE, *_later_files(self.host))
 
 
 PLUGIN = ModulesPlugin

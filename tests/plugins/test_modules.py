@@ -1,3 +1,5 @@
+import pytest
+
 from tests.command import statuses
 from tuneprof.host.snapshot import SnapshotHost
 
@@ -17,3 +19,47 @@ def test_a_built_in_module_is_loaded_but_reads_no_file(tuneprof, host, monkeypat
     assert statuses(tuneprof("verify")) == {"mq_deadline:parameters": "ok"}
     (skipped,) = tuneprof.plan("[modules]\nmq_deadline = a=1")["skipped"]
     assert "put mq_deadline.a=1 under [bootloader]" in skipped["note"]
+
+
+@pytest.mark.parametrize("live", [None, "30", "240"])
+@pytest.mark.parametrize(
+    ("path", "text", "named"),
+    [
+        ("/proc/cmdline", "ro nvme_core.io_timeout=30", "command line"),
+        ("/proc/cmdline", "nvme_core.io_timeout=240 nvme-core.io-timeout=30", "command line"),
+        ("/usr/lib/modprobe.d/zzz.conf", "options nvme-core a=1 \\\n io_timeout=30", "zzz.conf"),
+    ],
+)
+def test_what_overrules_a_parameter_is_named(tuneprof, host, live, path, text, named):
+    host["/lib/modules/6.12.0/modules.dep"] = "kernel/nvme-core.ko:"
+    if live:
+        host["/sys/module/nvme_core/parameters/io_timeout"] = live
+    host[path] = text
+    profile = "[modules]\nnvme_core = io_timeout=240 multipath=N"
+    (change,) = tuneprof.apply(profile)["changes"]
+    (setting,) = tuneprof("verify", exits=1)["settings"]
+    for note in (change["note"], setting["note"]):
+        assert named in note and "io_timeout=30" in note and "next loaded" not in note
+    assert setting["found"] == "io_timeout=30 multipath=N"
+    assert "multipath=N" in host["/etc/modprobe.d/zz-tuneprof.conf"]
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("/proc/cmdline", "loop.max_part=0x8 loop.max_loop=1 -- loop.max_part=2"),
+        ("/etc/modprobe.d/50-site.conf", "options loop max_part=2"),
+    ],
+)
+def test_what_agrees_or_comes_earlier_is_not(tuneprof, host, path, text):
+    host["/sys/module/loop/parameters/max_part"], host[path] = 8, text
+    tuneprof.apply("[modules]\nloop = max_part=8")
+    tuneprof("verify")
+
+
+def test_set_names_it_too(tuneprof, host):
+    host["/sys/module/loop/parameters/max_part"] = 2
+    tuneprof.apply("[modules]\nloop = max_loop=1")
+    host["/proc/cmdline"] = "loop.max_part=2"
+    (change,) = tuneprof("set", "loop:parameters=max_part=8")["changes"]
+    assert "command line" in change["note"]
