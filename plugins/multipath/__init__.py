@@ -29,7 +29,7 @@ from tuneprof.plugin import (
 from tuneprof.plugins.disk import stack
 from tuneprof.plugins.disk.devices import Disk, Disks
 from tuneprof.plugins.disk.select import under
-from tuneprof.plugins.multipath import live, nvme
+from tuneprof.plugins.multipath import edits, live, nvme
 from tuneprof.plugins.multipath.knobs import DROP_IN, PolicyKnob, drop_ins, maps
 from tuneprof.plugins.multipath.paths import MIN_PATHS, WorkingPaths
 
@@ -229,6 +229,8 @@ class MultipathPlugin(Plugin):
             copier.copy(f"/proc/{self.host.read_or(live.PID_FILE)}/comm")
             for argv in (live.SHOW_MAPS, live.SHOW_CONFIG, live.SHOW_TABLES):
                 copier.keep_output(argv)
+            copier.keep_output(edits.SHOW_LOADED)
+            copier.keep_output(edits.SHOW_FILES)
 
 
 PLUGIN = MultipathPlugin

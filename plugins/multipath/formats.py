@@ -62,6 +62,25 @@ def parse_config(text: str) -> list[tuple[str, Keywords]]:
     return sections
 
 
+def statements(text: str) -> set[tuple[str, str, str]]:
+    """Each line of a whole configuration, as multipathd prints it: section, keyword and value."""
+    lines: set[tuple[str, str, str]] = set()
+    open_sections: list[tuple[str, list[tuple[str, str]]]] = []
+    for line in map(str.strip, text.splitlines()):
+        if opening := re.fullmatch(r"(\w+) \{", line):
+            open_sections.append((opening[1], []))
+        elif open_sections and line == "}":
+            names = [name for name, _ in open_sections if name not in ("devices", "multipaths")]
+            name, pairs = open_sections.pop()
+            if name in ("device", "multipath"):
+                names += [value for key, value in pairs if key in ("wwid", "vendor", "product")]
+            lines |= {(" ".join(names), key, value) for key, value in pairs}
+        elif open_sections:
+            key, _, value = line.partition(" ")
+            open_sections[-1][1].append((key, value.strip('"')))
+    return lines
+
+
 def defaults(sections: list[tuple[str, Keywords]]) -> Keywords:
     return {k: v for name, keywords in sections if name == "defaults" for k, v in keywords.items()}
 

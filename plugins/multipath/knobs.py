@@ -11,6 +11,7 @@ from tuneprof.plugin.dropin import text_of
 from tuneprof.plugins.disk.devices import Disk, Disks
 from tuneprof.plugins.disk.knobs import DiskKnob
 from tuneprof.plugins.disk.options import READ_AHEAD
+from tuneprof.plugins.multipath.edits import UnreadEdits
 from tuneprof.plugins.multipath.formats import (
     Keywords,
     defaults,
@@ -18,7 +19,7 @@ from tuneprof.plugins.multipath.formats import (
     parse_config,
     render_drop_in,
 )
-from tuneprof.plugins.multipath.live import LivePolicy, canonical, why_no_daemon
+from tuneprof.plugins.multipath.live import BY_PORT_GROUP, LivePolicy, canonical, why_no_daemon
 
 _FILE = "zz-tuneprof.conf"  # the last file wins among entries for one WWID
 DROP_IN = f"/etc/multipath/conf.d/{_FILE}"
@@ -79,11 +80,35 @@ class PolicyKnob(Knob):
     def lacks(self, value: str) -> str:
         if self.keyword == "path_selector" and not self.host.has_module(f"dm-{value}"):
             return f"this kernel has no {value} selector"
+        if value == BY_PORT_GROUP:
+            with contextlib.suppress(OSError, Unsupported):  # reading it reports those
+                return self.host.once(LivePolicy).why_no_port_groups(self.wwid)
         return ""
 
+    def remark(self, after: str) -> str:
+        live = self.host.once(LivePolicy)
+        if not live.is_answering:
+            return ""
+        remark = "reconfigures multipathd, which sends every map back to its best path group"
+        with contextlib.suppress(OSError):
+            if moved := live.off_their_best_group:
+                named = moved if len(moved) <= 3 else [*moved[:3], "and more"]
+                remark += f", and so moves {', '.join(named)}"
+        return remark
+
     def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
-        if after == UNSET:
-            return None
+        if after != UNSET and (objection := self._of_no_effect(after)):
+            return objection
+        if edits := self.host.once(UnreadEdits).describe(planned):
+            return Objection(
+                f"this would also load an edit that multipathd has not read ({edits}); "
+                "take the edit back, or run `multipathd reconfigure` first",
+                forceable=True,
+                stops_all=after != UNSET,  # the rest of an undo goes ahead
+            )
+        return None
+
+    def _of_no_effect(self, after: str) -> Objection | None:
         if not drop_ins(self.host)[-1]:
             return Objection('multipathd reads no drop-in, since multipath.conf has config_dir ""')
         is_grouping = self.keyword == "path_grouping_policy"
@@ -131,6 +156,7 @@ class PolicyKnob(Knob):
         finally:
             host.forget(_drop_in)
             host.forget(LivePolicy)
+            host.forget(UnreadEdits)
 
 
 def _wait_for(wanted: Mapping[PolicyKnob, str], host: Host) -> None:

@@ -28,6 +28,7 @@ DEFAULTS = {
     "path_selector": "service-time",
     "failback": "manual",
 }
+BY_PORT_GROUP = "group_by_tpg"  # without ALUA, multipathd falls back to its default
 _DOWN = ("faulty", "shaky", "i/o timeout", "delayed", "removed", "disconnected")
 _ROOT_ONLY = PermissionError(errno.EACCES, "up to version 0.8.7 multipathd answers only root")
 
@@ -64,6 +65,10 @@ class LivePolicy:
         except OSError as error:
             return _ROOT_ONLY if "need to be root" in str(error) else error
         return _ROOT_ONLY if "need to be root" in answers[0][:80] else answers
+
+    @property
+    def is_answering(self) -> bool:
+        return not isinstance(self._answers, Exception)
 
     def _answer(self, index: int) -> str:
         if isinstance(self._answers, Exception):
@@ -125,19 +130,45 @@ class LivePolicy:
     def configured(self, wwid: str, keyword: str) -> str | None:
         """What the daemon's loaded configuration gives this map."""
         detected = self.detected_grouping(wwid) if keyword == "path_grouping_policy" else ""
-        return detected or self._by_precedence(wwid, keyword)
+        value = detected or self._by_precedence(wwid, keyword)
+        return DEFAULTS[keyword] if value == BY_PORT_GROUP and not self.is_alua(wwid) else value
+
+    def is_alua(self, wwid: str) -> bool:
+        """Do the priorities of its paths come from ALUA?"""
+        handlers = self._maps.get(wwid, {}).get("hwhandler"), self._tables.get(self.name(wwid))
+        is_detected = "1 alua" in str(handlers) and self._by_precedence(wwid, "detect_prio") != "no"
+        return is_detected or self._by_precedence(wwid, "prio") in ("alua", "sysfs")
+
+    def why_no_port_groups(self, wwid: str) -> str:
+        # The daemon prints each keyword that it knows, and the second came with this policy.
+        if self.default("detect_prio") and not self.default("detect_pgpolicy"):
+            return f"{BY_PORT_GROUP} needs multipath-tools 0.9.6"
+        return "" if self.is_alua(wwid) else f"{BY_PORT_GROUP} needs ALUA, which this map lacks"
+
+    @cached_property
+    def off_their_best_group(self) -> list[str]:
+        """The maps whose I/O goes through another group than the one that a reconfigure picks."""
+
+        def merit(group: Any) -> tuple[int, int]:
+            paths = group.get("paths", ())
+            return group.get("pri", 0), sum(path.get("chk_st") not in _DOWN for path in paths)
+
+        names = []
+        for facts in self._maps.values():
+            groups = facts.get("path_groups", ())
+            best = max(groups, key=merit, default=None)
+            if any(group.get("dm_st") == "active" and group is not best for group in groups):
+                names.append(str(facts.get("name")))
+        return names
 
     def detected_grouping(self, wwid: str) -> str:
         """From 0.9.6, an ALUA array's is detected, whatever is configured: see propsel.c."""
         if wwid not in self._maps or self._by_precedence(wwid, "detect_pgpolicy") != "yes":
             return ""
-        handlers = self._maps.get(wwid, {}).get("hwhandler"), self._tables.get(self.name(wwid))
-        is_alua = "1 alua" in str(handlers)
-        is_detected = is_alua and self._by_precedence(wwid, "detect_prio") != "no"
-        if not (is_detected or self._by_precedence(wwid, "prio") in ("alua", "sysfs")):
+        if not self.is_alua(wwid):
             return ""
         by_port_group = self._by_precedence(wwid, "detect_pgpolicy_use_tpg") == "yes"
-        return "group_by_tpg" if by_port_group else "group_by_prio"
+        return BY_PORT_GROUP if by_port_group else "group_by_prio"
 
     def paths(self, wwid: str) -> dict[str, bool]:
         """Whether each works, by its device's name."""

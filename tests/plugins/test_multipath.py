@@ -226,3 +226,90 @@ def test_min_paths_counts_what_multipathd_has_failed(tuneprof, host, san):
     paths[0]["dm_st"] = "failed"
     answer(host, live.SHOW_MAPS, json.dumps({"maps": [facts]}))
     assert statuses(tuneprof("verify", exits=1)) == {"mpatha:min_paths": "drift"}
+
+
+LOADED = 'defaults {\n\tforce_sync "no"\n\tfailback "manual"\n}\nblacklist {\n\tdevnode "a"\n}\n'
+OWN_ENTRY = 'multipaths {\n\tmultipath {\n\t\twwid "35"\n\t\tfailback 5\n\t}\n}\n'
+
+
+def configure(host, loaded, in_files):
+    answer(host, ("multipathd", "show", "config"), loaded)
+    answer(host, ("multipath", "-t"), in_files.replace('sync "no"', 'sync "yes"'))
+
+
+@pytest.mark.parametrize(
+    ("in_files", "named"),
+    [
+        (LOADED.replace("manual", "immediate"), "failback in defaults"),
+        (LOADED.replace('devnode "a"', 'devnode "b"\n\tdevnode "a"'), "devnode in blacklist"),
+        (LOADED.replace('\tdevnode "a"\n', ""), "devnode in blacklist"),
+        (LOADED + OWN_ENTRY.replace("35", "36"), "failback in multipath 36"),
+    ],
+)
+def test_an_edit_that_multipathd_has_not_read_needs_force(tuneprof, host, san, in_files, named):
+    configure(host, LOADED, in_files)
+    refusal = tuneprof.apply("[multipath]\nfailback = 5", exits=2)["error"]["message"]
+    assert named in refusal and "--force" in refusal
+    assert not host.path(DROP_IN).exists()
+    tuneprof("apply", "p", "--force")
+    assert host.path(DROP_IN).exists()
+
+
+def test_off_does_the_rest_and_finishes_once_the_edit_is_read(tuneprof, host, san):
+    configure(host, LOADED, LOADED)
+    tuneprof.apply("[multipath]\nfailback = 5\n[sysctl]\nvm.swappiness = 1")
+    edited = LOADED.replace("manual", "immediate") + OWN_ENTRY
+    configure(host, LOADED + OWN_ENTRY, edited)
+    assert "has not read" in tuneprof("off", exits=4)["skipped"][0]["note"]
+    assert (host["vm.swappiness"], host.path(DROP_IN).exists()) == ("60", True)
+    configure(host, edited, edited)
+    tuneprof("off")
+    assert not host.path(DROP_IN).exists()
+
+
+def test_its_own_lost_drop_in_is_no_such_edit(tuneprof, host, san):
+    tuneprof.apply("[multipath]\nfailback = 5")
+    host.path(DROP_IN).unlink()
+    configure(host, LOADED + OWN_ENTRY, LOADED)
+    tuneprof("repair")
+    assert host.path(DROP_IN).exists()
+
+
+@pytest.mark.parametrize(
+    ("groups", "is_moved"),
+    [
+        ([(50, "active"), (10, "enabled")], False),
+        ([(50, "enabled"), (10, "active")], True),
+        ([(1, "enabled"), (1, "active")], True),
+        ([(0, "enabled"), (10, "active")], False),
+    ],
+)
+def test_the_plan_says_that_maps_return_to_their_best_group(tuneprof, host, san, groups, is_moved):
+    listed = [{"pri": pri, "dm_st": state, "paths": []} for pri, state in groups]
+    maps = [
+        {"name": "mpatha", "uuid": "35"},
+        {"name": "other", "uuid": "36", "path_groups": listed},
+    ]
+    answer(host, live.SHOW_MAPS, json.dumps({"maps": maps}))
+    (change,) = tuneprof.plan("[multipath]\nfailback = 5")["changes"]
+    assert "best path group" in change["note"]
+    assert ("other" in change["note"]) == is_moved
+
+
+@pytest.mark.parametrize(
+    ("handler", "keywords", "why"),
+    [
+        ("0", "detect_prio yes\ndetect_pgpolicy no", "ALUA"),
+        ("1 alua", "detect_prio no\ndetect_pgpolicy no", "ALUA"),
+        ("1 alua", "detect_prio yes", "0.9.6"),
+        ("1 alua", "detect_prio yes\ndetect_pgpolicy no", ""),
+        ("0", "prio alua\ndetect_pgpolicy no", ""),
+    ],
+)
+def test_grouping_by_port_group_needs_alua(tuneprof, host, san, handler, keywords, why):
+    answer(host, live.SHOW_TABLES, f"mpatha: {TABLE.replace('1 alua', handler)}")
+    answer(host, live.SHOW_CONFIG, f"{CONFIG}defaults {{\n{keywords}\n}}")
+    tuneprof.apply("[multipath]\npath_grouping_policy = group_by_tpg")
+    (setting,) = tuneprof("verify")["settings"]
+    assert (setting["status"], why in setting["note"]) == ("unsupported" if why else "ok", True)
+    assert host.path(DROP_IN).exists() == (not why)

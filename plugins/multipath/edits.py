@@ -1,0 +1,56 @@
+"""Edits of the configuration that multipathd has not read, and that a reconfigure would load."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import cached_property
+
+from tuneprof.plugin import Host, reason_of
+from tuneprof.plugins.multipath.formats import statements
+from tuneprof.plugins.multipath.live import LivePolicy
+
+SHOW_LOADED = ("multipathd", "show", "config")
+SHOW_FILES = ("multipath", "-t")
+# The two programs set these for themselves, whatever the files say.
+_OF_THE_PROGRAM = ("force_sync", "retrigger_tries", "verbosity")
+
+
+class UnreadEdits:
+    """The daemon and the tool print a configuration alike, so comments and spacing do not count."""
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self._last: tuple[Collection[str], str] | None = None
+
+    @cached_property
+    def _differences(self) -> list[tuple[str, str]]:
+        """Sections and keywords. Raises OSError."""
+        loaded, in_files = (statements(self.host.query(argv)) for argv in (SHOW_LOADED, SHOW_FILES))
+        return sorted(
+            {
+                (section, keyword)
+                for section, keyword, _ in loaded ^ in_files
+                if keyword not in _OF_THE_PROGRAM
+                and not (keyword == "wwid" and section.startswith("multipath "))
+            }
+        )
+
+    def describe(self, managed: Collection[str]) -> str:
+        """Empty if there are none. `managed` has the ids of the knobs that are tuneprof's."""
+        if self._last is None or self._last[0] is not managed:  # a plan asks once for each map
+            self._last = managed, self._described(managed)
+        return self._last[1]
+
+    def _described(self, managed: Collection[str]) -> str:
+        host = self.host
+        if not (host.is_privileged and host.once(LivePolicy).is_answering):
+            return ""
+        try:
+            edits = [
+                f"{keyword} in {section}"
+                for section, keyword in self._differences
+                if f"{section.replace(' ', ':', 1)}:{keyword}" not in managed
+            ]
+        except OSError as error:
+            return reason_of(error) if host.runs_programs else ""
+        return ", ".join(edits if len(edits) <= 3 else [*edits[:3], "and more"])
