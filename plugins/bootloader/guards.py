@@ -21,7 +21,6 @@ from tuneprof.plugin import (
 from tuneprof.plugins.bootloader.files import block
 from tuneprof.plugins.bootloader.loaders import lines_of_others
 from tuneprof.plugins.bootloader.words import for_kernel, name_of
-from tuneprof.plugins.unit.files import VITAL
 
 RULE = (
     "Huge pages or `mem=` that leave under both 512 MiB and half of RAM; `isolcpus=` or "
@@ -42,9 +41,6 @@ _RUINOUS = {
     ),
     r"noinitrd|nomodule|rd\.(lvm|luks|md)=(0|no|off)|memmap=exactmap": (
         "keep the kernel from finding its memory or its root filesystem"
-    ),
-    rf"systemd\.mask=({VITAL}|(sysinit|basic|multi-user|default)\.target)": (
-        "leave nobody a way to log in"
     ),
 }
 # COMMAND_LINE_SIZE, which counts the final zero, by how the name of the architecture starts.
@@ -88,6 +84,15 @@ def _ruinous_words(host: Host, arguments: str) -> Iterator[Harm]:
                 yield Harm(f"{word} would {what}")
         if name in ("isolcpus", "systemd.cpu_affinity") and not _cpus_left(host, name, value):
             yield Harm(f"{spelled}= would leave the system no CPU")
+        if name == "systemd.mask" and _is_vital(value):
+            yield Harm(f"{word} would leave nobody a way to log in")
+
+
+def _is_vital(unit: str) -> bool:
+    from tuneprof.plugins.unit.files import VITAL
+
+    whole_name = unit if "." in unit else f"{unit}.service"
+    return bool(re.fullmatch(rf"{VITAL}|(sysinit|basic|multi-user|default)\.target", whole_name))
 
 
 def _excess_length(host: Host, arguments: str) -> Iterator[Harm]:

@@ -63,3 +63,19 @@ def test_set_names_it_too(tuneprof, host):
     host["/proc/cmdline"] = "loop.max_part=2"
     (change,) = tuneprof("set", "loop:parameters=max_part=8")["changes"]
     assert "command line" in change["note"]
+
+
+@pytest.mark.parametrize(
+    ("word", "relation", "winner"),
+    [
+        ("nvme-core.io-timeout=30", "fights", "this"),
+        ("nvme_core.io_timeout=240", "agrees", None),
+        ("nvme_core.multipath=N", "unmanaged", None),
+    ],
+)
+def test_so_does_the_inventory(tuneprof, host, word, relation, winner):
+    host["/sys/module/nvme_core/parameters/io_timeout"], host["/proc/cmdline"] = 30, word
+    host["/sys/module/nvme_core/parameters/multipath"] = "N"
+    tuneprof.apply("[modules]\nnvme_core = io_timeout=240")
+    (item,) = tuneprof("inventory")["items"]
+    assert (item["relation"], item["at_boot"]) == (relation, winner)

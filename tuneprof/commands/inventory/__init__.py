@@ -75,7 +75,22 @@ def _marked_if_replaced(found: list[Claim]) -> list[Claim]:
     return list(map(marked, found))
 
 
+def _as_module_parameter(claim: Claim, winning: Mapping[str, Want]) -> Claim:
+    """A boot argument MODULE.NAME=VALUE, as a rival of the layers' line for that module."""
+    theirs = claim.want
+    if claim.kind != "cmdline" or not (theirs and theirs.goal):
+        return claim
+    module, _, word = theirs.goal.value.partition(".")
+    ours = winning.get(f"modules:{module.replace('-', '_')}")
+    if ours is None or _relation(claim, winning.get(theirs.knob.id)) != "unmanaged":
+        return claim
+    goal = theirs.goal._replace(value=word)
+    rival = claim._replace(want=theirs._replace(knob=ours.knob, goal=goal))
+    return claim if _relation(rival, ours) == "unmanaged" else rival
+
+
 def _item(claim: Claim, winning: Mapping[str, Want], in_force: Mapping[str, Want]) -> Item:
+    claim = _as_module_parameter(claim, winning)
     statement, theirs = claim.statement, claim.want
     ours = winning.get(theirs.knob.id) if theirs else None
     relation = _relation(claim, ours)
@@ -114,16 +129,22 @@ def _relation(claim: Claim, ours: Want | None) -> Relation:
     if ours is None or ours.goal is None or ours.status:
         return "unmanaged"
     if theirs.knob.id.startswith(("modules:", "bootloader:")):  # lists, of which a part is ours
-        own, other = (
-            dict(w.partition("=")[::2] for w in g.value.split()) for g in (ours.goal, theirs.goal)
-        )
+        own, other = _parameters(ours.goal.value), _parameters(theirs.goal.value)
         if not (shared := own.keys() & other.keys()):
             return "unmanaged"
         return "agrees" if all(own[name] == other[name] for name in shared) else "fights"
     return "fights" if wants.competes(theirs, ours) else "agrees"
 
 
+def _parameters(words: str) -> dict[str, str]:
+    """To the kernel, a dash in a name is an underscore."""
+    pairs = (word.partition("=") for word in words.split())
+    return {name.replace("-", "_"): value for name, _, value in pairs}
+
+
 def _at_boot(claim: Claim) -> Winner:
+    if claim.kind == "cmdline" and claim.want and claim.want.knob.id.startswith("modules:"):
+        return "this"  # modprobe passes it after those of the files
     if claim.kind in ("limits.d", "modprobe.d"):
         folder, _, name = claim.statement.source.file.rpartition("/")
         return "this" if folder.endswith(".d") and name > _DROP_IN else "tuneprof"
