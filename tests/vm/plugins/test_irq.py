@@ -55,6 +55,53 @@ def test_irqbalance_leaves_pinned_interrupts_alone(guest):
     guest.wait_for(lambda: "0,3" not in guest.nic_affinities().values())
 
 
+# irqbalance's own answer ends with the mask of the CPUs that it has banned.
+ASK_IRQBALANCE = """python3 -c '
+import glob, socket
+link = socket.socket(socket.AF_UNIX)
+link.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+link.connect(glob.glob("/run/irqbalance/*.sock")[0])
+link.send(b"setup")
+print(link.recv(9999).decode().split()[-1])'"""
+
+
+@pytest.mark.exhaustive
+@pytest.mark.spoils_boot
+def test_what_the_kernel_command_line_sets_aside_or_overrules(guest):
+    def banned():
+        guest.wait_for(lambda: guest.machine.ask(ASK_IRQBALANCE)[0] == 0)
+        return int(guest.sh(ASK_IRQBALANCE).replace(",", ""), 16)
+
+    guest.restart(lambda: guest.machine.reboot("isolcpus=3 nohz_full=2 brd.rd_size=777"))
+    guest.afterwards("systemctl stop irqbalance")
+    guest.sh("systemctl start irqbalance")
+    done = guest.apply(
+        f"""
+        [net]
+        devices = {guest.nic}
+        rps_cpus = 0-3
+        [irqbalance]
+        banned_cpus = 1
+        [modules]
+        brd = +r rd_nr=0 rd_size=4242
+        [bootloader]
+        skip_grub_config = true
+        cmdline = nohz_full=2 isolcpus=3
+    """
+    )
+    assert moves(done)[f"{guest.nic}:rx-0.rps_cpus"][1] == "3"
+    assert [change["asked"] for change in done["changes"]] == [None] * 3
+    assert guest[f"/sys/class/net/{guest.nic}/queues/rx-0/rps_cpus"] == "3"
+    assert banned() == 0b1110
+    assert guest["/sys/module/brd/parameters/rd_size"] == "777"
+    (pending,) = done["skipped"]
+    assert pending["note"] == "the kernel command line wins, with brd.rd_size=777"
+    guest.apply("[irqbalance]\nbanned_cpus = none")
+    assert banned() == 0
+    guest.tuneprof("off")
+    assert banned() == 0b1100
+
+
 def test_queues_get_whole_cores_first_and_packet_steering_follows(guest):
     nic = guest.vmxnet3
     guest.afterwards(f"ip link set {nic} down; udevadm settle")

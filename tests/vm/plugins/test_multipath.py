@@ -71,6 +71,29 @@ def test_what_lives_in_the_daemon_is_set_verified_and_undone(guest):
     assert guest.queue(guest.map, "read_ahead_kb") == "32"
 
 
+@pytest.mark.every_suite
+def test_a_reconfigure_loads_no_unread_edit_and_says_which_map_it_moves(guest):
+    def active_group():
+        status = guest.sh(f"dmsetup status {LUN_WWID}")
+        return re.findall(r" ([AED]) \d+ \d+ \d+ \d+:", status)
+
+    guest.afterwards("multipathd reconfigure; sleep 2; udevadm settle")
+    guest.put("/etc/multipath/conf.d/own.conf", "defaults {\nremove_retries 7\n}")
+    refusal = guest.apply("[multipath]\npath_selector = queue-length", exits=2)["error"]["message"]
+    assert "remove_retries in defaults" in refusal
+    assert "remove_retries 7" not in guest.sh("multipathd show config")
+
+    guest.sh("echo '# a remark' > /etc/multipath/conf.d/own.conf")
+    guest.sh(f"multipathd switch map {LUN_WWID} group 2")
+    read = f"dd if=/dev/{guest.map} of=/dev/null count=1 bs=4k iflag=direct"
+    guest.sh(read)
+    assert active_group() == ["E", "A"]
+    (change,) = guest.tuneprof("apply", "p")["changes"]
+    assert f"moves {LUN_WWID}" in change["note"]
+    guest.sh(read)
+    assert active_group() == ["A", "E"]
+
+
 def test_a_stopped_multipathd_is_named_and_stays_stopped(guest):
     guest.afterwards("systemctl start multipathd; udevadm settle")
     guest.sh("systemctl stop multipathd 2>/dev/null")
