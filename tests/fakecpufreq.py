@@ -98,3 +98,21 @@ class CppcWithoutBoost(Driver):
     def on_boost(self, folder, text):
         """store_boost() and store_local_boost()."""
         raise refusal(errno.EINVAL)
+
+
+class AcpiCpufreq(Driver):
+    """From Linux 6.6, each policy has a boost switch beneath the host's."""
+
+    name = "acpi-cpufreq"
+
+    def lay_out(self):
+        for folder in (f"{CPU}/cpufreq", *POLICIES):
+            self.host[f"{folder}/boost"] = 1
+
+    def on_boost(self, folder, text):
+        """store_boost() and store_local_boost()."""
+        if folder not in POLICIES:
+            for policy in POLICIES:
+                self.host[f"{policy}/boost"] = text
+        elif self.host[f"{CPU}/cpufreq/boost"] == "0":
+            raise refusal(errno.EINVAL)

@@ -183,6 +183,17 @@ def selected(raw: str) -> str:
     return raw[start + 1 : end] if 0 <= start < end else " ".join(raw.split())
 
 
+def choice_marks(raw: str) -> str:
+    """`[]` or `()`, if the file lists its choices and marks the one in force so."""
+    words = raw.split()
+    marked = [word[0] + word[-1] for word in words if word[0] in "[("]
+    if marked == ["[]"]:
+        return "[]"
+    # After a number or `default`, a word in parentheses is a remark.
+    is_list = len(words) > 1 and words[0] != "default" and not words[0][0].isdigit()
+    return "()" if marked == ["()"] and is_list else ""
+
+
 class Choice(Kind):
     """One word. With no `choices`, the host decides which words it offers."""
 

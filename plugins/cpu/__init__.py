@@ -31,6 +31,7 @@ from tuneprof.plugins.cpu.knobs import (
     CPU,
     SELF_GOVERNING,
     SHARED,
+    Boost,
     Governor,
     Preference,
     Turbo,
@@ -69,8 +70,11 @@ class CpuPlugin(Plugin):
         for option, entry in self.settings(section) if cpus else ():
             governor = self._governor(section, cpus, out) if option is options.DOWN_FACTOR else ""
             knobs = self._knobs_of(option, cpus, governor)
+            first = len(out.wants)
             for knob in knobs:
                 out.want(knob, entry)
+            if option is options.BOOST and not any(knob.device for knob in knobs):
+                self._note_boost(out, first, cpus)
             if not knobs:
                 why = (
                     "this host has no cpufreq"
@@ -79,8 +83,25 @@ class CpuPlugin(Plugin):
                 )
                 out.missing(f"cpu:{option.name}", entry, Unsupported(why))
 
+    def _note_boost(self, out: Collector, first: int, cpus: Sequence[int]) -> None:
+        """Tells the host's only switch which policies the newest line meant."""
+        earlier = (w.knob.lines for w in reversed(out.wants[:first]) if isinstance(w.knob, Boost))
+        lines = next((known for known in earlier if isinstance(known, list)), [])
+        for want in out.wants[first:]:
+            if isinstance(want.knob, Boost) and not want.status:
+                lines.append((want, self._policies_of(cpus)))
+                want.knob.lines = lines
+
+    def _policies_of(self, cpus: Sequence[int]) -> list[str]:
+        of_cpu = self.host.once(policies)
+        return list(dict.fromkeys(of_cpu[cpu] for cpu in cpus if cpu in of_cpu))
+
     def reconcile(self, wants: Mapping[str, Want]) -> list[Want]:
         host, found = self.host, []
+        if any(isinstance(want.knob, Boost) for want in wants.values()):
+            from tuneprof.plugins.cpu import boost
+
+            found += boost.reconciled(host, wants)
         paired = (w.knob for w in wants.values() if isinstance(w.knob, (Governor, Preference)))
         for folder in {knob.folder: None for knob in paired if knob.driver in SELF_GOVERNING}:
             from tuneprof.plugins.cpu.pairing import reconciled
@@ -123,9 +144,7 @@ class CpuPlugin(Plugin):
         return [int(name[3:]) for name in out.claim(names, str)]
 
     def _knobs_of(self, option: Option, cpus: Sequence[int], governor: str = "") -> Sequence[Knob]:
-        host = self.host
-        of_cpu = host.once(policies)
-        folders = list(dict.fromkeys(of_cpu[cpu] for cpu in cpus if cpu in of_cpu))
+        host, folders = self.host, self._policies_of(cpus)
         if option is options.FORCE_LATENCY:
             return [ForcedLatency(host)]
         if option is options.BOOST:

@@ -16,8 +16,10 @@ from tuneprof.plugin import (
     Objection,
     Option,
     Unsupported,
+    Want,
     follows_in_pair,
     guards,
+    kernel,
     topology,
 )
 from tuneprof.plugins.cpu import options
@@ -33,6 +35,7 @@ _HIGHEST = {"powersave_bias": 1000, "freq_step": 100}
 PERFORMANCE = "performance"
 SELF_GOVERNING = ("intel_pstate", "amd-pstate-epp")
 _AMD_PREFERENCES = ("default", PERFORMANCE, "balance_performance", "balance_power", "power")
+_CUSTOM = "custom"  # amd-pstate lists it if it takes numbers, and refuses the word itself
 _BY_PATH = {option.path: option for option in OPTIONS}
 
 
@@ -149,14 +152,29 @@ class Preference(_Paired):
 
     def lacks(self, value: str) -> str:
         offered = self.offers()
-        return (
-            ""
-            if not offered or value in offered or value.isdigit()
-            else f"this driver offers only {', '.join(offered)}"
-        )
+        if value.isdigit() and self._takes_numbers():
+            return "" if int(value) <= 255 else "this driver takes no number above 255"
+        words = [word for word in offered if word != _CUSTOM]
+        if value in words or not (words or value.isdigit()):
+            return ""
+        return f"this driver offers only {', '.join(words) or 'words'}"
+
+    def _takes_numbers(self) -> bool:
+        if self.driver == "amd-pstate-epp":
+            return _CUSTOM in self.offers() or kernel.version(self.host) >= (7, 1)
+        flags = self.host.once(_flags)
+        return "hwp_epp" in flags or "hwp" not in flags
 
     def took(self, before: str | None, asked: str, found: str) -> bool:
         return asked == "default" or asked.isdigit()  # these read back under another name
+
+
+def _flags(host: Host) -> set[str]:
+    """The first CPU's features, among the other words of its description."""
+    try:
+        return set(host.read_start("/proc/cpuinfo").split())
+    except OSError:
+        return set()
 
 
 def _numbers(knob: CpuKnob, file: str, folder: str = "") -> list[int]:
@@ -206,7 +224,16 @@ class _Frequency(CpuKnob):
         return None
 
 
-class _Boost(CpuKnob):
+class Boost(CpuKnob):
+    """The host's switch, or a policy's own. See boost.py."""
+
+    # Where it is the only switch: what each line wants, and for which policies.
+    lines: Sequence[tuple[Want, Sequence[str]]] = ()
+
+    @property
+    def tied_to(self) -> Sequence[str]:  # type: ignore[override]
+        return [f"cpu:{options.BOOST.path.format(policy=SHARED)}"]
+
     def write(self, value: str) -> None:
         try:
             super().write(value)
@@ -218,6 +245,9 @@ class _Boost(CpuKnob):
                     "the firmware offers no boost, or it is off for the host"
                 ) from error
             raise
+        if self.folder == SHARED:
+            for folder in set(self.host.once(policies).values()):
+                self.host.mirror(f"{CPU}/{folder}/boost", value)
         self.host.settle(0.01)  # for the worker that moves the frequency limits
 
     def disturbs(self, after: str) -> Iterable[Knob]:
@@ -307,8 +337,8 @@ _CLASSES: dict[str, type[CpuKnob]] = {
     options.PREFERENCE.name: Preference,
     options.MIN_FREQ.name: _Frequency,
     options.MAX_FREQ.name: _Frequency,
-    options.BOOST.name: _Boost,
-    options.NO_TURBO.name: _Boost,
+    options.BOOST.name: Boost,
+    options.NO_TURBO.name: Boost,
     options.MIN_PERF.name: _PerformanceLevel,
     options.MAX_PERF.name: _PerformanceLevel,
     options.RESUME_LATENCY.name: _ResumeLatency,

@@ -5,7 +5,17 @@ import itertools
 import pytest
 
 from tests.command import moves, statuses
-from tests.fakecpufreq import CPU, POLICIES, PREFERENCE, AmdPstate, CppcWithoutBoost, IntelPstate
+from tests.fakecpufreq import (
+    CPU,
+    OFFERED,
+    POLICIES,
+    PREFERENCE,
+    PREFERENCES,
+    AcpiCpufreq,
+    AmdPstate,
+    CppcWithoutBoost,
+    IntelPstate,
+)
 
 PERFORMANCE = "[cpu]\ngovernor = performance"
 THRIFTY = f"[cpu]\n{PREFERENCE} = power"
@@ -163,3 +173,81 @@ def test_built_in_profiles_layer_and_switch_in_any_order(tuneprof, host, kernel,
     assert endings["balanced",] != endings["powersave",] != endings["throughput-performance",]
     tuneprof("off")
     assert cpu_files(host) == untuned
+
+
+def boosts(host):
+    """The host's switch, and each policy's."""
+    return [host[f"{folder}/boost"] for folder in (f"{CPU}/cpufreq", *POLICIES)]
+
+
+@pytest.mark.parametrize("own", ["0", "1"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[cpu]\nboost = false\n[cpu.fast]\ncpus = 0\nboost = true",
+        "[cpu]\nboost = 1\n[cpu.slow]\ncpus = 1\nboost = 0",
+    ],
+)
+def test_the_hosts_boost_stays_on_for_a_policy_that_wants_it(tuneprof, host, kernel, own, text):
+    AcpiCpufreq(kernel)
+    assert kernel.accepts(f"{CPU}/cpufreq/boost", own)
+    assert tuneprof.apply(text)["skipped"] == []
+    assert boosts(host) == ["1", "1", "0"]
+    assert set(statuses(tuneprof("verify")).values()) == {"ok"}
+    assert tuneprof("apply")["changes"] == []
+    tuneprof("off")
+    assert boosts(host) == [own] * 3
+
+
+def test_an_override_of_one_policy_turns_the_hosts_boost_on(tuneprof, host, kernel):
+    AcpiCpufreq(kernel)
+    tuneprof.apply("[cpu]\nboost = false")
+    tuneprof("set", "policy0:boost=true")
+    assert boosts(host) == ["1", "1", "0"]
+    tuneprof("verify")
+    tuneprof("unset", "policy0:boost")
+    assert boosts(host) == ["0", "0", "0"]
+    tuneprof("verify")
+
+
+def test_an_override_of_the_hosts_boost_is_not_reported_as_boosting(tuneprof, host, kernel):
+    AcpiCpufreq(kernel)
+    tuneprof.apply("[cpu]\ncpus = 0\nboost = true")
+    tuneprof("set", "cpu:boost=false")
+    assert boosts(host) == ["0", "0", "0"]
+    assert statuses(tuneprof("verify")) == {"cpu:boost": "ok", "policy0:boost": "unsupported"}
+
+
+@pytest.mark.parametrize(
+    ("slow", "no_turbo", "unsupported"), [("1-7", "0", ["policy1:boost"]), ("0-7", "1", [])]
+)
+def test_a_single_switch_stays_on_while_any_cpu_wants_it(
+    tuneprof, host, kernel, slow, no_turbo, unsupported
+):
+    IntelPstate(kernel)
+    tuneprof.apply(f"[cpu]\nboost = true\n[cpu.slow]\ncpus = {slow}\nboost = false")
+    assert host[f"{CPU}/intel_pstate/no_turbo"] == no_turbo
+    verified = statuses(tuneprof("verify"))
+    assert [name for name, status in verified.items() if status != "ok"] == unsupported
+
+
+@pytest.mark.parametrize(
+    ("driver", "release", "offered", "flags", "chosen"),
+    [
+        (AmdPstate, "6.12.0", PREFERENCES, "", "power"),
+        (AmdPstate, "7.1.0", f"{PREFERENCES} custom", "", "128"),
+        (AmdPstate, "6.12.0", f"{PREFERENCES} custom", "", "128"),
+        (IntelPstate, "6.12.0", PREFERENCES, "hwp hwp_epp", "128"),
+        (IntelPstate, "6.12.0", PREFERENCES, "hwp hwp_notify", "power"),
+    ],
+)
+def test_a_numeric_preference_is_chosen_only_where_the_driver_takes_one(
+    tuneprof, host, kernel, driver, release, offered, flags, chosen
+):
+    driver(kernel)
+    host.facts["uname"][2] = release
+    host.save_facts()
+    host["/proc/cpuinfo"] = f"flags\t\t: fpu {flags}"
+    host[f"{POLICIES[0]}/{OFFERED}"] = offered
+    targets = tuneprof.targets(f"[cpu]\ncpus = 0\n{PREFERENCE} = custom|256|128|power")
+    assert targets == {f"policy0:{PREFERENCE}": chosen}

@@ -1,0 +1,57 @@
+"""The host's boost switch, which must be on for any CPU to boost."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from tuneprof.plugin import EXACTLY, Goal, Host, Want
+from tuneprof.plugins.cpu import options
+from tuneprof.plugins.cpu.knobs import Boost, knob_of
+
+
+def reconciled(host: Host, wants: Mapping[str, Want]) -> list[Want]:
+    """The wants that replace or join the winning ones, where those would turn the switch off."""
+    switch, boosting = None, []
+    for want in wants.values():
+        if isinstance(want.knob, Boost) and want.goal and not want.status:
+            if want.knob.device and _is_on(want):
+                boosting.append(want)
+            elif not want.knob.device and not _is_on(want):
+                switch = want
+    if switch is None:
+        return []
+    if not boosting:
+        return _of_single_switch(host, switch)
+    # An override, which has no rank, yields only to another.
+    leader = next((want for want in boosting if switch.rank or not want.rank), None)
+    if leader is None:
+        why = "an override has turned boost off for the host"
+        return [want._replace(status="unsupported", why=why) for want in boosting]
+    reason = f"{leader.knob.device} can boost only while the host's switch is on"
+    return [leader._replace(knob=switch.knob, goal=Goal(EXACTLY, "1"), reason=reason)]
+
+
+def _of_single_switch(host: Host, switch: Want) -> list[Want]:
+    """The policies have no switches of their own, so every line has asked for this one."""
+    lines = switch.knob.lines if isinstance(switch.knob, Boost) else ()
+    by_rank = sorted(lines, key=lambda line: line[0].rank)
+    by_policy = {policy: want for want, folders in by_rank for policy in folders}
+    leader = next((want for want in by_policy.values() if _is_on(want)), None)
+    if leader is None:
+        return []
+    why = f"this host has one boost switch for all its CPUs, and {leader.source} needs it on"
+    return [leader] + [
+        want._replace(
+            knob=knob_of(host, options.BOOST, policy),
+            goal=Goal(EXACTLY, "0"),
+            status="unsupported",
+            why=why,
+        )
+        for policy, want in by_policy.items()
+        if not _is_on(want)
+    ]
+
+
+def _is_on(want: Want) -> bool:
+    is_inverted = want.knob.id.endswith(options.NO_TURBO.name)
+    return want.goal == (EXACTLY, "0" if is_inverted else "1")
