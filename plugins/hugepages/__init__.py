@@ -13,7 +13,6 @@ from tuneprof.plugin import (
     Collector,
     Copier,
     Entry,
-    FileKnob,
     Integer,
     Knob,
     Option,
@@ -29,6 +28,7 @@ from tuneprof.plugin import (
 )
 from tuneprof.plugins.hugepages.pools import (
     GLOBAL,
+    Overcommit,
     Pages,
     Pool,
     default_kib,
@@ -172,11 +172,7 @@ class HugepagesPlugin(Plugin):
         return [Pool(self.host, kib, node) for node in nodes(self.host)]
 
     def _overcommit(self, kib: int) -> Knob:
-        id, name = f"hugepages:{kib}:overcommit", f"hugepages-{size_label(kib)}:overcommit"
-        path = f"{GLOBAL}/hugepages-{kib}kB/nr_overcommit_hugepages"
-        knob = FileKnob(self.host, id, name, path, Pages(kib), self.options[2].help)
-        knob.is_exact = knob.is_contained = True
-        return knob
+        return Overcommit(self.host, kib, self.options[2].help)
 
     def knob(self, key: str) -> Knob:
         parsed = re.fullmatch(r"([0-9]+):(?:node([0-9]+)|overcommit)", key)

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from tuneprof.plugin import (
     BadValueError,
+    FileKnob,
     Guard,
     Host,
     Integer,
@@ -19,6 +20,7 @@ from tuneprof.plugin import (
     cpulist,
     guards,
     is_integer,
+    kernel,
     knob_by_id,
     topology,
     units,
@@ -27,6 +29,8 @@ from tuneprof.plugin import (
 GLOBAL = "/sys/kernel/mm/hugepages"
 RETRIES = 3
 _CHUNK_KIB = 2 << 20  # allocated between two progress reports
+# By the size of an ordinary page: the largest block of the page allocator, in KiB.
+_LARGEST_BLOCK = {4096: 4 << 10, 16384: 32 << 10}
 _LEAST_FREE, _LEAST_FREE_PERCENT = 256 << 20, 4
 
 
@@ -218,6 +222,22 @@ class Pool(Knob):
         if reserved and spare < reserved:
             return Objection(f"{reserved} pages are reserved for running programs", forceable=True)
         return None
+
+
+class Overcommit(FileKnob):
+    is_exact = is_contained = True
+
+    def __init__(self, host: Host, kib: int, help: str) -> None:
+        id, name = f"hugepages:{kib}:overcommit", f"hugepages-{size_label(kib)}:overcommit"
+        path = f"{GLOBAL}/hugepages-{kib}kB/nr_overcommit_hugepages"
+        super().__init__(host, id, name, path, Pages(kib), help)
+        self.kib = kib
+
+    def lacks(self, value: str) -> str:
+        is_gigantic = self.kib > _LARGEST_BLOCK.get(self.host.page_size, 512 << 10)
+        if value == "0" or not is_gigantic or kernel.version(self.host) >= (6, 19):
+            return ""
+        return f"before Linux 6.19, {size_label(self.kib)} pages cannot be added on demand"
 
 
 def _if_meant_as_bytes(pages: int) -> str:

@@ -98,3 +98,39 @@ def test_what_the_host_lacks(tuneprof, lines, status):
 )
 def test_mistakes(tuneprof, line):
     assert "p.conf:2" in tuneprof.plan(f"[hugepages]\n{line}", exits=2)["error"]["message"]
+
+
+@pytest.mark.parametrize(("reserved", "is_refused"), [(60, True), (40, False)])
+def test_pages_that_a_program_has_reserved_are_not_freed(tuneprof, host, reserved, is_refused):
+    """It has not touched them yet, so they count as free. 40 of the 100 would be left."""
+    tuneprof.apply("[hugepages]\ntotal = 100")
+    host["/sys/kernel/mm/hugepages/hugepages-2048kB/resv_hugepages"] = reserved
+    done = tuneprof.apply("[hugepages]\ntotal = 40", exits=2 if is_refused else 0)
+    assert host["vm.nr_hugepages"] == ("100" if is_refused else "40")
+    if is_refused:
+        assert "60 pages are reserved" in done["error"]["message"]
+        assert "60 pages are reserved" in tuneprof.error("set", "vm.nr_hugepages=0")
+        tuneprof("apply", "p", "--force")
+        assert host["vm.nr_hugepages"] == "40"
+
+
+@pytest.mark.parametrize(
+    ("release", "page", "size", "is_set"),
+    [
+        ("6.12.0", 4096, "1G", False),
+        ("6.19.0", 4096, "1G", True),
+        ("6.12.0", 4096, "32M", False),
+        ("6.12.0", 65536, "512M", True),
+    ],
+)
+def test_gigantic_pages_are_overcommitted_only_where_the_kernel_can(
+    tuneprof, host, release, page, size, is_set
+):
+    host.facts["uname"][2], host.facts["page_size"] = release, page
+    host.save_facts()
+    for kib in (32768, 524288):
+        host[f"/sys/kernel/mm/hugepages/hugepages-{kib}kB/nr_overcommit_hugepages"] = 0
+    plan = tuneprof.plan(f"[hugepages]\nsize = {size}\novercommit = 2")
+    assert bool(plan["changes"]) == is_set
+    assert [each["status"] for each in plan["skipped"]] == ([] if is_set else ["unsupported"])
+    assert tuneprof.plan(f"[hugepages]\nsize = {size}\novercommit = 0")["skipped"] == []
