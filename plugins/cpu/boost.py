@@ -10,18 +10,18 @@ from tuneprof.plugins.cpu.knobs import Boost, knob_of
 
 
 def reconciled(host: Host, wants: Mapping[str, Want]) -> list[Want]:
-    """The wants that replace or join the winning ones, where those would turn the switch off."""
+    """The wants that replace or join the winning ones, where those disagree about the switch."""
     switch, boosting = None, []
     for want in wants.values():
         if isinstance(want.knob, Boost) and want.goal and not want.status:
+            if want.knob.lines:
+                return _of_single_switch(host, want.knob)
             if want.knob.device and _is_on(want):
                 boosting.append(want)
             elif not want.knob.device and not _is_on(want):
                 switch = want
-    if switch is None:
+    if switch is None or not boosting:
         return []
-    if not boosting:
-        return _of_single_switch(host, switch)
     # An override, which has no rank, yields only to another.
     leader = next((want for want in boosting if switch.rank or not want.rank), None)
     if leader is None:
@@ -31,12 +31,11 @@ def reconciled(host: Host, wants: Mapping[str, Want]) -> list[Want]:
     return [leader._replace(knob=switch.knob, goal=Goal(EXACTLY, "1"), reason=reason)]
 
 
-def _of_single_switch(host: Host, switch: Want) -> list[Want]:
+def _of_single_switch(host: Host, switch: Boost) -> list[Want]:
     """The policies have no switches of their own, so every line has asked for this one."""
-    lines = switch.knob.lines if isinstance(switch.knob, Boost) else ()
-    by_rank = sorted(lines, key=lambda line: line[0].rank)
+    by_rank = sorted(switch.lines, key=lambda line: line[0].rank)
     by_policy = {policy: want for want, folders in by_rank for policy in folders}
-    leader = next((want for want in by_policy.values() if _is_on(want)), None)
+    leader = max(filter(_is_on, by_policy.values()), key=lambda want: want.rank, default=None)
     if leader is None:
         return []
     why = f"this host has one boost switch for all its CPUs, and {leader.source} needs it on"

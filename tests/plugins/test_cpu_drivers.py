@@ -231,6 +231,12 @@ def test_a_single_switch_stays_on_while_any_cpu_wants_it(
     assert [name for name, status in verified.items() if status != "ok"] == unsupported
 
 
+def test_a_cpu_that_a_single_switch_keeps_boosting_is_named(tuneprof, kernel):
+    IntelPstate(kernel)
+    tuneprof.apply("[cpu]\nboost = false\n[cpu.fast]\ncpus = 0\nboost = true")
+    assert statuses(tuneprof("verify")) == {"cpu:no_turbo": "ok", "policy1:boost": "unsupported"}
+
+
 @pytest.mark.parametrize(
     ("driver", "release", "offered", "flags", "chosen"),
     [
