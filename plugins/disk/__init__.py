@@ -23,12 +23,12 @@ from tuneprof.plugin import (
 from tuneprof.plugins.disk import filesystems, stack
 from tuneprof.plugins.disk.devices import BLOCK, FC_PORT, ISCSI_FACTS, Disk, Disks
 from tuneprof.plugins.disk.kinds import NOT_STORAGE
-from tuneprof.plugins.disk.knobs import DiskKnob
+from tuneprof.plugins.disk.knobs import disk_knob
 from tuneprof.plugins.disk.options import BY_PATH, ON_HARDWARE, OPTIONS, READ_AHEAD, SELECTORS
 from tuneprof.plugins.disk.power import APM, SPINDOWN, PowerKnob
 from tuneprof.plugins.disk.select import Selection, select, under
 
-_FACTS = """dev size removable wwid nsid serial dm/name dm/uuid md/uuid slaves/* holders/*
+_FACTS = """dev diskseq size removable wwid nsid serial dm/name dm/uuid md/uuid slaves/* holders/*
     device/wwid device/serial device/address device/sas_address device/queue_depth device/timeout
     device/vendor device/model device/state device/vpd_pgb1 ana_state
     queue/* queue/iosched/*""".split()
@@ -74,7 +74,7 @@ class DiskPlugin(Plugin):
             for disk in targets:
                 is_power = option is APM or option is SPINDOWN
                 out.want(
-                    PowerKnob(disk, option) if is_power else DiskKnob(disks, disk, option.path),
+                    PowerKnob(disk, option) if is_power else disk_knob(disks, disk, option.path),
                     entry,
                 )
 
@@ -130,7 +130,7 @@ class DiskPlugin(Plugin):
             or ".." in file
         ):
             raise Absent("the device is not there")
-        return DiskKnob(self.disks, self.disks.by_identity[identity], file)
+        return disk_knob(self.disks, self.disks.by_identity[identity], file)
 
     def knobs(self) -> Iterable[Knob]:
         return self.named("*:*")
@@ -146,7 +146,7 @@ class DiskPlugin(Plugin):
             found = self.host.once(filesystems.survey).get(device)
             return [filesystems.ReadAhead(self.host, found)] if found else []
         return [
-            DiskKnob(self.disks, disk, option.path)
+            disk_knob(self.disks, disk, option.path)
             for disk in self.disks.by_name.values()
             if fnmatchcase(disk.name, device) or fnmatchcase(disk.label, device)
             for option in options
@@ -164,7 +164,7 @@ class DiskPlugin(Plugin):
         elif found := re.fullmatch(r"(.+)/(queue_depth|timeout)", path):
             name, file = "".join(self.host.names_in(f"{found[1]}/block")), f"device/{found[2]}"
         disk = self.disks.by_name.get(name)
-        return DiskKnob(self.disks, disk, file) if disk else None
+        return disk_knob(self.disks, disk, file) if disk else None
 
     def watches(self, keys: Iterable[str]) -> Iterable[str]:
         follows_mounts = "mount" in keys or self.host.exists(filesystems.BTRFS)
@@ -181,7 +181,7 @@ class DiskPlugin(Plugin):
         for name, disk in disks.by_name.items():
             if not (disk.is_removable or name.startswith(NOT_STORAGE)):
                 own = {
-                    option.name: DiskKnob(disks, disk, option.path)
+                    option.name: disk_knob(disks, disk, option.path)
                     for option in (OPTIONS if everything else OPTIONS[:3])
                     if list(self._targets(option, Selection([name], None), False)) == [disk]
                 }

@@ -2,7 +2,7 @@
 
 import re
 
-from tuneprof.plugin import BadValueError, Host, quoted, suggest_or_list
+from tuneprof.plugin import BadValueError, Host, kernel, quoted, suggest_or_list
 from tuneprof.plugins.disk.devices import Disk, Disks
 from tuneprof.plugins.disk.options import KINDS
 
@@ -28,8 +28,7 @@ def is_zoned(disk: Disk) -> bool:
 
 def needs_deadline(host: Host, disk: Disk) -> bool:
     """Before Linux 6.10 only mq-deadline keeps a zone's writes in order."""
-    release = tuple(map(int, re.findall(r"[0-9]+", host.uname[2])[:2]))
-    return release < (6, 10) and is_zoned(disk)
+    return kernel.version(host) < (6, 10) and is_zoned(disk)
 
 
 def kind_of(disks: Disks, disk: Disk) -> str:

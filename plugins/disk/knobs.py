@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from tuneprof.plugin import (
@@ -14,10 +15,11 @@ from tuneprof.plugin import (
     Objection,
     Option,
     Unsupported,
+    WayBack,
     guards,
     is_integer,
 )
-from tuneprof.plugins.disk import read_ahead
+from tuneprof.plugins.disk import discard, read_ahead
 from tuneprof.plugins.disk.devices import Disk, Disks
 from tuneprof.plugins.disk.kinds import needs_deadline
 from tuneprof.plugins.disk.options import BY_PATH, READ_AHEAD, SCHEDULER, TUNABLE_PATHS
@@ -25,7 +27,9 @@ from tuneprof.plugins.disk.rounding import has_hidden_cap, roundings
 
 _ASYNC_DEPTH = "queue/iosched/async_depth"
 _QUEUES_ASYNC_DEPTH = "queue/async_depth"  # where Linux 7 has moved it
-_DISCARD = "queue/discard_max_bytes"
+# Newer kernels refuse these with EBUSY while another disk of the controller is being added.
+_MAY_BE_BUSY = (SCHEDULER, "queue/nr_requests")
+_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.1, 0.2, 0.2, 0.3, 0.5, 0.5)  # in seconds
 _IDLING = {"queue/iosched/slice_idle": 1000, "queue/iosched/slice_idle_us": 10**6}
 _SCHEDULER_MODULES = {"kyber": "kyber-iosched"}
 # Since Linux 6.11 these recompute all the queue's limits, and read-ahead with them.
@@ -34,6 +38,10 @@ _RESET_READ_AHEAD = tuple(
     for name in """max_sectors_kb discard_max_bytes add_random iostats rotational stable_writes
     write_cache""".split()
 )
+
+
+def disk_knob(disks: Disks, disk: Disk, file: str) -> DiskKnob:
+    return (DiscardLimit if file == discard.FILE else DiskKnob)(disks, disk, file)
 
 
 class DiskKnob(FileKnob):
@@ -66,6 +74,16 @@ class DiskKnob(FileKnob):
                 raise Absent(f"{self.disk.label} has gone") from None
             whose = "its scheduler" if "/iosched/" in self.file else "this device"
             raise Unsupported(f"{whose} has no {self.file.rpartition('/')[2]}") from None
+
+    def write(self, value: str) -> None:
+        for pause in _PAUSES if self.file in _MAY_BE_BUSY else ():
+            try:
+                return super().write(value)
+            except OSError as error:
+                if error.errno != errno.EBUSY:
+                    raise
+            self.host.settle(pause)
+        return super().write(value)
 
     def lacks(self, value: str) -> str:
         if self.file != SCHEDULER:
@@ -115,18 +133,10 @@ class DiskKnob(FileKnob):
             yield read_ahead.guard(self.host, self)
         elif self.file == "queue/io_timeout":
             yield guards.at_least(self, 1000, "healthy I/O would fail, and the disk go offline")
-        elif self.file == _DISCARD:
-            why = "some kernels cannot turn discards on again until a reboot"
-            yield guards.never(self, "0".__eq__, why, "mount without `discard` in its place")
         elif self.file in _IDLING:
             yield guards.at_most(
                 self, _IDLING[self.file], "all other I/O would wait for one process"
             )
-
-    def is_final(self, value: str) -> bool:
-        """Linux 6.12 zeroes the granularity with the limit, and then takes no other limit."""
-        is_off = (self.file, value) == (_DISCARD, "0")
-        return is_off and self.disk.fact("queue/discard_granularity") == "0"
 
     def roundings(self, asked: str) -> Collection[str]:
         return roundings(self.disk, self.file, int(asked)) if is_integer(asked) else ()
@@ -139,3 +149,41 @@ class DiskKnob(FileKnob):
         if not self.is_exact:
             return found != before
         return found != before and has_hidden_cap(self.disk, self.file) and int(found) < int(asked)
+
+
+class DiscardLimit(DiskKnob):
+    def write(self, value: str) -> None:
+        *nearer, last = discard.nearest(self.disk, int(value))
+        for number in nearer:
+            try:
+                return super().write(number)
+            except OSError as error:
+                if error.errno != errno.EINVAL:
+                    raise
+        super().write(last)
+        return self.host.mirror(self.path, discard.readings(self.disk, int(value))[-1])
+
+    def stand_ins(self, original: str) -> Collection[str]:
+        return self.roundings(original)
+
+    def hard_to_undo(self, before: str, after: str) -> str:
+        nearest = discard.readings(self.disk, int(before))[-1]
+        if nearest == before:
+            return ""
+        return f"the kernel may refuse {before} in a write, so an undo may give {nearest}"
+
+    def moves_by_itself(self, left: str, found: str) -> bool:
+        """Not the kernel, but the daemon's timed revert, leaves it this near the hardware's."""
+        most = discard.hardware_limit(self.disk)
+        return found != str(most) and found in discard.readings(self.disk, most)
+
+    def plain_way_back(self, ours: Collection[str], before: str) -> WayBack | None:
+        return super().plain_way_back(ours, discard.nearest(self.disk, int(before))[-1])
+
+    def guards(self) -> Iterable[Guard]:
+        why = "some kernels cannot turn discards on again until a reboot"
+        yield guards.never(self, "0".__eq__, why, "mount without `discard` in its place")
+
+    def is_final(self, value: str) -> bool:
+        """Linux 6.12 zeroes the granularity with the limit, and then takes no other limit."""
+        return value == "0" and self.disk.fact("queue/discard_granularity") == "0"

@@ -4,6 +4,7 @@ The rules are those of block/blk-sysfs.c, blk-settings.c, mq-deadline.c and bfq-
 """
 
 from tuneprof.plugin import is_integer, rounding
+from tuneprof.plugins.disk import discard
 from tuneprof.plugins.disk.devices import Disk
 
 _INT_MAX = 2**31 - 1
@@ -13,18 +14,16 @@ _LEAST = {
     **dict.fromkeys(("async_depth", "back_seek_penalty", "timeout_sync"), 1),
     **dict.fromkeys(("fifo_expire_sync", "fifo_expire_async"), 1),
 }
-_HARDWARE_LIMITS = {
-    "max_sectors_kb": "queue/max_hw_sectors_kb",
-    "discard_max_bytes": "queue/discard_max_hw_bytes",
-}
 
 
 def roundings(disk: Disk, file: str, asked: int) -> list[str]:
+    if file == discard.FILE:
+        return discard.readings(disk, asked)
     name = file.rpartition("/")[2]
     number = max(asked, _LEAST.get(name, 0))
     if "/iosched/" in file and not name.endswith("_nsec"):
         number = min(number, _INT_MAX)
-    if name in _HARDWARE_LIMITS and is_integer(most := disk.fact(_HARDWARE_LIMITS[name])):
+    if name == "max_sectors_kb" and is_integer(most := disk.fact("queue/max_hw_sectors_kb")):
         number = min(number, int(most))
     if name in _IN_TICKS:
         return rounding.to_ticks(number)
@@ -36,7 +35,7 @@ def _multiple(disk: Disk, name: str) -> int:
         return disk.host.page_size >> 10
     if name == "max_sectors_kb" and is_integer(block := disk.fact("queue/logical_block_size")):
         return max(1, int(block) >> 10)
-    return 512 if name == "discard_max_bytes" else 1
+    return 1
 
 
 def has_hidden_cap(disk: Disk, file: str) -> bool:

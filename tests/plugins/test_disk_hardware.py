@@ -1,5 +1,6 @@
 """Disks and filesystems that the guest lacks, as their drivers show them."""
 
+import errno
 import shutil
 
 import pytest
@@ -125,3 +126,58 @@ def test_async_depth_is_followed_to_the_queue(tuneprof, host):
     host["/sys/block/sda/queue/async_depth"] = 64
     tuneprof.apply("[disk]\ndevices = sda\niosched.async_depth = 16")
     assert host["/sys/block/sda/queue/async_depth"] == "16"
+
+
+QUEUE = "/sys/block/nvme0n1/queue"
+DISCARD = f"{QUEUE}/discard_max_bytes"
+
+
+def discards_in_blocks(kernel, limit):
+    """As queue_max_discard_sectors_store() does, for a granularity of 4096."""
+
+    def react(path, text):
+        if path == DISCARD:
+            if int(text) % 4096 or int(text) >= 2**32:
+                raise OSError(errno.EINVAL, "Invalid argument")
+            kernel.taken["discard_max_bytes", text] = str(min(int(text), limit))
+
+    kernel.host[DISCARD] = kernel.host[f"{QUEUE}/discard_max_hw_bytes"] = limit
+    kernel.host[f"{QUEUE}/discard_granularity"] = 4096
+    kernel.reactions.append(react)
+
+
+@pytest.mark.parametrize(
+    ("original", "restored"), [(2199023255040, 4294963200), (2147483136, 2147483136)]
+)
+@pytest.mark.parametrize("undo", [["off"], ["rollback"], ["rollback", "--transaction"]])
+def test_a_discard_limit_goes_back_as_nearly_as_the_kernel_takes(
+    tuneprof, host, kernel, original, restored, undo
+):
+    discards_in_blocks(kernel, original)
+    for _ in range(2):
+        tuneprof("set", "nvme0n1:discard_max_bytes=1G")
+        assert host[DISCARD] == str(2**30)
+        (change,) = tuneprof(*undo)["changes"]
+        assert host[DISCARD] == str(restored)
+        assert change["after"] == str(restored)
+        assert tuneprof("off")["changes"] == []
+
+
+@pytest.mark.parametrize(("asked", "taken"), [("1000000", "999424"), ("512", "4096")])
+def test_a_wanted_discard_limit_is_rounded_but_never_to_zero(tuneprof, host, kernel, asked, taken):
+    discards_in_blocks(kernel, 2**31)
+    tuneprof("set", f"nvme0n1:discard_max_bytes={asked}")
+    assert host[DISCARD] == taken
+    tuneprof("verify")
+
+
+@pytest.mark.parametrize(("refusals", "exits"), [(3, 0), (1000, 3)])
+@pytest.mark.parametrize("line", ["elevator = mq-deadline", "nr_requests = 32"])
+def test_a_queue_that_is_busy_is_tried_again_for_a_while(tuneprof, kernel, line, refusals, exits):
+    def react(path, text):
+        if len(kernel.writes) <= refusals:
+            raise OSError(errno.EBUSY, "Device or resource busy")
+
+    kernel.reactions.append(react)
+    tuneprof.apply(f"[disk]\ndevices = sda\n{line}", exits=exits)
+    assert 3 < len(kernel.writes) < 20

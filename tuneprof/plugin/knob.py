@@ -168,6 +168,10 @@ class Knob:
         """What the kernel is known to make of `asked`, if it rounds or clamps it."""
         return ()
 
+    def stand_ins(self, original: str) -> Collection[str]:
+        """What it may read after an undo, where the kernel showed a value that it does not take."""
+        return ()
+
     def took(self, before: str | None, asked: str, found: str) -> bool:
         """Was the write a success, although the knob reads `found`, not `asked`?"""
         if self.kind.is_near(asked, found) or found in self.roundings(asked):
