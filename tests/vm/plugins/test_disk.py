@@ -143,3 +143,27 @@ def test_btrfs_and_nfs_get_the_read_ahead_that_they_use(guest):
     assert (guest.sh(files).split(), guest.queue("loop0", "read_ahead_kb")) == (["640"] * 2, "128")
     guest.tuneprof("off")
     assert guest.sh(files) == original
+
+
+def test_a_discard_limit_that_the_kernel_only_shows_goes_back_as_nearly_as_it_can(guest):
+    guest.afterwards("udevadm settle; modprobe -r zram")
+    guest.sh("modprobe zram")
+    limit = "/sys/block/zram0/queue/discard_max_bytes"
+    assert (guest[limit], guest.accepts(limit, 2**32)) == ("2199023255040", False)
+    guest.tuneprof("set", "zram0:discard_max_bytes=1G")
+    assert guest[limit] == str(2**30)
+    guest.tuneprof("off")
+    assert guest[limit] == str(2**32 - 4096)
+    assert guest.tuneprof("off")["changes"] == []
+
+
+def test_a_mapped_disk_with_no_uuid_is_restored_under_its_new_name(guest):
+    guest.afterwards("udevadm settle; dmsetup remove data1 || dmsetup remove data3")
+    guest.sh("dmsetup create data1 --table '0 2048 zero'; udevadm settle")
+    disk = guest.sh("basename $(realpath /dev/mapper/data1)")
+    original = guest.queue(disk, "read_ahead_kb")
+    guest.apply("[disk]\ndevices = data1\nreadahead = 2M")
+    guest.sh("dmsetup rename data1 data3; udevadm settle")
+    assert guest.queue(disk, "read_ahead_kb") == "2048" != original
+    guest.tuneprof("off")
+    assert guest.queue(disk, "read_ahead_kb") == original
