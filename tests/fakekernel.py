@@ -29,6 +29,7 @@ class FakeKernel:
         self.taken = {}  # by (the end of a path, a value): what it then reads
         self.resets = {}  # by the end of a path: the other files that a write to it sets
         self.reactions = []  # drivers, each given a write before it is stored
+        self.parsers = {}  # by path: what the file reads, given its old text and a write
         self.before_write = lambda: None
         host["/lib/modules/6.12.0/modules.dep"] = "kernel/net/nf_conntrack.ko:"
         plain_write = SnapshotHost._write
@@ -40,7 +41,9 @@ class FakeKernel:
                 raise OSError(errno.EINVAL, "Invalid argument")
             for react in self.reactions:
                 react(path, text)
-            if self.writes[-1] not in self.ignored:
+            if path in self.parsers:
+                host[path] = self.parsers[path](host.path(path).read_text(), text)
+            elif self.writes[-1] not in self.ignored:
                 plain_write(snapshot, path, self.rounded(path, text))
                 self.side_effects(path, text)
 

@@ -13,6 +13,7 @@ from typing import Any
 from tuneprof.errors import UsageError, reason_of
 from tuneprof.host import files
 from tuneprof.host.base import KERNEL_TREES, Host, ProgramError
+from tuneprof.values import choice_marks
 
 FACTS_FILE = "/tuneprof-snapshot.json"
 FORMAT = 1
@@ -149,11 +150,11 @@ class SnapshotHost(Host):
 
 
 def _with_selection(old: str, new: str) -> str:
-    """Keep the list in a file such as `always [madvise] never`, and move its brackets."""
-    if not any(word[0] + word[-1] == "[]" for word in old.split()):
+    """Keep the list in a file such as `always [madvise] never`, and move its marks."""
+    if not (marks := choice_marks(old)):
         return new
-    words = dict.fromkeys([*old.replace("[", "").replace("]", "").split(), new])
-    return " ".join(f"[{word}]" if word == new else word for word in words)
+    words = dict.fromkeys([*(word.strip(marks) for word in old.split()), new])
+    return " ".join(word.join(marks) if word == new else word for word in words)
 
 
 def _as_wide_as(old: str, mask: str) -> str:

@@ -8,9 +8,12 @@ outcome: the daemon to revert, or a command to keep the apply.
 from __future__ import annotations
 
 import contextlib
+import errno
 import json
 import os
-from collections.abc import Sequence
+import re
+import time
+from collections.abc import Iterator, Sequence
 
 from tuneprof.host import files
 from tuneprof.host.daemon_link import RUNTIME
@@ -19,6 +22,7 @@ from tuneprof.tuples import NamedTuple
 PATH = f"{RUNTIME}/way-back"  # the deadline, a name for the text that follows, and the entries
 HELD = f"{RUNTIME}/daemon/way-back"  # the name of the text that the daemon holds
 DEADLINE_WIDTH = 20  # fixed, so that it can be moved in place, which needs no memory
+_PAUSES = (0.05,) * 20  # in seconds, for all the files together that the kernel says are busy
 
 
 class WayBack(NamedTuple):
@@ -28,6 +32,7 @@ class WayBack(NamedTuple):
     ours: Sequence[str]  # what it reads while it holds the apply's value
     writes: Sequence[tuple[str, str]]  # files and texts
     span: Sequence[int] = ()  # the lowest and highest number that is ours too
+    pattern: str = ""  # if the file says more: a regex whose group is this setting's part of it
 
 
 def deadline_text(deadline: float) -> str:
@@ -44,26 +49,46 @@ def parse(data: bytes) -> tuple[str, list[WayBack]]:
 
 
 def is_ours(entry: WayBack, text: str) -> bool:
+    if entry.pattern:
+        picked = re.search(entry.pattern, text)
+        return (picked[1] if picked else "") in entry.ours
     words = text.split()
     words = [word[1:-1] for word in words if word[0] + word[-1] == "[]"] or words
     found = " ".join(words)
     if entry.span and found.isdigit():
         return entry.span[0] <= int(found) <= entry.span[1]
-    # The kernel pads a CPU mask with zeros.
-    return any(found.lstrip("0,") == " ".join(each.split()).lstrip("0,") for each in entry.ours)
+    return _unpadded(found) in map(_unpadded, entry.ours)
+
+
+def _unpadded(text: str) -> str:
+    """The kernel pads a CPU mask with zeros, and shows some numbers in hexadecimal."""
+    if re.fullmatch(r"0x[0-9a-fA-F]+", text):
+        text = str(int(text, 16))
+    return " ".join(text.split()).lstrip("0,")
 
 
 def follow(entries: Sequence[WayBack], root: str = "") -> int:
     """Returns how many settings went back. One that fails must not stop the others."""
     due = []
     for entry in entries:  # all first, since one write may move another's file
+        read = files.read_bytes if entry.pattern else files.read_attribute  # a table may be long
         with contextlib.suppress(OSError):
-            if is_ours(entry, os.fsdecode(files.read_attribute(root + entry.path))):
+            if is_ours(entry, os.fsdecode(read(root + entry.path))):
                 due.append(entry)
-    done = 0
+    done, pauses = 0, iter(_PAUSES)
     for entry in due:
         with contextlib.suppress(OSError):
             for path, text in entry.writes:
-                files.write_once(root + path, text + "\n", os.O_TRUNC)
+                _write(root + path, text, pauses)
             done += 1
     return done
+
+
+def _write(path: str, text: str, pauses: Iterator[float]) -> None:
+    while True:
+        try:
+            return files.write_once(path, text + "\n", os.O_TRUNC)
+        except OSError as error:
+            if error.errno != errno.EBUSY or (pause := next(pauses, None)) is None:
+                raise
+        time.sleep(pause)
