@@ -5,6 +5,7 @@ does not know is done here: `;` comments, a `#` inside a value, and continuation
 """
 
 import re
+from collections.abc import Iterator
 
 from tuneprof.errors import Problem, Source, quoted
 from tuneprof.profile.model import Entry, Findings
@@ -53,7 +54,20 @@ def parse(text: str, path: str, findings: Findings, tuned: bool = False) -> list
             findings.add(problem, lenient=tuned and body[0] in "'\"" and "=" in body)
     for section in sections:
         section.entries[:] = [_joined(entry, continuations) for entry in section.entries]
+    findings.warnings += _repeated_keys(sections)
     return sections
+
+
+def _repeated_keys(sections: list[RawSection]) -> Iterator[Problem]:
+    """A file's sections of one name are one section."""
+    last: dict[tuple[str, str], Entry] = {}
+    for section in sections:
+        for entry in section.entries:
+            if earlier := last.get((section.name, entry.key)):
+                lines = f"line {entry.source.line} replaces line {earlier.source.line}"
+                message = f"{entry.key} is set twice in one section, so {lines}"
+                yield Problem(entry.source, message, "remove one of the two lines", "unused")
+            last[section.name, entry.key] = entry
 
 
 def _continues(source: Source, key: Source) -> Problem:
