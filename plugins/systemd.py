@@ -2,27 +2,39 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 
-from tuneprof.plugin import UNSET, Copier, Guard, Host, Knob, Option, Plugin, cpulist, guards
+from tuneprof.plugin import (
+    UNSET,
+    Copier,
+    Guard,
+    Host,
+    Knob,
+    Option,
+    Plugin,
+    cpulist,
+    guards,
+)
 from tuneprof.plugin.dropin import DropInKnob
-from tuneprof.plugins.unit.files import assignments
+from tuneprof.plugins.unit import changes, files, manager, obstacles, processes
 from tuneprof.plugins.unit.options import Cpus
 
 AFFINITY = Option("cpu_affinity", Cpus(), "The CPUs of systemd, and so of all that it starts")
+_INIT = "/proc/1"
 
 
 class ManagerAffinity(DropInKnob):
     id = name = "systemd:cpu_affinity"
     kind, help = AFFINITY.kind, AFFINITY.help
-    path, key = "/etc/systemd/system.conf.d/zz-tuneprof.conf", "CPUAffinity"
+    path, key = manager.AFFINITY_FILE, "CPUAffinity"
     lag = "takes effect at the next boot"
 
     def __init__(self, host: Host) -> None:
         self.host = host
 
     def parse(self, text: str) -> dict[str, str]:
-        return assignments(text)
+        return files.assignments(text)
 
     def render(self, entries: Mapping[str, str]) -> str:
         # systemd adds a set to the one before, unless that is emptied first.
@@ -34,11 +46,64 @@ class ManagerAffinity(DropInKnob):
 
         yield guards.never(self, is_offline, "systemd would have no online CPU")
 
+    def write_batch(self, values: Mapping[Knob, str]) -> None:
+        """Any reload moves systemd to the file's CPUs, and none moves it back once that is gone."""
+        host, old, (new,) = self.host, self.read(), values.values()
+        change = changes.noted(host).get(self.id)
+        if old == UNSET:
+            change = changes.Change(changes.now(host), cpulist.pack(processes.cpus(host, _INIT)))
+        change = change or changes.Change(0)
+        super().write_batch(values)
+        if old not in (UNSET, new):
+            target = self._without_it(change.before) if new == UNSET else new
+            _move_heirs(host, cpulist.parse(old), target, change.at)
+        changes.note(host, {self.id: None if new == UNSET else change})
+
+    def _without_it(self, before: str) -> str:
+        host = self.host
+        if argument := re.findall(r"systemd\.cpu_affinity=(\S+)", host.read_or("/proc/cmdline")):
+            return cpulist.pack(cpulist.parse(argument[-1]))
+        at_boot = (host.cpus("possible") or host.cpus()) - host.cpus("isolated")
+        configured, _ = manager.affinity(host, with_own=False)
+        return cpulist.pack(configured or cpulist.parse(before) or at_boot)
+
     def effective(self) -> str | None:
-        status = self.host.read_or("/proc/1/status").partition("Cpus_allowed_list:")[2]
-        if not status or self.read() == UNSET:
+        """The CPUs of systemd, or else of a service that started before it had them."""
+        host, written = self.host, self.read()
+        own = processes.cpus(host, _INIT)
+        if not own or written == UNSET:
             return None
-        return cpulist.pack(cpulist.parse(status.split()[0]))
+        wanted = cpulist.parse(written)
+        if own not in (wanted, wanted & host.cpus()):
+            return cpulist.pack(own)
+        # After a boot with the file, a service on other CPUs has chosen them itself.
+        for cgroup in files.running(host) if self.id in changes.noted(host) else ():
+            process = files.main_process(host, cgroup)
+            cpus = processes.cpus(host, process) if process else wanted
+            if not cpus <= wanted and not _is_placed(host, cgroup):
+                return cpulist.pack(cpus)
+        return written
+
+
+def _is_placed(host: Host, cgroup: str) -> bool:
+    """Has the service been given CPUs of its own, or through a slice?"""
+    folders = cgroup.split("/")
+    above = ("/".join(folders[:depth]) for depth in range(len(folders), 4, -1))
+    has_cpuset = any(host.read_or(f"{folder}/cpuset.cpus") for folder in above)
+    return has_cpuset or bool(obstacles.affinity(host, folders[-1])[0])
+
+
+def _move_heirs(host: Host, old: frozenset[int], new: str, since: int) -> None:
+    """Move systemd if it is on the `old` CPUs, and what has inherited those from it since then."""
+    inherited, moved = cpulist.pack(old & host.cpus()), set()
+    for thread in host.threads():
+        is_heir = thread.maker in moved and thread.started >= since
+        if thread.cpus != inherited or not (thread.id == 1 or is_heir):
+            continue
+        unit = re.search(r"/([^/\n]+\.service)", host.read_or(f"/proc/{thread.id}/cgroup"))
+        if not (thread.maker == 1 and unit and obstacles.affinity(host, unit[1])[0]):
+            host.place_thread(thread, "cpus", new)
+            moved.add(thread.id)
 
 
 class SystemdPlugin(Plugin):

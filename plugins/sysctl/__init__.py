@@ -69,6 +69,7 @@ class SysctlPlugin(Plugin):
             if exclusion.unknown or not excluded:  # without it a glob would set too much
                 entries = {k: e for k, e in entries.items() if not (exclusion.value and is_glob(k))}
         listings: Listings = {}
+        _warn_of_spellings(entries.values(), out)
         for entry in entries.values():
             try:
                 self._want(entry, out, excluded, listings)
@@ -228,9 +229,23 @@ class SysctlPlugin(Plugin):
                 copier.copy_one(path, withhold=path.endswith(_SECRETS))
         from tuneprof.plugins.sysctl import usage
 
-        copier.copy(*usage.FILES, *usage.LIMITS_FILES)
+        copier.copy(*usage.FILES)
         copier.copy(files.MAIN_FILE, *(f"{folder}/*.conf" for folder in files.FOLDERS))
         copier.copy(*(f"{_DEBUGFS}/{name}" for name in _MOVED))
+
+
+def _warn_of_spellings(entries: Iterable[Entry], out: Collector) -> None:
+    """One key twice in a file's section, as in `vm.swappiness` and `vm/swappiness`."""
+    last: dict[tuple[str, str], Entry] = {}
+    for entry in sorted(entries, key=lambda entry: entry.source):
+        try:
+            key = entry.source.file, path_of(entry.key.removeprefix("-"))
+        except BadValueError:  # it is rejected where it is used
+            continue
+        if earlier := last.get(key):
+            lines = f"line {entry.source.line} replaces line {earlier.source.line}"
+            out.warn(entry, f"this is another spelling of {earlier.key}, so {lines}")
+        last[key] = entry
 
 
 PLUGIN = SysctlPlugin

@@ -86,11 +86,6 @@ BOUNDS = {
         "Under the open files, plus 1,000",
         _used("fs/file-nr", 1000),
     ),
-    "fs.nr_open": Bound(
-        "a login could not get its limit of open files, and would be refused",
-        "Under 4,096, or under a `nofile` in limits.conf",
-        lambda host: max(4096, usage.files_of_a_login(host)),
-    ),
     "fs.inotify.max_queued_events": Bound(_NO_WATCH, "Under 64", 64),
     "fs.inotify.max_user_instances": Bound(_NO_WATCH, "Under 32", 32),
     "fs.inotify.max_user_watches": Bound(_NO_WATCH, "Under 512", 512),
@@ -125,10 +120,15 @@ BOUNDS = {
 }
 # fmt: on
 _CONNTRACK, _RESERVE = "net.netfilter.nf_conntrack_max", "vm.min_free_kbytes"
+_OPEN_FILES = "fs.nr_open"
 _PORTS = ("net.ipv4.ip_local_port_range", "net.ipv4.ip_local_reserved_ports")
 _REAL_TIME = ("kernel.sched_rt_runtime_us", "kernel.sched_rt_period_us")
 RULES = {
     **{key: bound.rule for key, bound in BOUNDS.items()},
+    _OPEN_FILES: (
+        "Under 4,096, or under a limit of open files: a `nofile` in limits.conf, `[limits]` or "
+        "`[unit]`, systemd's `DefaultLimitNOFILE`, or a service's `LimitNOFILE`"
+    ),
     _CONNTRACK: "Under the tracked connections, plus 256. 0 is no limit",
     _RESERVE: "Under 1 MiB, or over both 8 GiB and a tenth of RAM",
     ", ".join(_PORTS): "Fewer than 64 ports that are not reserved",
@@ -150,6 +150,10 @@ def of(host: Host, knob: Knob, key: str) -> Iterator[Guard]:
     if key == _RESERVE:
         most = max(8 << 20, host.meminfo().get("MemTotal", 0) // 10 >> 10)
         yield guards.at_most(knob, most, "programs would lose much of RAM to the reserve")
+    if key == _OPEN_FILES:
+        from tuneprof.plugins.sysctl import open_files
+
+        yield from open_files.guards_of(host, knob)
     if key in _PORTS:
         yield Guard("ports", list(map(knob_of, _PORTS)), _too_few_ports)
     if key in _REAL_TIME:

@@ -33,10 +33,3 @@ def shared_segments(host: Host) -> list[int]:
     """The size of each System V segment, in bytes."""
     rows = (line.split() for line in host.read_or("/proc/sysvipc/shm").splitlines()[1:])
     return [int(row[3]) for row in rows if len(row) > 3 and row[3].isdigit()]
-
-
-def files_of_a_login(host: Host) -> int:
-    """The highest limit that pam_limits is told to set. If it cannot, it refuses the login."""
-    texts = (host.read_or(path) for pattern in LIMITS_FILES for path in host.glob(pattern))
-    found = re.findall(r"^[ \t]*[^#\s]+\s+\S+\s+nofile\s+([0-9]+)", "\n".join(texts), re.M)
-    return max(map(int, found), default=0)

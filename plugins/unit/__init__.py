@@ -1,11 +1,13 @@
 """[unit]: what belongs to one systemd service."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fnmatch import filter as matching
 
 from tuneprof.plugin import (
+    EXACTLY,
     TEXT,
+    UNSET,
     Absent,
     BadValueError,
     Collector,
@@ -16,12 +18,15 @@ from tuneprof.plugin import (
     Plugin,
     Section,
     Unsupported,
+    Want,
     is_glob,
     quoted,
 )
-from tuneprof.plugins.unit import files
-from tuneprof.plugins.unit.knobs import UnitKnob
+from tuneprof.plugins.unit import files, weights
+from tuneprof.plugins.unit.knobs import UnitKnob, entries_in
 from tuneprof.plugins.unit.options import OPTIONS
+
+_ALSO_KEPT = ("Limit", "NUMAMask", "CPUAffinity", "Slice", "[")
 
 
 class UnitPlugin(Plugin):
@@ -41,7 +46,7 @@ class UnitPlugin(Plugin):
     options = OPTIONS
     guarded = {
         "memory_max": "Under 4 MiB, or under what the service holds",
-        "nofile": "Under 256, for a service that logins need",
+        "nofile": "Over fs.nr_open; or under 256, for a service that logins need",
     }
 
     def wants(self, section: Section, out: Collector) -> None:
@@ -81,6 +86,20 @@ class UnitPlugin(Plugin):
             raise BadValueError(f"{quoted(word)} cannot be the name of a service")
         return [real for each in names if (real := files.real_name(self.host, each))]
 
+    def reconcile(self, wants: Mapping[str, Want]) -> list[Want]:
+        """An instance's bound is judged against what its template is given."""
+        judged = []
+        for want in wants.values():
+            knob = want.knob
+            if not (isinstance(knob, UnitKnob) and want.goal and want.goal.operator != EXACTLY):
+                continue
+            above = wants.get(f"unit:{files.template_of(knob.unit)}:{knob.key}", want)
+            if above is want or above.goal is None or above.status:
+                continue
+            if (value := above.knob.kind.fit(above.goal, UNSET)) != UNSET:
+                judged.append(want._replace(knob=knob.over(value)))
+        return judged
+
     def knob(self, key: str) -> Knob:
         unit, _, name = key.rpartition(":")
         option = self.option(name)
@@ -91,9 +110,9 @@ class UnitPlugin(Plugin):
     def knobs(self) -> Iterable[Knob]:
         """Those that a drop-in of tuneprof's sets."""
         paths = self.host.glob(f"/etc/systemd/system/*.service.d/{files.OWN_FILE}*")
-        units = (path.split("/")[-2].removesuffix(".d") for path in paths)
-        knobs = (UnitKnob(self.host, unit, option) for unit in units for option in OPTIONS)
-        return [knob for knob in knobs if knob.key in knob.entries()]
+        for unit in dict.fromkeys(path.split("/")[-2].removesuffix(".d") for path in paths):
+            entries = entries_in(self.host.read_or(files.drop_in_of(unit)))
+            yield from (UnitKnob(self.host, unit, o) for o in OPTIONS if o.name in entries)
 
     def named(self, pattern: str) -> list[Knob]:
         word, _, name = pattern.rpartition(":")
@@ -104,17 +123,17 @@ class UnitPlugin(Plugin):
     def snapshot(self, copier: Copier) -> None:
         # Only the names and limits: a unit file may hold a password.
         def limits(text: str) -> str:
-            directives = tuple(option.path for option in OPTIONS)
-            lines = (line.strip() for line in text.splitlines())
+            directives = (*(option.path for option in OPTIONS), *_ALSO_KEPT)
+            lines = (line.strip() for line in files.settings_in(text).splitlines())
             return "".join(
-                f"{line}\n"
-                for line in lines
-                if line.removeprefix("Default").startswith((*directives, "NUMAMask", "["))
+                f"{line}\n" for line in lines if line.removeprefix("Default").startswith(directives)
             )
 
-        patterns = [f"{f}/*.service{end}" for f in files.FOLDERS for end in ("", ".d/*.conf")]
+        names = ("*.service", "*service.d/*.conf", "*.slice", "*slice.d/*.conf")
+        patterns = [f"{folder}/{name}" for folder in files.FOLDERS for name in names]
         patterns += (f"{f}/system.conf{end}" for f in files.MANAGER_FOLDERS for end in ("", ".d/*"))
         copier.keep_output(files.SHOW_LIMITS)
+        copier.copy(weights.IOCOST)
         for pattern in patterns:
             for path in self.host.glob(pattern):
                 copier.copy_one(path, keep=limits)

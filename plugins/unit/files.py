@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
-from tuneprof.plugin import Host
+from tuneprof.plugin import Host, NamedTuple
 
 FOLDERS = (
     "/etc/systemd/system.control",
     "/run/systemd/system.control",
     "/run/systemd/transient",
+    "/run/systemd/generator.early",
     "/etc/systemd/system",
+    "/etc/systemd/system.attached",
     "/run/systemd/system",
+    "/run/systemd/system.attached",
     "/run/systemd/generator",
     "/usr/local/lib/systemd/system",
     "/usr/lib/systemd/system",
@@ -29,20 +33,54 @@ VITAL = (
 )
 UNIT_NAME = r"[A-Za-z0-9_][A-Za-z0-9:_.\\@-]{0,240}"
 OWN_FILE = "zz-tuneprof"
+_ASSIGNMENT = r"^[ \t]*(\w+)[ \t]*=[ \t]*(.*?)[ \t\r]*$"
+
+
+class Assignment(NamedTuple):
+    directive: str
+    value: str
+    path: str
+
+
+def _entries(host: Host) -> dict[str, list[str]]:
+    """The folders that hold each name, the strongest first."""
+    entries: dict[str, list[str]] = {}
+    for folder in FOLDERS:
+        for name in host.names_in(folder):
+            entries.setdefault(name, []).append(folder)
+    return entries
 
 
 def installed(host: Host) -> dict[str, str]:
     """The file of each service, by name."""
-    return {
-        name: f"{folder}/{name}"
-        for folder in reversed(FOLDERS)
-        for name in host.names_in(folder)
-        if name.endswith(".service")
-    }
+    entries = host.once(_entries).items()
+    return {name: f"{tops[0]}/{name}" for name, tops in entries if name.endswith(".service")}
+
+
+def with_drop_ins(host: Host) -> list[str]:
+    return [name.removesuffix(".d") for name in host.once(_entries) if name.endswith(".service.d")]
 
 
 def template_of(unit: str) -> str:
     return re.sub(r"@.*\.service$", "@.service", unit)
+
+
+def is_template(unit: str) -> bool:
+    return unit.endswith("@.service")
+
+
+def instances(host: Host) -> dict[str, list[str]]:
+    """By template: those that have a file or a drop-in of their own."""
+    by_template: dict[str, list[str]] = {}
+    for name in dict.fromkeys((*host.once(installed), *host.once(with_drop_ins))):
+        if name != template_of(name) and (unit := real_name(host, name)):
+            by_template.setdefault(template_of(unit), []).append(unit)
+    return by_template
+
+
+def _as_instance(name: str, unit: str) -> str:
+    """`name`, if it is a template, with the instance of `unit`."""
+    return name.replace("@.service", "@" + unit.partition("@")[2]) if "@" in unit else name
 
 
 def real_name(host: Host, unit: str) -> str | None:
@@ -51,8 +89,47 @@ def real_name(host: Host, unit: str) -> str | None:
     path = files.get(unit) or files.get(template_of(unit))
     if path is None:
         return None
-    target = host.resolve(path).rpartition("/")[2]
-    return target if "@" not in unit and target.endswith(".service") else unit
+    target = path if host.link_target(path) is None else host.resolve(path)
+    name = target.rpartition("/")[2]
+    return _as_instance(name, unit) if name in files and ("@" in name) == ("@" in unit) else unit
+
+
+def _aliases(host: Host) -> dict[str, list[str]]:
+    aliases: dict[str, list[str]] = {}
+    for name in host.once(installed):
+        if (unit := real_name(host, name)) and unit != name:
+            aliases.setdefault(unit, []).append(name)
+    return aliases
+
+
+def _owners(name: str) -> list[str]:
+    """The names whose drop-ins it gets: `a-b@c.service`, `a-b@.service`, then `a-.service`."""
+    stem, _, kind = name.rpartition(".")
+    prefix, at, instance = stem.partition("@")
+    owners = [name, template_of(name)]
+    for dash in reversed(list(re.finditer("(?<=.)-(?=.)", prefix))):
+        start = prefix[: dash.end()]
+        owners += [f"{start}.{kind}", f"{start}{at}{instance}.{kind}", f"{start}{at}.{kind}"]
+    return list(dict.fromkeys(owners))
+
+
+def paths_of(host: Host, unit: str) -> list[str]:
+    """A service's or a slice's file, or "", and then its drop-ins in the order of reading.
+
+    This is the search of systemd.unit(5), for where systemd cannot be asked.
+    """
+    entries, aliases, template = host.once(_entries), host.once(_aliases), template_of(unit)
+    others = (*aliases.get(unit, ()), *aliases.get(template, ()))
+    drop_ins: dict[str, str] = {}
+    names = [unit, *(_as_instance(alias, unit) for alias in others)]
+    for owners in (*map(_owners, names), [unit.rpartition(".")[2]]):
+        present = [(top, owner) for owner in owners for top in entries.get(f"{owner}.d", ())]
+        for top, owner in sorted(present, key=lambda pair: FOLDERS.index(pair[0])):
+            for name in host.names_in(f"{top}/{owner}.d"):
+                if name.endswith(".conf") and not name.startswith("."):
+                    drop_ins.setdefault(name, f"{top}/{owner}.d/{name}")
+    main = (f"{entries[name][0]}/{name}" for name in (unit, template) if name in entries)
+    return [next(main, ""), *(drop_ins[name] for name in sorted(drop_ins))]
 
 
 def drop_in_of(unit: str) -> str:
@@ -61,70 +138,66 @@ def drop_in_of(unit: str) -> str:
     return f"/etc/systemd/system/{unit}.d/{OWN_FILE}{ending}"
 
 
+def is_own(path: str) -> bool:
+    return path.endswith((f"/{OWN_FILE}.conf", f"/{OWN_FILE}.instance.conf"))
+
+
 def assignments(text: str) -> dict[str, str]:
-    return dict(re.findall(r"^[ \t]*(\w+)[ \t]*=[ \t]*(.*?)[ \t\r]*$", text, re.MULTILINE))
+    return dict(re.findall(_ASSIGNMENT, text, re.MULTILINE))
 
 
-def own_setting(host: Host, unit: str, directive: str) -> str:
-    """What the service would have without tuneprof. Empty if nothing sets it."""
-    files = host.once(installed)
-    drop_ins = {
-        name: f"{folder}/{owner}.d/{name}"
-        for folder in reversed(FOLDERS)
-        for owner in dict.fromkeys(("service", template_of(unit), unit))
-        for name in host.names_in(f"{folder}/{owner}.d")
-        if name.endswith(".conf") and not name.startswith(OWN_FILE)
-    }
-    paths = [
-        files.get(unit) or files.get(template_of(unit), ""),
-        *map(drop_ins.get, sorted(drop_ins)),
+def read(host: Host, paths: Iterable[str]) -> list[Assignment]:
+    """Every assignment of these files, in order."""
+    return [
+        Assignment(directive, value, path)
+        for path in filter(None, paths)
+        for directive, value in re.findall(_ASSIGNMENT, settings_in(host.read_or(path)), re.M)
     ]
-    found = assignments("\n".join(host.read_or(path) for path in paths if path))
-    return found.get(directive) or _default(host, f"Default{directive}")
 
 
-def _default(host: Host, directive: str) -> str:
-    """From the manager's files, which a reload would take up, or else from the manager."""
-    if text := host.once(_configured).get(directive):
-        return text
-    shown = host.once(_shown) if directive in _LIMITS else {}
-    return f"{shown[directive + 'Soft']}:{shown[directive]}" if directive + "Soft" in shown else ""
+def settings_in(text: str) -> str:
+    """Without comments, and the sections in which systemd ignores what concerns tuneprof."""
+    text = re.sub(r"(?m)^[ \t]*[#;].*\n?", "", text)
+    sections = re.split(r"(?m)^[ \t]*(?=\[)", re.sub(r"\\\r?\n", " ", text))
+    return "".join(part for part in sections if not re.match(r"\[(Unit|Install|X-)", part))
 
 
-def _configured(host: Host) -> dict[str, str]:
-    main = [f"{top}/system.conf" for top in MANAGER_FOLDERS if host.exists(f"{top}/system.conf")]
-    drop_ins = {
-        path.rpartition("/")[2]: path
-        for top in reversed(MANAGER_FOLDERS)
-        for path in host.glob(f"{top}/system.conf.d/*.conf")
-    }
-    paths = [*main[:1], *(drop_ins[name] for name in sorted(drop_ins))]
-    return assignments("\n".join(map(host.read_or, paths)))
+def since_reset(lines: Iterable[Assignment], directive: str) -> list[Assignment]:
+    """The lines that set this directive. An empty one cancels those before it."""
+    kept: list[Assignment] = []
+    for line in lines:
+        if line.directive == directive and line.value:
+            kept.append(line)
+        elif line.directive == directive:
+            kept.clear()
+    return kept
 
 
-def _shown(host: Host) -> dict[str, str]:
-    """Its built-in defaults differ from version to version."""
-    try:
-        return assignments(host.query(SHOW_LIMITS))
-    except OSError:
-        return {}
+def foreign_lines(host: Host, paths: Iterable[str], directive: str) -> list[Assignment]:
+    return since_reset(read(host, (path for path in paths if not is_own(path))), directive)
 
 
 def is_unified(host: Host) -> bool:
     return host.exists(f"{CGROUPS}/cgroup.controllers")
 
 
-def cgroups_of(host: Host, unit: str) -> list[str]:
-    """One for each running instance."""
+def running(host: Host) -> list[str]:
+    """The cgroup of each service of the system's."""
     slices = [CGROUPS if is_unified(host) else f"{CGROUPS}/systemd"]
-    found = []
+    cgroups = []
     for parent in slices:  # grows
         for name in host.names_in(parent):
             if name.endswith(".slice") and name != "user.slice":
                 slices.append(f"{parent}/{name}")
-            elif unit in (name, template_of(name)):
-                found.append(f"{parent}/{name}")
-    return found
+            elif name.endswith(".service"):
+                cgroups.append(f"{parent}/{name}")
+    return cgroups
+
+
+def cgroups_of(host: Host, unit: str) -> list[str]:
+    """One for each running instance."""
+    named = ((cgroup, cgroup.rpartition("/")[2]) for cgroup in running(host))
+    return [cgroup for cgroup, name in named if unit in (name, template_of(name))]
 
 
 def main_process(host: Host, cgroup: str) -> str | None:

@@ -7,12 +7,13 @@ import copy
 import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
 from tuneprof.plugin import (
     UNSET,
-    BadValueError,
     Guard,
     Host,
+    Knob,
     Objection,
     Option,
     Unsupported,
@@ -22,10 +23,18 @@ from tuneprof.plugin import (
 )
 from tuneprof.plugin.dropin import DropInKnob
 from tuneprof.plugins.hugepages.pools import nodes
-from tuneprof.plugins.unit import files
-from tuneprof.plugins.unit.options import CGROUP_FILES, DEFAULTS, INFINITY, OPTIONS, Limit, size_of
+from tuneprof.plugins.unit import changes, files, manager, obstacles, processes, settings, weights
+from tuneprof.plugins.unit.options import (
+    CGROUP_FILES,
+    DEFAULTS,
+    INFINITY,
+    OPTIONS,
+    Limit,
+    size_of,
+    within_nr_open,
+)
 
-_LIMIT_ROWS = {"memlock": "Max locked memory", "nofile": "Max open files"}
+_OF_A_PROCESS = ("memlock", "nofile")  # these have a soft limit and a hard one
 _PATIENCE = 10
 
 
@@ -38,6 +47,15 @@ def _update_cgroups(host: Host, unit: str) -> None:
             host.run(["systemctl", "set-property", "--runtime", "--", instance, "Markers="])
 
 
+def entries_in(text: str) -> dict[str, str]:
+    """Of a drop-in of tuneprof's, by option."""
+    lines = files.assignments(text)
+    entries = {o.name: lines[o.path].partition(":")[0] for o in OPTIONS if lines.get(o.path)}
+    if "numa_policy" in entries and lines.get("NUMAMask"):
+        entries["numa_policy"] += ":" + lines["NUMAMask"]
+    return entries
+
+
 class UnitKnob(DropInKnob):
     batch = "unit"  # one daemon-reload for all
 
@@ -46,27 +64,30 @@ class UnitKnob(DropInKnob):
         self.path = files.drop_in_of(unit)
         self.id, self.name = f"unit:{unit}:{option.name}", f"{unit}:{option.name}"
         self.aliases = [f"{unit.removesuffix('.service')}:{option.name}"]
-        self.kind, self.help = option.kind, option.help
+        self.option, self.kind, self.help = option, option.kind, option.help
         if self.key not in CGROUP_FILES:
             self.lag = f"takes effect when {unit} next starts"
+        elif self.key == "io_weight" and not weights.counts(host, unit):
+            self.lag = "has no effect until a disk that it uses has the bfq scheduler, or iocost"
         if isinstance(option.kind, Limit):
-            self.kind = limit = copy.copy(option.kind)
-            limit.own = self._own(option)[0]
+            self.kind = option.kind.over(cache(lambda: [soft for soft, _ in self._own(option)]))
+        for name in settings.covered(host, unit):
+            host.once(manager.Loaded).announce(name)
 
-    def _own(self, option: Option) -> list[str]:
-        """The service's own value; for a limit of a process, the soft one and the hard one."""
-        text = files.own_setting(self.host, self.unit, option.path) or DEFAULTS[option.name]
-        try:
-            return [option.kind.parse(part, self.host) for part in text.split(":")]
-        except BadValueError:  # systemd ignores it too
-            return DEFAULTS[option.name].split(":")
+    def _own(self, option: Option) -> list[tuple[str, str]]:
+        """The soft and hard limit of each service that the drop-in reaches, without it."""
+        names = settings.covered(self.host, self.unit)
+        return [settings.own(self.host, name, option) for name in names]
+
+    def over(self, value: str) -> UnitKnob:
+        """The same knob of an instance, whose template is given this value."""
+        knob = copy.copy(self)
+        if isinstance(self.kind, Limit):
+            knob.kind = self.kind.over(lambda: [value])
+        return knob
 
     def parse(self, text: str) -> dict[str, str]:
-        found = files.assignments(text)
-        entries = {o.name: found[o.path].partition(":")[0] for o in OPTIONS if found.get(o.path)}
-        if "numa_policy" in entries and found.get("NUMAMask"):
-            entries["numa_policy"] += ":" + found["NUMAMask"]
-        return entries
+        return entries_in(text)
 
     def render(self, entries: Mapping[str, str]) -> str:
         lines = ["[Service]"]
@@ -78,10 +99,21 @@ class UnitKnob(DropInKnob):
             elif option.name == "numa_policy":
                 value, _, mask = value.partition(":")
                 lines += ["NUMAMask=", *([f"NUMAMask={mask}"] if mask else [])]
-            elif option.name in _LIMIT_ROWS:
-                value += ":" + max(value, self._own(option)[-1], key=size_of)
+            elif option.name in _OF_A_PROCESS:
+                value += ":" + max(value, *(hard for _, hard in self._own(option)), key=size_of)
             lines.append(f"{option.path}={value}")
         return "\n".join(lines) + "\n"
+
+    def write_batch(self, values: Mapping[Knob, str]) -> None:
+        moved = {
+            knob.id: value
+            for knob, value in values.items()
+            if isinstance(knob, UnitKnob) and knob.key in _OF_A_PROCESS and knob.read() != value
+        }
+        super().write_batch(values)
+        if moved and self.host.runs_systemd:
+            change = changes.Change(changes.now(self.host))
+            changes.note(self.host, {id: None if moved[id] == UNSET else change for id in moved})
 
     def activate(self, written: Sequence[UnitKnob]) -> None:
         if not self.host.runs_systemd:
@@ -90,43 +122,77 @@ class UnitKnob(DropInKnob):
             if knob.key in ("cpus", "memory_nodes") and knob.read() == UNSET:
                 knob._widen()
         self.host.run(["systemctl", "daemon-reload"], timeout=90)
-        for unit in dict.fromkeys(knob.unit for knob in written if not knob.lag):
+        at_once = [knob for knob in written if knob.key in CGROUP_FILES]
+        for unit in dict.fromkeys(knob.unit for knob in at_once):
             _update_cgroups(self.host, unit)
         deadline = time.monotonic() + _PATIENCE
-        for knob in written:
-            while (
-                not knob.lag
-                and knob.read() != UNSET
-                and knob.effective() not in (None, knob.read())
-            ):
+        for knob in at_once:
+            while knob.read() != UNSET and (stale := knob._left_by_systemd()):
                 if time.monotonic() > deadline:
-                    raise TimeoutError(f"systemd left {knob.name} at {knob.effective()}")
+                    raise TimeoutError(f"systemd left {knob.name} at {stale}")
                 time.sleep(0.1)
+
+    def _left_by_systemd(self) -> str:
+        """A value in a cgroup's file that is not the drop-in's."""
+        values = (self._in_cgroup(cgroup) for cgroup, _ in self._running())
+        return next((value for value in values if value != self.read()), "")
 
     def _widen(self) -> None:
         """When systemd drops a cpuset, its tasks keep the CPUs and nodes that they had."""
         host, file = self.host, CGROUP_FILES[self.key]
-        directive = next(option.path for option in OPTIONS if option.name == self.key)
-        if not files.own_setting(host, self.unit, directive):
+        if not files.foreign_lines(host, files.paths_of(host, self.unit), self.option.path):
             everything = cpulist.pack(host.cpus("present") if self.key == "cpus" else nodes(host))
             for cgroup in files.cgroups_of(host, self.unit):
                 if host.read_or(f"{cgroup}/{file}"):
                     host.write(f"{cgroup}/{file}", everything)
 
-    def effective(self) -> str | None:
-        """None while the service is stopped. Of several instances, one that differs."""
+    def _running(self) -> list[tuple[str, str]]:
+        """The cgroup and main process of each instance that has no entry of its own."""
         host = self.host
-        if not host.runs_programs:
-            return None
         if self.key in CGROUP_FILES and not files.is_unified(host):
             raise Unsupported("this needs cgroup v2")
-        found = [
-            self._in_cgroup(cgroup) if self.key in CGROUP_FILES else self._of_process(process)
-            for cgroup in files.cgroups_of(host, self.unit)
-            if (process := files.main_process(host, cgroup))
-        ]
+        running = []
+        for cgroup in files.cgroups_of(host, self.unit):
+            name = cgroup.rpartition("/")[2]
+            if name != self.unit and self.key in entries_in(host.read_or(files.drop_in_of(name))):
+                continue
+            if process := files.main_process(host, cgroup):
+                running.append((cgroup, process))
+        return running
+
+    def effective(self) -> str | None:
+        """None while the service is stopped. Of several instances, one that differs."""
         written = self.read()
-        return next((each for each in found if each != written), written if found else None)
+        running = self._running() if self.host.runs_programs else []
+        if self.key == "io_weight" and self.lag and written != UNSET:
+            return DEFAULTS[self.key]
+        if self.key not in CGROUP_FILES:
+            values = [self._of_process(process, written) for _, process in running]
+        else:
+            values = [self._granted(cgroup) for cgroup, _ in running]
+            # With no entry, a cgroup that has the service's own value leaves nothing to write.
+            if written == UNSET and isinstance(self.kind, Limit):
+                values = [value for value in values if not self._is_own(value)]
+        return next((value for value in values if value != written), written if values else None)
+
+    def _is_own(self, value: str) -> bool:
+        page = self.host.page_size if self.key == "memory_max" else 0
+        assert isinstance(self.kind, Limit)
+        # The kernel rounds a size down to pages, and tuneprof rounds it up.
+        return any(size_of(own) - size_of(value) in (0, page) for own in self.kind.own())
+
+    def _granted(self, cgroup: str) -> str:
+        """The kernel takes any set, and then grants only what the slices above allow."""
+        asked = self._in_cgroup(cgroup)
+        if self.key not in ("cpus", "memory_nodes") or asked == "all":
+            return asked
+        usable = cpulist.parse(asked)
+        granted = cpulist.parse(self.host.read_or(f"{cgroup}/{CGROUP_FILES[self.key]}.effective"))
+        if self.key == "cpus":
+            usable &= self.host.cpus()
+            affinity, _ = obstacles.affinity(self.host, cgroup.rpartition("/")[2])
+            granted = (granted & affinity) or granted
+        return asked if granted in (usable, frozenset()) else cpulist.pack(granted)
 
     def _in_cgroup(self, cgroup: str) -> str:
         controller = CGROUP_FILES[self.key].partition(".")[0]
@@ -134,32 +200,66 @@ class UnitKnob(DropInKnob):
             raise Unsupported(f"this kernel has no {controller} controller")
         text = self.host.read_or(f"{cgroup}/{CGROUP_FILES[self.key]}")
         if self.key == "io_weight":
-            return text.split()[1] if text else DEFAULTS[self.key]
+            return weights.of_cgroup(self.host, cgroup, DEFAULTS[self.key])
         if self.key == "memory_max":
             return text if text.isdigit() else INFINITY
         return cpulist.pack(cpulist.parse(text)) or "all"
 
-    def _of_process(self, process: str) -> str:
+    def _of_process(self, process: str, written: str) -> str:
         host = self.host
         if self.key == "nice":
             return str(stat.nice) if (stat := host.stat_of(process)) else ""
         if self.key == "oom_score_adj":
             return host.read_or(f"{process}/oom_score_adj")
         if self.key == "numa_policy":
-            if not host.exists(f"{process}/numa_maps"):
-                raise Unsupported("this kernel has no NUMA")
-            policy = "".join(host.read_start(f"{process}/numa_maps").split()[1:2])
-            return policy.replace("prefer:", "preferred:")
-        row = re.search(rf"{_LIMIT_ROWS[self.key]} +(\S+)", host.read_or(f"{process}/limits"))
-        return row[1] if row and row[1].isdigit() else INFINITY
+            return processes.numa_policy(host, process)
+        soft, _ = processes.limit(host, process, self.key) or (INFINITY, INFINITY)
+        if self.key == "nofile" and self._is_infinity(soft, written):
+            return INFINITY
+        # A JVM, like many programs, raises the soft limit that it was started with.
+        is_raised = written != UNSET and size_of(soft) > size_of(written)
+        return written if is_raised and self._started_with_it(process) else soft
+
+    def _is_infinity(self, open_files: str, written: str) -> bool:
+        """Is this what the service gets for `infinity`? Go's runtime stops one short of it."""
+        assert isinstance(self.kind, Limit)
+        is_most = size_of(open_files) >= size_of(processes.most_files(self.host)) - 1
+        return is_most and INFINITY in (self.kind.own() if written == UNSET else [written])
+
+    def _started_with_it(self, process: str) -> bool:
+        change, stat = changes.noted(self.host).get(self.id), self.host.stat_of(process)
+        return change is None or (stat is not None and stat.started >= change.at)
+
+    def _obstacle(self, value: str, systemd_cpus: str = "") -> str:
+        host, unit = self.host, self.unit
+        if value == UNSET:
+            return ""
+        if why := obstacles.later_file(host, unit, self.option, value):
+            return why
+        if self.key == "cpus":
+            return obstacles.for_cpus(host, unit, cpulist.parse(value), systemd_cpus)
+        if self.key == "memory_nodes" or value.startswith(("bind:", "preferred:")):
+            return obstacles.for_nodes(host, unit, cpulist.parse(value.rpartition(":")[2]))
+        return ""
+
+    def fault(self) -> str:
+        return self._obstacle(self.read())
+
+    def drift_note(self) -> str:
+        masking = self.kind.masking(self.read()) if isinstance(self.kind, Limit) else ""
+        return self.fault() or masking
 
     def guards(self) -> Iterable[Guard]:
         if self.key == "memory_max":
             yield guards.at_least(self, 4 << 20, "the service would be killed as it starts")
-        elif self.key == "nofile" and re.fullmatch(files.VITAL, self.unit):
-            yield guards.at_least(self, 256, "a service that logins need could not work")
+        elif self.key == "nofile":
+            yield within_nr_open(self.host, self, "the service would get less, or fail to start")
+            if re.fullmatch(files.VITAL, self.unit):
+                yield guards.at_least(self, 256, "a service that logins need could not work")
 
     def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
+        if why := self._obstacle(after, planned.get("systemd:cpu_affinity", "")):
+            return Objection(f"the service would not get it: {why}")
         for cgroup in files.cgroups_of(self.host, self.unit) if self.key == "memory_max" else ():
             held = re.findall(
                 r"^(?:anon|shmem) (\d+)", self.host.read_or(f"{cgroup}/memory.stat"), re.M

@@ -86,3 +86,193 @@ def test_the_hard_limit_cannot_be_set_under_the_soft_one_later(tuneprof, host):
     assert "the hard limit" in tuneprof.error("set", "oracle:hard_nofile=4096")
     tuneprof.apply(ORACLE + "nofile = 4096")
     tuneprof("off")
+
+
+@pytest.fixture
+def accounts(host):
+    host["/etc/passwd"] = (
+        "root:x:0:0:::\noracle:hash:1000:500:Olga Racle:/home/oracle:/bin/sh\ngrid:x:1001:500:::"
+    )
+    host["/etc/group"] = "root:x:0:\noinstall:x:500:\ndba:x:501:oracle\naudio:x:29:"
+
+
+def notes(document):
+    return " ".join(warning["message"] for warning in document["warnings"])
+
+
+@pytest.mark.usefixtures("accounts")
+@pytest.mark.parametrize(
+    ("others", "users", "written"),
+    [
+        ("* - nofile 1048576", "oracle", None),
+        ("* - nofile 1048576", "@dba", None),
+        ("* - nofile 1048576", "newcomer", None),
+        ("@dba - nofile 1048576\n* - nofile 1024", "oracle", None),
+        ("@oinstall - nofile 1048576", "oracle", None),
+        ("@:501 - nofile 1048576", "oracle", None),
+        ("@500:600 - nofile 1048576", "oracle", None),
+        ("1000: - nofile 1048576\n@dba - nofile 1024", "oracle", None),
+        ("oracle - nofile 1048576", ":1000", None),
+        ("@dba - nofile 1024\n* - nofile 1048576", "oracle", "65536"),
+        ("@audio - nofile 1048576\n* - nofile 1024", "oracle", "65536"),
+        ("@dba - nofile 1048576\n@oinstall - nofile 1024", "oracle", "65536"),
+        ("* - nofile 100000k\noracle - nofile 64k", "oracle", "65536"),
+        # One line serves grid and oracle, and oracle must not lose by it.
+        ("* - nofile 1024\n@dba - nofile 200000", "@oinstall", "200000"),
+        ("* - nofile 1024\noracle - nofile 200000", "@oinstall", "65536"),
+    ],
+)
+def test_a_floor_never_lowers_what_a_login_gets(tuneprof, host, others, users, written):
+    host["/etc/security/limits.conf"] = others
+    tuneprof.apply(f"[limits]\nusers = {users}\nnofile = >65536")
+    if written:
+        assert lines(host) == [f"{users} {side} nofile {written}" for side in ("hard", "soft")]
+    else:
+        assert not host.path(OWN).exists()
+    tuneprof("verify")
+
+
+def test_nor_what_a_vendors_file_gives_unless_it_is_hidden(tuneprof, host):
+    host["/usr/etc/security/limits.d/db.conf"] = "* - nproc 100000"
+    assert tuneprof.targets(ORACLE + "soft_nproc = >4096") == {}
+    host["/etc/security/limits.d/db.conf"] = "* - nproc 50000\n* soft nproc 100"
+    assert tuneprof.targets(ORACLE + "soft_nproc = >4096") == {"oracle:soft_nproc": "4096"}
+
+
+def test_nor_what_a_login_inherits(tuneprof, host):
+    host["/proc/1/limits"] = (
+        "Max processes  31000  31000  processes\nMax stack size 8388608 unlimited"
+    )
+    floors = "nproc = >4096\nstack = >10M\nfsize = >1G\nnofile = >65536"
+    assert tuneprof.targets(ORACLE + floors) == {
+        "oracle:soft_stack": "10240",
+        "oracle:soft_nofile": "65536",
+    }
+
+
+def test_nor_what_another_section_gives(tuneprof, host):
+    tuneprof.apply(f"{ORACLE}nofile = >65536\n[limits.all]\nusers = *\nnofile = 200000")
+    assert lines(host) == ["* hard nofile 200000", "* soft nofile 200000"]
+    tuneprof("verify")
+
+
+def test_a_floor_that_the_host_has_overtaken_is_drift_and_repair_lifts_it(tuneprof, host):
+    tuneprof.apply(ORACLE + "soft_nofile = >65536")
+    host["/etc/security/limits.conf"] = "* - nofile 1048576"
+    assert "would be 1048576" in tuneprof("verify", exits=1)["settings"][0]["note"]
+    tuneprof("repair")
+    assert not host.path(OWN).exists()
+
+
+@pytest.mark.usefixtures("accounts")
+def test_an_early_boot_leaves_a_floor_alone_while_groups_cannot_be_looked_up(
+    tuneprof, host, monkeypatch
+):
+    host["/etc/nsswitch.conf"] = "passwd: files sss\ngroup: files sss"
+    host["/etc/security/limits.conf"] = "@dba - nofile 1048576"
+    tuneprof.apply(ORACLE + "nofile = >65536")
+    host["/etc/group"] = ""
+    host.reboot(host.state())
+    monkeypatch.setenv("TUNEPROF_EARLY", "1")
+    tuneprof("boot")
+    assert not host.path(OWN).exists()
+
+
+@pytest.mark.usefixtures("accounts")
+@pytest.mark.parametrize(
+    ("others", "own", "said"),
+    [
+        ("* hard nofile 4096", "soft_nofile = 65536", "hard limit of /etc/security/limits.conf:1"),
+        ("@dba hard nofile 4096", "soft_nofile = >65536", "hard limit of"),
+        ("* soft nofile 100000\n* hard nofile 4096", "soft_nofile = >65536", "hard limit of"),
+        ("@dba -", "nofile = 65536", "frees @dba of all limits"),
+    ],
+)
+def test_what_the_login_would_not_get_is_refused_and_later_is_drift(
+    tuneprof, host, others, own, said
+):
+    host["/etc/security/limits.conf"] = others
+    assert said in tuneprof.apply(ORACLE + own, exits=2)["error"]["message"]
+    host["/etc/security/limits.conf"] = ""
+    tuneprof.apply(ORACLE + own)
+    host["/etc/security/limits.conf"] = others
+    assert said in tuneprof("verify", exits=1)["settings"][0]["note"]
+
+
+def test_a_soft_limit_over_the_inherited_hard_one_is_refused(tuneprof, host):
+    host["/etc/systemd/system.conf"] = "[Manager]\nDefaultLimitMEMLOCK=8M"
+    assert "starts with, 8" in tuneprof.plan(ORACLE + "soft_memlock = 1G", 2)["error"]["message"]
+    tuneprof.plan(ORACLE + "memlock = 1G")
+
+
+@pytest.mark.usefixtures("accounts")
+@pytest.mark.parametrize(
+    ("others", "users", "missed", "said"),
+    [
+        ("oracle - nofile 1024", "@dba", "oracle", "limits.conf:1 sets 1024 for oracle"),
+        ("grid hard nofile 1024", "@oinstall", "grid", "limits.conf:1"),
+        ("root - nofile 65536\n@dba - nofile 1024", "*", "@dba", "limits.conf:2 sets 1024"),
+        ("", "*", "root", "on Debian"),
+        ("", "@root", "root", "on Debian"),
+    ],
+)
+def test_those_whom_a_shared_line_misses_are_named(tuneprof, host, others, users, missed, said):
+    host["/etc/debian_version"] = "12.5"
+    host["/etc/security/limits.conf"] = others
+    text = f"[limits]\nusers = {users}\nnofile = 65536\n"
+    assert f"{missed} does not get it" in notes(tuneprof.apply(text))
+    assert said in tuneprof("verify", "--strict", exits=1)["skipped"][0]["note"]
+    assert notes(tuneprof.apply(f"{text}[limits.too]\nusers = {missed}\nnofile = 65536")) == ""
+    tuneprof("verify", "--strict")
+
+
+@pytest.mark.usefixtures("accounts")
+def test_elsewhere_the_wildcard_reaches_root(tuneprof):
+    assert notes(tuneprof.apply("[limits]\nusers = *\nnofile = 65536")) == ""
+
+
+@pytest.mark.parametrize(
+    ("users", "said"),
+    [
+        ("1000", "write :1000"),
+        ("@501", "write @:501"),
+        (":", "cannot name"),
+        ("2000:1000", "cannot name"),
+        ('"@domain users"', "a name with a space"),
+        ("'john smith'", "a name with a space"),
+        ('oracle, "@domain users"', "cannot name"),
+        (r"@domain\ users", "cannot name"),
+    ],
+)
+def test_a_name_that_pam_would_misread_is_refused(tuneprof, host, users, said):
+    host.profile("p", f"[limits]\nusers = {users}\ncore = 0")
+    printed = tuneprof.text("apply", "p", exits=2).err
+    assert "p.conf:2" in printed and said in printed
+    assert not host.path(OWN).exists()
+
+
+@pytest.mark.usefixtures("accounts")
+def test_names_are_told_from_one_name_by_what_the_host_knows(tuneprof, host):
+    assert len(tuneprof.targets('[limits]\nusers = "oracle @dba"\nsoft_core = 0')) == 2
+    host["/etc/group"] = "domain users:x:513:"
+    refusal = tuneprof.plan("[limits]\nusers = @domain users\ncore = 0", exits=2)
+    assert "a name with a space" in refusal["error"]["message"]
+    assert "not for an id" in tuneprof.error("set", "1000:soft_core=0")
+
+
+def test_an_unknown_user_or_group_is_a_warning_where_the_host_can_tell(tuneprof, host, request):
+    text = "[limits]\nusers = orcale @dab oracle @dba :7\ncore = 0"
+    assert notes(tuneprof.plan(text)) == ""
+    request.getfixturevalue("accounts")
+    assert notes(tuneprof.plan(text)) == (
+        "users: this host has no user orcale users: this host has no group dab"
+    )
+    host["/etc/nsswitch.conf"] = "passwd: files ldap"
+    assert notes(tuneprof.plan(text)) == ""
+
+
+@pytest.mark.usefixtures("accounts")
+def test_a_snapshot_has_the_accounts_without_their_details(tuneprof, tmp_path):
+    tuneprof("snapshot", str(tmp_path / "copy"))
+    assert "\noracle:x:1000:500\n" in (tmp_path / "copy/etc/passwd").read_text()
+    assert "dba:x:501:oracle" in (tmp_path / "copy/etc/group").read_text()

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.command import statuses
+from tests.vm.guest_host import NOBODY
 
 
 @pytest.mark.every_suite
@@ -32,10 +33,12 @@ def test_unit_settings_reach_the_cgroup_at_once_and_the_process_on_restart(guest
     assert live == f"2-3 1 {2**30} default 500"
     assert guest.sh("systemctl show -P MainPID db") == pid
     assert (
-        sorted(statuses(guest.tuneprof("verify", exits=1)).values()) == ["ok"] * 4 + ["pending"] * 5
+        sorted(statuses(guest.tuneprof("verify", exits=1)).values()) == ["ok"] * 3 + ["pending"] * 6
     )
     process = "/proc/" + guest.sh("systemctl restart db; systemctl show -P MainPID db")
-    guest.tuneprof("verify")
+    verified = statuses(guest.tuneprof("verify", exits=1))
+    # No disk of the guest shares by weight.
+    assert [name for name in verified if verified[name] != "ok"] == ["db.service:io_weight"]
     assert guest.sh(f"cat {process}/oom_score_adj; cut -d' ' -f19 {process}/stat").split() == [
         "-900",
         "-5",
@@ -49,3 +52,100 @@ def test_unit_settings_reach_the_cgroup_at_once_and_the_process_on_restart(guest
         "0-1",
     ]
     assert guest[f"{cgroup}/memory.max"] == "max"
+
+
+def start(guest, name, lines="ExecStart=sleep infinity"):
+    guest.afterwards("systemctl daemon-reload")
+    guest.put(f"/etc/systemd/system/{name}.service", f"[Service]\n{lines}")
+    guest.afterwards(f"systemctl stop {name}")
+    guest.sh(f"systemctl start {name}")
+
+
+def of_service(guest, name, file, row):
+    text = guest.sh(f"cat /proc/$(systemctl show -P MainPID {name})/{file}")
+    return " ".join(re.search(rf"{row}\s+(\S+)(?: +(\d+))?", text).groups("")).strip()
+
+
+def cpus_of(guest, name):
+    return of_service(guest, name, "status", "Cpus_allowed_list:")
+
+
+def test_open_files_are_judged_as_systemd_and_programs_set_them(guest):
+    # Like a JVM, it raises its soft limit to the hard one.
+    start(guest, "raiser", "ExecStart=sh -c 'ulimit -Sn $$(ulimit -Hn); exec sleep infinity'")
+    start(guest, "endless")
+    guest.put("/etc/systemd/system/old.service.d/a.conf", "[Service]\nLimitNOFILE=1000000")
+    guest.afterwards("rm /etc/systemd/system/old.service")
+    guest.sh("ln -s db.service /etc/systemd/system/old.service")
+    start(guest, "db")
+    guest.apply("""
+        [unit.a]
+        name = raiser
+        nofile = 100000
+        [unit.b]
+        name = endless
+        nofile = infinity
+        [unit.c]
+        name = db
+        nofile = >100000
+        memory_max = >1G
+    """)
+    assert list(statuses(guest.tuneprof("verify", exits=1)).values()).count("pending") == 2
+    guest.sh("systemctl restart raiser endless db; chmod 600 /etc/systemd/system/old.service.d/*")
+    limits = [
+        of_service(guest, name, "limits", "open files") for name in ("raiser", "endless", "db")
+    ]
+    assert limits == ["524288 524288", "1048576 1048576", "1000000 1000000"]
+    guest.tuneprof("verify")
+    guest.tuneprof("verify", prefix=NOBODY)
+
+
+def test_a_slice_that_takes_the_cpus_away_is_named(guest):
+    guest.put("/etc/systemd/system/held.slice", "[Slice]")
+    guest.afterwards("systemctl stop held.slice; rm -rf /run/systemd/system.control/held.slice.d")
+    start(guest, "db", "ExecStart=sleep infinity\nSlice=held.slice")
+    guest.apply("[unit]\nname = db\ncpus = 1\nmemory_nodes = 1")
+    guest.sh("systemctl set-property --runtime held.slice AllowedCPUs=0 AllowedMemoryNodes=0")
+    assert cpus_of(guest, "db") == "0"
+    settings = guest.tuneprof("verify", exits=1)["settings"]
+    assert [(setting["status"], setting["found"], setting["note"]) for setting in settings] == [
+        ("drift", "0", "held.slice is held to CPU 0"),
+        ("drift", "0", "held.slice is held to node 0"),
+    ]
+    assert "held.slice" in guest.tuneprof("apply", "p", exits=2)["error"]["message"]
+
+
+def test_a_weight_is_in_force_only_on_a_disk_that_shares_by_weight(guest):
+    start(guest, "db")
+    guest.apply("[unit]\nname = db\nio_weight = 500")
+    cgroup = "/sys/fs/cgroup/system.slice/db.service"
+    read = f"dd if=/dev/{guest.hdd} of=/dev/null bs=4k count=1 iflag=direct"
+    guest.sh(f"sh -c 'echo $$ > {cgroup}/cgroup.procs; {read}'")
+    assert statuses(guest.tuneprof("verify", exits=1)) == {"db.service:io_weight": "pending"}
+    guest.apply(
+        f"[unit]\nname = db\nio_weight = 500\n[disk]\ndevices = {guest.hdd}\nelevator = bfq"
+    )
+    assert int(guest[f"{cgroup}/io.bfq.weight"].split()[1]) > 100
+    guest.tuneprof("verify")
+
+
+def test_systemds_affinity_is_pending_until_it_is_true_and_off_takes_it_back(guest):
+    start(guest, "before", "ExecStart=taskset -c 0-1 sleep infinity")
+    guest.afterwards("taskset -pc 0-3 1")
+    guest.apply("[systemd]\ncpu_affinity = 0-1")
+    guest.sh("systemctl daemon-reload")
+    start(guest, "during")
+    start(guest, "pinned", "ExecStart=sleep infinity\nCPUAffinity=0-1")
+    assert (guest.sh("taskset -pc 1").split()[-1], cpus_of(guest, "during")) == ("0,1", "0-1")
+    assert statuses(guest.tuneprof("verify", exits=1)) == {"systemd:cpu_affinity": "pending"}
+    if guest.kernel != "6.1":  # which forgets a task's affinity when it enters a cpuset
+        assert (
+            "holds it to CPU 1"
+            in guest.tuneprof("set", "during:cpus=1-2", exits=2)["error"]["message"]
+        )
+        probe = "systemd-run -qP -p AllowedCPUs=1-2 grep Cpus_allowed_list /proc/self/status"
+        assert guest.sh(probe).split()[-1] == "1"
+    guest.tuneprof("off")
+    start(guest, "after")
+    cpus = [cpus_of(guest, name) for name in ("before", "during", "pinned", "after")]
+    assert cpus == ["0-1", "0-3", "0-1", "0-3"]

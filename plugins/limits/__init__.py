@@ -1,0 +1,190 @@
+"""[limits]: the resource limits of login sessions, as pam_limits sets them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+
+from tuneprof.plugin import (
+    EXACTLY,
+    TEXT,
+    UNSET,
+    BadValueError,
+    Collector,
+    Copier,
+    Entry,
+    Goal,
+    Host,
+    Knob,
+    Option,
+    Plugin,
+    Section,
+    Unsupported,
+    Want,
+    is_glob,
+    quoted,
+)
+from tuneprof.plugin.accounts import Accounts, copy_accounts
+from tuneprof.plugins.limits import domains, outcome, pam
+from tuneprof.plugins.limits.items import ITEMS, SIDES, LoginLimit
+from tuneprof.plugins.limits.knobs import LimitKnob, entries_in
+from tuneprof.plugins.limits.pam import OWN_FILE, Rules
+from tuneprof.plugins.unit import manager
+
+__all__ = ["ITEMS", "PLUGIN", "SIDES"]
+
+
+class LimitsPlugin(Plugin):
+    name = "limits"
+    help = (
+        f"Limits of login sessions, kept in `{OWN_FILE}`. They reach new logins, and no service: "
+        "see `[unit]` for those. An option sets the soft and the hard limit. With `soft_` or "
+        "`hard_` before it, as in `soft_nofile`, it sets only that one."
+    )
+    selectors = (
+        Option(
+            "users",
+            TEXT,
+            "Names, `@GROUP`, `:UID`, `@:GID`, ranges such as `1000:1999`, or `*` for every user "
+            "who has no entry of their own",
+        ),
+    )
+    options = tuple(Option(name, LoginLimit(name), item.help) for name, item in ITEMS.items())
+    guarded = {
+        "nofile": "Under 256, or over fs.nr_open",
+        "nproc, stack, data, as, fsize": "Under 64, 512 KiB, 64 MiB, 256 MiB and 1 MiB",
+    }
+
+    def option(self, key: str) -> Option | None:
+        return super().option(re.sub(r"^(soft|hard)_", "", key))
+
+    def wants(self, section: Section, out: Collector) -> None:
+        settings = self.settings(section)
+        if "users" not in section.entries:
+            for _, entry in settings[:1]:
+                out.reject(entry, BadValueError("no user is named", "add users = NAME"))
+            return
+        for domain in self._domains(section.entries["users"], out):
+            for option, entry in settings:
+                sides = [side for side in SIDES if entry.key.startswith(side)]
+                for side in sides or SIDES:
+                    out.want(LimitKnob(self.host, domain, side, option.name), entry, weak=not sides)
+        active = (s for s in reversed(out.sections) if s.type == self.name and not s.inactive)
+        if next(active, section).name == section.name:  # one section may make up for another
+            self._name_exceptions(out)
+
+    def _name_exceptions(self, out: Collector) -> None:
+        """A line for many users may be in force for most, and still miss some."""
+        ranked = sorted(out.wants, key=lambda want: want.rank)
+        wanted = _lines_wanted({want.knob.id: want for want in ranked}.values())
+        shared = [row for row in wanted if not domains.is_name(row[0].domain)]
+        if not shared:
+            return
+        _, rules = _settled(self.host, wanted)
+        for knob, goal, want in shared:
+            for who, why in outcome.exceptions(self.host, rules, knob.line(goal.value), goal):
+                entry = Entry(f"{knob.domain}:{knob.item}", "", want.source)
+                out.skip(entry, f"{who} does not get it: {why}; name {who} in `users`")
+
+    def _domains(self, entry: Entry, out: Collector) -> Iterable[str]:
+        accounts = self.host.once(Accounts)
+        if name := self._name_with_space(entry, out):
+            hint = "give its id, as in @:GID or :UID; or for several names, drop the quotes"
+            message = f"pam_limits cannot read a name with a space, such as {quoted(name)}"
+            out.reject(entry, BadValueError(message, hint))
+            return
+        for word in entry.value.replace(",", " ").split() or [""]:
+            try:
+                domains.check(accounts, word)
+            except BadValueError as error:
+                out.reject(entry, error)
+                continue
+            if not domains.is_known(accounts, word) and accounts.is_complete:
+                noun = "group" if word.startswith("@") else "user"
+                out.warn(entry, f"this host has no {noun} {word.removeprefix('@')}")
+            yield word
+
+    def _name_with_space(self, entry: Entry, out: Collector) -> str:
+        """Words that are one name: the host knows it, or they are quoted and are not all names."""
+        accounts = self.host.once(Accounts)
+        for words in map(str.split, entry.value.split(",")):
+            if all(domains.is_known(accounts, word) for word in words):
+                continue
+            for pair in map(" ".join, zip(words, words[1:])):
+                if not set(pair) & {":", "*"} and domains.is_known(accounts, pair):
+                    return pair
+            can_tell = accounts.is_complete or not out.stored
+            if len(words) > 1 and can_tell and _is_quoted(entry, out):
+                return " ".join(words)
+        return ""
+
+    def reconcile(self, wants: Mapping[str, Want]) -> list[Want]:
+        """A bound is judged against the other lines that are wanted too, the weakest first."""
+        own = _lines_wanted(wants.values())
+        bounded = [want for _, goal, want in own if goal.operator != EXACTLY]
+        if not bounded:
+            return []
+        if self.host.is_early_in_boot and not self.host.once(Accounts).is_complete:
+            why = "it is too early in the boot to look up groups, so the daemon will see to it"
+            return [want._replace(status="dormant", why=why) for want in bounded]
+        return _settled(self.host, own)[0]
+
+    def knob(self, key: str) -> Knob:
+        pattern = rf"({domains.DOMAIN}):(soft|hard)_({'|'.join(ITEMS)})"
+        if (parts := re.fullmatch(pattern, key, re.ASCII)) is None:
+            raise Unsupported(f"[limits] has no setting {key}")
+        return LimitKnob(self.host, *parts.groups())
+
+    def knobs(self) -> Iterable[Knob]:
+        """Those that tuneprof's drop-in sets."""
+        keys = (key.split() for key in entries_in(self.host.read_or(OWN_FILE)))
+        return [LimitKnob(self.host, *key) for key in keys if key[2] in ITEMS]
+
+    def named(self, pattern: str) -> list[Knob]:
+        if (known := super().named(pattern)) or is_glob(pattern[1:]):
+            return known
+        try:
+            knob = self.knob(pattern)
+        except Unsupported:
+            return []
+        domains.check(self.host.once(Accounts), pattern.rpartition(":")[0])
+        return [knob]
+
+    def snapshot(self, copier: Copier) -> None:
+        for top in pam.FOLDERS:
+            copier.copy(f"{top}/limits.conf", f"{top}/limits.d/*.conf")
+        copier.copy("/etc/debian_version", "/proc/1/limits")
+        copier.keep_output(manager.SHOW_OTHER_LIMITS)
+        copy_accounts(copier)
+
+
+def _lines_wanted(wants: Iterable[Want]) -> list[tuple[LimitKnob, Goal, Want]]:
+    """The weakest first."""
+    own = [
+        (want.knob, want.goal, want)
+        for want in wants
+        if isinstance(want.knob, LimitKnob) and want.goal and not want.status
+    ]
+    return sorted(own, key=lambda row: row[0].line().strength)
+
+
+def _settled(host: Host, wanted: list[tuple[LimitKnob, Goal, Want]]) -> tuple[list[Want], Rules]:
+    """The bounds, each set against the lines before it, and the rules with all these lines."""
+    bounded, rules = [], Rules(host)
+    for knob, goal, want in wanted:
+        if goal.operator != EXACTLY:
+            knob = knob.over(rules)
+            bounded.append(want._replace(knob=knob))
+        if (value := knob.kind.fit(goal, UNSET)) != UNSET:
+            rules.add(knob.line(value))
+    return bounded, rules
+
+
+def _is_quoted(entry: Entry, out: Collector) -> bool:
+    """The loader has dropped the quotes around a whole value, so the line itself is read."""
+    text = (out.library and out.library.text(entry.source.file)) or ""
+    line = "".join(text.split("\n")[entry.source.line - 1 : entry.source.line])
+    return line.partition("=")[2].lstrip().startswith(('"', "'"))
+
+
+PLUGIN = LimitsPlugin

@@ -1,0 +1,111 @@
+"""One side of one limit, for one user or group."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Mapping
+from functools import cache
+
+from tuneprof.plugin import UNSET, Guard, Host, Objection, guards, is_integer
+from tuneprof.plugin.dropin import DropInKnob
+from tuneprof.plugins.limits import outcome, pam
+from tuneprof.plugins.limits.items import ITEMS, LoginLimit
+from tuneprof.plugins.limits.pam import OWN_FILE, Rules
+from tuneprof.plugins.unit.options import INFINITY, Limit, size_of, within_nr_open
+
+_PREFIX = "limits:"
+
+
+def entries_in(text: str) -> dict[str, str]:
+    """By `DOMAIN SIDE ITEM`; a later line wins."""
+    lines = (line for line in pam.lines_in(text, OWN_FILE) if line.item != pam.EXEMPT)
+    return {f"{line.domain} {s} {line.item}": line.value for line in lines for s in line.sides}
+
+
+def _key_of(id: str) -> str:
+    domain, _, option = id.removeprefix(_PREFIX).rpartition(":")
+    return f"{domain} {option.replace('_', ' ')}"
+
+
+class _RulesCache:
+    """Every knob asks about the same file or the same plan, so the last answer is kept."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._last: tuple[Mapping[str, str], Rules] | None = None
+
+    def of_file(self, entries: Mapping[str, str]) -> Rules:
+        if self._last is None or self._last[0] is not entries:
+            self._last = entries, Rules(self._host, entries)
+        return self._last[1]
+
+    def of_plan(self, planned: Mapping[str, str]) -> Rules:
+        if self._last is None or self._last[0] is not planned:
+            own = {_key_of(id): value for id, value in planned.items() if id.startswith(_PREFIX)}
+            self._last = planned, Rules(self._host, own)
+        return self._last[1]
+
+
+class LimitKnob(DropInKnob):
+    path = batch = OWN_FILE
+    is_contained = True
+    kind: Limit
+
+    def __init__(self, host: Host, domain: str, side: str, item: str) -> None:
+        self.host, self.domain, self.side, self.item = host, domain, side, item
+        self.key = f"{domain} {side} {item}"
+        self.name = f"{domain}:{side}_{item}"
+        self.id, self.help = _PREFIX + self.name, ITEMS[item].help
+        self.kind = LoginLimit(item).over(cache(lambda: self._replaced(host.once(Rules))))
+
+    def line(self, value: str = "") -> pam.Line:
+        return pam.own_line(self.key, value)
+
+    def _replaced(self, rules: Rules) -> list[str]:
+        return outcome.replaced(self.host, rules, self.line())
+
+    def over(self, rules: Rules) -> LimitKnob:
+        """The same knob, with a bound judged against what these rules now give."""
+        knob, replaced = copy.copy(self), self._replaced(rules)
+        knob.kind = LoginLimit(self.item).over(lambda: replaced)
+        return knob
+
+    def parse(self, text: str) -> dict[str, str]:
+        return entries_in(text)
+
+    def render(self, entries: Mapping[str, str]) -> str:
+        return "".join(
+            f"{key} {text.replace(INFINITY, 'unlimited')}\n" for key, text in entries.items()
+        )
+
+    def fault(self) -> str:
+        entries = self._entries()
+        if self.key not in entries:
+            return ""
+        rules = self.host.once(_RulesCache).of_file(entries)
+        return outcome.obstacle(self.host, rules, self.line(entries[self.key]))
+
+    def drift_note(self) -> str:
+        return self.kind.masking(self.read())
+
+    def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
+        if after == UNSET:
+            return None
+        rules = self.host.once(_RulesCache).of_plan(planned)
+        if why := outcome.obstacle(self.host, rules, self.line(after)):
+            return Objection(f"no login would get it: {why}")
+        soft = planned.get(f"{_PREFIX}{self.domain}:soft_{self.item}", UNSET)
+        if (is_integer(soft) or soft == INFINITY) and size_of(soft) > size_of(after):
+            shown = self.kind.show(soft), self.kind.show(after)
+            reason = "the soft limit of {} would be cut to the hard limit, {}".format(*shown)
+            return Objection(reason, forceable=True)
+        return None
+
+    def remark(self, after: str) -> str:
+        return "for new logins"
+
+    def guards(self) -> Iterable[Guard]:
+        if least := ITEMS[self.item].least:
+            yield guards.at_least(self, least, "a login would fail")
+        if self.item == "nofile":
+            yield within_nr_open(self.host, self, "a login would fail")

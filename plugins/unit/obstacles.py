@@ -1,0 +1,93 @@
+"""What keeps a service from getting a value, although tuneprof's drop-in has it."""
+
+from __future__ import annotations
+
+import re
+
+from tuneprof.plugin import UNSET, BadValueError, Host, Option, cpulist
+from tuneprof.plugins.unit import files, manager, settings
+
+
+def later_file(host: Host, unit: str, option: Option, value: str) -> str:
+    """A drop-in that systemd reads after tuneprof's, and that says something else."""
+    own_name = files.drop_in_of(unit).rpartition("/")[2]
+    for name in settings.covered(host, unit):
+        later = [p for p in files.paths_of(host, name)[1:] if p.rpartition("/")[2] > own_name]
+        lines = files.read(host, (path for path in later if not files.is_own(path)))
+        for line in [line for line in lines if line.directive == option.path][-1:]:
+            if _parsed(host, option, line.value.partition(":")[0]) != value.partition(":")[0]:
+                return f"{line.path} is read later, and sets {option.path}={line.value}"
+    return ""
+
+
+def _parsed(host: Host, option: Option, text: str) -> str:
+    try:
+        return option.kind.parse(text, host).partition(":")[0]
+    except BadValueError:
+        return text
+
+
+def for_nodes(host: Host, unit: str, nodes: frozenset[int]) -> str:
+    return _narrow_slice(host, unit, nodes, "node", "cpuset.mems", "AllowedMemoryNodes")
+
+
+def for_cpus(host: Host, unit: str, cpus: frozenset[int], planned: str = "") -> str:
+    """`planned` is systemd's own affinity, if the same command sets that."""
+    usable = cpus & (host.cpus() or cpus)
+    if not usable:
+        return f"CPU {cpulist.pack(cpus)} is offline"
+    if why := _narrow_slice(host, unit, usable, "CPU", "cpuset.cpus", "AllowedCPUs"):
+        return why
+    for name in settings.covered(host, unit):
+        allowed, path = affinity(host, name)
+        if allowed and not usable <= allowed:
+            return f"CPUAffinity= in {path} holds it to CPU {cpulist.pack(allowed)}"
+        if not allowed and _keeps_affinity(host):
+            allowed, path = manager.affinity(host, with_own=not planned)
+            if planned not in ("", UNSET):
+                allowed, path = cpulist.parse(planned), manager.AFFINITY_FILE
+            if usable & allowed and not usable <= allowed:
+                return f"CPUAffinity= in {path} holds it to CPU {cpulist.pack(usable & allowed)}"
+    return ""
+
+
+def affinity(host: Host, unit: str) -> tuple[frozenset[int], str]:
+    """The service's own CPUAffinity=, and its file."""
+    return manager.members(files.foreign_lines(host, files.paths_of(host, unit), "CPUAffinity"))
+
+
+def _keeps_affinity(host: Host) -> bool:
+    """From Linux 6.2 a task keeps its affinity in a cpuset, unless that would leave it no CPU."""
+    return [int(number) for number in re.findall("[0-9]+", host.uname[2])[:2]] >= [6, 2]
+
+
+def _narrow_slice(
+    host: Host, unit: str, wanted: frozenset[int], noun: str, file: str, directive: str
+) -> str:
+    for cgroup in _slices_above(host, unit):
+        name = cgroup.rpartition("/")[2]
+        text = host.read_or(f"{cgroup}/{file}.effective") or host.read_or(f"{cgroup}/{file}")
+        allowed = cpulist.parse(text)
+        if not allowed:  # the slice has not started
+            lines = files.foreign_lines(host, files.paths_of(host, name), directive)
+            allowed = manager.members(lines)[0]
+        if allowed and not wanted <= allowed:
+            return f"{name} is held to {noun} {cpulist.pack(allowed)}"
+    return ""
+
+
+def _slices_above(host: Host, unit: str) -> list[str]:
+    """Their cgroups, the outermost first. `a-b.slice` is in `a.slice`."""
+    names = [cgroup.split("/")[-2] for cgroup in files.cgroups_of(host, unit)]
+    if not names:
+        lines = files.foreign_lines(host, files.paths_of(host, unit), "Slice")
+        prefix, is_instance, _ = unit.replace("-", r"\x2d").partition("@")
+        usual = f"system-{prefix}.slice" if is_instance else "system.slice"
+        names = [lines[-1].value if lines else usual]
+    cgroups = []
+    for name in dict.fromkeys(name for name in names if re.fullmatch(r"[^-/][^/]*\.slice", name)):
+        parts, cgroup = name.removesuffix(".slice").split("-"), files.CGROUPS
+        for depth in range(len(parts)):
+            cgroup += f"/{'-'.join(parts[: depth + 1])}.slice"
+            cgroups.append(cgroup)
+    return cgroups
