@@ -42,7 +42,7 @@ class LoginLimit(Limit):
             self.description = "integer"
 
     def parse(self, text: str, memory: units.Memory) -> str:
-        if text.strip() not in UNLIMITED:
+        if text.strip().lower() not in UNLIMITED:
             number = units.parse(text, self.unit, memory)
             if not 0 <= number < 2**53:
                 raise BadValueError(

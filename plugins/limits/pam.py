@@ -100,20 +100,26 @@ class Rules:
         self._lines.setdefault(domain, {}).setdefault(line.item, []).append(line)
 
     def reaches(self, domain: str, login: Login) -> bool:
-        """Of a domain that the login is in. On Debian, root gets only lines that name it."""
-        return not (self._spares_root and login.uid == 0 and domains.rank(domain) < 2)
+        """Of a domain that the login is in. On Debian, `*` and `@NAME` pass root by."""
+        return not self._is_spared(login) or ":" in domain or domains.is_name(domain)
+
+    def _is_spared(self, login: Login) -> bool:
+        return self._spares_root and login.uid == 0
 
     def _matching(self, login: Login, item: str) -> list[Line]:
-        named = {
-            EVERYONE,
-            login.name,
-            login.domain,
-            *(domain for gid in login.gids for domain in self._groups.get(gid, ())),
-            *(domain for domain in self._ranges if domains.is_in_range(login, domain)),
-        }
-        reaching = (domain for domain in named if self.reaches(domain, login))
-        lines = (line for domain in reaching for line in self._lines.get(domain, {}).get(item, ()))
-        return sorted(lines, key=lambda line: line.place)
+        is_spared = self._is_spared(login) and item != EXEMPT
+
+        def as_read(domain: str) -> str:
+            """For root, Debian takes `@MIN:MAX` for a range of uids."""
+            return domain.removeprefix("@") if is_spared else domain
+
+        named = {login.name, *(d for d in self._ranges if domains.is_in_range(login, as_read(d)))}
+        if not is_spared:
+            named |= {EVERYONE, login.domain}
+            named |= {domain for gid in login.gids for domain in self._groups.get(gid, ())}
+        lines = (line for domain in named for line in self._lines.get(domain, {}).get(item, ()))
+        in_order = sorted(lines, key=lambda line: line.place)
+        return [line._replace(domain=as_read(line.domain)) for line in in_order]
 
     def exemption(self, login: Login) -> Line | None:
         return next(iter(self._matching(login, EXEMPT)), None)

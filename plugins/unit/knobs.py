@@ -65,14 +65,19 @@ class UnitKnob(DropInKnob):
         self.id, self.name = f"unit:{unit}:{option.name}", f"{unit}:{option.name}"
         self.aliases = [f"{unit.removesuffix('.service')}:{option.name}"]
         self.option, self.kind, self.help = option, option.kind, option.help
-        if self.key not in CGROUP_FILES:
-            self.lag = f"takes effect when {unit} next starts"
-        elif self.key == "io_weight" and not weights.counts(host, unit):
-            self.lag = "has no effect until a disk that it uses has the bfq scheduler, or iocost"
         if isinstance(option.kind, Limit):
             self.kind = option.kind.over(cache(lambda: [soft for soft, _ in self._own(option)]))
         for name in settings.covered(host, unit):
             host.once(manager.Loaded).announce(name)
+
+    @property
+    def lag(self) -> str:  # type: ignore[override]
+        """Worked out each time, since the same command may change a disk's scheduler."""
+        if self.key not in CGROUP_FILES:
+            return f"takes effect when {self.unit} next starts"
+        if self.key == "io_weight" and not weights.counts(self.host, self.unit):
+            return "has no effect until a disk that it uses has the bfq scheduler, or iocost"
+        return ""
 
     def _own(self, option: Option) -> list[tuple[str, str]]:
         """The soft and hard limit of each service that the drop-in reaches, without it."""

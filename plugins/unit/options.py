@@ -41,7 +41,7 @@ class Limit(Integer):
         self.description += " or infinity" if highest is None else f", {lowest} to {highest}"
 
     def parse(self, text: str, memory: units.Memory) -> str:
-        if self.highest is None and text.strip() in (INFINITY, "unlimited"):
+        if self.highest is None and text.strip().lower() in (INFINITY, "unlimited"):
             return INFINITY
         number = int(super().parse(text, memory))
         if not self.lowest <= number <= (self.highest or 2**63):

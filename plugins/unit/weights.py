@@ -10,29 +10,31 @@ from tuneprof.plugins.unit import files
 IOCOST = f"{files.CGROUPS}/io.cost.qos"
 
 
-def _with_bfq(host: Host) -> set[str]:
-    """Device numbers."""
-    folders = (f"/sys/block/{name}" for name in host.names_in("/sys/block"))
-    return {
-        host.read_or(f"{folder}/dev")
-        for folder in folders
-        if "[bfq]" in host.read_or(f"{folder}/queue/scheduler")
-    }
+def _has_bfq(host: Host, folder: str) -> bool:
+    return "[bfq]" in host.read_or(f"{folder}/queue/scheduler")
 
 
-def _with_iocost(host: Host) -> set[str]:
-    return set(re.findall(r"^(\S+) enable=1", host.read_or(IOCOST), re.M))
+def _any_has_bfq(host: Host) -> bool:
+    return any(_has_bfq(host, f"/sys/block/{name}") for name in host.names_in("/sys/block"))
+
+
+def _used(host: Host, cgroups: list[str]) -> set[str]:
+    """The device numbers of the disks that they have read or written."""
+    stats = "\n".join(host.read_or(f"{cgroup}/io.stat") for cgroup in cgroups)
+    return set(re.findall(r"^(\S+) rbytes", stats, re.M))
+
+
+def _meets_bfq(host: Host, used: set[str]) -> bool:
+    if not used:
+        return host.once(_any_has_bfq)
+    return any(_has_bfq(host, f"/sys/dev/block/{number}") for number in used)
 
 
 def counts(host: Host, unit: str) -> bool:
     """On a disk that the service has used; or on any, if it has used none yet."""
-    weighing = host.once(_with_bfq) | host.once(_with_iocost)
-    used = {
-        device
-        for cgroup in files.cgroups_of(host, unit)
-        for device in re.findall(r"^(\S+) rbytes", host.read_or(f"{cgroup}/io.stat"), re.M)
-    }
-    return bool(weighing & used if used else weighing)
+    used = _used(host, files.cgroups_of(host, unit))
+    with_iocost = set(re.findall(r"^(\S+) enable=1", host.read_or(IOCOST), re.M))
+    return bool(with_iocost & used if used else with_iocost) or _meets_bfq(host, used)
 
 
 def of_cgroup(host: Host, cgroup: str, default: str) -> str:
@@ -41,4 +43,5 @@ def of_cgroup(host: Host, cgroup: str, default: str) -> str:
     # weights over the default down, so that those just over it look the same.
     is_unset = host.read_or(f"{cgroup}/io.bfq.weight").split()[1:2] == [default]
     is_told_apart = not int(default) <= int(weight) <= int(default) + 10
-    return default if is_unset and is_told_apart and host.once(_with_bfq) else weight
+    is_missed = is_unset and is_told_apart and _meets_bfq(host, _used(host, [cgroup]))
+    return default if is_missed else weight

@@ -276,3 +276,22 @@ def test_a_snapshot_has_the_accounts_without_their_details(tuneprof, tmp_path):
     tuneprof("snapshot", str(tmp_path / "copy"))
     assert "\noracle:x:1000:500\n" in (tmp_path / "copy/etc/passwd").read_text()
     assert "dba:x:501:oracle" in (tmp_path / "copy/etc/group").read_text()
+
+
+def test_unlimited_may_be_in_capitals_as_for_pam(tuneprof):
+    assert tuneprof.targets(ORACLE + "hard_core = UNLIMITED") == {"oracle:hard_core": "infinity"}
+
+
+@pytest.mark.usefixtures("accounts")
+@pytest.mark.parametrize(
+    ("others", "is_met"),
+    [
+        ("* - nofile 1048576\n@root - nofile 1048576", False),
+        (":0 - nofile 1048576", True),
+        ("root - nofile 1024\n@0: - nofile 1048576", True),
+    ],
+)
+def test_on_debian_root_gets_only_lines_with_its_name_or_its_number(tuneprof, host, others, is_met):
+    host["/etc/debian_version"] = "12.5"
+    host["/etc/security/limits.conf"] = others
+    assert bool(tuneprof.targets("[limits]\nusers = root\nnofile = >65536")) != is_met

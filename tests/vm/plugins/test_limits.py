@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 
 def test_a_login_gets_the_limits_and_loses_them_with_off(guest):
     def of_a_login():
@@ -20,12 +22,13 @@ def logins(guest, *users):
     return guest.sh("\n".join(f"su -s /bin/sh {user} -c '{script}'" for user in users)).split()
 
 
+@pytest.mark.exhaustive
 def test_floors_and_reports_agree_with_real_logins(guest):
     guest.afterwards("userdel ann; userdel bob; userdel cy; groupdel dba")
     guest.sh("groupadd dba; useradd -G dba ann; useradd -G dba bob; useradd -u 4000 cy")
     others = "/etc/security/limits.d/others.conf"
     guest.put(
-        others, "@dba - nofile 200000\n* - nofile 4096\nbob - nofile 2048\n4000: - nofile 90000"
+        others, "@dba - nofile 200000\n* - nofile 4096\nbob - nofile 2048\n4000:4999 - nofile 90000"
     )
     everyone = ("ann", "bob", "cy", "nobody", "root")
     before = logins(guest, *everyone)
@@ -49,7 +52,7 @@ def test_floors_and_reports_agree_with_real_logins(guest):
     warnings = " ".join(warning["message"] for warning in result["warnings"])
     missed = [u for u, got in zip(everyone, logins(guest, *everyone)) if got != "30000:30000"]
     assert missed == ["bob", "cy", "root"]
-    assert set(re.findall(r"(\S+) does not get it", warnings)) == {"bob", "4000:", "root"}
+    assert set(re.findall(r"(\S+) does not get it", warnings)) == {"bob", "4000:4999", "root"}
     assert "no user ghost" in warnings
 
     guest.apply("[limits]\nusers = nobody\nsoft_nofile = 4000")

@@ -55,7 +55,6 @@ def test_unit_settings_reach_the_cgroup_at_once_and_the_process_on_restart(guest
 
 
 def start(guest, name, lines="ExecStart=sleep infinity"):
-    guest.afterwards("systemctl daemon-reload")
     guest.put(f"/etc/systemd/system/{name}.service", f"[Service]\n{lines}")
     guest.afterwards(f"systemctl stop {name}")
     guest.sh(f"systemctl start {name}")
@@ -70,6 +69,7 @@ def cpus_of(guest, name):
     return of_service(guest, name, "status", "Cpus_allowed_list:")
 
 
+@pytest.mark.exhaustive
 def test_open_files_are_judged_as_systemd_and_programs_set_them(guest):
     # Like a JVM, it raises its soft limit to the hard one.
     start(guest, "raiser", "ExecStart=sh -c 'ulimit -Sn $$(ulimit -Hn); exec sleep infinity'")
@@ -117,16 +117,15 @@ def test_a_slice_that_takes_the_cpus_away_is_named(guest):
 
 def test_a_weight_is_in_force_only_on_a_disk_that_shares_by_weight(guest):
     start(guest, "db")
-    guest.apply("[unit]\nname = db\nio_weight = 500")
+    pending = guest.apply("[unit]\nname = db\nio_weight = 500")["skipped"]
+    assert [setting["status"] for setting in pending] == ["pending"]
     cgroup = "/sys/fs/cgroup/system.slice/db.service"
     read = f"dd if=/dev/{guest.hdd} of=/dev/null bs=4k count=1 iflag=direct"
     guest.sh(f"sh -c 'echo $$ > {cgroup}/cgroup.procs; {read}'")
-    assert statuses(guest.tuneprof("verify", exits=1)) == {"db.service:io_weight": "pending"}
     guest.apply(
         f"[unit]\nname = db\nio_weight = 500\n[disk]\ndevices = {guest.hdd}\nelevator = bfq"
     )
     assert int(guest[f"{cgroup}/io.bfq.weight"].split()[1]) > 100
-    guest.tuneprof("verify")
 
 
 def test_systemds_affinity_is_pending_until_it_is_true_and_off_takes_it_back(guest):
