@@ -42,7 +42,7 @@ class ManagerAffinity(DropInKnob):
 
     def guards(self) -> Iterable[Guard]:
         def is_offline(value: str) -> bool:
-            return value != UNSET and cpulist.parse(value).isdisjoint(self.host.cpus())
+            return value != UNSET and manager.listed(value).isdisjoint(self.host.cpus())
 
         yield guards.never(self, is_offline, "systemd would have no online CPU")
 
@@ -56,16 +56,16 @@ class ManagerAffinity(DropInKnob):
         super().write_batch(values)
         if old not in (UNSET, new):
             target = self._without_it(change.before) if new == UNSET else new
-            _move_heirs(host, cpulist.parse(old), target, change.at)
+            _move_heirs(host, manager.listed(old), target, change.at)
         changes.note(host, {self.id: None if new == UNSET else change})
 
     def _without_it(self, before: str) -> str:
         host = self.host
-        if argument := re.findall(r"systemd\.cpu_affinity=(\S+)", host.read_or("/proc/cmdline")):
-            return cpulist.pack(cpulist.parse(argument[-1]))
+        arguments = re.findall(r"systemd\.cpu_affinity=(\S+)", host.read_or("/proc/cmdline"))
+        given = manager.listed(",".join(arguments))
         at_boot = (host.cpus("possible") or host.cpus()) - host.cpus("isolated")
         configured, _ = manager.affinity(host, with_own=False)
-        return cpulist.pack(configured or cpulist.parse(before) or at_boot)
+        return cpulist.pack(given or configured or cpulist.parse(before) or at_boot)
 
     def effective(self) -> str | None:
         """The CPUs of systemd, or else of a service that started before it had them."""
@@ -73,7 +73,7 @@ class ManagerAffinity(DropInKnob):
         own = processes.cpus(host, _INIT)
         if not own or written == UNSET:
             return None
-        wanted = cpulist.parse(written)
+        wanted = manager.listed(written)
         if own not in (wanted, wanted & host.cpus()):
             return cpulist.pack(own)
         # After a boot with the file, a service on other CPUs has chosen them itself.
@@ -98,7 +98,7 @@ def _move_heirs(host: Host, old: frozenset[int], new: str, since: int) -> None:
     inherited, moved = cpulist.pack(old & host.cpus()), set()
     for thread in host.threads():
         is_heir = thread.maker in moved and thread.started >= since
-        if thread.cpus != inherited or not (thread.id == 1 or is_heir):
+        if not inherited or thread.cpus != inherited or not (thread.id == 1 or is_heir):
             continue
         unit = re.search(r"/([^/\n]+\.service)", host.read_or(f"/proc/{thread.id}/cgroup"))
         if not (thread.maker == 1 and unit and obstacles.affinity(host, unit[1])[0]):

@@ -242,9 +242,9 @@ class UnitKnob(DropInKnob):
         if why := obstacles.later_file(host, unit, self.option, value):
             return why
         if self.key == "cpus":
-            return obstacles.for_cpus(host, unit, cpulist.parse(value), systemd_cpus)
+            return obstacles.for_cpus(host, unit, manager.listed(value), systemd_cpus)
         if self.key == "memory_nodes" or value.startswith(("bind:", "preferred:")):
-            return obstacles.for_nodes(host, unit, cpulist.parse(value.rpartition(":")[2]))
+            return obstacles.for_nodes(host, unit, manager.listed(value.rpartition(":")[2]))
         return ""
 
     def fault(self) -> str:

@@ -58,15 +58,20 @@ def affinity(host: Host, with_own: bool = True) -> tuple[frozenset[int], str]:
     return members(files.since_reset(lines, "CPUAffinity"))
 
 
+def listed(text: str) -> frozenset[int]:
+    """The CPUs or nodes of a file's value. Empty for what is no list, such as `numa`."""
+    try:
+        return cpulist.parse(text)
+    except BadValueError:
+        return frozenset()
+
+
 def members(lines: Iterable[files.Assignment]) -> tuple[frozenset[int], str]:
     """The CPUs or nodes that these lines add up to, and the last one's file."""
     total: frozenset[int] = frozenset()
     path = ""
     for line in lines:
-        try:
-            total, path = total | cpulist.parse(line.value), line.path
-        except BadValueError:  # such as `numa`
-            continue
+        total, path = total | listed(line.value), line.path
     return total, path
 
 

@@ -34,7 +34,7 @@ def for_nodes(host: Host, unit: str, nodes: frozenset[int]) -> str:
 def for_cpus(host: Host, unit: str, cpus: frozenset[int], planned: str = "") -> str:
     """`planned` is systemd's own affinity, if the same command sets that."""
     usable = cpus & (host.cpus() or cpus)
-    if not usable:
+    if cpus and not usable:
         return f"CPU {cpulist.pack(cpus)} is offline"
     if why := _narrow_slice(host, unit, usable, "CPU", "cpuset.cpus", "AllowedCPUs"):
         return why
@@ -45,7 +45,7 @@ def for_cpus(host: Host, unit: str, cpus: frozenset[int], planned: str = "") -> 
         if not allowed and _keeps_affinity(host):
             allowed, path = manager.affinity(host, with_own=not planned)
             if planned not in ("", UNSET):
-                allowed, path = cpulist.parse(planned), manager.AFFINITY_FILE
+                allowed, path = manager.listed(planned), manager.AFFINITY_FILE
             if usable & allowed and not usable <= allowed:
                 return f"CPUAffinity= in {path} holds it to CPU {cpulist.pack(usable & allowed)}"
     return ""

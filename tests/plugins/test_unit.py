@@ -147,3 +147,21 @@ def test_a_weight_is_pending_until_a_disk_shares_by_weight(tuneprof, host, path,
     assert setting["status"] == "pending" and "bfq" in setting["note"]
     host[path] = text
     tuneprof("verify")
+
+
+@pytest.mark.parametrize(
+    ("text", "path"),
+    [
+        ("[unit]\nname = db\ncpus = 1", DROP_IN),
+        ("[systemd]\ncpu_affinity = 1", "/etc/systemd/system.conf.d/zz-tuneprof.conf"),
+    ],
+)
+def test_a_mangled_list_in_a_drop_in_is_drift_and_is_repaired(tuneprof, host, text, path):
+    host[f"{UNITS}/db.service"] = "[Service]"
+    host["/proc/1/status"] = "Cpus_allowed_list:\t0-7"
+    tuneprof.apply(text)
+    written = host.path(path).read_text()
+    host[path] = written.replace("=1", "=one")
+    assert tuneprof("verify", exits=1)["settings"][0]["status"] == "drift"
+    tuneprof("repair")
+    assert host.path(path).read_text() == written
