@@ -13,15 +13,15 @@ from tuneprof.host import files, way_back
 class Rescue:
     name = "way back of an unconfirmed apply"
 
-    def __init__(self) -> None:
-        self._shelter = Shelter()
+    def __init__(self, shelter: Shelter, root: str = "") -> None:
+        self._shelter, self._root = shelter, root
         self._descriptor: int | None = None
         self._entries: list[way_back.WayBack] = []
 
     def follow(self) -> None:
         """Take up what a command has handed over, or let go of it. Raises OSError."""
         try:
-            descriptor = os.open(way_back.PATH, os.O_RDONLY)
+            descriptor = os.open(self._root + way_back.PATH, os.O_RDONLY)
         except FileNotFoundError:
             self._drop()
             self._shelter.leave()
@@ -34,7 +34,7 @@ class Rescue:
         self._drop()
         self._descriptor, self._entries = descriptor, entries
         self._shelter.enter()
-        files.replace(way_back.HELD, name, durable=False)
+        files.replace(self._root + way_back.HELD, name, durable=False)
 
     def seconds_left(self) -> float | None:
         """None if nothing is held. The command moves the deadline while it makes progress."""
@@ -52,10 +52,10 @@ class Rescue:
         if self._descriptor is None or not os.fstat(self._descriptor).st_nlink:
             return None
         try:
-            os.unlink(way_back.PATH)
+            os.unlink(self._root + way_back.PATH)
         except FileNotFoundError:
             return None
-        written = way_back.follow(self._entries)
+        written = way_back.follow(self._entries, self._root)
         with contextlib.suppress(OSError):
             self.follow()
         return written

@@ -26,6 +26,7 @@ from tuneprof.daemon.pacing import Allowance
 from tuneprof.daemon.processes import Processes
 from tuneprof.daemon.published import Published
 from tuneprof.daemon.rescue import Rescue
+from tuneprof.daemon.shelter import Shelter
 from tuneprof.daemon.watcher import Watcher
 from tuneprof.daemon.workers import Answer, Job, Lane, Readers
 from tuneprof.host import files
@@ -49,7 +50,7 @@ class Service:
         self.announced: dict[str, Any] = {}
         self.warned: list[Any] = []
         self.holders = holders()
-        self.rescue = Rescue()
+        self.rescue = Rescue(Shelter(lambda message: log.send(message, log.WARNING)))
         self.published = Published()
         self.wake = -1
         self.is_revert_due = False

@@ -4,19 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import os
+from collections.abc import Callable
 from typing import Any
 
+from tuneprof.errors import reason_of
 from tuneprof.host import files
 
 _OOM_SCORE = "/proc/self/oom_score_adj"
-_MCL_CURRENT_AND_FUTURE = 3
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _GLIBC_DEFAULT = -1, -3, 128 << 10
 _SPARE_HEAP = 4 << 20
 _LEAST_AVAILABLE_KIB = 32 << 10
 
 
+def lock_flags(machine: str) -> int:
+    """MCL_CURRENT and MCL_FUTURE, from the kernel's asm/mman.h for that `uname -m`."""
+    return 0x2000 | 0x4000 if machine.startswith(("ppc", "sparc", "alpha")) else 0x1 | 0x2
+
+
 class Shelter:
-    def __init__(self) -> None:
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self._warn = warn
         self._libc: Any = None
         self._meminfo: int | None = None  # open while it is sheltered
         self._score = b"0"
@@ -27,16 +34,22 @@ class Shelter:
             return
         import ctypes
 
-        self._libc = libc = ctypes.CDLL(None)
+        self._libc = libc = ctypes.CDLL(None, use_errno=True)
         self._meminfo = os.open("/proc/meminfo", os.O_RDONLY)
-        with contextlib.suppress(OSError):
+        try:
             self._score = files.read_bytes(_OOM_SCORE)
             files.write_once(_OOM_SCORE, "-1000")
+        except OSError as error:
+            self._lacks("keep the OOM killer from the daemon", reason_of(error))
         # Python and GLib fall back on this heap when they can map no more.
         self._keep_heap(4 * _SPARE_HEAP)
         libc.malloc.restype = ctypes.c_void_p
         libc.free(ctypes.c_void_p(libc.malloc(ctypes.c_size_t(_SPARE_HEAP))))
-        libc.mlockall(_MCL_CURRENT_AND_FUTURE)
+        if libc.mlockall(lock_flags(os.uname().machine)):
+            self._lacks("lock the daemon's memory", os.strerror(ctypes.get_errno()))
+
+    def _lacks(self, what: str, why: str) -> None:
+        self._warn(f"cannot {what} ({why}), so the timed revert may fail if memory runs out")
 
     def leave(self) -> None:
         if self._meminfo is None:

@@ -48,5 +48,6 @@ def wait_until_idle(guest):
 
 
 def records(guest, match):
-    lines = guest.sh(f"journalctl --sync; journalctl -q -o json -u tuneprof {match}").splitlines()
-    return [json.loads(line) for line in lines]
+    exits = None if "-g" in match.split() else 0  # a search that finds nothing exits 1
+    lines = guest.sh(f"journalctl --sync; journalctl -q -o json -u tuneprof {match}", exits)
+    return [json.loads(line) for line in lines.splitlines()]

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.vm.daemon.talk import bus_property, call, main_pid
+from tests.vm.daemon.talk import bus_property, call, main_pid, records
 
 
 def seconds_until_back(guest, apply, key):
@@ -85,3 +85,19 @@ def test_a_confirmed_apply_stays_and_a_killed_one_is_reverted(guest):
     assert seconds_until_back(guest, apply, "vm/max_map_count") < 15
     guest.wait_for(lambda: guest.tuneprof("status")["unfinished"] is None)
     guest.tuneprof("verify")
+
+
+def test_the_daemon_is_locked_in_memory_or_says_that_it_is_not(guest):
+    complaint = "-g 'cannot lock'"
+    earlier = len(records(guest, complaint))
+    guest.apply("[sysctl]\nvm.swappiness = 1", "--confirm-within", "10m")
+    assert (is_sheltered(guest), len(records(guest, complaint))) == ((True, "-1000"), earlier)
+    guest.afterwards("systemctl daemon-reload; systemctl restart tuneprof")
+    guest.put(
+        "/run/systemd/system/tuneprof.service.d/x.conf",
+        "[Service]\nCapabilityBoundingSet=~CAP_IPC_LOCK\nLimitMEMLOCK=0",
+    )
+    guest.sh("systemctl daemon-reload; systemctl restart tuneprof")
+    assert is_sheltered(guest) == (False, "-1000")
+    (logged,) = records(guest, complaint)[earlier:]
+    assert "Operation not permitted" in logged["MESSAGE"]

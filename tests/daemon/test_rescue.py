@@ -1,0 +1,39 @@
+"""The revert that the daemon makes by itself, with no worker."""
+
+from unittest.mock import Mock
+
+import pytest
+
+from tuneprof.daemon.rescue import Rescue
+from tuneprof.daemon.shelter import Shelter
+from tuneprof.host import way_back
+
+KEYS = ("vm.swappiness", "vm.vfs_cache_pressure")
+
+
+@pytest.fixture
+def shelter():
+    return Mock(Shelter)
+
+
+@pytest.fixture
+def rescue(tuneprof, host, daemon_runs, shelter):
+    tuneprof.apply(f"[sysctl]\n{KEYS[0]} = 1\n{KEYS[1]} = 50", "--confirm-within", "1m")
+    holder = Rescue(shelter, str(host.root))
+    holder.follow()
+    return holder
+
+
+def test_it_writes_the_old_values_once_and_lets_go(rescue, host, shelter):
+    assert 0 < rescue.seconds_left() <= 60 and host.path(way_back.HELD).exists()
+    assert (shelter.enter.called, shelter.leave.called) == (True, False)
+    assert rescue.revert() == 2
+    assert [host[key] for key in KEYS] == ["60", "100"]
+    assert (rescue.seconds_left(), rescue.revert(), shelter.leave.called) == (None, None, True)
+    assert not host.path(way_back.PATH).exists()
+
+
+def test_a_confirmation_that_it_has_not_heard_of_still_wins(rescue, tuneprof, host):
+    tuneprof("confirm")
+    assert rescue.revert() is None
+    assert [host[key] for key in KEYS] == ["1", "50"]
