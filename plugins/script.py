@@ -26,15 +26,16 @@ from tuneprof.plugin import (
     Section,
     Unsupported,
     Want,
+    daemon_link,
     reason_of,
     require_booted,
     tuned_copy,
     unquote,
 )
+from tuneprof.plugin.starting import ENDED, arrived
 
 STOPPED, STARTED = "stopped", "started"
 TIME_LIMIT = 60
-_RUNNING = "/run/tuneprof/scripts"
 _ENVIRONMENTS = "/var/lib/tuneprof/scripts"
 
 
@@ -60,11 +61,15 @@ class Script(Knob):
         self.id = f"script:{role}:{device}:{path}"
         self.name = f"{device}:{role}" if device else path
         self.variables: Mapping[str, str] | None = None
-        self._marker = f"{_RUNNING}/{_digest(self.id)}"
+        self._marker = f"{daemon_link.SCRIPTS}/{_digest(self.id)}"
+        self.devices = arrived()
 
     def read(self) -> str:
         require_booted(self.host)
         return self.host.read_or(self._marker, STOPPED)
+
+    def effective(self) -> str | None:
+        return STOPPED if self.host.exists(self._marker + ENDED) else None
 
     def write(self, value: str) -> None:
         if why := self.host.why_not_run("a script"):
@@ -72,6 +77,7 @@ class Script(Knob):
         running = self.read()
         if running != STOPPED:
             self._stop(running, for_good=value == STOPPED)
+        self.host.replace_file(self._marker + ENDED, None)
         if value != STOPPED:
             if self.variables:
                 path = f"{_ENVIRONMENTS}/{value.partition(':')[2]}.json"
@@ -88,7 +94,8 @@ class Script(Knob):
             self._run(running, "unapply" if self.device else "stop", "full_rollback")
         except OSError as error:
             failure = reason_of(error)
-            if not host.exists(warned):
+            # After a soft reboot there may be nothing left for it to stop.
+            if not (host.exists(warned) or self.effective() == STOPPED):
                 host.replace_file(warned, "")
                 raise OSError(f"{failure}; if it fails again, it is given up on") from error
         host.replace_file(self._marker, None)

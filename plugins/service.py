@@ -30,10 +30,12 @@ from tuneprof.plugin import (
     units,
 )
 from tuneprof.plugin.dropin import change_files, text_of
-from tuneprof.plugins.unit.files import UNIT_NAME, VITAL, assignments
+from tuneprof.plugin.starting import arrived, is_first_pass
+from tuneprof.plugins.unit.files import OWN_FILE, UNIT_NAME, VITAL, assignments
 
 _VERBS = {"start": "started", "stop": "stopped", "enable": "enabled", "disable": "disabled"}
 _VERB_OF = {state: verb for verb, state in _VERBS.items()}
+_AFTER_JOB = {"start": "started", "restart": "started", "stop": "stopped"}
 
 
 class _Switch(Knob):
@@ -47,6 +49,8 @@ class _Switch(Knob):
             Choice("enabled", "disabled") if self.persistent else Choice("started", "stopped")
         )
         self.help = "Whether it starts at boot" if self.persistent else "Whether it runs"
+        self.devices = () if self.persistent else arrived()
+        self._for_now: str | None = None  # while systemd has a job that will change it
 
     def original(self, value: str) -> str:
         return value
@@ -54,7 +58,7 @@ class _Switch(Knob):
     def read(self) -> str:
         if not self.host.runs_systemd:
             raise Unsupported("systemd is not running here")
-        show = ["systemctl", "show", "-p", "LoadState,ActiveState,UnitFileState", "--"]
+        show = ["systemctl", "show", "-p", "Id,LoadState,ActiveState,UnitFileState,Job", "--"]
         facts = assignments(self.host.query([*show, self.unit]))
         if facts["LoadState"] == "not-found":
             raise Absent("there is no such service")
@@ -63,10 +67,28 @@ class _Switch(Knob):
                 raise Unsupported(f"the service is {facts['UnitFileState']}")
             return facts["UnitFileState"]
         require_booted(self.host)
-        return "stopped" if facts["ActiveState"] in ("inactive", "failed") else "started"
+        state = facts["ActiveState"]
+        now = "stopped" if state in ("inactive", "failed") else "started"
+        coming = self._after_job(facts["Id"]) if facts.get("Job") else None
+        if coming == "started" and state == "activating":
+            now = "stopped"
+        is_on_its_way = coming not in (None, now)
+        self._for_now = now if is_on_its_way else None
+        self.lag = "systemd has not finished its job for the service" if is_on_its_way else ""
+        return coming or now
+
+    def _after_job(self, name: str) -> str | None:
+        """During a boot, a service that is not running yet may be about to start."""
+        row = self.host.query(["systemctl", "list-jobs", "--no-legend", "--full", "--", name])
+        return next((_AFTER_JOB[word] for word in row.split() if word in _AFTER_JOB), None)
+
+    def effective(self) -> str | None:
+        return self._for_now
 
     def write(self, value: str) -> None:
-        argv = ["systemctl", "--no-ask-password", _VERB_OF[value], "--", self.unit]
+        # The service may be slow, or wait for the end of the boot. The lock is held meanwhile.
+        flags = ["--no-block"] if is_first_pass() and not self.persistent else []
+        argv = ["systemctl", "--no-ask-password", *flags, _VERB_OF[value], "--", self.unit]
         self.host.run(argv, timeout=120, unconfined=self.persistent)
 
     def guards(self) -> Iterable[Guard]:
@@ -134,7 +156,7 @@ class ServicePlugin(Plugin):
             "service.*",
             TEXT,
             "Any of start, stop, enable, disable and file:PATH. The last installs that file as a "
-            "drop-in",
+            "drop-in, and adds `.conf` to a name that lacks it",
         ),
     )
 
@@ -162,7 +184,13 @@ class ServicePlugin(Plugin):
             )
         path = posixpath.join(posixpath.dirname(entry.source.file), word.removeprefix("file:"))
         text, is_private = out.attached(path, entry)
-        return _Overlay(self.host, unit, posixpath.basename(path), is_private), text
+        if text.strip() and not re.search(r"(?m)^\W*\[\w+\]", text):
+            out.warn(entry, f"systemd ignores lines outside a section, and {path} has none")
+        # systemd passes over hidden files, and those with another ending.
+        name = posixpath.basename(path).removesuffix(".conf").lstrip(".") + ".conf"
+        if name.startswith((".", OWN_FILE)):
+            raise BadValueError(f"a drop-in of a profile cannot be named {name}", "rename the file")
+        return _Overlay(self.host, unit, name, is_private), text
 
     def knob(self, key: str) -> Knob:
         unit, is_file, file = key.partition(":file/")

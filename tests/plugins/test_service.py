@@ -2,10 +2,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.fakesystemd import FakeSystemd
 from tuneprof.host.daemon_link import PUBLISHED
 
 SOURCE = "/etc/tuneprof/profiles/limits.env"
-DROP_IN = "/etc/systemd/system/app.service.d/limits.env"
+DROP_IN = "/etc/systemd/system/app.service.d/limits.env.conf"
 PROFILE = "[service]\nservice.app = file:limits.env"
 
 
@@ -41,3 +42,32 @@ def test_an_edit_to_a_drop_in_goes_live_only_at_the_next_apply(tuneprof, host):
     host.path(SOURCE).unlink()
     tuneprof("verify")
     assert host[DROP_IN] == "Nice=2"
+
+
+@pytest.mark.parametrize("name", ["limits", "limits.conf", ".limits", ".limits.conf"])
+def test_a_drop_in_gets_a_name_that_systemd_reads(tuneprof, host, name):
+    host[f"/etc/tuneprof/profiles/{name}"] = "[Service]\nNice=1"
+    assert tuneprof.apply(f"[service]\nservice.app = file:{name}")["warnings"] == []
+    folder = host.path(DROP_IN).parent
+    assert [path.name for path in folder.iterdir()] == ["limits.conf"]
+    tuneprof("off")
+    assert not folder.exists()
+
+
+def test_a_drop_in_with_no_section_is_named_and_our_own_names_are_refused(tuneprof, host):
+    host[SOURCE] = host["/etc/tuneprof/profiles/zz-tuneprof"] = "Nice=1"
+    assert "outside a section" in tuneprof.plan(PROFILE)["warnings"][0]["message"]
+    refused = tuneprof.plan("[service]\nservice.app = file:zz-tuneprof", exits=2)
+    assert "p.conf:2" in refused["error"]["message"]
+
+
+@pytest.mark.parametrize("verb", ["stop", "disable"])
+@pytest.mark.parametrize("unit", ["ssh.service", "sshd.service", "ssh.socket", "dbus.service"])
+def test_a_service_that_logins_need_goes_only_by_force(tuneprof, monkeypatch, unit, verb):
+    systemd = FakeSystemd(monkeypatch)
+    systemd.running.add(unit)
+    text = f"[service]\nservice.{unit} = {verb}"
+    assert "logins need" in tuneprof.apply(text, exits=2)["error"]["message"]
+    assert (systemd.running, systemd.disabled) == ({unit}, set())
+    tuneprof.apply(text, "--force")
+    assert (systemd.running, systemd.disabled) != ({unit}, set())

@@ -16,6 +16,9 @@ LATENCY_HELD = f"{RUNTIME}/daemon/latency"
 TIMESTAMPS_WANTED = f"{RUNTIME}/timestamps"
 TIMESTAMPS_HELD = f"{RUNTIME}/daemon/timestamps"
 FOLLOWED = f"{RUNTIME}/followed"  # regexes, one a line, for the new processes that matter
+FIRST_PASS_AT = f"{RUNTIME}/first-pass"  # when the last one ended, on the monotonic clock
+SCRIPTS = f"{RUNTIME}/scripts"  # a file for each script that has been started
+UDEV_QUEUE = "/run/udev/queue"  # it exists while udev has events left
 LATENCY_DEVICE = "/dev/cpu_dma_latency"
 PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 

@@ -16,7 +16,8 @@ def test_services_and_what_systemd_and_irqbalance_are_told(guest):
     """)
     assert guest.sh(
         "systemctl is-enabled irqbalance; ls /etc/systemd/system/irqbalance.service.d"
-    ).split() == ["enabled", "extra.txt", "zz-tuneprof-cpus.conf"]
+    ).split() == ["enabled", "extra.txt.conf", "zz-tuneprof-cpus.conf"]
+    assert guest.sh("systemctl show -P Nice irqbalance") == "3"
     assert "BANNED_CPULIST=2-3" in guest.sh("tr '\\0' ' ' < /proc/$(pgrep -x irqbalance)/environ")
     guest.afterwards("taskset -pc 0-3 1")
     assert guest.sh("systemctl daemon-reload; taskset -pc 1").endswith(": 0-2")
