@@ -6,6 +6,8 @@ import time
 import pytest
 
 from tests.fakehost import path_of
+from tuneprof import times
+from tuneprof.daemon.sighting_file import SightingFile
 from tuneprof.daemon.worker import answer
 from tuneprof.engine.context import Context
 from tuneprof.host import open_host, sightings
@@ -182,3 +184,64 @@ def test_the_values_last_seen_count_for_one_boot(tuneprof, host, write, boot_id,
     host["kernel.random.boot_id"] = boot_id
     log = drift_log.read(open_host(str(host.root)))
     assert (len(log.events), len(log.seen)) == (1, is_kept)
+
+
+@pytest.fixture
+def noted(host):
+    return SightingFile(lambda reason: None, str(host.path(sightings.PATH)))
+
+
+def gaps(tuneprof, *words):
+    return [tuple(gap.values()) for gap in tuneprof("drift", *words)["gaps"]]
+
+
+def test_a_storm_of_losses_is_one_gap_that_is_kept_and_public(tuneprof, host, write, noted):
+    start = time.time() - 7200
+    for second in range(3):
+        noted.lose(start + second, start + second + 1, "it overflowed")
+    one = [(times.stored(start), times.stored(start + 3), "it overflowed")]
+    assert gaps(tuneprof) == gaps(tuneprof) == one
+    host.path(sightings.PATH).unlink()
+    host.path(drift_log.PRIVATE).unlink()
+    host.reboot({})
+    assert (gaps(tuneprof, "--since", "3h"), gaps(tuneprof, "--since", "1h")) == (one, [])
+    printed = tuneprof.text("drift", "vm.swappiness").out
+    assert "it overflowed, so events may be missing" in printed and "and 1 gap." in printed
+
+
+def test_a_writer_is_not_blamed_for_a_value_read_while_writes_were_lost(tuneprof, write, noted):
+    start = time.time() - 1
+    write("vm.swappiness", 44)
+    noted.lose(start, time.time(), "it overflowed")
+    assert events(tuneprof) == [
+        ("vm.swappiness", "1", None, 7),
+        ("vm.swappiness", None, "44", None),
+    ]
+    assert tuneprof("verify", exits=1)["settings"][0]["writer"] is None
+
+
+def test_writes_for_which_there_was_no_room_become_a_gap(tuneprof, host, write, noted, monkeypatch):
+    now = time.time()
+    seen = Sighting("a", "boot-1", now, 1, "/proc/sys/net/core/somaxconn", "9\n", 1, ALICE)
+    monkeypatch.setattr(sightings, "LARGEST", 10)
+    noted.add([seen], now - 9)
+    noted.add([seen._replace(id="b")], now - 5)
+    noted.add([seen._replace(id="c")], now - 1)
+    noted.forget_up_to("a")
+    ((since, _, reason),) = gaps(tuneprof)
+    assert since == times.stored(now - 5) and "no room" in reason
+
+
+def test_too_many_gaps_are_joined_and_none_is_forgotten():
+    kept = ()
+    for second in range(0, 4000, 4):
+        gap = drift_log.Gap(times.stored(second), times.stored(second + 1), "why")
+        kept = drift_log.with_gap(kept, gap)
+    assert (len(kept), kept[0].since, kept[-1]) == (drift_log.MOST_GAPS, times.stored(0), gap)
+
+
+def test_a_log_of_format_1_opens_and_gains_gaps(tuneprof, host, write, noted):
+    event = ["2026-03-01T14:05:11Z", "sysctl:vm.swappiness", "vm.swappiness", "1", "4", "1", "4"]
+    host[drift_log.PRIVATE] = json.dumps([1, [[*event, True, None]], "boot-0", {}, ""])
+    noted.lose(1, 2, "why")
+    assert (len(gaps(tuneprof)), events(tuneprof)) == (1, [("vm.swappiness", "1", "4", None)])

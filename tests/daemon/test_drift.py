@@ -1,4 +1,11 @@
+import time
+
+import pytest
+
 from tuneprof.daemon.drift import DriftMemory
+from tuneprof.host import sightings
+from tuneprof.host.daemon_link import UDEV_QUEUE
+from tuneprof.host.sightings import ForeignWriter, Sighting
 
 CONFIG = "/etc/tuneprof/tuneprof.conf"
 PROFILE = "[sysctl]\nvm.swappiness = {}\n[disk]\nreadahead = 256"
@@ -32,3 +39,61 @@ def test_drift_is_reported_once_and_repair_backs_off():
     for _ in range(80):
         memory.record([], [])
     assert memory.record(drift, ["a"])[1] == []
+
+
+AHEAD = "/sys/block/sda/queue/read_ahead_kb"
+
+
+def drifted(answer):
+    return [setting["name"] for setting in answer["drifted"]]
+
+
+def test_a_disk_that_hotplug_has_not_reached_has_not_drifted(tuneprof, host, job):
+    host[CONFIG] = "repair = yes\nmetrics_file = /m.prom"
+    tuneprof.apply(PROFILE.format(1))
+    host.disk("sdb", "naa.7", slot=2)
+    job("survey", after=None)
+    assert "sdb" not in host["/m.prom"]
+    host["vm.swappiness"] = 5
+    answer = job("check", spare=[])
+    assert (drifted(answer), answer["repaired"]) == (["vm.swappiness"], ["sysctl:vm.swappiness"])
+    assert "sdb" not in host["/m.prom"]
+    assert drifted(job("check", spare=[], reached=answer["unreached"])) == ["sdb:readahead"]
+
+
+def test_a_disk_on_which_hotplug_has_failed_has_drifted(tuneprof, host, job, kernel):
+    tuneprof.apply(PROFILE.format(1))
+    host.disk("sdb", "naa.7", slot=2)
+    kernel.refused.add(("read_ahead_kb", "256"))
+    job("hotplug", added=["sdb"])
+    assert drifted(job("check", spare=[], arriving=[])) == ["sdb:readahead"]
+
+
+@pytest.mark.parametrize("news", [{"arriving": []}, {"devices": {"block": -1}}, {}])
+def test_a_disk_that_may_have_come_back_is_judged_once_all_is_calm(tuneprof, host, job, news):
+    tuneprof.apply(PROFILE.format(1))
+    host[AHEAD], host["/sys/block/nvme0n1/queue/read_ahead_kb"] = 128, 8
+    if not news:
+        host[UDEV_QUEUE] = ""
+    answer = job("check", spare=[], **news)
+    assert (drifted(answer), len(answer["unreached"])) == (["nvme0n1:readahead"], 1)
+    host.path(UDEV_QUEUE).unlink(missing_ok=True)
+    assert sorted(drifted(job("check", spare=[]))) == ["nvme0n1:readahead", "sda:readahead"]
+
+
+def test_what_udev_writes_during_a_burst_waits_for_hotplug(tuneprof, host, job):
+    tuneprof.apply(PROFILE.format(1))
+    host[AHEAD] = 512
+    udev = ForeignWriter(8, "/usr/bin/udevadm", "", "systemd-udevd.service", "root", None)
+    seen = Sighting("a", "boot-1", time.time(), 1, AHEAD, "512\n", 1, udev)
+    host[sightings.PATH] = sightings.line_of(seen)
+    assert drifted(job("check", spare=[], after_writes=True, arriving=[])) == []
+    assert drifted(job("check", spare=[])) == ["sda:readahead"]
+
+
+def test_after_lost_writes_every_setting_is_looked_at(tuneprof, host, job):
+    tuneprof.apply(PROFILE.format(1))
+    host["vm.swappiness"] = 5
+    assert job("check", spare=[], after_writes=True)["drifted"] is None
+    answer = job("check", spare=[], after_writes=True, has_lost_writes=True)
+    assert drifted(answer) == ["vm.swappiness"]

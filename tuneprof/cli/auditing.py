@@ -26,9 +26,13 @@ def drift(context: Context, given: SimpleNamespace) -> tuple[Drift, Printer]:
         terminal.warn(found.warnings)
         for label, (event, *_) in fold(found.events, lambda e: (e.time, e.old, e.new, e.writer)):
             _show_event(terminal, label, event)
+        for gap in found.gaps:
+            span = f"{times.local(gap.since)} to {times.local(gap.until)}"
+            terminal.line(f"Gap from {span}: {gap.reason}, so events may be missing", "yellow")
         if found.watch:
             terminal.message("note", found.watch)
-        terminal.line(f"{count(len(found.events), 'event')}.", "bold")
+        gaps = f", and {count(len(found.gaps), 'gap')}" if found.gaps else ""
+        terminal.line(f"{count(len(found.events), 'event')}{gaps}.", "bold")
 
     return drift(context, given.setting, given.since, given.all), show
 

@@ -17,6 +17,9 @@ class DriftMemory:
         """The settings that the next check must not repair."""
         return [id for id, (_, until) in self._fights.items() if self._check < until]
 
+    def reported(self) -> list[str]:
+        return list(self._reported)
+
     def record(
         self, drifted: Sequence[Any], repaired: Collection[str]
     ) -> tuple[list[Any], list[Any]]:

@@ -12,6 +12,7 @@ from typing import Any
 from gi.repository import GLib
 
 from tuneprof.daemon.udev_monitor import Event, Monitor
+from tuneprof.host.daemon_link import UDEV_QUEUE
 
 SUBSYSTEMS = ("block", "net", "cpu", "pci", "memory", "module", "scsi_host", "usb", "drm")
 _QUIET, _LONGEST_DELAY = 0.3, 3.0
@@ -59,6 +60,13 @@ class Events:
         self._added.update(taken["added"])
         self._reloaded.update(taken["reloaded"])
         self._maybe_missed |= taken["maybe_missed"]
+
+    def arriving(self) -> list[str] | None:
+        """The names that nobody has taken yet. None if there is no news, and udev has none left."""
+        is_udev_busy = os.path.exists(UDEV_QUEUE)
+        self._on_devices(self._monitor.descriptor, GLib.IO_IN)
+        names = [*self._added, *self._reloaded]
+        return names if names or is_udev_busy or self._timer else None
 
     def suspect_missed(self) -> None:
         self._maybe_missed = True

@@ -27,10 +27,11 @@ from tuneprof.daemon.processes import Processes
 from tuneprof.daemon.published import Published
 from tuneprof.daemon.rescue import Rescue
 from tuneprof.daemon.shelter import Shelter
+from tuneprof.daemon.sighting_file import SightingFile
 from tuneprof.daemon.watcher import Watcher
 from tuneprof.daemon.workers import Answer, Job, Lane, Readers
-from tuneprof.host import files
-from tuneprof.host.daemon_link import CHANGED, RUNTIME, WAKE
+from tuneprof.host import census, files
+from tuneprof.host.daemon_link import CHANGED, FIRST_PASS_AT, RUNTIME, WAKE
 
 LOGGED = (
     f"{RUNTIME}/logged"  # the last transaction sent to journald; absent at a boot's first start
@@ -38,6 +39,8 @@ LOGGED = (
 _RETRY_SECONDS = 30
 _WRITE_DELAY = 0.3  # makes one check of a script's writes
 _SURVEY_DELAY = 0.5  # lets the command finish first, and makes one survey of a run of commands
+_CALM_DELAY = 2  # between looks at whether devices are still arriving
+_FIRST_PASS_PATIENCE = 2  # the boot waits no longer for a first pass that has begun
 
 
 class Service:
@@ -47,6 +50,10 @@ class Service:
         self.drift_interval: int | None = None
         self.drift = DriftMemory()
         self.drifted: list[str] = []
+        self.unreached: list[str] = []  # by hotplug, as of the last check
+        self.reached: list[str] = []  # those of them that hotplug has had its turn with since
+        self.has_lost_writes = False
+        self.is_first_pass_due = True
         self.announced: dict[str, Any] = {}
         self.warned: list[Any] = []
         self.holders = holders()
@@ -63,21 +70,22 @@ class Service:
         bus = dbus.SystemBus(mainloop=DBusGMainLoop())
         self.writers, own = (Lane(1, self._on_idle, self.rescue.is_host_starved) for _ in range(2))
         self.readers = Readers(bus, self._on_idle, self.rescue.is_host_starved)
-        self.watcher = Watcher(self._on_write, self._read_wake)
+        self.sightings = SightingFile(self._on_loss)
+        self.watcher = Watcher(self._on_write, self._read_wake, self.sightings)
         self.watcher.newest_transaction = self.logged or 0
         self.events = Events(lambda: self.hotplug.request(), self.watcher.folders_changed)
-        self.hotplug: Chore = Chore("hotplug", self.writers, self.events.take, self._on_hotplug)
-        self.check = Chore(
-            "check", self.writers, lambda: {"spare": self.drift.spared()}, self._on_check
-        )
+        self.hotplug: Chore = Chore("hotplug", self.writers, self._for_hotplug, self._on_hotplug)
+        self.check = Chore("check", self.writers, self._for_check, self._on_check)
         self.after_writes = Chore(
             "check",
             self.writers,
-            lambda: {"spare": self.drift.spared(), "after_writes": True},
+            lambda: {**self._for_check(), "after_writes": True},
             self._on_check,
         )
         self.write_timer = Timer(self.after_writes.request)
         self.write_checks = Allowance(burst=10, seconds=10)
+        self.calm_timer = Timer(self._check_once_calm)
+        self.ready_timer = Timer(self._get_ready)
         self.lapse_timer = Timer(self._on_lapse)
         self.expire = Chore("expire", self.writers, dict, self._on_expire)
         self.catch_up = Chore("catch_up", self.writers, dict, lambda answer, arguments: None)
@@ -114,10 +122,49 @@ class Service:
         if self.logged is None:
             left = brief.read(self.published.now().get("serial"), None)
             if left and brief.has_nothing_changed(left):
+                self._end_first_pass()
                 self._on_survey(left, {})
                 return
             self.events.suspect_missed()  # devices may have been reset since the boot unit ran
         self.hotplug.request()
+
+    def _end_first_pass(self) -> None:
+        self.is_first_pass_due = False
+        with contextlib.suppress(OSError):
+            files.replace(FIRST_PASS_AT, f"{time.monotonic()}\n", durable=False)
+
+    def _get_ready(self) -> None:
+        if not self.is_ready:
+            self._catch_up(0)
+
+    def _for_hotplug(self) -> dict[str, Any]:
+        return {**self.events.take(), "is_first_pass": self.is_first_pass_due}
+
+    def _arriving(self) -> list[str] | None:
+        """The devices that hotplug has still to see. None if it has no work left."""
+        names = self.events.arriving()
+        return [] if names is None and self.hotplug.is_under_way else names
+
+    def _for_check(self) -> dict[str, Any]:
+        arguments = {
+            "spare": self.drift.spared(),
+            "has_lost_writes": self.has_lost_writes,
+            "devices": census.take(self.events.watches or ()),
+            "arriving": self._arriving(),
+            "reached": [*self.drift.reported(), *self.reached],
+        }
+        self.has_lost_writes = False
+        return arguments
+
+    def _check_once_calm(self) -> None:
+        """Hotplug gets one more turn, since some settings appear with no event."""
+        if self._arriving() is not None or self.check.is_under_way:
+            self.calm_timer.set(_CALM_DELAY)
+        elif self.unreached:
+            self.hotplug.request()
+            self.reached = self.unreached
+            self.check.request()
+            self.reached = []
 
     def _submit(self, job: Job, writes: bool) -> None:
         (self.writers if writes else self.readers).submit(job, may_refuse=True)
@@ -135,6 +182,9 @@ class Service:
             holder = int(locks[-1]) if locks[-1] else None
             self.watcher.note_holders(map(int, filter(None, locks)), holder)
             self.watcher.collect()  # before the transaction counts as finished
+            # Not before the pass has the lock, or the boot could count as complete without it.
+            if not (self.is_ready or self.ready_timer.is_set):
+                self.ready_timer.set(_FIRST_PASS_PATIENCE)
         if CHANGED in messages:
             self.watcher.idle_paths.clear()
             self._refresh()
@@ -157,6 +207,12 @@ class Service:
     def _on_write(self) -> None:
         if not self.write_timer.is_set:
             self.write_timer.set(max(_WRITE_DELAY, self.write_checks.spend(time.monotonic())))
+
+    def _on_loss(self, reason: str) -> None:
+        if not self.has_lost_writes:
+            log.send(f"{reason}, so some writes went unseen: see `tuneprof drift`", log.WARNING)
+        self.has_lost_writes = True
+        self._on_write()
 
     def _refresh(self) -> None:
         """Catch up with what a command has changed."""
@@ -241,8 +297,9 @@ class Service:
         if answer.get("error", {}).get("code") == "busy":
             self.events.give_back(taken)
             self.hotplug_timer.set(1)
-        if not self.is_ready:
-            self._catch_up(0)
+        elif taken["is_first_pass"]:
+            self._end_first_pass()
+        self._get_ready()
 
     def _on_expire(self, answer: Answer, arguments: dict[str, Any]) -> None:
         if answer.get("transaction"):
@@ -296,12 +353,15 @@ class Service:
         elif answer.get("error", {}).get("code") == "busy":
             self._on_write()
         if "error" in answer:
+            self.has_lost_writes |= arguments["has_lost_writes"]
             return
-        self.watcher.forget_up_to(answer["cursor"])
+        self.sightings.forget_up_to(answer["cursor"])
         if answer["serial"] == self.published.now().get("serial", 0):
             self.watcher.note_idle(answer["idle_paths"])
         if answer["drifted"] is None:
             return
+        self.unreached = answer["unreached"]
+        self.calm_timer.set(_CALM_DELAY if self.unreached else None)
         repaired = set(answer["repaired"])
         new, fought = self.drift.record(answer["drifted"], repaired)
         for setting in new:

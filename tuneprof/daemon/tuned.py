@@ -5,6 +5,7 @@ It is a process of its own, so that stopping or disabling `tuned` leaves tunepro
 
 from __future__ import annotations
 
+import contextlib
 import os
 import signal
 import sys
@@ -20,13 +21,14 @@ from systemd.daemon import notify
 from tuneprof.daemon import log, polkit
 from tuneprof.daemon.bus_signal import bus_signal
 from tuneprof.daemon.workers import Answer, Job, Lane, Readers
-from tuneprof.host import files
+from tuneprof.host import files, open_host
 from tuneprof.legible import as_unicode
 from tuneprof.tuples import NamedTuple
 
 NAME, PATH, INTERFACE = "com.redhat.tuned", "/Tuned", "com.redhat.tuned.control"
 _THEIR_ACTIONS = "/usr/share/polkit-1/actions/com.redhat.tuned.policy"
 _PID_FILE = "/run/tuned/tuned.pid"
+_UNIT = "tuned.service"
 _NO_INSTANCES = "tuneprof does not change sections at run time; edit the profile, or use `set`"
 
 
@@ -216,6 +218,11 @@ class Control(_Exports):  # type: ignore[misc]
         done: Callable[[bool, str], object] = lambda *_: None,
     ) -> None:
         def finished(answer: Answer) -> None:
+            # At boot the daemon's first pass may hold the lock for long, and nobody asks twice.
+            if user == _UNIT and answer.get("error", {}).get("code") == "busy":
+                done(False, "")
+                self.change(name, arguments, user, done)
+                return
             succeeded, message, names = _outcome(answer)
             for line in answer.get("value", {}).get("warnings", ()):
                 log.send(line, log.WARNING)
@@ -234,10 +241,10 @@ class Control(_Exports):  # type: ignore[misc]
                 self.profile_changed(answer["value"], True, "OK")
 
         if "Profiles" in changed:
-            self._submit(self.writers, "mirror", [], "tuned.service", True, mirrored)
+            self._submit(self.writers, "mirror", [], _UNIT, True, mirrored)
 
     def reread(self) -> bool:
-        self.change("reload", [], "tuned.service", lambda *_: notify("READY=1"))
+        self.change("reload", [], _UNIT, lambda *_: notify("READY=1"))
         return True
 
     def quit(self) -> bool:
@@ -276,6 +283,10 @@ def main() -> None:
         sys.exit(f"cannot serve {NAME}: {error}")
     GLib.unix_signal_add(GLib.PRIORITY_HIGH, signal.SIGHUP, control.reread)
     GLib.unix_signal_add(GLib.PRIORITY_HIGH, signal.SIGTERM, control.quit)
+    # A profile's service may wait for the end of the boot, which waits for this unit.
+    with contextlib.suppress(OSError):
+        if not open_host().has_booted():
+            notify("READY=1")
     control.reread()
     control.loop.run()
     files.remove(_PID_FILE)

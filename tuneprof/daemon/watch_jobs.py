@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from tuneprof.commands import access, unattended
-from tuneprof.daemon import metrics
+from tuneprof.daemon import metrics, unreached
 from tuneprof.engine import briefing, session, verify
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import Setting
@@ -37,6 +37,7 @@ class Check(NamedTuple):
     cursor: str  # the last sighting that has become an event
     idle_paths: list[str]
     serial: int  # of the state for which those are idle
+    unreached: Sequence[str] = ()  # they differ, but hotplug may still come to them
 
 
 def survey(context: Context, after: int | None) -> Survey:
@@ -46,7 +47,9 @@ def survey(context: Context, after: int | None) -> Survey:
     with store.reading(context.host) as journal:
         finished = journal.finished_after(after or 0, context.host.boot_id) if journal else []
     if context.config.metrics_file and not state.unfinished:
-        _write_metrics(context, state, verify.check(context, context.stored_winning(state), state))
+        winning = context.stored_winning(state)
+        settings = verify.check(context, winning, state)
+        _write_metrics(context, state, settings, unreached.never_tuned(context, state, winning))
     return Survey(
         context.config.drift_interval,
         context.config.repair,
@@ -68,35 +71,58 @@ def _watches(context: Context, state: State) -> list[str]:
     return briefing.watches(context, state, sections)
 
 
-def check(context: Context, spare: Sequence[str], after_writes: bool = False) -> Check:
-    """Under the lock, or a change under way would look like drift."""
+def check(
+    context: Context,
+    spare: Sequence[str],
+    after_writes: bool = False,
+    has_lost_writes: bool = False,
+    arriving: Sequence[str] | None = None,
+    devices: Mapping[str, int] | None = None,
+    reached: Sequence[str] = (),
+) -> Check:
+    """Looks for drift. It takes the lock, or a change under way would look like drift.
+
+    `arriving` has the devices that hotplug has still to see, and is None if it has no work left.
+    The settings in `reached` are judged whatever is arriving.
+    """
     from tuneprof.commands import drift
 
     unattended.tolerate_bad_config(context)
     with session.writing(context) as writer:
         witness = drift.opened(context, writer.state, writer.journal)
         serial = writer.state.serial
-        is_idle = after_writes and not any(each.managed for each in witness.new)
+        is_idle = after_writes and not (has_lost_writes or any(e.managed for e in witness.new))
         if is_idle or (after_writes and not context.config.drift_interval):
             cursor = drift.save(context, witness, has_looked=False).cursor
             return Check(None, [], (), cursor, sorted(witness.idle_paths), serial)
-        winning = context.stored_winning(writer.state)
-        witness.look(winning)
+        state, events = writer.state, witness.log.events
+        winning = context.stored_winning(state)
+        waiting = unreached.never_tuned(context, state, winning)
+        waiting |= unreached.being_set_up(context, state, winning, events, arriving, devices or {})
+        waiting.difference_update(reached)
+        witness.look({id: want for id, want in winning.items() if id not in waiting})
         log = drift.save(context, witness, has_looked=True)
-        found = unattended.check_drift(writer, winning, spare)
+        found = unattended.check_drift(writer, winning, {*spare, *waiting})
         context.findings.warnings = [
             w for w in context.findings.warnings if w.source.file == "drift"
         ]
         if context.config.metrics_file:
-            _write_metrics(context, writer.state, found.settings)
-    drifted = drift.with_writers(found.drifted, drift.writers_in(log))
+            _write_metrics(context, writer.state, found.settings, waiting)
+    drifted = [setting for setting in found.drifted if setting.id not in waiting]
+    drifted = drift.with_writers(drifted, drift.writers_in(log))
     shown = list(access.shown(context, drifted, for_root=False))
     return Check(
         shown, found.repaired, context.warnings(), log.cursor, sorted(witness.idle_paths), serial
-    )
+    )._replace(unreached=[setting.id for setting in found.drifted if setting.id in waiting])
 
 
-def _write_metrics(context: Context, state: State, settings: Sequence[Setting]) -> None:
+def _write_metrics(
+    context: Context, state: State, settings: Sequence[Setting], waiting: Collection[str]
+) -> None:
+    settings = [
+        s._replace(status="pending") if s.status == "drift" and s.id in waiting else s
+        for s in settings
+    ]
     with store.reading(context.host) as journal:
         outcome = journal.newest_outcome() if journal else None
     path = context.config.metrics_file

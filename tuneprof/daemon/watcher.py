@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import re
 import time
@@ -17,7 +16,8 @@ from tuneprof.daemon import lineage, writers
 from tuneprof.daemon.chores import Timer
 from tuneprof.daemon.fanotify import Fanotify
 from tuneprof.daemon.pacing import Allowance
-from tuneprof.host import daemon_link, files, sightings
+from tuneprof.daemon.sighting_file import SightingFile
+from tuneprof.host import daemon_link, files
 from tuneprof.host.sightings import Sighting
 
 # For one turn. Beyond them a storm loses writers' names, and then counts.
@@ -37,8 +37,10 @@ _SAFE_TO_READ = (
 class Watcher:
     """Calls `report` when a write may have touched a managed setting."""
 
-    def __init__(self, report: Callable[[], None], catch_up: Callable[[], None]) -> None:
-        self._report, self._catch_up = report, catch_up
+    def __init__(
+        self, report: Callable[[], None], catch_up: Callable[[], None], file: SightingFile
+    ) -> None:
+        self._report, self._catch_up, self._file = report, catch_up, file
         self.newest_transaction = 0
         self.may_read_sysfs = True
         self.idle_paths: set[str] = set()
@@ -49,7 +51,7 @@ class Watcher:
         self._turns = Allowance(burst=20, seconds=1)
         self._own: set[int] = set()  # the lock's holders, until their last write has been read
         self._holder: int | None = None
-        self._last_id = ""
+        self._emptied_at = 0.0  # when the kernel's queue was last read to its end
         self._boot_id = files.read_bytes("/proc/sys/kernel/random/boot_id").decode().strip()
 
     def switch(self, is_wanted: bool) -> None:
@@ -70,6 +72,7 @@ class Watcher:
             self._fanotify = Fanotify()
         except OSError as error:
             return f"fanotify is missing ({error.strerror}), so only the periodic check finds drift"
+        self._emptied_at = time.time()
         self._listen()
         try:
             lineage.start()
@@ -106,12 +109,6 @@ class Watcher:
             self.idle_paths.clear()
         self.idle_paths.update(paths)
 
-    def forget_up_to(self, id: str) -> None:
-        """The sightings have become events."""
-        if id and self._last_id in (id, ""):
-            with contextlib.suppress(OSError):
-                os.unlink(sightings.PATH)
-
     def _listen(self) -> None:
         if self._fanotify and not self._source:
             descriptor = self._fanotify.descriptor
@@ -136,12 +133,16 @@ class Watcher:
     def collect(self) -> None:
         if self._fanotify is None:
             return
+        since = self._emptied_at
         with contextlib.suppress(MemoryError):
-            self._collect(self._fanotify)
+            try:
+                self._collect(self._fanotify, since)
+            except MemoryError:
+                self._file.lose(since, time.time(), "the daemon had no memory to note writes")
         if self._holder is None and not self._turns.is_spent:
             self._listen()
 
-    def _collect(self, fanotify: Fanotify) -> None:
+    def _collect(self, fanotify: Fanotify, since: float) -> None:
         own = self._own | {os.getpid()}
         writes: list[tuple[str, int]] = []
         texts: dict[str, str | None] = {}
@@ -150,11 +151,15 @@ class Watcher:
             more = [each for each in more if not re.fullmatch(_NOT_TUNABLES, each[0])]
             texts |= {path: self._text_of(path) for path in {path for path, _ in more}}
             writes += more
+        if writes:
+            self._file.add(self._sightings(writes, texts), since)
+        now = time.time()
         if is_all:
-            self._own = {self._holder or 0}
-        is_full = bool(writes) and self._append(self._sightings(writes, texts))
-        if is_full or fanotify.has_overflowed or not self.idle_paths.issuperset(texts):
+            self._own, self._emptied_at = {self._holder or 0}, now
+        if fanotify.has_overflowed:
+            self._file.lose(since, now, "the kernel's queue of writes overflowed")
             fanotify.has_overflowed = False
+        if (writes and self._file.is_filling) or not self.idle_paths.issuperset(texts):
             self._report()
 
     def _text_of(self, path: str) -> str | None:
@@ -194,17 +199,3 @@ class Watcher:
             )
             for number, (path, pid) in enumerate(reversed(counts))
         ]
-
-    def _append(self, found: list[Sighting]) -> bool:
-        """Returns whether it is time to turn them into events."""
-        try:
-            with open(
-                os.open(sightings.PATH, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "w"
-            ) as file:
-                size = os.fstat(file.fileno()).st_size
-                if size < sightings.LARGEST:
-                    file.write("".join(f"{json.dumps(each)}\n" for each in found))
-                    self._last_id = found[-1].id
-        except OSError:
-            return False
-        return size > sightings.LARGEST // 4

@@ -36,7 +36,12 @@ def answer(
         notes.clear()
     try:
         context.give_reason(arguments.pop("message", None))
-        found = jobs.find(job)(context, **arguments)
+        if arguments.pop("is_first_pass", False):
+            from tuneprof.daemon import first_pass
+
+            found = first_pass.run(context, **arguments)
+        else:
+            found = jobs.find(job)(context, **arguments)
     except TuneprofError as error:
         return {"error": {"code": error.code, "message": str(error)}}
     fields: dict[str, Any] = plain(found)

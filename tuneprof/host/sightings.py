@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+from typing import Any
 
 from tuneprof.tuples import NamedTuple
 
@@ -46,19 +47,36 @@ class Sighting(NamedTuple):
     is_unmanaged: bool = False  # an earlier write to this file touched nothing that is managed
 
 
+class Loss(NamedTuple):
+    """A time in which writes went unseen. Its line is an object, and a sighting's an array."""
+
+    id: str
+    since: float
+    until: float
+    reason: str
+
+
 def writer_from_json(row: list[object] | None) -> ForeignWriter | None:
     found = ForeignWriter._make(row) if row else None
     return found and found._replace(started_by=tuple(found.started_by))
 
 
-def parse(data: bytes, after_id: str) -> list[Sighting]:
+def line_of(note: Sighting | Loss) -> str:
+    return json.dumps(note._asdict() if isinstance(note, Loss) else note) + "\n"
+
+
+def _from_json(row: Any) -> Sighting | Loss:
+    if isinstance(row, dict):
+        return Loss(**row)
+    return Sighting(*row)._replace(writer=writer_from_json(row[7]))
+
+
+def parse(data: bytes, after_id: str) -> list[Sighting | Loss]:
     """Those that follow the one with that id. A line that a crash has cut short is passed over."""
-    found: list[Sighting] = []
+    notes: list[Sighting | Loss] = []
     for line in data.splitlines():
         with contextlib.suppress(ValueError, TypeError):
-            row = json.loads(line)
-            each = Sighting(*row)._replace(writer=writer_from_json(row[7]))
-            found.append(each)
-            if each.id == after_id:
-                found.clear()
-    return found
+            notes.append(_from_json(json.loads(line)))
+            if notes[-1].id == after_id:
+                notes.clear()
+    return notes

@@ -13,10 +13,11 @@ from tuneprof.host.sightings import ForeignWriter, writer_from_json
 from tuneprof.journal.store import FOLDER
 from tuneprof.tuples import NamedTuple
 
-FORMAT = 1
+FORMAT = 2
 PRIVATE, PUBLIC = f"{FOLDER}/drift-private.json", f"{FOLDER}/drift.json"
 LOOKED = f"{RUNTIME}/looked"  # when every managed setting was last compared
 MOST_MANAGED, MOST_UNMANAGED, MOST_OF_ONE = 2000, 500, 100
+MOST_GAPS = 500
 
 
 class Event(NamedTuple):
@@ -43,11 +44,29 @@ class Seen(NamedTuple):
     after: int  # the newest transaction that had finished
 
 
+class Gap(NamedTuple):
+    """A time in which other programs' writes may have left no event."""
+
+    since: str
+    until: str
+    reason: str
+
+
 class DriftLog(NamedTuple):
     events: tuple[Event, ...] = ()
     boot_id: str = ""
     seen: dict[str, Seen] = {}  # in that boot
     cursor: str = ""  # the id of the last sighting that is in it
+    gaps: tuple[Gap, ...] = ()  # oldest first; format 1 has none
+
+
+def with_gap(gaps: Sequence[Gap], new: Gap) -> tuple[Gap, ...]:
+    """One storm is one gap. Beyond the limit the oldest two are joined, so none is forgotten."""
+    if gaps and gaps[-1].reason == new.reason and gaps[-1].since <= new.since <= gaps[-1].until:
+        return (*gaps[:-1], gaps[-1]._replace(until=max(gaps[-1].until, new.until)))
+    if len(gaps) >= MOST_GAPS:
+        return (Gap(gaps[0].since, gaps[1].until, "several gaps, joined"), *gaps[2:], new)
+    return (*gaps, new)
 
 
 def bounded(events: Sequence[Event]) -> tuple[Event, ...]:
@@ -65,12 +84,13 @@ def read(host: Host) -> DriftLog:
     """All that this user may see. Raises ValueError if it is damaged."""
     path = host.real(PRIVATE if os.access(host.real(PRIVATE), os.R_OK) else PUBLIC)
     try:
-        version, rows, boot_id, seen, cursor = json.loads(files.read_bytes(path))
+        version, *fields = json.loads(files.read_bytes(path))
         if version > FORMAT:
             raise ValueError("a newer tuneprof wrote it")
+        rows, boot_id, seen, cursor, gaps = [*fields, []] if version == 1 else fields
         events = tuple(Event(*row)._replace(writer=writer_from_json(row[8])) for row in rows)
         now = {id: Seen(*row) for id, row in seen.items()} if boot_id == host.boot_id else {}
-        return DriftLog(events, host.boot_id, now, cursor)
+        return DriftLog(events, host.boot_id, now, cursor, tuple(map(Gap._make, gaps)))
     except (FileNotFoundError, NotADirectoryError):
         return DriftLog(boot_id=host.boot_id)
     except (OSError, ValueError, TypeError, LookupError, AttributeError) as error:

@@ -10,7 +10,7 @@ from tuneprof.commands.verify import verify
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import Result, Setting
 from tuneprof.engine.verify import FAILING
-from tuneprof.errors import TuneprofError, UsageError
+from tuneprof.errors import BusyError, TuneprofError, UsageError
 from tuneprof.journal import store
 from tuneprof.profile.library import is_name
 from tuneprof.tuned import rules, tuned_files, verify_log
@@ -69,6 +69,8 @@ def adopt(context: Context, choice: Choice) -> Outcome:
         else:
             result = Result(0, ()) if is_same else change.off(context)
         _note(context, choice)
+    except BusyError:  # which tuned.service must tell from a refusal, so as to try again
+        raise
     except TuneprofError as error:
         return Outcome(False, str(error), choice.active)
     skipped = (f"{each.name}: {each.note}" for each in result.skipped if each.note)

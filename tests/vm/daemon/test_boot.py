@@ -3,7 +3,7 @@
 import pytest
 
 from tests.fakehost import THP
-from tests.vm.daemon.talk import LATENCY, SERVER
+from tests.vm.daemon.talk import LATENCY, SERVER, wait_until_idle
 from tests.vm.guest_host import differences
 
 POOL = "/sys/devices/system/node/node1/hugepages/hugepages-2048kB/nr_hugepages"
@@ -27,6 +27,7 @@ def test_reboots(guest):
     guest.tuneprof("set", f"{guest.hdd}:readahead=32")
 
     def check_tuned():
+        wait_until_idle(guest)
         print("the NIC's interrupts:", *guest.nic_affinities())
         print("the boot unit:", guest.sh("systemd-analyze blame | grep tuneprof-boot"))
         assert guest.sh("cat /run/witness").split() == ["1", "20", "always", "madvise", "[never]"]

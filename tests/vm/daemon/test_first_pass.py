@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.command import statuses
 from tests.vm.daemon.talk import wait_until_idle
 
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
@@ -71,3 +72,63 @@ def test_a_service_that_the_boot_unit_left_is_started(guest, boot_unit):
     assert guest.sh("systemctl is-active cron", exits=3) == "inactive"
     start_daemon(guest)
     assert guest.sh("systemctl is-active cron") == "active"
+
+
+def test_the_daemon_is_ready_before_a_slow_service_and_a_slow_script(guest, boot_unit):
+    guest.afterwards("systemctl stop slow; rm -f /tmp/hold /tmp/go")
+    waits = "while test -e /tmp/hold; do sleep 0.3; done"
+    guest.put("/run/systemd/system/slow.service", """
+        [Unit]
+        After=tuneprof.service multi-user.target
+        [Service]
+        Type=oneshot
+        RemainAfterExit=yes
+        ExecStart=sh -c 'until test -e /tmp/go; do sleep 0.3; done'
+    """)  # fmt: skip
+    guest.put(SCRIPT, f'#!/bin/sh\ntest "$1" != start || {waits}')
+    guest.sh(f"chmod 755 {SCRIPT}; touch /tmp/go")
+    boot_unit(
+        "[sysctl]\nvm.swappiness = 1\n[service]\nservice.slow = start\n[script]\nscript = s.sh"
+    )
+    guest.sh("rm /tmp/go; touch /tmp/hold; timeout 40 systemctl start tuneprof")
+    guest.sh("rm /tmp/hold")
+    wait_until_idle(guest)
+    assert guest.sh("systemctl is-active slow", exits=3) == "activating"
+    assert statuses(guest.tuneprof("verify", exits=1))["slow.service:running"] == "pending"
+    guest.sh("touch /tmp/go; systemctl start slow")
+    guest.tuneprof("verify")
+
+
+def test_services_and_scripts_are_done_again_when_userspace_starts_anew(guest):
+    """A soft reboot needs systemd 254. What marks one is that basic.target is reached again."""
+    assert "shutdown.target" in guest.sh("systemctl show -P Conflicts basic.target")
+    guest.afterwards("systemctl stop cron; rm -f /tmp/calls")
+    guest.put(SCRIPT, '#!/bin/sh\ntest "$1" = verify || echo "$1" >> /tmp/calls')
+    guest.sh(f"chmod 755 {SCRIPT}; systemctl start cron")
+    guest.apply("[service]\nservice.cron = stop\n[script]\nscript = s.sh")
+
+    def after(command):
+        guest.sh(f"systemctl stop tuneprof; systemctl start cron; {command}")
+        start_daemon(guest)
+        return guest.sh("systemctl is-active cron; cat /tmp/calls").split()
+
+    assert after(":") == ["active", "start"]
+    assert after("systemctl restart basic.target") == ["inactive", "start", "stop", "start"]
+    guest.tuneprof("verify")
+
+
+@pytest.mark.exhaustive
+def test_a_service_that_comes_after_the_boot_does_not_stall_it(guest):
+    guest.put("/etc/systemd/system/late.service", """
+        [Unit]
+        After=multi-user.target
+        [Service]
+        ExecStart=sleep infinity
+    """)  # fmt: skip
+    guest.apply("[service]\nservice.late = start")
+    guest.restart(guest.machine.reboot)
+    guest.wait_for(lambda: guest.sh("systemctl is-active late", exits=None) == "active", 30)
+    assert guest.sh("systemctl show -P NRestarts tuneprof") == "0"
+    wait_until_idle(guest)
+    assert guest.tuneprof("status")["failures"] == []
+    guest.tuneprof("verify")

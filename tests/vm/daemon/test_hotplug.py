@@ -8,6 +8,7 @@ from tests.vm.daemon.talk import SERVER, main_pid, records, wait_until_idle
 from tests.vm.guest_host import LUN_WWID
 from tests.vm.lab.image import GUEST_FILES
 
+DRIFT_ID = "c4e8a2f17d3b4a59b6d0e9f2357a81de"
 GOVERNORS = "/sys/devices/system/cpu/cpufreq/policy[02]/scaling_governor"
 
 
@@ -101,3 +102,28 @@ def test_paths_cpus_and_nics_that_come_back_are_tuned(guest):
         "schedutil schedutil",
     )
     guest.find_devices()
+
+
+@pytest.mark.parametrize("count", [12, pytest.param(1000, marks=pytest.mark.exhaustive)])
+def test_a_burst_of_disks_is_no_drift(guest, count):
+    guest.afterwards("udevadm control -S; modprobe -r null_blk; udevadm settle --timeout=280")
+    guest.afterwards("systemctl reload tuneprof")
+    guest.put("/etc/tuneprof/tuneprof.conf", "drift_interval = 1s")
+    guest.afterwards("echo 60 > /proc/sys/vm/swappiness")
+    guest.apply("[sysctl]\nvm.swappiness = 1\n[disk]\ndevices = nullb* sd*\nreadahead = 64")
+    earlier = len(records(guest, f"MESSAGE_ID={DRIFT_ID}"))
+
+    def logged():
+        return [
+            each["TUNEPROF_NAME"] for each in records(guest, f"MESSAGE_ID={DRIFT_ID}")[earlier:]
+        ]
+
+    # With udev held up, a check is sure to come before hotplug does.
+    guest.sh(f"udevadm control -s; modprobe null_blk nr_devices={count} hw_queue_depth=4")
+    guest["vm.swappiness"] = 44
+    guest.wait_for(logged)
+    guest.sh("udevadm control -S; udevadm settle --timeout=280")
+    guest.wait_for(lambda: guest["/sys/block/nullb*/queue/read_ahead_kb"].split() == ["64"] * count)
+    assert logged() == ["vm.swappiness"]
+    guest["/sys/block/nullb0/queue/read_ahead_kb"] = 128
+    guest.wait_for(lambda: logged() == ["vm.swappiness", "nullb0:readahead"])

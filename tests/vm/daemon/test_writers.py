@@ -117,3 +117,28 @@ def test_the_trace_ring_goes_with_a_daemon_that_is_killed(guest):
     guest.sh(f"systemctl daemon-reload && test -d {ring} && kill -KILL {main_pid(guest)}")
     guest.wait_for(lambda: guest.sh("systemctl is-active tuneprof", exits=None) == "failed")
     guest.sh(f"test ! -e {ring}")
+
+
+def test_an_overflow_is_a_gap_and_brings_a_full_check(guest, written):
+    # The kernel joins the events of one process and file, so each round is a new process.
+    flood = """
+        import glob, os
+        paths = glob.glob("/proc/sys/net/ipv?/neigh/*/*solicit")
+        files = [os.open(path, os.O_RDWR) for path in paths]
+        values = [os.read(file, 20) for file in files]
+        for _ in range(17000 // len(files) + 1):
+            if not os.fork():
+                for file, value in zip(files, values):
+                    os.pwrite(file, value, 0)
+                os._exit(0)
+            os.wait()
+    """
+    guest.put("/tmp/flood.py", flood)
+    wait_until_idle(guest)
+    pid = main_pid(guest)
+    guest.sh(f"kill -STOP {pid}; python3 /tmp/flood.py; echo 19 > {SWAP}; kill -CONT {pid}")
+    guest.wait_for(lambda: bus_property(guest, "DriftedSettings") == ["vm.swappiness"], 90)
+    assert (guest[SWAP], main_pid(guest)) == ("19", pid) and records(guest, "-g overflowed")
+    told = guest.tuneprof("drift")
+    assert "overflowed" in told["gaps"][0]["reason"]
+    assert [(event["new"], event["writer"]) for event in told["events"]] == [("19", None)]

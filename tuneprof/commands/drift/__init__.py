@@ -17,7 +17,7 @@ from tuneprof.engine.results import Setting
 from tuneprof.errors import BusyError, NotPermittedError, Problem, Source, UsageError, reason_of
 from tuneprof.host import files, sightings
 from tuneprof.journal import drift_log, store
-from tuneprof.journal.drift_log import DriftLog, Event
+from tuneprof.journal.drift_log import DriftLog, Event, Gap
 from tuneprof.journal.state import State
 from tuneprof.plugin import Want
 from tuneprof.tuples import NamedTuple
@@ -30,6 +30,7 @@ class Drift(NamedTuple):
     events: tuple[Event, ...]  # oldest first
     watch: str | None  # what keeps the daemon from naming writers
     warnings: tuple[Problem, ...]
+    gaps: tuple[Gap, ...] = ()  # the times in which writes may have left no event
 
 
 def drift(
@@ -47,14 +48,14 @@ def drift(
         witness = opened(context, state, _journal(context, closing))
         if not state.unfinished:
             witness.look(context.in_force(state))
-        events = (
-            save(context, witness, not state.unfinished) if may_save else told(context, witness)
-        ).events
-    if setting is not None:
-        events = _about(context, state, setting, events)
+        log = save(context, witness, not state.unfinished) if may_save else told(context, witness)
+    events = log.events if setting is None else _about(context, state, setting, log.events)
     chosen = (e for e in events if e.time >= moment and (e.managed or everything))
     warnings = tuple(w for w in context.warnings() if w.source.file in ("journal", "drift"))
-    return Drift(tuple(sorted(chosen, key=lambda e: e.time)), context.host.watch_lacks(), warnings)
+    gaps = tuple(gap for gap in log.gaps if gap.until >= moment)
+    return Drift(
+        tuple(sorted(chosen, key=lambda e: e.time)), context.host.watch_lacks(), warnings, gaps
+    )
 
 
 def _about(
@@ -98,7 +99,7 @@ def save(context: Context, witness: Witness, has_looked: bool) -> DriftLog:
     """Under the lock."""
     log, host = told(context, witness), context.host
     try:
-        if witness.new:
+        if witness.has_news:
             drift_log.write(host, log)
         if has_looked:
             files.replace(host.real(drift_log.LOOKED), times.stored(time.time()), durable=False)

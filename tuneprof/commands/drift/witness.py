@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -14,9 +15,9 @@ from tuneprof.commands.access import HIDDEN
 from tuneprof.engine import describe, verify
 from tuneprof.engine.context import Context
 from tuneprof.errors import BadValueError
-from tuneprof.host.sightings import Sighting
+from tuneprof.host.sightings import Loss, Sighting
 from tuneprof.journal import drift_log
-from tuneprof.journal.drift_log import DriftLog, Event, Seen
+from tuneprof.journal.drift_log import DriftLog, Event, Gap, Seen
 from tuneprof.journal.state import State
 from tuneprof.plugin import FileKnob, Knob, Want
 from tuneprof.plugin.knob import MissingKnob, Unsupported
@@ -29,6 +30,17 @@ _AS_IT_WAS = "it had the same value when it was read; if it changed, it was put 
 _SAME_AFTER_A_BOOT = ("/proc/sys/", "/sys/kernel/", "/sys/module/", "/sys/devices/system/")
 
 
+def _without_doubtful_texts(notes: Sequence[Sighting | Loss]) -> list[Sighting]:
+    """A file that was read while writes were being lost may have held another writer's value."""
+    sightings, lost_since = [], math.inf
+    for note in reversed(notes):
+        if isinstance(note, Loss):
+            lost_since = note.since
+        else:
+            sightings.append(note._replace(text=None) if note.time > lost_since else note)
+    return sightings[::-1]
+
+
 class Witness:
     """With no journal, as for an ordinary user, it cannot tell what tuneprof has written since."""
 
@@ -37,6 +49,7 @@ class Witness:
     ) -> None:
         self._context, self._state, self._journal = context, state, journal
         self._log, self._seen, self._cursor = log, dict(log.seen), log.cursor
+        self._gaps = log.gaps
         self.new: list[Event] = []
         self.idle_paths: set[str] = set()  # written, and no write to them can touch what is managed
 
@@ -44,14 +57,25 @@ class Witness:
     def log(self) -> DriftLog:
         events = drift_log.bounded([*self._log.events, *self.new])
         seen = {e.setting: self._seen[e.setting] for e in events if e.setting in self._seen}
-        return self._log._replace(events=events, seen=seen, cursor=self._cursor)
+        return self._log._replace(events=events, seen=seen, cursor=self._cursor, gaps=self._gaps)
 
-    def take(self, sightings: Sequence[Sighting]) -> None:
+    @property
+    def has_news(self) -> bool:
+        return bool(self.new) or self._gaps != self._log.gaps
+
+    def take(self, notes: Sequence[Sighting | Loss]) -> None:
+        for loss in (note for note in notes if isinstance(note, Loss)):
+            gap = Gap(times.stored(loss.since), times.stored(loss.until), loss.reason)
+            self._gaps = drift_log.with_gap(self._gaps, gap)
+        lost_until = max((note.until for note in notes if isinstance(note, Loss)), default=0.0)
+        sightings = _without_doubtful_texts(notes)
         last = {each.path: each for each in sightings}
         for each in sightings:
             is_fresh = last[each.path] is each and abs(time.time() - each.time) < _FRESH
+            is_fresh = is_fresh and each.time > lost_until
             self._take(each, is_fresh and each.boot_id == self._state.boot_id)
-            self._cursor = each.id
+        if notes:
+            self._cursor = notes[-1].id
         for path, each in last.items():
             knob = self._knob(each)
             if each.boot_id == self._state.boot_id and not (

@@ -1,0 +1,61 @@
+"""Appends to the file of sightings, and notes there when writes have gone unseen."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Sequence
+
+from tuneprof.host import sightings
+from tuneprof.host.sightings import Loss, Sighting
+
+
+class SightingFile:
+    def __init__(self, on_loss: Callable[[str], None], path: str = sightings.PATH) -> None:
+        self._on_loss, self._path = on_loss, path
+        self._last_id = ""
+        self._unsaved: Loss | None = None
+        self.is_filling = False  # so it is time to turn the sightings into events
+
+    def add(self, seen: Sequence[Sighting], since: float) -> None:
+        """Of the writes that were made from `since` on."""
+        self._save_loss()
+        if not self._append(seen):
+            self.lose(since, seen[-1].time, "the daemon had no room to note writes")
+
+    def lose(self, since: float, until: float, reason: str) -> None:
+        since = self._unsaved.since if self._unsaved else since
+        self._unsaved = Loss(os.urandom(6).hex(), since, until, reason)
+        self._save_loss()
+        self._on_loss(reason)
+
+    def forget_up_to(self, id: str) -> None:
+        """The sightings have become events."""
+        if id and self._last_id in (id, ""):
+            with contextlib.suppress(OSError):
+                os.unlink(self._path)
+            self.is_filling = False
+        self._save_loss()
+
+    def _save_loss(self) -> None:
+        """One for which there is no room is kept until there is."""
+        if self._unsaved and self._append([self._unsaved]):
+            self._unsaved = None
+
+    def _append(self, notes: Sequence[Sighting | Loss]) -> bool:
+        try:
+            with open(
+                os.open(self._path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600), "w"
+            ) as file:
+                size = os.fstat(file.fileno()).st_size
+                self.is_filling = size > sightings.LARGEST // 4
+                if size >= sightings.LARGEST:
+                    return False
+                # A full disk may have cut the last line short.
+                if size and os.pread(file.fileno(), 1, size - 1) != b"\n":
+                    file.write("\n")
+                file.write("".join(map(sightings.line_of, notes)))
+        except OSError:
+            return False
+        self._last_id = notes[-1].id
+        return True
