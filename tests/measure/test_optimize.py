@@ -63,6 +63,18 @@ def test_nothing_helps_is_a_good_result(search, host):
     assert "Nothing here helps" in said and host["vm.swappiness"] == "60"
 
 
+@pytest.mark.parametrize("budget", [("16",), ("18",), ("16", "--max-time", "1h")])
+def test_a_search_that_has_nothing_to_confirm_has_not_run_out_of_time(search, budget):
+    flags = ("--try", "vm.swappiness=1,10,60", *METRIC, "--max-runs", *budget)
+    assert search("optimize", "echo speed 100", *flags)["verdict"] == "nothing-helps"
+
+
+def test_only_a_time_limit_is_blamed_for_too_few_runs(search):
+    flags = ("--try", "vm.swappiness=1,10,60", *METRIC)
+    late = search("optimize", "sleep 0.1; echo speed 100", *flags, "--max-time", "200ms", exits=1)
+    assert "the time was up" in late["note"]
+
+
 def test_values_that_fail_hang_or_are_guarded_are_bad_and_the_search_goes_on(search, host):
     script = f"test $swap = 1 && exit 7; test $ahead = 8192 && sleep 60; {PEAK}"
     script = f"read maps < proc/sys/vm/max_map_count; test $maps = 10 && touch ruined; {script}"
@@ -99,6 +111,17 @@ def test_require_bounds_a_second_figure(search):
         "optimize", script, *SPACE, *METRIC, "--require", r"p99 (\d+)<25", "--max-runs", "60"
     )
     assert chosen(found) == {"sda:readahead": "1 MiB"}
+
+
+def test_values_that_miss_require_in_the_confirmation_are_not_kept(search, host):
+    flags = (*SPACE, *METRIC, "--require", r"p99 (\d+)<25")
+    good = search("optimize", f"echo p99 10; {PEAK}", *flags)
+    searching = sum(run["phase"] != "confirm" for run in good["runs"])
+    host.path("/runs").unlink()
+    worsens = f"echo p99 $((10 + 20 * ($(wc -l < runs) > {searching}))); {PEAK}"
+    late = search("optimize", worsens, *flags, "--keep")
+    assert (good["verdict"], late["verdict"], chosen(late)) == ("better", "nothing-helps", {})
+    assert "--require" in late["note"] and host["/sys/block/sda/queue/read_ahead_kb"] == "128"
 
 
 def test_it_resumes_after_ctrl_c_as_if_nothing_had_happened(search, host):

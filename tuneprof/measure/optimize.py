@@ -216,6 +216,11 @@ class _Lab:
             self._budget = min(most, done + max(0, int((limit - self._spent) * done / self._spent)))
         return self._budget
 
+    @property
+    def was_cut_short(self) -> bool:
+        """By --max-time. A search with nothing to confirm ends early too, but of its own accord."""
+        return self._budget < optimizer.LEAST_RUNS and len(self.runs) < optimizer.LEAST_RUNS - 2
+
     def run(self, choice: Choice, phase: Phase) -> Sequence[float] | None:
         figures, failure, seconds = self._tape.answer(
             ["run", *choice], lambda: self._run(choice, phase)
@@ -269,8 +274,7 @@ class _Lab:
 
 
 def _verdict(found: Outcome, lab: _Lab) -> tuple[Verdict, str]:
-    is_short = len(lab.runs) < optimizer.LEAST_RUNS - 2
-    if is_short and not (
+    if lab.was_cut_short and not (
         found.effect and found.effect.verdict == "better" and found.is_within_limits
     ):
         return "inconclusive", "the time was up before there were enough"
