@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import time
-from datetime import date, datetime, timedelta, timezone
+from datetime import MAXYEAR, date, datetime, timedelta, timezone
 
 from tuneprof.errors import UsageError, quoted
 
@@ -39,6 +39,8 @@ def parse_future(text: str) -> int:
     moment = _parsed(text, now, ahead=True)
     if moment <= now:
         raise UsageError(f"{quoted(text)} is in the past", _FUTURE_FORMS)
+    if moment.year == MAXYEAR:  # its end is past the calendar's in some zones
+        raise UsageError(f"{quoted(text)} is too far away", _FUTURE_FORMS)
     return math.ceil(moment.timestamp())
 
 
@@ -72,5 +74,8 @@ def stored(seconds: float) -> str:
 
 def local(stored: str) -> str:
     """For people, and in a form that `parse` takes."""
-    moment = datetime.strptime(stored, _STORED).replace(tzinfo=timezone.utc)
-    return moment.astimezone().strftime("%Y-%m-%d %H:%M:%S %z")
+    try:
+        moment = datetime.strptime(stored, _STORED).replace(tzinfo=timezone.utc)
+        return moment.astimezone().strftime("%Y-%m-%d %H:%M:%S %z")
+    except (ValueError, OverflowError):  # in this zone it is past an end of the calendar
+        return stored.replace("T", " ").replace("Z", " +0000")

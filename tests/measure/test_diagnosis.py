@@ -1,5 +1,6 @@
 """Each row of the diagnosis, on made-up counters. Real loads are in tests/vm."""
 
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -190,3 +191,19 @@ def test_losses_that_a_ring_cannot_cure(counters, rings, said, tuneprof, tmp_pat
     samples = recording(tmp_path / "s", nic(packets=9000, **counters), {"rings": rings})
     (symptom,) = tuneprof("advise", "--load", samples)["findings"]
     assert (said in symptom["advice"], symptom["suggestions"]) == (True, [])
+
+
+def test_what_is_no_file_of_samples_is_refused_in_a_few_words(tuneprof, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "binary").write_bytes(b"\x7fELF\xd0" * 9999)
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(1 << 31)
+    for path, cause in [
+        (tmp_path / "binary", "not what `advise --save` writes"),
+        (tmp_path / "pipe", "not a regular file"),
+        (tmp_path / "huge", "over the limit"),
+        ("/dev/zero", "not a regular file"),
+    ]:
+        message = tuneprof.error("advise", "--load", str(path))
+        assert len(message) < 400
+        assert cause in message

@@ -1,7 +1,9 @@
 """Reads the kernel's counters over an interval. Any user can read all of them."""
 
 import json
+import os
 import re
+import stat
 import time
 from typing import Any
 
@@ -15,6 +17,7 @@ from tuneprof.tuples import NamedTuple
 
 FORMAT = 1
 _MOST_SAMPLES = 120
+_LARGEST_FILE = 1 << 30
 _EVENTS = "pswpin pswpout oom_kill compact_stall thp_fault_alloc thp_fault_fallback".split()
 _MEMORY = """MemTotal MemAvailable Cached Dirty HugePages_Total HugePages_Free HugePages_Rsvd
     Hugepagesize PageTables Shmem""".split()
@@ -170,7 +173,12 @@ def to_json(recording: Recording) -> str:
 
 def load(path: str) -> Recording:
     try:
-        fields = json.loads(files.read_bytes(path, 1 << 30))
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):
+            raise ProfileError(Problem(Source(path), "this is not a regular file"))
+        if status.st_size > _LARGEST_FILE:
+            raise ProfileError(Problem(Source(path), "the file is over the limit of 1 GiB"))
+        fields = json.loads(files.read_bytes(path, _LARGEST_FILE))
         if fields["format"] > FORMAT:
             raise ProfileError(
                 Problem(Source(path), "a newer tuneprof wrote this", "upgrade this one")
@@ -178,10 +186,15 @@ def load(path: str) -> Recording:
         return Recording(*(fields[name] for name in Recording._fields))
     except OSError as error:
         raise ProfileError(Problem(Source(path), f"cannot read it: {reason_of(error)}")) from error
+    except MemoryError as error:
+        raise ProfileError(
+            Problem(Source(path), "there is not enough memory to read it")
+        ) from error
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise not_samples(path, error) from error
 
 
 def not_samples(path: str, error: Exception) -> ProfileError:
     source = Source(path, getattr(error, "lineno", 0))
-    return ProfileError(Problem(source, f"this is not what `advise --save` writes: {error!r}"))
+    cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+    return ProfileError(Problem(source, f"this is not what `advise --save` writes: {cause:.200}"))
