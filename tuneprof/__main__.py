@@ -1,5 +1,6 @@
 """The `tuneprof` program."""
 
+import contextlib
 import gc
 import os
 import sys
@@ -12,12 +13,15 @@ def run() -> None:
         gc.disable()
     from tuneprof.cli import main
 
-    code = main()
-    for stream in (sys.stdout, sys.stderr):
-        try:
-            stream.flush()
-        except (AttributeError, OSError):  # it was closed
-            continue
+    try:
+        code = main()
+    except SystemExit:  # argparse has printed the help or the version
+        from tuneprof.cli.terminal import Terminal
+        from tuneprof.errors import EXIT_OK, EXIT_PARTIAL
+
+        code = Terminal().finish(EXIT_OK, if_lost=EXIT_PARTIAL)
+    with contextlib.suppress(AttributeError, OSError):  # nothing could tell of this failure
+        sys.stderr.flush()
     os._exit(code)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from tuneprof.cli.plain_parser import parse_plainly
 from tuneprof.cli.terminal import Terminal
-from tuneprof.errors import InternalError, TuneprofError
+from tuneprof.errors import EXIT_DRIFT, EXIT_PARTIAL, InternalError, TuneprofError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,10 +19,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         words.remove("tuned-adm")
         return tuned_adm.main(words)
     terminal = Terminal(as_json="--json" in words[: [*words, "--"].index("--")])
+    is_for_nagios = "--nagios" in words and "verify" in words
+    code = _run(words, terminal, is_for_nagios)
+    if is_for_nagios:
+        from tuneprof.cli import nagios
+
+        return terminal.finish(code, if_lost=nagios.UNKNOWN)
+    # A failure's own code says what became of the host, which matters more than its lost text.
+    return terminal.finish(code, if_lost=code if code > EXIT_DRIFT else EXIT_PARTIAL)
+
+
+def _run(words: list[str], terminal: Terminal, is_for_nagios: bool) -> int:
     schema = "error"
 
     def failed(error: TuneprofError) -> int:
-        if "--nagios" in words and "verify" in words:
+        if is_for_nagios:
             from tuneprof.cli import nagios
 
             terminal.line(nagios.line(nagios.UNKNOWN, str(error)))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TextIO
 
 from tuneprof.engine.results import plain
-from tuneprof.errors import Problem, ProfileError, TuneprofError
+from tuneprof.errors import Problem, ProfileError, TuneprofError, reason_of
 from tuneprof.legible import visible
 
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "dim": 2, "bold": 1}
@@ -20,6 +20,7 @@ class Terminal:
     def __init__(self, as_json: bool = False) -> None:
         self.as_json = as_json
         self.program = "tuneprof"  # as hints must spell it, to reach the same host
+        self._lost_output = ""  # why stdout could not be written
         self._progress_shown = False
         self._next_progress = time.monotonic() + 1
 
@@ -33,8 +34,19 @@ class Terminal:
             encoding = stream.encoding or "utf-8"
             stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
             stream.flush()
-        except OSError:  # a closed pipe: the work is done, and the exit code must still say so
+        except OSError as error:  # the work must go on
+            # Whoever closes a pipe wants no more, so nothing is lost.
+            if stream is sys.stdout and not isinstance(error, ConnectionError):
+                self._lost_output = reason_of(error)
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+    def finish(self, exit_code: int, if_lost: int) -> int:
+        """Flushes the output, and returns the exit code, which is `if_lost` if some was lost."""
+        self._emit(sys.stdout, "")
+        if not self._lost_output:
+            return exit_code
+        self.message("error", f"cannot write the output: {self._lost_output}", "red")
+        return if_lost
 
     def _painted(self, text: str, colour: str, stream: TextIO | None) -> str:
         wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
@@ -90,9 +102,8 @@ class Terminal:
 
     def json(self, schema: str, fields: Mapping[str, Any]) -> None:
         document = {"schema": f"tuneprof.{schema}/1", **fields}
-        self._emit(
-            sys.stdout, json.dumps(document, indent=2 if sys.stdout.isatty() else None) + "\n"
-        )
+        indent = 2 if sys.stdout and sys.stdout.isatty() else None
+        self._emit(sys.stdout, json.dumps(document, indent=indent) + "\n")
 
     def fail(self, schema: str, error: TuneprofError) -> None:
         if not self.as_json:

@@ -59,12 +59,19 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str]) -> int:
+    terminal = Terminal()
+    code = _run(argv, terminal)
+    return terminal.finish(code, if_lost=code or 1)
+
+
+def _run(argv: Sequence[str], terminal: Terminal) -> int:
     try:
         given = _parser().parse_args(argv)
     except SystemExit as stop:
         return int(stop.code or 0)
     try:
-        return int(not getattr(_Commands(Context(open_host(given.root)), given), given.command)())
+        commands = _Commands(Context(open_host(given.root)), given, terminal)
+        return int(not getattr(commands, given.command)())
     except TuneprofError as error:
         print(error, file=sys.stderr)
         return 1
@@ -76,9 +83,8 @@ def main(argv: Sequence[str]) -> int:
 class _Commands:
     """Each returns whether it succeeded."""
 
-    def __init__(self, context: Context, given: argparse.Namespace) -> None:
-        self.context, self.given = context, given
-        self.terminal = Terminal()
+    def __init__(self, context: Context, given: argparse.Namespace, terminal: Terminal) -> None:
+        self.context, self.given, self.terminal = context, given, terminal
 
     def _say(self, *lines: str) -> bool:
         for line in lines:
