@@ -1,9 +1,10 @@
+import json
 import shutil
 
 import pytest
 
 from tuneprof.host.snapshot import SnapshotHost
-from tuneprof.tuned import retiring
+from tuneprof.tuned import migrate, retiring
 
 BOOT, CMDLINE = "/etc/tuned/bootcmdline", "/etc/kernel/cmdline"
 
@@ -100,3 +101,72 @@ def test_tuned_is_switched_to_an_empty_profile_before_it_stops(adm, host, monkey
     host["/etc/tuned/tuned-main.conf"], answer = "rollback = not_on_exit", '(bs) false "No"'
     with pytest.raises(OSError, match="would not put the original values back"):
         retiring.take_tuning_back(SnapshotHost(host.root))
+
+
+CONFIG, COMMAND = "/etc/tuneprof/tuneprof.conf", "/usr/local/bin/tuned-adm"
+UNIT = "/etc/systemd/system/tuned.service"
+EARLIER = "# mine\nprofile_dirs = /srv/a,\n    /srv/b\nrepair = true\n"
+
+
+def as_release_0_2_recorded_it(host):
+    record = json.loads(host.path(migrate.RECORD).read_text())
+    fields = ("format", "was_active", "was_enabled", "had_service", "masked", "files")
+    host[migrate.RECORD] = json.dumps({name: record[name] for name in fields})
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+@pytest.mark.parametrize(
+    ("before", "edit", "after"),
+    [
+        (None, lambda text: text, None),
+        (None, lambda text: "repair = true\n", "repair = true\n"),
+        (None, lambda text: f"{text}repair = true\n", "repair = true\n"),
+        (None, lambda text: text.replace("= wins", "= loses"), "sysctl_d = loses\n"),
+        (EARLIER, lambda text: text, EARLIER),
+        (
+            EARLIER,
+            lambda text: text.replace("true", "false"),
+            "# mine\nrepair = false\nprofile_dirs = /srv/a,\n    /srv/b\n",
+        ),
+    ],
+)
+def test_undo_takes_only_its_own_keys_from_the_config(
+    adm, tuneprof, host, before, edit, after, is_old
+):
+    path = host.path(CONFIG)
+    if before:
+        host[CONFIG] = before.rstrip()
+    tuneprof("migrate", "--yes")
+    if is_old:
+        as_release_0_2_recorded_it(host)
+    path.write_text(edit(path.read_text()))
+    tuneprof("migrate", "--undo")
+    assert (path.read_text() if path.exists() else None) == after
+
+
+def test_files_keep_their_modes_and_links(adm, tuneprof, host):
+    host["/srv/config"], host[UNIT], host["/srv/adm"] = "repair = true", "# theirs", "mine"
+    host.link(CONFIG, "/srv/config")
+    host.link(COMMAND, "/srv/adm")
+    for name in ("/srv/config", UNIT):
+        host.path(name).chmod(0o600)
+    tuneprof("migrate", "--yes")
+    assert [host.path(name).stat().st_mode & 0o77 for name in (CONFIG, migrate.RECORD)] == [0, 0]
+    tuneprof("migrate", "--undo")
+    assert [host.path(name).stat().st_mode & 0o77 for name in (CONFIG, UNIT)] == [0, 0]
+    assert host.path(CONFIG).is_symlink() and host.path(COMMAND).is_symlink()
+    assert [host[name] for name in (CONFIG, UNIT, COMMAND)] == [
+        "repair = true",
+        "# theirs",
+        "mine",
+    ]
+
+
+def test_a_file_that_was_replaced_stays_and_one_that_was_edited_is_copied(adm, tuneprof, host):
+    tuneprof("migrate", "--yes")
+    host[COMMAND] = "my own"
+    host[UNIT] = host.path(UNIT).read_text() + "Nice=5"
+    (warning,) = tuneprof("migrate", "--undo")["warnings"]
+    assert (host[COMMAND], host.path(UNIT).exists()) == ("my own", False)
+    assert f"{UNIT}.tuneprof-saved" in warning["message"]
+    assert host.path(f"{UNIT}.tuneprof-saved").read_text().endswith("Nice=5\n")

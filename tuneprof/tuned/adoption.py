@@ -6,7 +6,6 @@ import re
 import shutil
 from typing import Literal
 
-from tuneprof import config
 from tuneprof.commands import change
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import INCOMPLETE, Result, Setting
@@ -60,6 +59,12 @@ def settings(host: Host, shipped: str) -> dict[str, tuple[str, ...] | str]:
     return {"profile_dirs": tuple(folders), "sysctl_d": "wins" if reapplies else "loses"}
 
 
+def config_values(host: Host) -> dict[str, str]:
+    """As the config spells them once the host has migrated."""
+    adopted = settings(host, tuned_copy.FOLDER).items()
+    return {key: value if isinstance(value, str) else ", ".join(value) for key, value in adopted}
+
+
 def preview(context: Context) -> Migration:
     host = context.host
     if not any(map(host.exists, (tuned_files.FOLDER, tuned_copy.ORIGINAL))):
@@ -101,7 +106,7 @@ def require_boot_arguments(host: Host, moved: Migration) -> None:
         raise RefusedError(f"the next boot would lose TuneD's boot arguments: {reasons[0]}")
 
 
-def take_over_files(host: Host) -> None:
+def copy_profiles(host: Host) -> None:
     """Raises OSError."""
     if host.exists(tuned_copy.ORIGINAL):
         shutil.copytree(
@@ -110,10 +115,3 @@ def take_over_files(host: Host) -> None:
             dirs_exist_ok=True,
             ignore_dangling_symlinks=True,
         )
-    adopted = settings(host, tuned_copy.FOLDER)
-    old = text.read(host.real(config.PATH)) if host.exists(config.PATH) else ""
-    kept = [line for line in old.splitlines() if line.partition("=")[0].strip() not in adopted]
-    new = [f"{key} = {v if isinstance(v, str) else ', '.join(v)}" for key, v in adopted.items()]
-    host.replace_file(
-        config.PATH, "\n".join([*kept, "# From TuneD, by `tuneprof migrate`.", *new, ""])
-    )

@@ -21,8 +21,9 @@ from tuneprof.host import Host, daemon_link, files, open_host
 from tuneprof.journal import store
 from tuneprof.plugin.dropin import text_of
 from tuneprof.profile import tuned_copy
-from tuneprof.tuned import adoption, retiring, tuned_files
+from tuneprof.tuned import adoption, displaced, retiring, tuned_files
 from tuneprof.tuned.adoption import Migration
+from tuneprof.tuned.displaced import place
 from tuneprof.tuned.tuned_files import MANUAL
 
 RECORD = "/var/lib/tuneprof/migration.json"  # written first, so that --undo always has it
@@ -57,6 +58,7 @@ def migrate(context: Context) -> Migration:
     adoption.require_boot_arguments(host, adoption.preview(context))
     choice = adoption.chosen(host)
     try:
+        own_files = _own_files()
         facts = _systemctl(host, "show", "-p", "ActiveState,UnitFileState", "tuned.service").split()
         record = {
             "format": 1,
@@ -64,11 +66,12 @@ def migrate(context: Context) -> Migration:
             "was_enabled": "UnitFileState=enabled" in facts,
             "had_service": install.is_installed(host),
             "masked": host.link_target(_UNIT) == "/dev/null",
-            "files": {
-                p: text_of(host, p) for p in (config.PATH, _UNIT, _COMMAND, *tuned_files.PATHS)
-            },
+            "files": {p: text_of(host, p) for p in (config.PATH, *own_files, *tuned_files.PATHS)},
+            **displaced.survey(host, own_files),
+            "written": own_files,
+            "config": adoption.config_values(host),
         }
-        host.replace_file(RECORD, json.dumps(record))
+        host.replace_file(RECORD, json.dumps(record), 0o600)  # those files may be private
     except OSError as error:
         raise UnavailableError(f"cannot prepare the move: {reason_of(error)}") from error
     try:
@@ -92,7 +95,8 @@ def _take_over(context: Context, choice: tuned_files.Choice, record: dict[str, A
         retiring.take_tuning_back(host)
     if record["was_active"] or record["was_enabled"]:
         _systemctl(host, "disable", "--now", "tuned.service")
-    adoption.take_over_files(host)
+    adoption.copy_profiles(host)
+    displaced.add_to_config(host, record["config"])
     result = (
         change.apply(_afresh(context), choice.layers, keep_going=True)
         if choice.layers
@@ -101,24 +105,26 @@ def _take_over(context: Context, choice: tuned_files.Choice, record: dict[str, A
     adoption.require_boot_arguments(host, adoption.reported("migrated", choice, result))
     tuned_files.write(host, choice)
     host.progress("starting the service")
-    files.remove(_place(host, _UNIT))
-    for path, name in _TEMPLATES.items():
-        host.replace_file(path, install.filled(name))
-    host.replace_file(_COMMAND, _launcher(), 0o755)
+    for path, text in record["written"].items():
+        files.remove(place(host, path))
+        host.replace_file(path, text, _mode(path))
     if not record["had_service"]:
         install.install(host.root, taking_over=True)
     for link in _LINKS:
-        install.enable(_place(host, link), _place(host, _UNIT))
+        install.enable(place(host, link), place(host, _UNIT))
     _reload(host)
     _systemctl(host, "enable", *install.UNITS)
     _systemctl(host, "start", "tuneprof.service", "tuned.service")
     return result
 
 
-def _place(host: Host, path: str) -> str:
-    """Of a link itself, not of what it leads to."""
-    folder, name = os.path.split(path)
-    return f"{host.real(folder)}/{name}"
+def _own_files() -> dict[str, str]:
+    texts = {path: install.filled(name) for path, name in _TEMPLATES.items()}
+    return {**texts, _COMMAND: _launcher()}
+
+
+def _mode(path: str) -> int:
+    return 0o755 if path == _COMMAND else 0o644
 
 
 def _launcher() -> str:
@@ -142,6 +148,16 @@ def undo(context: Context) -> Migration:
         raise UnavailableError(reason_of(error), "run `tuneprof migrate --undo` again") from error
 
 
+def _give_files_back(host: Host, record: dict[str, Any]) -> list[Problem]:
+    """The records of earlier releases do not say what was written, so that is worked out again."""
+    record.setdefault("links", {_UNIT: "/dev/null"} if record["masked"] else {})
+    values = record.get("config") or adoption.config_values(host)
+    notes = displaced.take_from_config(host, values, record["files"][config.PATH])
+    for path, text in (record.get("written") or _own_files()).items():
+        notes += displaced.give_back(host, record, path, text, _mode(path))
+    return notes
+
+
 def _hand_back(context: Context, record: dict[str, Any]) -> Migration:
     host = context.host
     retiring.remove_empty_profile(host)
@@ -150,8 +166,8 @@ def _hand_back(context: Context, record: dict[str, Any]) -> Migration:
     if is_ours:
         _systemctl(host, "stop", "tuned.service")
     result = change.off(context)
-    for path in (*_LINKS, *_TEMPLATES, _ACTIVATION, _COMMAND, tuned_files.SEEN):
-        files.remove(_place(host, path))
+    for path in (*_LINKS, _ACTIVATION, tuned_files.SEEN):
+        files.remove(place(host, path))
     host.remove_if_empty(os.path.dirname(_LINKS[1]))
     folders = (
         f"{top}{end}"
@@ -163,11 +179,10 @@ def _hand_back(context: Context, record: dict[str, Any]) -> Migration:
     }
     # A profile chosen since stays chosen, if TuneD has it.
     keeps_choice = known.issuperset(choice.layers) and (choice.layers or choice.mode == MANUAL)
-    for path, text in record["files"].items():
-        if path == _UNIT and record["masked"]:
-            os.symlink("/dev/null", _place(host, _UNIT))
-        elif not (keeps_choice and path in tuned_files.PATHS):
-            host.replace_file(path, text, 0o755 if path == _COMMAND else 0o644)
+    if not keeps_choice:
+        for path in tuned_files.PATHS:
+            host.replace_file(path, record["files"][path])
+    result = result._replace(warnings=(*result.warnings, *_give_files_back(host, record)))
     if not record["had_service"]:
         install.uninstall(host.root)
     _reload(host)

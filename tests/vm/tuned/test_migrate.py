@@ -102,3 +102,16 @@ def test_a_post_loaded_profile_and_a_tuned_that_keeps_its_values_on_exit(tuned):
     guest.sh("systemctl start tuned; rm /run/tuned/saved")
     guest.sh("tuned-adm off")
     assert (guest["vm.swappiness"], guest["vm.vfs_cache_pressure"]) == ("60", "100")
+
+
+def test_undo_leaves_a_config_that_was_rewritten_by_hand(tuned):
+    guest, config = tuned, "/etc/tuneprof/tuneprof.conf"
+    guest.put(f"{own_profiles(guest)}/pg/tuned.conf", "[sysctl]\nvm.swappiness=3")
+    guest.afterwards("tuneprof migrate --undo")
+    guest.sh("tuned-adm profile pg")
+    guest.tuneprof("migrate", "--yes")
+    guest.put(config, "# mine\ndrift_interval = 1min\nsysctl_d = wins")
+    guest.tuneprof("migrate", "--undo")
+    assert guest.sh(f"cat {config}") == "# mine\ndrift_interval = 1min"
+    guest.wait_for(lambda: guest["vm.swappiness"] == "3")
+    guest.sh("tuned-adm off")
