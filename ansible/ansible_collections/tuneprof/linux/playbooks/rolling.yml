@@ -14,6 +14,15 @@
         fail_msg: give tuneprof_health_check as a list of words
         quiet: true
 
+    # max_fail_percentage does not count a host that is unreachable, perhaps by these very layers.
+    - name: Require that no host has been lost
+      ansible.builtin.assert:
+        that: tuneprof_lost | length == 0
+        fail_msg: "{{ tuneprof_lost | join(', ') }} could not be reached, so the roll-out stops"
+        quiet: true
+      vars:
+        tuneprof_lost: "{{ ansible_play_hosts_all | difference(ansible_play_hosts) }}"
+
     - name: Apply, on trial
       tuneprof.linux.layers:
         names: "{{ tuneprof_layers }}"
@@ -21,8 +30,11 @@
         confirm_within: "{{ tuneprof_confirm_within | default('5min') }}"
       register: tuneprof_applied
 
+    - name: Log in again, since an open connection may outlast what keeps new ones out
+      ansible.builtin.meta: reset_connection
+
     - name: Check and confirm
-      when: tuneprof_applied is changed and not ansible_check_mode # noqa: no-handler
+      when: (tuneprof_applied is changed or tuneprof_applied.unconfirmed) and not ansible_check_mode
       block:
         - name: Run the health check
           ansible.builtin.command:

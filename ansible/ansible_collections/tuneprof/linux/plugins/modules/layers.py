@@ -34,7 +34,9 @@ options:
     description: For C(rolled_back), a transaction's number, or a time such as C(2026-03-01 14:05).
     type: str
   confirm_within:
-    description: The host reverts by itself unless it is confirmed in this time, such as C(5min).
+    description:
+      - The host reverts by itself unless it is confirmed in this time, such as C(5min).
+      - Without it, the task fails while an earlier apply is waiting to be confirmed.
     type: str
   check:
     description: A health check, as a program and its arguments. If it fails, all is put back.
@@ -78,6 +80,10 @@ transaction:
   description: The number of the transaction that was made, if one was.
   type: int
   returned: success
+unconfirmed:
+  description: The host will revert unless it is confirmed, perhaps because of an earlier run.
+  type: bool
+  returned: success
 """
 
 import shlex
@@ -89,9 +95,10 @@ from ansible_collections.tuneprof.linux.plugins.module_utils.command import COMM
 STACKING = ("present", "added", "removed")
 
 
-def lines(profiles: list[str], variables: dict[str, str], changes: list[Any], side: str) -> str:
-    rows = [f"layers: {' '.join(profiles) or 'none'}"]
+def lines(tuning: Any, variables: dict[str, str], changes: list[Any], side: str) -> str:
+    rows = [f"layers: {' '.join(tuning['profiles']) or 'none'}"]
     rows += [f"variable {name} = {value}" for name, value in sorted(variables.items())]
+    rows += [f"override {row['name']} = {row['value_text']}" for row in tuning["overrides"]]
     rows += [f"{each['name']} = {each[side + '_text']}" for each in changes]
     return "\n".join(rows) + "\n"
 
@@ -104,14 +111,18 @@ def finish(module: Any, status: Any, result: Any, variables: dict[str, str], cha
     changes = result["changes"]
     for each in result.get("warnings", ()):
         module.warn(f"{each['source']}: {each['message']}")
+    now = tuneprof(module, "status") if changed and not module.check_mode else status
+    if not module.check_mode:
+        variables = now["variables"]
     diff = {
-        "before": lines(status["profiles"], status["variables"], changes, "before"),
-        "after": lines(result["profiles"], variables, changes, "after"),
+        "before": lines(status, status["variables"], changes, "before"),
+        "after": lines(result, variables, changes, "after"),
     }
     module.exit_json(
         changed=changed,
         changes=changes,
         transaction=result["transaction"],
+        unconfirmed=now["confirm_within"] is not None,
         diff=diff if changed else {},
     )
 
@@ -120,6 +131,11 @@ def present(module: Any, status: Any) -> None:
     given = module.params
     if not given["names"]:
         module.fail_json(msg="names is empty; state=absent takes all tuning off")
+    is_waiting = status["confirm_within"] is not None
+    if is_waiting and not given["confirm_within"]:
+        module.fail_json(
+            msg="the last apply is waiting to be confirmed; use state=confirmed or state=reverted"
+        )
     variables = {
         name: "" if value is None else str(value) for name, value in given["variables"].items()
     }
@@ -133,12 +149,13 @@ def present(module: Any, status: Any) -> None:
     if given["state"] == "removed":
         names = [f"--remove={name}" for name in given["names"] if name in status["profiles"]]
         if not names:
-            module.exit_json(changed=False, changes=[], transaction=None)
+            module.exit_json(changed=False, changes=[], transaction=None, unconfirmed=is_waiting)
     result = tuneprof(module, "plan", *flags, *may_run, *names)
+    variables = result.get("variables", variables)
     is_same = (result["profiles"], variables) == (status["profiles"], status["variables"])
     changed = bool(result["changes"] or status["changed_files"] or not is_same)
     # Also when nothing differs: that notes the originals, and settles a crashed transaction.
-    if not module.check_mode and (changed or status["confirm_within"] is None):
+    if not module.check_mode and (changed or not is_waiting):
         if changed and given["confirm_within"]:
             flags.append("--confirm-within=" + given["confirm_within"])
         if changed and given["check"]:
@@ -158,8 +175,10 @@ def restore(module: Any, status: Any) -> None:
     words += ["--force"] * given["force"] + ["--dry-run"] * module.check_mode
     result = tuneprof(module, *words, *reason(module))
     is_same = all(result[key] == status[key] for key in ("profiles", "overrides"))
+    variables = result.get("variables", status["variables"])
+    is_same = is_same and variables == status["variables"]
     changed = bool(result["changes"] or result["transaction"] or not is_same)
-    finish(module, status, result, status["variables"], changed)
+    finish(module, status, result, variables, changed)
 
 
 def main() -> None:
@@ -214,10 +233,11 @@ def main() -> None:
             bool(status["profiles"] or status["overrides"] or result["changes"]),
         )
     elif module.check_mode or (state == "reverted" and not is_waiting):
-        module.exit_json(changed=is_waiting, changes=[])
+        module.exit_json(changed=is_waiting, changes=[], unconfirmed=is_waiting)
     else:
         words = ["confirm"] if state == "confirmed" else ["confirm", "--no"]
-        module.exit_json(changed=True, changes=tuneprof(module, *words, *reason(module))["changes"])
+        changes = tuneprof(module, *words, *reason(module))["changes"]
+        module.exit_json(changed=True, changes=changes, unconfirmed=False)
 
 
 if __name__ == "__main__":
