@@ -221,7 +221,7 @@ class Control(_Exports):  # type: ignore[misc]
             # At boot the daemon's first pass may hold the lock for long, and nobody asks twice.
             if user == _UNIT and answer.get("error", {}).get("code") == "busy":
                 done(False, "")
-                self.change(name, arguments, user, done)
+                GLib.timeout_add_seconds(1, self.change, name, arguments, user, done)
                 return
             succeeded, message, names = _outcome(answer)
             for line in answer.get("value", {}).get("warnings", ()):

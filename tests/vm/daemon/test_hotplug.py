@@ -106,6 +106,7 @@ def test_paths_cpus_and_nics_that_come_back_are_tuned(guest):
 
 @pytest.mark.parametrize("count", [12, pytest.param(1000, marks=pytest.mark.exhaustive)])
 def test_a_burst_of_disks_is_no_drift(guest, count):
+    guest.afterwards("rm -f /var/lib/tuneprof/drift*.json")
     guest.afterwards("udevadm control -S; modprobe -r null_blk; udevadm settle --timeout=280")
     guest.afterwards("systemctl reload tuneprof")
     guest.put("/etc/tuneprof/tuneprof.conf", "drift_interval = 1s")

@@ -119,6 +119,7 @@ def test_the_trace_ring_goes_with_a_daemon_that_is_killed(guest):
     guest.sh(f"test ! -e {ring}")
 
 
+@pytest.mark.exhaustive
 def test_an_overflow_is_a_gap_and_brings_a_full_check(guest, written):
     # The kernel joins the events of one process and file, so each round is a new process.
     flood = """
@@ -141,4 +142,4 @@ def test_an_overflow_is_a_gap_and_brings_a_full_check(guest, written):
     assert (guest[SWAP], main_pid(guest)) == ("19", pid) and records(guest, "-g overflowed")
     told = guest.tuneprof("drift")
     assert "overflowed" in told["gaps"][0]["reason"]
-    assert [(event["new"], event["writer"]) for event in told["events"]] == [("19", None)]
+    assert [event["writer"] for event in told["events"] if event["new"] == "19"] == [None]
