@@ -207,3 +207,11 @@ def test_what_is_no_file_of_samples_is_refused_in_a_few_words(tuneprof, tmp_path
         message = tuneprof.error("advise", "--load", str(path))
         assert len(message) < 400
         assert cause in message
+
+
+@pytest.mark.parametrize("number", ["NaN", "Infinity", "1e999", "1" + "0" * 400])
+def test_a_number_that_no_counter_holds_is_refused(tuneprof, tmp_path, number):
+    path = tmp_path / "s"
+    recording(path, {})
+    path.write_text(path.read_text().replace('"queues": 0', f'"queues": {number}'))
+    assert "no counter holds" in tuneprof.error("advise", "--load", str(path))

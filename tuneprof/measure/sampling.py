@@ -171,6 +171,12 @@ def to_json(recording: Recording) -> str:
     return json.dumps({"format": FORMAT, **recording._asdict()}, separators=(",", ":")) + "\n"
 
 
+def _in_range(number: str) -> str:
+    if not abs(float(number)) <= 2**64:  # nor is NaN
+        raise ValueError(f"no counter holds {number}")
+    return number
+
+
 def load(path: str) -> Recording:
     try:
         status = os.stat(path)
@@ -178,7 +184,12 @@ def load(path: str) -> Recording:
             raise ProfileError(Problem(Source(path), "this is not a regular file"))
         if status.st_size > _LARGEST_FILE:
             raise ProfileError(Problem(Source(path), "the file is over the limit of 1 GiB"))
-        fields = json.loads(files.read_bytes(path, _LARGEST_FILE))
+        fields = json.loads(
+            files.read_bytes(path, _LARGEST_FILE),
+            parse_int=lambda text: int(_in_range(text)),
+            parse_float=lambda text: float(_in_range(text)),
+            parse_constant=_in_range,
+        )
         if fields["format"] > FORMAT:
             raise ProfileError(
                 Problem(Source(path), "a newer tuneprof wrote this", "upgrade this one")
