@@ -187,8 +187,9 @@ class ServicePlugin(Plugin):
         if text.strip() and not re.search(r"(?m)^\W*\[\w+\]", text):
             out.warn(entry, f"systemd ignores lines outside a section, and {path} has none")
         # systemd passes over hidden files, and those with another ending.
-        name = posixpath.basename(path).removesuffix(".conf").lstrip(".") + ".conf"
-        if name.startswith((".", OWN_FILE)):
+        given = posixpath.basename(path)
+        name = given.lstrip(".").removesuffix(".conf") + ".conf"
+        if name != given and name.startswith((".", OWN_FILE)):
             raise BadValueError(f"a drop-in of a profile cannot be named {name}", "rename the file")
         return _Overlay(self.host, unit, name, is_private), text
 
