@@ -142,6 +142,8 @@ def test_undo_takes_only_its_own_keys_from_the_config(
     path.write_text(edit(path.read_text()))
     tuneprof("migrate", "--undo")
     assert (path.read_text() if path.exists() else None) == after
+    left = (file for top in ("etc", "usr") for file in (host.root / top).rglob("*tuned[-.]*"))
+    assert [file.name for file in left if file.name != "tuned.conf"] == []
 
 
 def test_files_keep_their_modes_and_links(adm, tuneprof, host):

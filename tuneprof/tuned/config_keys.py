@@ -15,7 +15,8 @@ def _entries(old: str) -> list[tuple[Entry, list[int]]]:
     """Each with the indexes of its line and of those that continue it."""
     sections = syntax.parse(old, config.PATH, Findings())
     entries = [entry for section in sections for entry in section.entries]
-    starts = {part.source.line - 1 for part in (*sections, *entries)}
+    starts = {entry.source.line - 1 for entry in entries}
+    starts |= {section.source.line - 1 for section in sections}
     spans: dict[int, list[int]] = {}
     span: list[int] = []
     for index, line in enumerate(old.split("\n")):

@@ -42,11 +42,14 @@ def give_back(
     link, link_now = record.get("links", {}).get(path), host.link_target(path)
     if (now, link_now) == (before, link):
         return []
-    if link_now or (now is not None and "tuneprof" not in now):
+    is_ours = now is None or "tuneprof" in path or "tuneprof" in now
+    if link_now or not is_ours:
         return _saved(
             host, path, before, "it has been replaced since, so it stays; the earlier text"
         )
-    notes = _saved(host, path, None if now == written else now, "it was edited; that text")
+    notes = _saved(
+        host, path, None if now == written else now, "it was not as migrate writes it; its text"
+    )
     files.remove(place(host, path))
     if link:
         os.symlink(link, place(host, path))

@@ -104,6 +104,7 @@ def test_a_post_loaded_profile_and_a_tuned_that_keeps_its_values_on_exit(tuned):
     assert (guest["vm.swappiness"], guest["vm.vfs_cache_pressure"]) == ("60", "100")
 
 
+@pytest.mark.exhaustive
 def test_undo_leaves_a_config_that_was_rewritten_by_hand(tuned):
     guest, config = tuned, "/etc/tuneprof/tuneprof.conf"
     guest.put(f"{own_profiles(guest)}/pg/tuned.conf", "[sysctl]\nvm.swappiness=3")
