@@ -11,15 +11,12 @@ def run() -> None:
     # Only those that measure run for long.
     if {"trial", "bisect", "optimize"}.isdisjoint(sys.argv):
         gc.disable()
-    from tuneprof.cli import main
+    from tuneprof.cli import finish_help, main
 
     try:
         code = main()
     except SystemExit:  # argparse has printed the help or the version
-        from tuneprof.cli.terminal import Terminal
-        from tuneprof.errors import EXIT_OK, EXIT_PARTIAL
-
-        code = Terminal().finish(EXIT_OK, if_lost=EXIT_PARTIAL)
+        code = finish_help()
     with contextlib.suppress(AttributeError, OSError):  # nothing could tell of this failure
         sys.stderr.flush()
     os._exit(code)

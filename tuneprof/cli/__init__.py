@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from tuneprof.cli.plain_parser import parse_plainly
 from tuneprof.cli.terminal import Terminal
-from tuneprof.errors import EXIT_DRIFT, EXIT_PARTIAL, InternalError, TuneprofError
+from tuneprof.errors import EXIT_DRIFT, EXIT_OK, EXIT_PARTIAL, InternalError, TuneprofError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -27,6 +27,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return terminal.finish(code, if_lost=nagios.UNKNOWN)
     # A failure's own code says what became of the host, which matters more than its lost text.
     return terminal.finish(code, if_lost=code if code > EXIT_DRIFT else EXIT_PARTIAL)
+
+
+def finish_help() -> int:
+    """Flushes what argparse has printed, and returns the exit code."""
+    return Terminal().finish(EXIT_OK, if_lost=EXIT_PARTIAL)
 
 
 def _run(words: list[str], terminal: Terminal, is_for_nagios: bool) -> int:
