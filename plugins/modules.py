@@ -81,6 +81,9 @@ class Module(DropInKnob):
         self._loaded_by_us = f"/run/tuneprof/modules/{self.key}"
         self._reloads = False
 
+    def is_private(self) -> bool:
+        return True  # it may be a key, and once the file has gone nothing tells
+
     def parse(self, text: str) -> dict[str, str]:
         return dict(re.findall(r"^# (\w+) = ?(.*)$", text, re.MULTILINE))
 
@@ -154,6 +157,8 @@ class Module(DropInKnob):
 
     def write_batch(self, values: Mapping[Knob, str]) -> None:
         value = values[self]
+        if value != UNSET and not self.wanted:  # an override, which is private
+            self.file_mode = 0o600
         self._reloads = (self.read() if value == UNSET else value).startswith(RELOAD)
         super().write_batch(values)
 
@@ -194,7 +199,9 @@ class ModulesPlugin(Plugin):
     def wants(self, section: Section, out: Collector) -> None:
         for entry in section.entries.values():
             if re.fullmatch(_NAME, entry.key):
-                out.want(Module(self.host, entry.key, entry.value), entry)
+                module = Module(self.host, entry.key, entry.value)
+                module.file_mode = 0o600 if out.may_be_secret(entry) else None
+                out.want(module, entry)
             else:
                 out.reject(entry, BadValueError("this cannot be the name of a module"))
 

@@ -32,6 +32,7 @@ from tuneprof.plugin import (
     tuned_copy,
     unquote,
 )
+from tuneprof.plugin.dropin import text_of
 from tuneprof.plugin.starting import ENDED, arrived
 
 STOPPED, STARTED = "stopped", "started"
@@ -61,12 +62,16 @@ class Script(Knob):
         self.id = f"script:{role}:{device}:{path}"
         self.name = f"{device}:{role}" if device else path
         self.variables: Mapping[str, str] | None = None
+        self.public_phase = STARTED  # the digest of a secret would let anyone test a guess
         self._marker = f"{daemon_link.SCRIPTS}/{_digest(self.id)}"
         self.devices = arrived()
 
     def read(self) -> str:
         require_booted(self.host)
-        return self.host.read_or(self._marker, STOPPED)
+        return text_of(self.host, self._marker) or STOPPED
+
+    def is_private(self) -> bool:
+        return True  # a script may print anything
 
     def effective(self) -> str | None:
         return STOPPED if self.host.exists(self._marker + ENDED) else None
@@ -81,9 +86,11 @@ class Script(Knob):
         if value != STOPPED:
             if self.variables:
                 path = f"{_ENVIRONMENTS}/{value.partition(':')[2]}.json"
+                self.host.close_folder(_ENVIRONMENTS)
                 self.host.replace_file(path, json.dumps(self.variables), 0o600)
             # Noted first, so that a script that is cut short is told to stop.
-            self.host.replace_file(self._marker, value)
+            is_public = value in (STARTED, self.public_phase)
+            self.host.replace_file(self._marker, value, 0o644 if is_public else 0o600)
             self._run(value, "apply" if self.device else "start")
 
     def _stop(self, running: str, for_good: bool) -> None:
@@ -181,8 +188,11 @@ class ScriptPlugin(Plugin):
             EXACTLY, f"{STARTED}:{_digest(json.dumps(variables))}" if variables else STARTED
         )
         scripts = [Script(self.host, path, role, device) for device in devices]
+        out.lends_variables = True
         for script in scripts:
             script.variables = variables
+            if not out.may_be_secret():
+                script.public_phase = goal.value
         return [Want(script, goal, entry.source, reason=entry.comment) for script in scripts]
 
     def knob(self, key: str) -> Knob:

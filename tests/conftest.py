@@ -1,5 +1,6 @@
 import signal
 import sqlite3
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -8,6 +9,7 @@ from tests import guard
 from tests.command import Tuneprof
 from tests.fakehost import FakeHost
 from tests.fakekernel import FakeKernel
+from tuneprof.host import files
 from tuneprof.host.snapshot import SnapshotHost
 
 guard.install()
@@ -36,6 +38,20 @@ def kernel(host, monkeypatch):
 @pytest.fixture
 def daemon_runs(monkeypatch):
     monkeypatch.setattr(SnapshotHost, "wake_daemon", lambda self: True)
+
+
+@pytest.fixture
+def open_tmp(tmp_path, monkeypatch):
+    """The temporary folder is closed to others, which would make every file in it private."""
+
+    def readable_by_all(path):
+        path = Path(path).resolve()
+        folders = (each for each in path.parents if tmp_path in each.parents)
+        is_open = path.exists() and path.stat().st_mode & 0o004
+        return bool(is_open and all(each.stat().st_mode & 0o001 for each in folders))
+
+    monkeypatch.setattr(files, "readable_by_all", readable_by_all)
+    return readable_by_all
 
 
 @pytest.fixture

@@ -21,6 +21,8 @@ class FakeSystemd:
         self.jobs.clear()
 
     def _run(self, argv):
+        if not argv[1:]:
+            raise OSError("it is not installed")
         if argv[0] != "systemctl":
             self.script_calls.append(argv[1])
             if argv[1] in self.failing:

@@ -16,6 +16,7 @@ ProblemCode = Literal[
     "invalid", "syntax", "value", "limit", "assertion", "missing", "untrusted", "unknown",
     "undefined", "unused", "empty", "not-run", "no-match", "competing", "dropped",
     "namespace", "unfinished", "fallback", "pool-unused", "forced", "in-doubt", "next-boot",
+    "private",
 ]  # fmt: skip
 
 

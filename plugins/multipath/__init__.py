@@ -220,17 +220,18 @@ class MultipathPlugin(Plugin):
         return by_likeness("multipath", "devices", found)
 
     def snapshot(self, copier: Copier) -> None:
-        copier.copy("/etc/multipath.conf", "/etc/multipath/conf.d/*.conf", live.PID_FILE)
-        copier.copy(*filter(None, drop_ins(self.host)))
+        files = ["/etc/multipath.conf", "/etc/multipath/conf.d/*.conf"]
+        files += filter(None, drop_ins(self.host))
+        copier.copy(*files, live.PID_FILE)
         copier.copy(f"{nvme.SUBSYSTEMS}/*/subsysnqn", f"{nvme.SUBSYSTEMS}/*/iopolicy")
         for folder in ("/usr/sbin", "/sbin"):
             copier.copy_one(f"{folder}/multipathd", withhold=True)
         if not live.why_no_daemon(self.host):
             copier.copy(f"/proc/{self.host.read_or(live.PID_FILE)}/comm")
             for argv in (live.SHOW_MAPS, live.SHOW_CONFIG, live.SHOW_TABLES):
-                copier.keep_output(argv)
-            copier.keep_output(edits.SHOW_LOADED)
-            copier.keep_output(edits.SHOW_FILES)
+                copier.keep_output(argv, quotes=files)
+            copier.keep_output(edits.SHOW_LOADED, quotes=files)
+            copier.keep_output(edits.SHOW_FILES, quotes=files)
 
 
 PLUGIN = MultipathPlugin

@@ -25,7 +25,7 @@ from tuneprof.plugin import (
 )
 from tuneprof.plugins.sysctl import catalogue, files
 from tuneprof.plugins.sysctl.keys import EXCLUDE, FOLDER, key_of, path_of
-from tuneprof.plugins.sysctl.knobs import Sysctl
+from tuneprof.plugins.sysctl.knobs import SECRETS, Sysctl
 from tuneprof.plugins.sysctl.twins import TWINS, Twins
 
 # Linux 5.13 moved the scheduler's tunables here, and 6.6 renamed one.
@@ -40,7 +40,7 @@ _MOVED = (
     "tunable_scaling",
 )
 Listings = dict[str, list[str]]
-_SECRETS = ("/tcp_fastopen_key", "/stable_secret", "/stat_refresh")  # reading the last one acts
+_UNREAD = (*SECRETS, "/stat_refresh")  # reading the last one acts
 
 
 class SysctlPlugin(Plugin):
@@ -176,7 +176,7 @@ class SysctlPlugin(Plugin):
         return self.registry.at_path(path_of(key))
 
     def knobs(self) -> Iterable[Knob]:
-        paths = (path for path in self.host.walk(FOLDER) if not path.endswith(_SECRETS))
+        paths = (path for path in self.host.walk(FOLDER) if not path.endswith(_UNREAD))
         return map(self.registry.at_path, paths)
 
     def named(self, pattern: str) -> list[Knob]:
@@ -226,7 +226,7 @@ class SysctlPlugin(Plugin):
     def snapshot(self, copier: Copier) -> None:
         for path in self.host.walk(FOLDER):
             if "/binfmt_misc/" not in path:
-                copier.copy_one(path, withhold=path.endswith(_SECRETS))
+                copier.copy_one(path, withhold=path.endswith(_UNREAD))
         from tuneprof.plugins.sysctl import usage
 
         copier.copy(*usage.FILES)

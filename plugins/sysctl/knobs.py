@@ -39,6 +39,8 @@ _FAN_OUT = (
     (r"kernel/watchdog", r"kernel/*_watchdog"),
 )
 
+SECRETS = ("/tcp_fastopen_key", "/stable_secret")
+
 _WATCHDOGS = ("kernel.watchdog", "kernel.soft_watchdog", "kernel.nmi_watchdog")
 
 # (floor, ceiling): the kernel refuses any write that would put the floor above the ceiling.
@@ -94,7 +96,9 @@ class Sysctl(FileKnob):
         super().__init__(host, f"sysctl:{key}", key, path, known.kind, known.help)
 
     def is_private(self) -> bool:
-        return self.mode is not None and not self.action and not self.mode & 0o004
+        if self.mode is None:  # it may have gone with its interface
+            return self.path.endswith(SECRETS)
+        return not self.action and not self.mode & 0o004
 
     def read(self) -> str:
         if self.mode is not None and not self.mode & 0o222 and self.mode & 0o444:

@@ -20,7 +20,7 @@ def guards_of(host: Host, nr_open: Knob) -> Iterator[Guard]:
             return None
         return guards.at_least(nr_open, *host.once(_highest_of_others)).judge(values)
 
-    yield Guard("floor", [nr_open], judge)
+    yield Guard("floor", [nr_open], judge, judges_originals=True)
     # tuneprof's own limits may move in the same command, so each is judged beside it as a knob.
     for plugin in ("limits", "unit"):
         for knob in host.once(Registry)[plugin].knobs():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from itertools import accumulate
 
 from tuneprof.plugin import (
     FileKnob,
@@ -51,7 +52,12 @@ class SysfsKnob(FileKnob):
         super().__init__(host, f"sysfs:{path}", path, path, kind)
 
     def is_private(self) -> bool:
-        return self.mode is not None and not self.action and not self.mode & 0o004
+        if self.mode is None or self.action:
+            return not self.action  # once a file has gone, nothing tells whether it was
+        # debugfs and tracefs have open files in a closed folder.
+        folders = accumulate(self.folder.split("/"), "{}/{}".format)
+        modes = (self.host.mode(folder) for folder in folders if folder)
+        return not self.mode & 0o004 or any(mode and not mode & 0o001 for mode in modes)
 
     def read(self) -> str:
         try:

@@ -8,6 +8,8 @@ from tests.fakehost import THP
 from tuneprof.commands.inventory import BOOT_ORDER, formats
 from tuneprof.host import open_host
 
+pytestmark = pytest.mark.usefixtures("open_tmp")
+
 SWAP = "/proc/sys/vm/swappiness"
 SH = "#!/bin/sh\n"
 INIT_SCRIPT = f"""{SH}case $1 in

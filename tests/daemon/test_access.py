@@ -1,10 +1,8 @@
 import itertools
-import os
 
 import pytest
 
 from tests.command import moves
-from tuneprof.host import files
 
 KEY = "net.ipv4.tcp_fastopen_key"
 
@@ -75,10 +73,8 @@ def test_no_method_takes_the_path_of_a_profile(tuneprof, host, job, tmp_path, na
 @pytest.mark.parametrize("for_root", [True, False])
 @pytest.mark.parametrize("mode", [0o600, 0o644])
 def test_a_skipped_line_of_a_private_profile_is_for_root(
-    tuneprof, host, job, monkeypatch, for_root, mode
+    tuneprof, host, job, open_tmp, for_root, mode
 ):
-    # The temporary folder is closed to others, which would make every profile private.
-    monkeypatch.setattr(files, "readable_by_all", lambda path: bool(os.stat(path).st_mode & 0o004))
     host.profile("p", "[sysctl]\nvm.swappiness = 1\n[vm]\ndirty_bytes = hunter2", tuned=True)
     host.path("/etc/tuned/p/tuned.conf").chmod(mode)
     tuneprof("apply", "p")

@@ -326,6 +326,7 @@ def test_bisect_keeps_all_but_the_culprit_and_names_its_line_and_number(
     assert (host["vm.vfs_cache_pressure"], host["vm.swappiness"]) == ("70", "1")
     assert "vm.vfs_cache_pressure = 70" in (tmp_path / "a.conf").read_text()
     tuneprof("verify")
+    assert moves(tuneprof("rollback", "--transaction")) == {"vm.vfs_cache_pressure": ("70", "50")}
 
 
 def test_bisect_with_nothing_to_search(search, tuneprof):

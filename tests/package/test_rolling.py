@@ -140,3 +140,8 @@ ROLLED_BACK = [
 
 def test_the_diff_of_a_rollback_has_the_variables_and_overrides(retuned):
     assert sorted(differences(retuned.layers("state=rolled_back to=1", "--diff"))) == ROLLED_BACK
+
+
+def test_check_mode_shows_the_same_diff(retuned):
+    done = retuned.layers("state=rolled_back to=1", "--diff", "--check")
+    assert sorted(differences(done)) == ROLLED_BACK

@@ -57,3 +57,11 @@ def test_both_may_fall_together_and_the_limit_falls_first(tuneprof, limit):
     both = "[sysctl]\nfs.nr_open = {0}\n" + limit.format("{0}")
     tuneprof.apply(both.format(2000000))
     assert tuneprof.apply(both.format(1500000))["changes"][-1]["name"] == "fs.nr_open"
+
+
+def test_only_off_takes_it_back_under_a_limit_that_someone_has_added_since(tuneprof, host):
+    tuneprof("apply", host.profile("k", "[sysctl]\nfs.nr_open = 2000000"))
+    host["/etc/security/limits.conf"] = "oracle - nofile 2000000"
+    assert "limits.conf:1" in tuneprof.error("apply", "--remove", "k")
+    tuneprof("off")
+    assert host["fs.nr_open"] == "1048576"

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 
 from tests.fakesystemd import FakeSystemd
@@ -10,12 +8,7 @@ DROP_IN = "/etc/systemd/system/app.service.d/limits.env.conf"
 PROFILE = "[service]\nservice.app = file:limits.env"
 
 
-@pytest.fixture(autouse=True)
-def open_folders(monkeypatch):
-    """Only the file's own mode decides: pytest's folders are closed to others."""
-    monkeypatch.setattr(
-        "tuneprof.host.files.readable_by_all", lambda path: bool(Path(path).stat().st_mode & 0o004)
-    )
+pytestmark = pytest.mark.usefixtures("open_tmp")
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o644])

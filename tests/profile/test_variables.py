@@ -64,7 +64,7 @@ def test_variables_are_stored_with_the_layers(tuneprof, host):
     tuneprof("verify", "--var", "heap=1G", exits=1)
     tuneprof("apply", "--var", "hugepages=4M")
     assert tuneprof("status")["variables"] == {"heap": "512M", "hugepages": "4M"}
-    assert "heap was '512M'" in tuneprof.text("plan", "jvm").err
+    assert "heap was '512M'" in tuneprof.text("plan", "jvm", "--force").err
 
 
 @pytest.mark.parametrize(

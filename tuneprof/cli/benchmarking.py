@@ -13,6 +13,7 @@ from tuneprof.cli import show_measurements
 from tuneprof.cli.measuring import check_outputs, seconds_of
 from tuneprof.cli.numbers import whole_number
 from tuneprof.cli.terminal import Printer
+from tuneprof.commands import access
 from tuneprof.commands.health import health_of
 from tuneprof.engine.context import Context
 from tuneprof.errors import RefusedError, UsageError, quoted, reason_of
@@ -69,11 +70,12 @@ def _max_runs(given: SimpleNamespace, least: int) -> int | None:
 
 def _save(context: Context, given: SimpleNamespace, profile: str, page: str, found: object) -> None:
     if given.write and profile:
-        writing.save(given.write, profile)
+        writing.save(given.write, profile, access.holds_private(context))
     if given.html:
         from tuneprof.report import pages
 
-        writing.save(given.html, getattr(pages, page)(found, context.host.uname[1]))
+        # The page quotes the benchmark's command line.
+        writing.save(given.html, getattr(pages, page)(found, context.host.uname[1]), private=True)
 
 
 def trial(context: Context, given: SimpleNamespace) -> tuple[trying.Trial, Printer]:

@@ -32,9 +32,11 @@ def seconds_of(text: str, option: str, context: Context) -> float:
 
 def verification_page(context: Context, given: SimpleNamespace, found: Verification) -> None:
     check_outputs(given)
+    from tuneprof.commands import access
     from tuneprof.report import pages
 
-    writing.save(given.html, pages.verification(found, context.host.uname[1]))
+    is_private = access.holds_private(context, (*found.settings, *found.skipped))
+    writing.save(given.html, pages.verification(found, context.host.uname[1]), is_private)
 
 
 def advise(context: Context, given: SimpleNamespace) -> tuple[advising.Advice, Printer]:

@@ -19,6 +19,7 @@ T = TypeVar("T", Change, Setting)
 HIDDEN = "(hidden)"
 _VALUE_FIELDS = """before before_text after after_text asked wanted wanted_text found found_text
     note""".split()
+_WISH_FIELDS = ["wanted", "wanted_text", "note"]
 _APPLIED = ("ok", "held", "drift", "pending", "foreign", "final")
 
 
@@ -45,8 +46,8 @@ def shown(context: Context, items: Sequence[T], for_root: bool) -> tuple[T, ...]
             return _hidden(item, _VALUE_FIELDS)
         if is_closed and isinstance(item, Setting) and item.status not in _APPLIED:
             # Nothing of such a line has reached a file that others can read, not even its key.
-            names = ("id", "name") if isinstance(knob, MissingKnob) else ()
-            return _hidden(item, (*names, "wanted", "wanted_text", "note"))
+            is_unknown = isinstance(knob, MissingKnob)
+            return _hidden(item, _WISH_FIELDS + ["id", "name"] * is_unknown)
         has_own_note = is_closed or failures.get(id) != public_failures.get(id)
         return _hidden(item, ["note"]) if item.note and has_own_note else item
 
@@ -81,6 +82,7 @@ def plan(context: Context, found: Result) -> Result:
         skipped=shown(context, found.skipped, context.for_root),
         overrides=(),
         warnings=(),
+        variables={},
     )
 
 
@@ -100,7 +102,7 @@ def screening_errors(context: Context) -> Iterator[None]:
     try:
         yield
     except TuneprofError as error:
-        if context.for_root or not public.for_everyone(context.read_state()).withheld:
+        if not public.for_everyone(context.read_state()).withheld:
             raise
         screened = TuneprofError(f"it failed, and {public.WITHHELD_REASON}")
         screened.code = error.code

@@ -24,6 +24,8 @@ from tuneprof.journal import boots, store
 from tuneprof.journal.state import Failure, LeftOut, Rulings, State, Tuning
 from tuneprof.plugin import Want
 
+_FIRST_PASS_SECONDS = 900
+
 
 def boot(context: Context) -> Result:
     if "tuneprof=off" in context.host.read_or("/proc/cmdline").split():
@@ -153,7 +155,8 @@ def _described(tuning: Tuning) -> str:
 def note_completion(context: Context) -> Result:
     """That this program could start is part of the proof."""
     host = context.host
-    with store.locked(host):
+    # The daemon's first pass may still hold the lock, for a minute for each script.
+    with store.locked(host, patience=_FIRST_PASS_SECONDS):
         record = boots.read(host)
         is_awaited = record and record.boot_id == host.boot_id and record.tried != record.good
         with contextlib.suppress(OSError):

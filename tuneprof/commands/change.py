@@ -174,5 +174,5 @@ def off(context: Context, force: bool = False, dry_run: bool = False) -> Result:
         store.require_permission(context.host)
         context.host.replace_file(store.MEASURING, None)  # which ends that command
     with writing(context, reverts=False, dry_run=dry_run) as writer:
-        planned = context.plan({}, writer.state, Scope(None, force, force))
+        planned = context.plan({}, writer.state, Scope(None, force, force, is_off=True))
         return writer.carry_out(Request("off", None, {}, keep_going=True), planned)

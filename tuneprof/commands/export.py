@@ -9,6 +9,7 @@ from tuneprof.commands.drafting import Draft
 from tuneprof.engine import describe, planner
 from tuneprof.engine.context import Context, require_whole
 from tuneprof.errors import Problem, Source, UsageError, suggest_or_list
+from tuneprof.journal import public
 from tuneprof.journal.state import State, unlapsed
 from tuneprof.legible import visible
 from tuneprof.plugin import Entry, Section, Want
@@ -40,7 +41,10 @@ def export(context: Context, format: str = "profile") -> Export:
     summary += f", with {overrides}" * bool(unlapsed(state.overrides))
     context.findings.warnings.clear()
     text, lost = (_as_sysctl if format == "sysctl" else _as_profile)(context, state, summary)
-    warnings = (Problem(want.source, f"{want.knob.name} is left out: {why}") for want, why in lost)
+    warnings = [Problem(want.source, f"{want.knob.name} is left out: {why}") for want, why in lost]
+    if public.for_everyone(state).withheld:
+        message = "some of this is for root alone, so save it where others cannot read it"
+        warnings.append(Problem(Source("export"), message, code="private"))
     return Export(text, format, tuple(want.knob.name for want, _ in lost), tuple(warnings))
 
 

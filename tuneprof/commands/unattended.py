@@ -34,10 +34,6 @@ class DriftCheck(NamedTuple):
     settings: list[Setting]  # all of them, after the repair
 
 
-def tolerate_bad_config(context: Context) -> None:
-    context.config  # noqa: B018
-
-
 def with_another_try(state: State) -> State:
     """What has failed only in this boot is still wanted, unlike a line that is left out."""
     return state._replace(left_out=lasting(state.left_out))

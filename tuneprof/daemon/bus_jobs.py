@@ -14,8 +14,7 @@ from tuneprof.engine.results import History, Result, Verification
 
 def plan(context: Context, profiles: Sequence[str], **options: Any) -> Result:
     access.require_names(profiles, options)
-    with access.screening_errors(context):
-        planned = change.plan(context, profiles, **options)
+    planned = change.plan(context, profiles, **options)
     return access.plan(context, planned)._replace(exit_code=0)
 
 
@@ -26,14 +25,12 @@ def apply(context: Context, profiles: Sequence[str], **options: Any) -> Result:
 
 def verify(context: Context, profiles: Sequence[str], **options: Any) -> Verification:
     access.require_names(profiles, options)
-    with access.screening_errors(context):
-        found = access.verification(context, verify_layers(context, profiles, **options))
+    found = access.verification(context, verify_layers(context, profiles, **options))
     # The bus has one list, so skipped lines join it for a caller who fails on them.
     skipped = found.skipped if "skipped" in found.failed_on else ()
     return found._replace(settings=(*found.settings, *skipped), skipped=())
 
 
 def history(context: Context, limit: int, setting: str = "", since: str = "") -> History:
-    with access.screening_errors(context):
-        found = read_history(context, limit or None, setting or None, since or None)
+    found = read_history(context, limit or None, setting or None, since or None)
     return History(tuple(access.transactions(context, found.transactions, context.for_root)), ())

@@ -33,7 +33,6 @@ def transaction(found: Any) -> None:
             change=change["id"],
             user=found["user"],
             command=found["command"],
-            reason=found.get("reason") or None,
             **{
                 key: change[key]
                 for key in ("transaction", "setting", "name", "before", "after", "source", "state")

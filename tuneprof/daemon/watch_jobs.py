@@ -42,13 +42,12 @@ class Check(NamedTuple):
 
 def survey(context: Context, after: int | None) -> Survey:
     """`after` is the last transaction logged; None means none of this boot."""
-    unattended.tolerate_bad_config(context)
     state = context.read_state()
     with store.reading(context.host) as journal:
         finished = journal.finished_after(after or 0, context.host.boot_id) if journal else []
     if context.config.metrics_file and not state.unfinished:
         winning = context.stored_winning(state)
-        settings = verify.check(context, winning, state)
+        settings = verify.check_all(context, winning, state)
         _write_metrics(context, state, settings, unreached.never_tuned(context, state, winning))
     return Survey(
         context.config.drift_interval,
@@ -87,7 +86,6 @@ def check(
     """
     from tuneprof.commands import drift
 
-    unattended.tolerate_bad_config(context)
     with session.writing(context) as writer:
         witness = drift.opened(context, writer.state, writer.journal)
         serial = writer.state.serial

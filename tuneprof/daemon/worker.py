@@ -17,10 +17,10 @@ if __name__ == "__main__":
     gc.disable()  # before the imports, which make much and no waste
 
 from tuneprof import regexes
-from tuneprof.daemon import jobs
+from tuneprof.daemon import jobs, permissions
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import Result, plain
-from tuneprof.errors import TuneprofError
+from tuneprof.errors import NotPermittedError, TuneprofError
 from tuneprof.host import open_host
 from tuneprof.host.device_notes import DeviceNotes
 
@@ -40,8 +40,10 @@ def answer(
             from tuneprof.daemon import first_pass
 
             found = first_pass.run(context, **arguments)
-        else:
+        elif context.for_root:
             found = jobs.find(job)(context, **arguments)
+        else:
+            found = _for_anyone(context, job, arguments)
     except TuneprofError as error:
         return {"error": {"code": error.code, "message": str(error)}}
     fields: dict[str, Any] = plain(found)
@@ -49,6 +51,15 @@ def answer(
         code = "failed" if found.exit_code == 3 else "partial"
         fields["error"] = {"code": code, "message": found.failure_text()}
     return fields
+
+
+def _for_anyone(context: Context, job: str, arguments: dict[str, Any]) -> Any:
+    from tuneprof.commands import access
+
+    if not permissions.is_for_anyone(job, arguments):
+        raise NotPermittedError("only root, or a user whom polkit allows, may do this")
+    with access.screening_errors(context):
+        return jobs.find(job)(context, **arguments)
 
 
 def _do(text: bytes, notes: DeviceNotes) -> None:

@@ -152,7 +152,9 @@ def _read_back(outcome: Outcome) -> Outcome:
         return outcome._replace(state=GONE, now=None, why=reading.why)
     # The kernel may round a wanted value, but it once held the value that is being restored.
     if reading.value == step.after or (
-        step.goal and step.knob.took(outcome.found, step.after or "", reading.value)
+        step.knob.took(outcome.found, step.after or "", reading.value)
+        if step.goal
+        else reading.value in step.knob.stand_ins(step.after or "")
     ):
         return outcome._replace(now=reading.value)
     why = f"the write was accepted, but it reads {step.knob.kind.show(reading.value)}"

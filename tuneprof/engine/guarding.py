@@ -19,6 +19,7 @@ def judge(
     live: Callable[[Knob], str | None],
     original: Callable[[str], str | None],
     overruled: Collection[str],
+    is_off: bool = False,
 ) -> Verdict:
     """Steps that are `overruled` are taken whatever their harm, which is still reported."""
     guards = {
@@ -33,7 +34,8 @@ def judge(
         needs: dict[str, set[str]] = {}
         found: dict[str, Harm] = {}
         for guard in guards.values():
-            found |= _Course(guard, taken, live).follow(original, needs)
+            home = original if is_off or not guard.judges_originals else lambda id: None
+            found |= _Course(guard, taken, live).follow(home, needs)
         if found.keys() <= harms.keys():
             return Verdict(harms, needs)
         harms |= found

@@ -26,6 +26,7 @@ class Scope(NamedTuple):
     forced: Mapping[str, Goal] = {}  # goals for which that was allowed earlier
     left_out: Mapping[str, LeftOut] = {}  # of the state that is planned for
     earlier: Mapping[str, str] = {}  # for an undo: values to return to, if they meet their bounds
+    is_off: bool = False  # every original goes back, whatever has come to rely on ours
 
     def covers(self, knob: Knob) -> bool:
         is_named = self.only is None or knob.id in self.only or knob.companion
@@ -301,7 +302,7 @@ class _Planner:
 
         steps = self._taken_over | self.steps
         overruled = {id for id, step in steps.items() if self._is_overruled(step)}
-        verdict = guarding.judge(steps, start, original, overruled)
+        verdict = guarding.judge(steps, start, original, overruled, self.scope.is_off)
         for id, harm in verdict.harms.items():
             step = steps[id]
             value = step.knob.kind.show(step.after or "")

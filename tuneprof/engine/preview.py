@@ -53,4 +53,5 @@ class Preview(Writer):
             skipped=tuple(map(describe.skipped, listed)),
             overrides=self.context.listed(request.overrides),
             warnings=self.context.warnings(),
+            variables=request.layers.variables if request.layers else {},
         )

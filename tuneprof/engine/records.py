@@ -56,7 +56,9 @@ def _after_step(record: Record, outcome: Outcome) -> Record:
     if step.own is not None:
         return record._replace(left=step.own, asked=None, own=None)
     if outcome.state == WRITTEN:
-        return record._replace(left=outcome.now, asked=step.after, own=None)
+        # A stand-in is as near to the original as the kernel goes, so nothing more is owed.
+        left = outcome.now if step.goal else step.after
+        return record._replace(left=left, asked=step.after, own=None)
     return record._replace(left=outcome.now, asked=outcome.now)
 
 

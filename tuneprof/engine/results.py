@@ -69,6 +69,7 @@ class Result(NamedTuple):
     warnings: tuple[Problem, ...] = ()
     recovered: Recovery | None = None
     can_undo: bool = False  # by `rollback --transaction`, with its number
+    variables: dict[str, str] = {}  # those given to the layers, as the command leaves them
 
     def failure_text(self) -> str:
         """What went wrong, a line for each setting."""

@@ -295,6 +295,7 @@ class Writer:
             self.context.listed(self.state.overrides),
             self.context.warnings(),
             self.recovered,
+            variables=self.state.layers.variables if self.state.layers else {},
         )
 
 

@@ -16,6 +16,7 @@ from tuneprof.profile.model import Profile
 def collect(profile: Profile, registry: Registry, out: Collector) -> list[Want]:
     """Every want of the profile, the losers too."""
     out.variables, out.library, out.sections = profile.variables, profile.library, profile.sections
+    out.given_to = profile.uses
     for section in profile.sections:
         if why := registry.why_left_out(section.type):
             entry = Entry(section.name, "", section.source)

@@ -190,6 +190,11 @@ class Host:
         real = self.real(self.resolve(path))
         files.replace(real, text, os.stat(real).st_mode & mode_at_most)
 
+    def close_folder(self, folder: str) -> None:
+        """Makes one of tuneprof's own folders, so that not even its files' names are public."""
+        files.make_folders(self.real(folder))
+        os.chmod(self.real(folder), 0o700)
+
     def remove_if_empty(self, folder: str) -> None:
         with contextlib.suppress(OSError):
             os.rmdir(self.real(folder))

@@ -22,6 +22,7 @@ class Copier:
         self._placed: dict[str, str] = {"": ""}
         self._udev: dict[str, dict[str, str]] = {}
         self._programs: dict[str, str] = {}
+        self._has_private_output = False
 
     def copy(self, *patterns: str) -> None:
         """Each file, link or (empty) folder that matches."""
@@ -86,9 +87,12 @@ class Copier:
         with contextlib.suppress(BadValueError):
             self._udev[f"{subsystem}/{name}"] = dict(self.host.udev_properties(subsystem, name))
 
-    def keep_output(self, argv: Sequence[str]) -> None:
+    def keep_output(self, argv: Sequence[str], quotes: Sequence[str] = ()) -> None:
+        """The output is as private as the files, given by globs, that it `quotes`."""
         with contextlib.suppress(OSError):
             self._programs[" ".join(argv)] = self.host.query(argv)
+            paths = (path for pattern in quotes for path in self.host.glob(pattern))
+            self._has_private_output |= not all(map(self.host.is_public, paths))
 
     def finish(self) -> None:
         from tuneprof.host.snapshot import FACTS_FILE, FORMAT
@@ -102,4 +106,6 @@ class Copier:
             "programs": self._programs,
         }
         with open(self.folder + FACTS_FILE, "w") as file:
+            if self._has_private_output:
+                os.fchmod(file.fileno(), 0o600)
             json.dump(facts, file, indent=1)

@@ -134,9 +134,9 @@ def boot_clock() -> float:
 
 
 class Interface(NamedTuple):
-    """What tells a network interface from others, whatever it is called."""
+    """What tells a network interface or a mapped disk from others, whatever it is called."""
 
-    number: str  # its ifindex, which holds for one boot
+    number: str  # its ifindex or diskseq, which holds for one boot
     boot_id: str
     slot: str  # its PCI function and port, if it has them
 

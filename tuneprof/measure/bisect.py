@@ -234,7 +234,9 @@ def _undoing(rig: Rig, remedy: Changes, changes: Sequence[Change], good: int) ->
     undoes = {
         change.setting: change.id for change in changes if change.id and change.id in restated
     }
-    return Request("bisect --keep", None, overrides, UNDO, undoes=undoes, restated=restated)
+    return Request(
+        "bisect --keep", None, overrides, UNDO, undoes=undoes, restated=restated, is_undoable=True
+    )
 
 
 def _as_profile(context: Context, changes: Sequence[Change], good: int) -> str:

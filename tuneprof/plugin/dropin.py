@@ -63,6 +63,7 @@ class DropInKnob(Knob):
     host: Host
     path: str
     key: str
+    file_mode: int | None = None  # as `change_files` takes it
 
     def parse(self, text: str) -> dict[str, str]:
         raise NotImplementedError
@@ -101,7 +102,8 @@ class DropInKnob(Knob):
             kept = {key: value for key, value in entries[knob.path].items() if value != UNSET}
             texts[knob.path] = HEADER + knob.render(dict(sorted(kept.items()))) if kept else None
         try:
-            change_files(self.host, texts, lambda: self.activate(knobs))
+            mode = min(filter(None, (knob.file_mode for knob in knobs)), default=None)
+            change_files(self.host, texts, lambda: self.activate(knobs), mode)
         except OSError:
             if old != texts:  # the program may have taken up part of what is now taken back
                 with contextlib.suppress(OSError):

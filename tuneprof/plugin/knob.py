@@ -49,6 +49,7 @@ class Guard(NamedTuple):
     name: str  # guards of one name over the same knobs are one
     knobs: Sequence[Knob]
     judge: Callable[[Sequence[str]], Harm | None]
+    judges_originals: bool = False  # other people's files may have come to need the tuned value
 
 
 class Knob:

@@ -1,45 +1,78 @@
-"""Lets what the journal knows of a network interface follow it to a new name.
+"""Lets what the journal knows of a network interface or a mapped disk follow it to a new name.
 
-The kernel puts the name into the paths of its settings, and so it is part of their ids.
+An interface's name is in the paths of its settings, and a disk with no UUID has nothing else that
+lasts. So the name is part of their ids.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
-from tuneprof.host import Host, interfaces
+from tuneprof.host import Host, interfaces, mapped_disks
 from tuneprof.journal.state import Interface, State
-from tuneprof.plugins import INTERFACE_IN_ID
+from tuneprof.plugins import INTERFACE_IN_ID, MAPPED_DISK_IN_ID
 from tuneprof.tuples import NamedTuple
 
 
 def _name_in(id: str) -> tuple[str, int, int]:
-    """The interface's name, or nothing, and where in the id it stands."""
+    """The device's name, or nothing, and where in the id it stands."""
+    if _is_disk(id):
+        name = id.rpartition(":")[0]
+        return name, 0, len(name)
     found = re.match(INTERFACE_IN_ID, id) if "net" in id else None
     if found is None or found.lastindex is None:
         return "", 0, 0
     return found[found.lastindex].replace("/", "."), *found.span(found.lastindex)
 
 
+def _is_disk(name: str) -> bool:
+    """A disk's name keeps the plugin's prefix. No interface's name has a colon."""
+    return name.startswith(MAPPED_DISK_IN_ID)
+
+
+class _Devices:
+    def __init__(self, host: Host) -> None:
+        self.host = host
+
+    @cached_property
+    def disks(self) -> dict[str, mapped_disks.MappedDisk]:
+        return {f"disk:{id}": disk for id, disk in mapped_disks.by_identity(self.host).items()}
+
+    def has_lasting_id(self, name: str) -> bool:
+        return _is_disk(name) and name in self.disks and self.disks[name].has_uuid
+
+    def number_of(self, name: str) -> str:
+        if not _is_disk(name):
+            return interfaces.number_of(self.host, name)
+        return mapped_disks.number_of(self.host, self.disks[name]) if name in self.disks else ""
+
+    def slot_of(self, name: str) -> str:
+        return "" if _is_disk(name) else interfaces.slot_of(self.host, name)
+
+
 def survey(host: Host, ids: Iterable[str], known: Mapping[str, Interface]) -> dict[str, Interface]:
     """The devices behind the names in these ids, and for the history's sake those known before."""
-    found = {}
+    found, devices = {}, _Devices(host)
     in_use = {_name_in(id)[0] for id in ids} - {""}
     for name in sorted(in_use | known.keys()):
-        number = interfaces.number_of(host, name)
+        if devices.has_lasting_id(name):
+            continue
+        number = devices.number_of(name)
         is_away = not number and name in in_use  # its overrides wait for it
         if name in known and (is_away or known[name][:2] == (number, host.boot_id)):
             found[name] = known[name]
         elif number:
-            found[name] = Interface(number, host.boot_id, interfaces.slot_of(host, name))
+            found[name] = Interface(number, host.boot_id, devices.slot_of(name))
     return found
 
 
 class Renaming(NamedTuple):
     names: Mapping[str, str]  # the new, by the old
     gone: frozenset[str]  # old names whose devices took their values with them
+    labels: Mapping[str, str]  # what people now call each renamed disk, by its old name
 
     def id(self, id: str) -> str:
         name, start, end = _name_in(id)
@@ -53,6 +86,8 @@ class Renaming(NamedTuple):
         name, start, end = _name_in(id)
         if name not in self.names:
             return label
+        if name in self.labels:
+            return f"{self.labels[name]}:{label.rpartition(':')[2]}"
         new = _name_in(self.id(id))
         old_part, new_part = id[start:end], self.id(id)[new[1] : new[2]]
         return re.sub(
@@ -91,17 +126,19 @@ class Renaming(NamedTuple):
 
 
 def since(host: Host, known: Mapping[str, Interface]) -> Renaming | None:
-    """What has become of these interfaces; None if each still has its name."""
+    """What has become of these devices; None if each still has its name."""
+    devices = _Devices(host)
     doubted = {
         name: device
         for name, device in known.items()
-        if (interfaces.number_of(host, name), host.boot_id) != device[:2]
+        if (devices.number_of(name), host.boot_id) != device[:2]
     }
     if not doubted:
         return None
-    present = host.names_in(interfaces.NET)
-    by_number = {(interfaces.number_of(host, name), host.boot_id): name for name in present}
-    by_slot = {interfaces.slot_of(host, name): name for name in present}
+    disks = devices.disks if any(map(_is_disk, doubted)) else {}
+    present = [*host.names_in(interfaces.NET), *disks]
+    by_number = {(devices.number_of(name), host.boot_id): name for name in present}
+    by_slot = {devices.slot_of(name): name for name in present}
     names, gone = {}, set()
     for name, device in doubted.items():
         if device[:2] in by_number:
@@ -109,6 +146,7 @@ def since(host: Host, known: Mapping[str, Interface]) -> Renaming | None:
             continue
         gone.add(name)
         # After a reboot, or with its driver loaded again, a card still has its overrides.
-        if device.slot and device.slot in by_slot and interfaces.slot_of(host, name) != device.slot:
+        if device.slot and device.slot in by_slot and devices.slot_of(name) != device.slot:
             names[name] = by_slot[device.slot]
-    return Renaming(names, frozenset(gone))
+    labels = {old: disks[new].label for old, new in names.items() if new in disks}
+    return Renaming(names, frozenset(gone), labels)

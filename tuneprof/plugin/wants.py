@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Literal, TypeVar
 
 from tuneprof.errors import BadValueError, Problem, Source, reason_of, suggest
@@ -49,8 +49,16 @@ class Collector:
         self.variables: Mapping[str, Entry] = {}
         self.lends_variables = False  # a plugin hands them all to a program
         self.library: Library | None = None
+        self.given_to: Collection[Source] = ()  # the lines that rest on a `--var`
         self._goals: dict[tuple[Kind, str], list[Goal]] = {}
         self._owners: dict[tuple[str, str], Section] = {}
+
+    def may_be_secret(self, entry: Entry | None = None) -> bool:
+        """Could that line, or else any variable, hold text that is root's alone?"""
+        layers = self.library.layers if self.library else None
+        if layers is None or layers.private or layers.outputs:
+            return True
+        return entry.source in self.given_to if entry else bool(layers.variables)
 
     def want(self, knob: Knob, entry: Entry, weak: bool = False) -> None:
         """A weak want loses to any other in the same file."""

@@ -96,7 +96,9 @@ def require_boot_arguments(host: Host, moved: Migration) -> None:
     theirs = dict(re.findall(r'(?m)^(\w+)="(.*)"', host.read_or(_BOOT_FILE)))
     if theirs.get("TUNED_BOOT_INITRD_ADD"):
         reasons.append("tuneprof has no initrd overlays")
-    is_skipped = any(each.id.endswith(_ARGUMENTS) for each in moved.skipped)
+    is_skipped = any(
+        each.name == _ARGUMENTS or each.id.endswith(_ARGUMENTS) for each in moved.skipped
+    )
     if moved.outcome == "previewed" and not is_skipped:
         ours = " ".join(each.after or "" for each in moved.changes if each.setting == _ARGUMENTS)
         asked = theirs.get("TUNED_BOOT_CMDLINE", "").split()

@@ -13,6 +13,7 @@ from tuneprof.engine.verify import FAILING
 from tuneprof.errors import BusyError, TuneprofError, UsageError
 from tuneprof.journal import store
 from tuneprof.profile.library import is_name
+from tuneprof.profile.model import Profile
 from tuneprof.tuned import rules, tuned_files, verify_log
 from tuneprof.tuned.tuned_files import AUTO, MANUAL, Choice
 from tuneprof.tuples import NamedTuple
@@ -151,16 +152,21 @@ def profiles(context: Context) -> list[tuple[str, str]]:
     return [(each.name, each.summary) for each in listing.listing(context).profiles]
 
 
-def instances(context: Context, plugin: str) -> list[tuple[str, str]]:
+def _active_profile(context: Context) -> Profile | None:
     layers = context.read_state().layers
-    sections = context.stored_profile(layers).sections if layers else ()
+    is_open = layers and (context.for_root or not layers.private)
+    return context.stored_profile(layers) if layers and is_open else None
+
+
+def instances(context: Context, plugin: str) -> list[tuple[str, str]]:
+    profile = _active_profile(context)
+    sections = profile.sections if profile else ()
     return [(s.name, s.type) for s in sections if not s.inactive and plugin in ("", s.type)]
 
 
 def devices_of(context: Context, instance: str) -> list[str] | None:
     """None if there is no such section."""
-    layers = context.read_state().layers
-    profile = context.stored_profile(layers) if layers else None
+    profile = _active_profile(context)
     sections = tuple(s for s in profile.sections if s.name == instance) if profile else ()
     if not (profile and sections):
         return None
