@@ -108,3 +108,17 @@ def test_a_private_and_forced_state_of_format_3_opens_whole(tuneprof, host):
     host.reboot({"vm.max_map_count": "65530"})
     tuneprof("boot")
     assert host["vm.max_map_count"] == "10"
+
+
+def test_an_unconfirmed_apply_of_format_3_reverts_without_the_refused_value(tuneprof, host):
+    unpack(host, "format-3")
+    tuneprof("confirm", "--no")
+    assert tuneprof("status")["profiles"] == ["base", "orders", "postgresql", "risky"]
+    assert host["vm.max_map_count"] == "65530"
+
+
+def test_what_format_3_had_published_is_closed_by_the_next_command(tuneprof, host):
+    unpack(host, "format-3")
+    assert "CHG-2" in host.path(PUBLISHED).read_text()
+    tuneprof("confirm", "--no")
+    assert "CHG-2" not in host.path(PUBLISHED).read_text()

@@ -139,3 +139,19 @@ def test_arguments_that_are_added_by_hand_are_checked(tuneprof, host, is_tuned, 
     assert host["/etc/kernel/cmdline"] == "root=/dev/sda1"
     verified = tuneprof("verify", exits=int(status != "ok"))
     assert statuses(verified) == {"bootloader:cmdline": status}
+
+
+def test_arguments_that_are_no_longer_wanted_show_that_a_reboot_is_due(tuneprof, host):
+    def due():
+        return [w["message"].rpartition(": ")[2] for w in tuneprof("status")["warnings"]]
+
+    tuneprof.apply("[bootloader]\ncmdline = nosmt skew_tick=1")
+    host["/proc/cmdline"] = host["/etc/kernel/cmdline"]
+    assert due() == []
+    tuneprof.apply("[bootloader]\ncmdline = nosmt")
+    assert due() == ["skew_tick=1"]
+    assert "skew_tick=1" in tuneprof.text("verify", "--nagios", exits=1).out
+    tuneprof("off")
+    assert due() == ["nosmt skew_tick=1"]
+    host["/proc/cmdline"] = host["/etc/kernel/cmdline"]
+    assert due() == []

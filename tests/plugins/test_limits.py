@@ -295,3 +295,27 @@ def test_on_debian_root_gets_only_lines_with_its_name_or_its_number(tuneprof, ho
     host["/etc/debian_version"] = "12.5"
     host["/etc/security/limits.conf"] = others
     assert bool(tuneprof.targets("[limits]\nusers = root\nnofile = >65536")) != is_met
+
+
+@pytest.mark.parametrize(
+    ("preview", "command", "code"),
+    [(["plan", "p"], ["apply", "p"], 2), (["repair", "--dry-run"], ["repair"], 4)],
+)
+def test_a_preview_knows_of_a_later_file_as_its_command_does(
+    tuneprof, host, preview, command, code
+):
+    tuneprof.apply(ORACLE + "nproc = 4096")
+    host["/etc/security/limits.d/zzz.conf"] = "oracle - nproc 2047"
+    shown, done = tuneprof(*preview, exits=code), tuneprof(*command, exits=code)
+    assert "zzz.conf is read later" in str(shown)
+    assert [shown.get(key) for key in ("changes", "skipped")] == [
+        done.get(key) for key in ("changes", "skipped")
+    ]
+
+
+def test_a_later_file_does_not_stop_the_undo_of_something_else(tuneprof, host):
+    tuneprof.apply(ORACLE + "nproc = 4096")
+    tuneprof.apply(ORACLE + "nproc = 4096\n[sysctl]\nvm.swappiness = 1")
+    host["/etc/security/limits.d/zzz.conf"] = "oracle - nproc 2047"
+    tuneprof("rollback", "--transaction")
+    assert host["vm.swappiness"] == "60"

@@ -85,7 +85,7 @@ def test_a_jvm_on_one_node(tuneprof, host, node):
 def test_two_workloads_each_have_their_pages_whatever_came_before(tuneprof, host, given, expected):
     stack = ["apply", "jvm", "postgresql", *variables(heap="1G", shared_memory="1G")]
     tuneprof(*stack, *variables(jvm_unit="search", database_node=0, jvm_node=1))
-    tuneprof(*stack, *variables(jvm_unit="search", **given))
+    tuneprof(*stack, *variables(jvm_unit="search", **given), "--force")
     assert pools(host) == expected
     assert "pool-out-of-reach" not in str(tuneprof("lint"))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tuneprof.errors import Problem, Source
 from tuneprof.host import Host, daemon_link
 from tuneprof.journal.state import State
+from tuneprof.plugin.boot_arguments import KNOB_ID, booted_with
 
 _BOOT_UNIT, _DAEMON = "tuneprof-boot.service", "tuneprof.service"
 _WANTED_BY = {_BOOT_UNIT: "basic.target", _DAEMON: "multi-user.target"}
@@ -14,6 +15,22 @@ _LEFT_TO_THE_DAEMON = ("script:", "service:", "rtentsk:", "cpu:force_latency")
 
 
 def warnings(host: Host, state: State) -> list[Problem]:
+    return [*_of_the_units(host, state), *_of_the_kernel(host, state)]
+
+
+def _of_the_kernel(host: Host, state: State) -> list[Problem]:
+    """No setting is left that could be `pending` for an argument that was taken out."""
+    record = state.records.get(KNOB_ID)
+    wanted = (record.left or "").split() if record else []
+    if unwanted := [word for word in booted_with(host) if word not in wanted]:
+        message = (
+            f"a reboot is due, to drop arguments that are no longer wanted: {' '.join(unwanted)}"
+        )
+        return [Problem(Source("/proc/cmdline"), message, code="next-boot")]
+    return []
+
+
+def _of_the_units(host: Host, state: State) -> list[Problem]:
     """A host without the units is tuned by hand on purpose, and gets none."""
     if not (state.layers or state.overrides or state.withheld):
         return []

@@ -107,8 +107,7 @@ def check(
         if context.config.metrics_file:
             _write_metrics(context, writer.state, found.settings, waiting)
     drifted = [setting for setting in found.drifted if setting.id not in waiting]
-    drifted = drift.with_writers(drifted, drift.writers_in(log))
-    shown = list(access.shown(context, drifted, for_root=False))
+    shown = drift.with_writers(access.shown(context, drifted, False), drift.writers_in(log))
     return Check(
         shown, found.repaired, context.warnings(), log.cursor, sorted(witness.idle_paths), serial
     )._replace(unreached=[setting.id for setting in found.drifted if setting.id in waiting])

@@ -12,9 +12,10 @@ from tuneprof.engine import describe, executor, records, verify
 from tuneprof.engine.context import Context
 from tuneprof.engine.executor import FAILED, UNTOUCHED, WRITTEN, Outcome
 from tuneprof.engine.planner import Aside, Plan, is_foreign, new_record
-from tuneprof.engine.readings import Reading
+from tuneprof.engine.readings import Reading, Readings
+from tuneprof.engine.results import Status
 from tuneprof.engine.steps import Step, in_order
-from tuneprof.journal.history import AUTOMATIC, Change, ChangeKind
+from tuneprof.journal.history import AUTOMATIC, UNDO, Change, ChangeKind
 from tuneprof.journal.state import Failure, Record, State
 from tuneprof.plugin import Want
 from tuneprof.tuples import NamedTuple
@@ -36,7 +37,7 @@ class Passes:
 
     def __init__(self, context: Context, goal: State, plan: Plan, kind: ChangeKind) -> None:
         self._context, self.goal, self._kind = context, goal, kind
-        self.plan = plan if kind == AUTOMATIC else self._with_faulty(plan)  # the newest
+        self.plan = plan  # the newest
         self.records = plan.records
         self._forced = goal.forced | plan.forced
         self.steps: dict[str, Step] = {}  # each from the value that the transaction found
@@ -240,19 +241,6 @@ class Passes:
                     )
         return found
 
-    def _with_faulty(self, plan: Plan) -> Plan:
-        """A knob that holds the right value, and fails its own check, is written again."""
-        planned = {step.knob.id for step in plan.steps} | {each.knob.id for each in plan.asides}
-        again = [
-            _rewrite(want, self._context.live(want.knob))
-            for id, want in plan.wants.items()
-            if want.goal
-            and id not in planned
-            and plan.scope.covers(want.knob)
-            and want.knob.fault()
-        ]
-        return plan._replace(steps=in_order([*plan.steps, *again])) if again else plan
-
     def _faults(self) -> list[tuple[Step, str]]:
         """While other settings wait for a restart, a script's check may fail for want of them."""
         live = self._context.live
@@ -267,6 +255,36 @@ class Passes:
         return [
             (_rewrite(want, live(want.knob)), f"its check fails: {why}") for want, why in faults
         ]
+
+
+def with_faulty(plan: Plan, live: Readings, kind: ChangeKind) -> Plan:
+    """A knob that holds the right value, and fails its own check, is written again.
+
+    That is no business of an undo's, or of a write that nobody has asked for.
+    """
+    if kind in (AUTOMATIC, UNDO):
+        return plan
+    planned = {step.knob.id for step in plan.steps} | {each.knob.id for each in plan.asides}
+    faulty = [
+        want
+        for id, want in plan.wants.items()
+        if want.goal and id not in planned and plan.scope.covers(want.knob) and want.knob.fault()
+    ]
+    if not faulty:
+        return plan
+    ending = {id: r.left for id, r in plan.records.items() if r.goal and r.left is not None}
+    ending |= {step.knob.id: step.after for step in plan.steps if step.after is not None}
+    steps, asides = list(plan.steps), list(plan.asides)
+    for want in faulty:
+        knob, value = want.knob, live(want.knob).value or ""
+        objection = knob.objection(value, value, ending)
+        if objection and not objection.forceable:
+            status: Status = "refused" if objection.stops_all else "dormant"
+            asides.append(Aside(knob, status, objection.reason, want.goal, value, str(want.source)))
+        else:
+            steps.append(_rewrite(want, live(knob)))
+    in_place = plan.in_place - len(faulty)
+    return plan._replace(steps=in_order(steps), asides=asides, in_place=in_place)
 
 
 def may_reshape(steps: Sequence[Step]) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from tuneprof.engine import describe, verify
 from tuneprof.engine.context import Context
+from tuneprof.engine.passes import with_faulty
 from tuneprof.engine.planner import Plan
 from tuneprof.engine.request import Request
 from tuneprof.engine.results import INCOMPLETE, Result
@@ -36,6 +37,7 @@ class Preview(Writer):
         pass
 
     def carry_out(self, request: Request, plan: Plan) -> Result:
+        plan = with_faulty(plan, self.context.live, request.kind)
         if not request.keep_going:
             refuse_if_blocked(
                 plan._replace(asides=[a for a in plan.asides if a.status == "refused"])

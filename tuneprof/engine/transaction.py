@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from tuneprof.engine import aftermath, briefing, describe, records, recovery, signals
 from tuneprof.engine.context import Context
 from tuneprof.engine.lifeline import Lifeline, withdraw
-from tuneprof.engine.passes import Conduct, Passes
+from tuneprof.engine.passes import Conduct, Passes, with_faulty
 from tuneprof.engine.planner import Plan
 from tuneprof.engine.request import Request
 from tuneprof.engine.results import INCOMPLETE, Recovery, Result
@@ -62,6 +62,7 @@ class Writer:
         context.records = self.state.records
 
     def carry_out(self, request: Request, plan: Plan) -> Result:
+        plan = with_faulty(plan, self.context.live, request.kind)
         if not request.keep_going:
             refuse_if_blocked(plan)
         passes = self._passes(request, plan)
