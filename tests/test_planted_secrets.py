@@ -1,6 +1,6 @@
 """Plants a secret in each private source, uses everything, and searches what others can read.
 
-Process arguments and systemd's units are searched in the guest, by tests/vm/test_secrets.py.
+Process arguments and systemd's units are searched in the guest, by tests/vm/daemon/test_secrets.py.
 """
 
 import hashlib

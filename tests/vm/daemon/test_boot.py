@@ -80,3 +80,45 @@ def test_tuning_that_stops_the_boot_is_left_out_after_resets_alone(guest):
     assert "did not complete" in guest.tuneprof("status")["fallback"]
     assert guest.tuneprof("verify", exits=1)["failed_on"] == ["fallback"]
     guest.wait_for(lambda: "fell back" in guest.sh("journalctl -b -u tuneprof -p err"))
+
+
+@pytest.mark.exhaustive
+def test_a_value_that_is_forced_into_text_that_has_booted_falls_back_too(guest):
+    machine = guest.machine
+    guest.profile("a", "[sysctl]\nvm.max_map_count = 10\nvm.swappiness = 3")
+    guest.tuneprof("apply", "a", "--keep-going", exits=4)
+    guest.restart(machine.reboot)
+    guest.wait_for(
+        lambda: guest.sh("systemctl is-active tuneprof-booted", exits=None) == "inactive"
+    )
+    guest.sh("sync; tuneprof repair --force; echo 65530 > /proc/sys/vm/max_map_count; sync")
+    assert guest.tuneprof("status")["forced"] == ["vm.max_map_count"]
+    for _ in range(2):
+        machine.powercut_until_console_says("Record Runlevel Change in UTMP")
+        assert not machine.answers()
+    guest.restart(machine.powercut)
+    assert (guest["vm.max_map_count"], guest["vm.swappiness"]) == ("65530", "3")
+    assert "did not complete" in guest.tuneprof("status")["fallback"]
+
+
+def test_a_disabled_boot_unit_and_a_dead_daemon_are_warned_of(guest):
+    guest.afterwards("systemctl enable -q tuneprof-boot; systemctl start tuneprof")
+    guest.apply("[sysctl]\nvm.swappiness = 1")
+    guest.sh("systemctl disable -q tuneprof-boot")
+    assert "the boot unit is disabled" in guest.sh("tuneprof status")
+    assert "the boot unit is disabled" in guest.sh("tuneprof verify --nagios", exits=1)
+    guest.sh("systemctl enable -q tuneprof-boot; tuneprof verify --nagios; systemctl stop tuneprof")
+    assert "enabled but not running" in guest.sh("tuneprof verify --nagios", exits=1)
+
+
+@pytest.mark.exhaustive
+def test_a_boot_that_only_the_daemon_has_tuned_is_reported_as_late(guest):
+    guest.afterwards("systemctl enable -q tuneprof-boot")
+    guest.apply("[sysctl]\nvm.swappiness = 1")
+    guest.sh("systemctl disable -q tuneprof-boot")
+    guest.restart(guest.machine.reboot)
+    guest.wait_for(lambda: guest["vm.swappiness"] == "1")
+    wait_until_idle(guest)
+    guest.sh("systemctl enable -q tuneprof-boot")
+    assert "may have started untuned" in guest.sh("tuneprof verify --nagios", exits=1)
+    guest.sh("tuneprof confirm && tuneprof verify --nagios")

@@ -101,3 +101,27 @@ def test_the_daemon_is_locked_in_memory_or_says_that_it_is_not(guest):
     assert is_sheltered(guest) == (False, "-1000")
     (logged,) = records(guest, complaint)[earlier:]
     assert "Operation not permitted" in logged["MESSAGE"]
+
+
+def test_a_revert_does_not_write_a_value_that_a_guard_had_refused(guest):
+    guest.profile("a", "[sysctl]\nvm.max_map_count = 10\nvm.swappiness = 3")
+    guest.tuneprof("apply", "a", "--keep-going", exits=4)
+    guest.profile("b", "[sysctl]\nvm.swappiness = 4")
+    guest.sh("tuneprof apply b --confirm-within 8s")
+    guest.wait_for(lambda: guest.tuneprof("status")["profiles"] == ["a"])
+    assert (guest["vm.swappiness"], guest["vm.max_map_count"]) == ("3", "65530")
+    assert guest.tuneprof("export", "--format", "sysctl")["left_out"] == ["vm.max_map_count"]
+
+
+def test_a_confirmation_on_a_full_disk_fails_and_the_revert_still_comes(guest):
+    guest.profile("b", "[sysctl]\nvm.swappiness = 4")
+    # In one go, since the guest's agent needs room on the disk too.
+    said = guest.sh("""said=$(
+        tuneprof apply b --confirm-within 20s >/dev/null; sync
+        fallocate -l 100G /var/filler 2>/dev/null; cat /dev/zero >/var/filler2 2>/dev/null
+        tuneprof confirm 2>/dev/null; echo $? $(< /proc/sys/vm/swappiness)
+        for n in $(seq 30); do grep -qx 60 /proc/sys/vm/swappiness || sleep 1; done
+        cat /proc/sys/vm/swappiness; rm /var/filler*
+    ); echo $said""")
+    assert said == "5 4 60"
+    guest.wait_for(lambda: guest.tuneprof("status")["profiles"] == [])

@@ -26,8 +26,7 @@ def test_a_huge_pool_is_refused_and_a_shortfall_is_put_back(guest):
     assert (pools(guest), pools(guest, 1048576)) == ("0 0", "0 0")
 
 
-def test_a_pool_in_use_shrinks_only_by_force_and_surplus_does_not_count(guest):
-    guest.apply("[hugepages]\nnode0 = 20")
+def hold_ten_pages(guest):
     guest.put("/tmp/hold.py", """
         import mmap, time
         held = mmap.mmap(-1, 10 << 21, mmap.MAP_PRIVATE | mmap.MAP_POPULATE | 0x40000)
@@ -36,6 +35,25 @@ def test_a_pool_in_use_shrinks_only_by_force_and_surplus_does_not_count(guest):
     guest.afterwards("systemctl stop hold")
     guest.sh("systemd-run -q -u hold python3 /tmp/hold.py")
     guest.wait_for(lambda: pools(guest, counter="free") == "10 0")
+
+
+def test_an_undo_can_keep_going_past_a_pool_in_use(guest):
+    guest.apply("[sysctl]\nvm.swappiness = 1")
+    first = guest.tuneprof("history")["transactions"][-1]["id"]
+    guest.apply("[sysctl]\nvm.swappiness = 2\n[hugepages]\nnode0 = 20")
+    hold_ten_pages(guest)
+    guest.tuneprof("rollback", "--to", str(first), exits=2)
+    guest.tuneprof("rollback", "--to", str(first), "--keep-going", exits=4)
+    assert (guest["vm.swappiness"], pools(guest)) == ("1", "20 0")
+    assert "still owed" in guest.sh("tuneprof verify", exits=1)
+    guest.sh("systemctl stop hold")
+    guest.tuneprof("repair")
+    assert pools(guest) == "0 0"
+
+
+def test_a_pool_in_use_shrinks_only_by_force_and_surplus_does_not_count(guest):
+    guest.apply("[hugepages]\nnode0 = 20")
+    hold_ten_pages(guest)
     assert (
         "10 of its pages are in use"
         in guest.apply("[hugepages]\nnode0 = 5", exits=2)["error"]["message"]

@@ -116,3 +116,18 @@ def test_undo_leaves_a_config_that_was_rewritten_by_hand(tuned):
     assert guest.sh(f"cat {config}") == "# mine\ndrift_interval = 1min"
     guest.wait_for(lambda: guest["vm.swappiness"] == "3")
     guest.sh("tuned-adm off")
+
+
+@pytest.mark.exhaustive
+def test_a_sysctl_file_that_beats_the_profile_is_listed_as_an_override(tuned):
+    guest = tuned
+    guest.afterwards("tuneprof migrate --undo")
+    guest.sh("tuned-adm profile throughput-performance")
+    guest.tuneprof("migrate", "--yes")
+    digest = guest.tuneprof("verify", "--fail-on", "overrides")["digest"]
+    guest.put("/etc/sysctl.d/99-site.conf", "vm.swappiness = 99")
+    guest.sh("sysctl -qp /etc/sysctl.d/99-site.conf")
+    assert guest.tuneprof("verify", "--fail-on", "overrides", exits=1)["digest"] != digest
+    assert "99-site.conf" in guest.sh("tuneprof status")
+    guest.sh("rm /etc/sysctl.d/99-site.conf")
+    guest.tuneprof("repair", "--force")
