@@ -21,7 +21,7 @@ def test_a_private_variable_and_a_scripts_output_are_for_root_alone(guest):
         case $1 in
         start) printf %s "$TUNED_pw" > /run/given
             env -i PATH=$PATH {NOBODY} sh /run/look > /run/seen 2>&1; true ;;
-        verify) test ! -e /run/broken || {{ echo "$TUNED_pw" >&2; exit 1; }} ;;
+        verify) test ! -e /run/broken || {{ printf %s "$TUNED_pw" >&2; exit 1; }} ;;
         esac
     """)  # fmt: skip
     guest.profile("p", f"[variables]\npw = {PASSWORD}\n[script]\nscript = s.sh")

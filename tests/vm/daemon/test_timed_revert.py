@@ -113,6 +113,7 @@ def test_a_revert_does_not_write_a_value_that_a_guard_had_refused(guest):
     assert guest.tuneprof("export", "--format", "sysctl")["left_out"] == ["vm.max_map_count"]
 
 
+@pytest.mark.exhaustive
 def test_a_confirmation_on_a_full_disk_fails_and_the_revert_still_comes(guest):
     guest.profile("b", "[sysctl]\nvm.swappiness = 4")
     # In one go, since the guest's agent needs room on the disk too.
