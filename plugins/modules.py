@@ -78,7 +78,7 @@ class Module(DropInKnob):
         self.host, self.key, self.wanted = host, name.replace("-", "_"), wanted
         self.id, self.name = f"modules:{self.key}", f"{self.key}:parameters"
         self.folder = f"/sys/module/{self.key}"
-        self._loaded_by_us = f"/run/tuneprof/modules/{self.key}"
+        self._loaded_by_us = f"/var/lib/tuneprof/modules/{self.key}"  # holds the boot's id
         self._reloads = False
 
     def is_private(self) -> bool:
@@ -171,7 +171,9 @@ class Module(DropInKnob):
         if not (host.runs_programs and self._reloads) or is_in_force:
             return
         if not host.exists(self.folder):
-            host.replace_file(self._loaded_by_us, "")
+            host.replace_file(self._loaded_by_us, host.boot_id)
+        elif host.read_or(self._loaded_by_us) != host.boot_id and self._drives_a_device():
+            host.replace_file(self._loaded_by_us, None)  # by now the host would load it anyway
         with contextlib.suppress(OSError):  # it is in use or built in, and so stays pending
             host.run(["modprobe", "-r", self.key])
         if value == UNSET and host.exists(self._loaded_by_us):
@@ -181,6 +183,9 @@ class Module(DropInKnob):
             # udev names its devices and applies the host's own settings, which are the originals.
             with contextlib.suppress(OSError):
                 host.run(["udevadm", "settle", "--timeout=10"])
+
+    def _drives_a_device(self) -> bool:
+        return bool(self.host.glob(f"{self.folder}/drivers/*/*/modalias"))
 
     def hard_to_undo(self, before: str, after: str) -> str:
         reloads = (before if after == UNSET else after).startswith(RELOAD)

@@ -44,6 +44,10 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:16]
 
 
+def _phase_with(variables: Mapping[str, str]) -> str:
+    return f"{STARTED}:{_digest(json.dumps(variables))}" if variables else STARTED
+
+
 class _Phase(Kind):
     """`started:DIGEST` names the variables that it got, so that undo needs no profile."""
 
@@ -65,6 +69,7 @@ class Script(Knob):
         self.public_phase = STARTED  # the digest of a secret would let anyone test a guess
         self._marker = f"{daemon_link.SCRIPTS}/{_digest(self.id)}"
         self.devices = arrived()
+        self._is_starting = False  # it stays so if the start fails
 
     def read(self) -> str:
         require_booted(self.host)
@@ -84,14 +89,17 @@ class Script(Knob):
             self._stop(running, for_good=value == STOPPED)
         self.host.replace_file(self._marker + ENDED, None)
         if value != STOPPED:
-            if self.variables:
+            # A put-back starts it with earlier variables, whose file must stay as it is.
+            if self.variables and value == _phase_with(self.variables):
                 path = f"{_ENVIRONMENTS}/{value.partition(':')[2]}.json"
                 self.host.close_folder(_ENVIRONMENTS)
                 self.host.replace_file(path, json.dumps(self.variables), 0o600)
             # Noted first, so that a script that is cut short is told to stop.
             is_public = value in (STARTED, self.public_phase)
             self.host.replace_file(self._marker, value, 0o644 if is_public else 0o600)
+            self._is_starting = True
             self._run(value, "apply" if self.device else "start")
+            self._is_starting = False
 
     def _stop(self, running: str, for_good: bool) -> None:
         """One that cannot stop fails the command once, and must not block every later one."""
@@ -102,7 +110,10 @@ class Script(Knob):
         except OSError as error:
             failure = reason_of(error)
             # After a soft reboot there may be nothing left for it to stop.
-            if not (host.exists(warned) or self.effective() == STOPPED):
+            is_idle = self.effective() == STOPPED
+            # Variables that it could not start with must not keep it from its earlier ones.
+            is_going_back = self._is_starting and not for_good
+            if not (host.exists(warned) or is_idle or is_going_back):
                 host.replace_file(warned, "")
                 raise OSError(f"{failure}; if it fails again, it is given up on") from error
         host.replace_file(self._marker, None)
@@ -133,6 +144,10 @@ class Script(Knob):
         except OSError as error:
             return reason_of(error)
         return ""
+
+    def why_unchecked(self) -> str:
+        is_kept_from_it = self.host.runs_programs and not self.host.is_privileged
+        return "only root can run its check" if is_kept_from_it else ""
 
     def hard_to_undo(self, before: str, after: str) -> str:
         is_late = not self.device and after != STOPPED  # a hook keeps its place
@@ -184,9 +199,7 @@ class ScriptPlugin(Plugin):
             # Never skipped: the rest of a profile may be unsafe without its script.
             out.reject(entry._replace(lenient=False), BadValueError(f"{path}: {reason_of(error)}"))
             return []
-        goal = Goal(
-            EXACTLY, f"{STARTED}:{_digest(json.dumps(variables))}" if variables else STARTED
-        )
+        goal = Goal(EXACTLY, _phase_with(variables))
         scripts = [Script(self.host, path, role, device) for device in devices]
         out.lends_variables = True
         for script in scripts:

@@ -13,6 +13,7 @@ import time
 
 import pytest
 
+from tests.command import statuses
 from tests.daemon.bus_stand_in import Bus
 from tests.fakehost import path_of
 from tests.fakesystemd import FakeSystemd
@@ -314,12 +315,36 @@ def test_an_export_of_what_is_private_says_so(tuneprof, host, open_tmp):
     assert "for root alone" in tuneprof("export")["warnings"][0]["message"]
 
 
-def test_another_user_cannot_export_what_is_withheld(tuneprof, host, monkeypatch):
-    closed(host, f"{PROFILES}/p.conf", PLAIN)
+@pytest.fixture
+def as_another_user(tuneprof, host, monkeypatch):
+    """A private profile is active, with an override. Only the public state is read from now on."""
+    closed(host, KEY, "old")
+    closed(host, f"{PROFILES}/p.conf", f"{PLAIN}{KEY} = {SECRET}")
     tuneprof("apply", "p")
+    tuneprof("set", "vm.swappiness=7")
     read = store.read_state
     monkeypatch.setattr(store, "read_state", lambda host: public.for_everyone(read(host)))
+
+
+def test_another_user_cannot_export_what_is_withheld(tuneprof, as_another_user):
     assert "only root" in tuneprof.error("export", exits=5)
+
+
+def test_what_another_user_cannot_check_does_not_pass_for_ok(tuneprof, as_another_user):
+    assert statuses(tuneprof("verify", exits=4))[KEY] == "error"
+    assert f"{KEY}: only root" in tuneprof.text("verify", "--nagios", exits=3).out
+
+
+def test_nor_is_an_override_judged_against_layers_that_are_withheld(tuneprof, as_another_user):
+    assert [each["note"] for each in tuneprof("status")["overrides"]] == [""]
+
+
+def test_the_line_for_nagios_leaves_the_host_and_so_holds_no_secret(tuneprof, host):
+    closed(host, KEY, "old")
+    tuneprof("set", f"{KEY}={SECRET}")
+    host[KEY] = f"{SECRET}!"
+    line = tuneprof.text("verify", "--nagios", exits=2).out
+    assert KEY in line and SECRET not in line
 
 
 class Tour:

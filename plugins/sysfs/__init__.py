@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from tuneprof.plugin import (
+    Absent,
     BadValueError,
     Collector,
     Copier,
@@ -18,6 +20,8 @@ from tuneprof.plugin import (
 from tuneprof.plugins.sysfs import tables
 from tuneprof.plugins.sysfs.knobs import Cpuset, SysfsKnob
 from tuneprof.plugins.sysfs.table_knobs import SEPARATOR, TableFile, TableKey
+
+_BY_DISK = r"/cgroup/(.*/)?(blk)?io\.[^/]*(@.*)?$"  # these have a line for each disk
 
 
 def _split(setting: str) -> tuple[str, str]:
@@ -45,9 +49,22 @@ class SysfsPlugin(Plugin):
                 self._want(entry, out)
             except BadValueError as error:
                 out.reject(entry, error)
+            except Absent as why:
+                out.missing(entry.key, entry, why)
+
+    def _number_of(self, path: re.Match[str]) -> str:
+        node = self.host.resolve(path[0]).rpartition("/")[2]
+        if not (number := self.host.read_or(f"/sys/class/block/{node}/dev")):
+            raise Absent(f"there is no disk {path[0]}")
+        return number
 
     def _want(self, entry: Entry, out: Collector) -> None:
         path = entry.key.removeprefix("-")
+        if re.search(_BY_DISK, path):
+            if re.search(r"(?:^|[@\s])[0-9]+:[0-9]+\b", f"{path} {entry.value}"):
+                hint = "give a path under /dev/disk/by-id or /dev/mapper in its place"
+                out.warn(entry, "after a reboot that number may be another disk's", hint)
+            entry = entry._replace(value=re.sub(r"/dev/\S+", self._number_of, entry.value))
         knobs = self._matching(path)
         for knob in knobs:
             out.want(knob, entry, weak=is_glob(path))

@@ -74,10 +74,19 @@ class UnitKnob(DropInKnob):
     def lag(self) -> str:  # type: ignore[override]
         """Worked out each time, since the same command may change a disk's scheduler."""
         if self.key not in CGROUP_FILES:
+            if self._is_replaced_by_the_program():
+                return "the program has set its own value since it started, so change it there"
             return f"takes effect when {self.unit} next starts"
         if self.key == "io_weight" and not weights.counts(self.host, self.unit):
             return "has no effect until a disk that it uses has the bfq scheduler, or iocost"
         return ""
+
+    def _is_replaced_by_the_program(self) -> bool:
+        """Every process that lacks the value was started with it."""
+        written = self.read()
+        running = self._running() if self.host.runs_programs and written != UNSET else []
+        others = [each for _, each in running if self._of_process(each, written) != written]
+        return bool(others) and all(map(self._started_with_it, others))
 
     def _own(self, option: Option) -> list[tuple[str, str]]:
         """The soft and hard limit of each service that the drop-in reaches, without it."""

@@ -1,6 +1,7 @@
 """An undo does what it said, and nothing unrelated stops it."""
 
 import time
+from unittest import mock
 
 import pytest
 
@@ -12,6 +13,7 @@ from tuneprof.errors import JournalError
 from tuneprof.host import way_back
 from tuneprof.journal import spare, state, store
 from tuneprof.journal.database import Journal
+from tuneprof.plugin.dropin import DropInKnob
 
 MAPS, BACKLOG = "vm.max_map_count", "net.core.somaxconn"
 TWO = "[sysctl]\nvm.swappiness = 1\nvm.vfs_cache_pressure = 50"
@@ -206,3 +208,38 @@ def test_a_guard_judges_a_value_that_is_taken_over(tuneprof, host, words):
     tuneprof(*words.split(), "--force")
     host.reboot({MAPS: "65530"})
     assert moves(tuneprof("boot")) == {MAPS: ("65530", "10")}
+
+
+@pytest.fixture(params=["the kernel refuses", "a pool is in use"])
+def owed(request, tuneprof, host, kernel):
+    """The name of a setting that `off` could not take back."""
+    host.numa()
+    if request.param == "the kernel refuses":
+        tuneprof.apply(TWO)
+        kernel.refused = {("swappiness", "60")}
+    else:
+        tuneprof.apply("[hugepages]\nnode0 = 9")
+        host[f"{POOL}/free_hugepages"] = 4
+    tuneprof("off", exits=4)
+    return tuneprof("verify", exits=1)["settings"][0]["name"]
+
+
+@pytest.mark.parametrize("flags", ["", "--check true", "--check true --one-by-one"])
+def test_an_owed_undo_stops_no_other_change(tuneprof, host, owed, flags):
+    done = tuneprof.apply("[sysctl]\nvm.zone_reclaim_mode = 1", *flags.split(), exits=4)
+    assert owed in str(done) and done["profiles"] == ["p"]
+    assert statuses(tuneprof("verify", exits=1)) == {"vm.zone_reclaim_mode": "ok", owed: "drift"}
+
+
+def test_an_owed_undo_can_be_given_up(tuneprof, owed):
+    tuneprof("accept", owed, "-m", "it stays")
+    assert statuses(tuneprof("verify")) == {owed: "ok"}
+
+
+def test_a_boot_removes_a_drop_in_whose_undo_is_owed(tuneprof, host, monkeypatch):
+    tuneprof.apply("[limits]\nusers = oracle\nhard_nproc = 4096")
+    with monkeypatch.context() as patched:
+        patched.setattr(DropInKnob, "write_batch", mock.Mock(side_effect=OSError("read-only")))
+        tuneprof("off", exits=4)
+    host.reboot({})
+    assert moves(tuneprof("boot")) == {"oracle:hard_nproc": ("4096", "unset")}

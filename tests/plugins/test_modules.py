@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.command import statuses
@@ -79,3 +81,25 @@ def test_so_does_the_inventory(tuneprof, host, word, relation, winner):
     tuneprof.apply("[modules]\nnvme_core = io_timeout=240")
     (item,) = tuneprof("inventory")["items"]
     assert (item["relation"], item["at_boot"]) == (relation, winner)
+
+
+@pytest.mark.parametrize("has_device", [False, True])
+def test_a_module_that_only_tuneprof_loads_is_unloaded_after_a_reboot_too(
+    tuneprof, host, monkeypatch, has_device
+):
+    def modprobe(self, argv, *_, **__):
+        if argv[:2] == ["modprobe", "-r"]:
+            shutil.rmtree(host.path("/sys/module/nbd"), ignore_errors=True)
+        elif argv[0] == "modprobe":
+            host["/sys/module/nbd/initstate"] = "live"
+
+    monkeypatch.setattr(SnapshotHost, "runs_programs", True)
+    monkeypatch.setattr(SnapshotHost, "run", modprobe)
+    host["/lib/modules/6.12.0/modules.dep"] = "kernel/nbd.ko:"
+    tuneprof.apply("[modules]\nnbd = +r")
+    host.reboot({})
+    shutil.rmtree(host.path("/run"), ignore_errors=True)
+    if has_device:
+        host["/sys/module/nbd/drivers/pci:nbd/0000:00:05.0/modalias"] = "pci:"
+    tuneprof("off")
+    assert host.path("/sys/module/nbd").exists() == has_device

@@ -350,3 +350,22 @@ def test_the_timed_revert_tries_a_busy_file_again(host, monkeypatch):
     monkeypatch.setattr(way_back.files, "write_once", write)
     entry = way_back.WayBack("/sys/kernel/file", ["2"], [("/sys/kernel/file", "1")])
     assert (way_back.follow([entry], str(host.root)), host["/sys/kernel/file"]) == (1, "1")
+
+
+def test_a_throttle_follows_the_disk_that_a_path_names(tuneprof, host, forms_kernel):
+    line = f"[sysfs]\n{IO_MAX} = /dev/disk/by-id/data wbps=1M"
+    assert [each["status"] for each in tuneprof.plan(line)["skipped"]] == ["unmatched"]
+    host["/dev/sda"] = host["/dev/nvme0n1"] = ""
+    host.link("/dev/disk/by-id/data", "/dev/sda")
+    untuned = host.state()
+    done = tuneprof.apply(line)
+    assert (list(moves(done)), done["warnings"]) == ([f"{IO_MAX}@8:1/wbps"], [])
+    host.reboot(untuned)
+    host.link("/dev/disk/by-id/data", "/dev/nvme0n1")
+    assert list(moves(tuneprof("boot"))) == [f"{IO_MAX}@8:2/wbps"]
+
+
+@pytest.mark.parametrize("line", [f"{IO_MAX} = 8:0 wbps=1M", f"{IO_MAX}@8:0/wbps = 1M"])
+def test_a_disks_number_gets_a_warning(tuneprof, forms_kernel, line):
+    (warning,) = tuneprof.plan(f"[sysfs]\n{line}")["warnings"]
+    assert "another disk" in warning["message"] and "/dev/disk/by-id" in warning["hint"]

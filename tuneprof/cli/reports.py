@@ -48,6 +48,10 @@ def verify(context: Context, given: SimpleNamespace) -> Handled:
     if given.nagios:
         from tuneprof.cli import nagios
 
+        if found.exit_code:  # the line goes to a monitoring system, which others read
+            from tuneprof.commands import access
+
+            found = found._replace(settings=access.shown(context, found.settings, for_root=False))
         code, line = nagios.report(found)
         return found._replace(exit_code=code), lambda terminal, result: terminal.line(line)
     return found, lambda terminal, result: show_reports.verification(terminal, result, given)

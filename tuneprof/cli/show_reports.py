@@ -45,7 +45,7 @@ def verification(terminal: Terminal, found: Verification, given: SimpleNamespace
         "held but moved" if s.status == "held" and s.note else s.status for s in settings
     )
     tally = ", ".join(f"{number:,} {status}" for status, number in statuses.most_common())
-    layers = " ".join(found.profiles) or "the overrides"
+    layers = " ".join(found.profiles) or ("the overrides" if found.overrides else "its originals")
     verdict = {0: "matches", 1: "differs from"}.get(
         found.exit_code, "could not be fully checked against"
     )
@@ -102,7 +102,8 @@ def status(terminal: Terminal, found: "Status") -> None:
     rows += [("Override:", line) for line in override_lines(found.overrides)]
     rows += [("Forced:", f"{name} (a guard would refuse its value)") for name in found.forced]
     for label, (first, *_) in fold(found.failures, lambda each: each.reason):
-        rows.append(("Failed:", f"{label}: {first.reason} ({short(first.source)})"))
+        source = first.source and f" ({short(first.source)})"
+        rows.append(("Failed:", f"{label}: {first.reason}{source}"))
     rows += [
         ("Changed:", f"{path} (not live until the next apply)") for path in found.changed_files
     ]

@@ -45,14 +45,15 @@ def accept(
 
 
 def _acceptable(context: Context, setting: str, state: State) -> list[Knob]:
-    """Those that have drifted, and those accepted before, whose time or reason may change."""
+    """Those that have drifted or whose undo is owed, and those accepted before."""
     winning = context.in_force(state)
-    named = (knob.id for knob in naming.knobs_named(setting, context.registry, state))
+    named = {knob.id: knob for knob in naming.knobs_named(setting, context.registry, state)}
+    owed = [named[each.id] for each in verify.owed(context, winning, state) if each.id in named]
     chosen = {id: winning[id] for id in named if id in winning and winning[id].asked.goal}
-    if not chosen:
+    if not (chosen or owed):
         raise RefusedError(f"no layer or override sets {setting}", "`tuneprof set` adds it")
     accepted = {id for id, each in unlapsed(state.overrides).items() if each.origin == "accept"}
-    found = [
+    found = owed + [
         winning[each.id].knob
         for each in verify.check(context, chosen, state)
         if each.status == "drift" or each.id in accepted

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
+from tuneprof.engine import verify
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import Result, Setting, Verification
 from tuneprof.errors import TuneprofError, UsageError, quoted
@@ -41,6 +42,8 @@ def shown(context: Context, items: Sequence[T], for_root: bool) -> tuple[T, ...]
 
     def screened(item: T) -> T:
         id = item[0]
+        if id in state.hidden and item.note == verify.UNCHECKED:
+            return item
         knob = context.registry.knob(id)
         if knob.is_private():
             return _hidden(item, _VALUE_FIELDS)

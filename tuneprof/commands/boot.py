@@ -53,8 +53,9 @@ def _boot(context: Context) -> Result:
             state = state._replace(layers=profile.library.layers)
         else:
             winning = context.in_force(state)
-        # Nothing is released: a device that is not there yet is not thereby unwanted.
-        plan = context.plan(winning, state, Scope(set(winning)))
+        # Only what is owed is released: a device that is not there yet is not thereby unwanted.
+        owed = (id for id, record in state.records.items() if record.is_owed)
+        plan = context.plan(winning, state, Scope({*winning, *owed}))
         booted = _as_booted(state, plan, plan.blocked())
         if good := _count_boot(writer, booted):
             return _fall_back(writer, state, booted, good)

@@ -111,6 +111,11 @@ def _as_profile(context: Context, state: State, summary: str) -> tuple[str, list
     }
     skipped = {problem.source for problem in context.findings.skipped}
     draft = Draft()
+    if profile and any(id.startswith("script:") for id in winning):
+        draft.sections["variables"] = [
+            Line(name, each.value, "for the script", not can_hold(each.value))
+            for name, each in profile.variables.items()
+        ]
     for section in profile.sections if profile else ():
         if not section.inactive and section.type in context.registry:
             selectors = {each.name for each in context.registry[section.type].selectors}

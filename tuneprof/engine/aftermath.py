@@ -84,6 +84,9 @@ def state_after(context: Context, old: State, request: Request, passes: Passes) 
         failures=failures,
         unconfirmed=unconfirmed,
         serial=old.serial + 1,
+        # A journal that was rebuilt from the public copy is whole once it has other layers.
+        withheld=old.withheld and request.layers == old.layers,
+        hidden={},
     )
 
 

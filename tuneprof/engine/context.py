@@ -43,6 +43,7 @@ class Context:
         self.findings = Findings()
         self.live = Readings()
         self._beneath: dict[str, Want | None] = {}  # what the layers want under each override
+        self._has_layers = True  # and not only the values as last applied
         self._outvoted: dict[str, Want] = {}  # what they want where a sysctl.d file wins
         self.on_recovery: Callable[[Recovery], None] = lambda recovery: None
         # Set where a person can answer: shown these lines, do they want to go on?
@@ -162,8 +163,12 @@ class Context:
         if state.withheld:
             message = "only root can read all the layers, so these are the values as last applied"
             self.findings.warn(Problem(Source("journal"), message))
-            return list(wants.of_records(state.records, self.registry).values())
+            return self._as_last_applied(state)
         return self.wants_of(self.stored_profile(state.layers), stored=True) if state.layers else []
+
+    def _as_last_applied(self, state: State) -> list[Want]:
+        self._has_layers = False
+        return list(wants.of_records(state.records, self.registry).values())
 
     def stored_winning(self, state: State) -> dict[str, Want]:
         """The winning wants of a state's stored layers and overrides."""
@@ -175,7 +180,7 @@ class Context:
             layered = self.stored_wants(state)
         except UsageError as error:  # a plugin that no longer loads must not block an undo
             self.findings.warn(Problem(Source("journal"), error.message))
-            layered = list(wants.of_records(state.records, self.registry).values())
+            layered = self._as_last_applied(state)
         return self.winning(layered, state.overrides, state.left_out)
 
     def look_afresh(self, reshaped: bool) -> None:
@@ -198,7 +203,7 @@ class Context:
         self._outvoted = {
             id: want for id, want in own.items() if best[id] is not want and id not in overrides
         }
-        self._beneath = {id: best.get(id) for id in overrides}
+        self._beneath = {id: best.get(id) for id in overrides if self._has_layers}
         best = left_out.with_failed_lines_held(best, omitted)
         best |= wants.of_overrides(overrides, self.registry)
         best = left_out.masked(wants.reconciled(best, self.registry), omitted)

@@ -59,7 +59,7 @@ def execute(
             outcomes[outcome.step.knob.id] = outcome
             tried.add(outcome.step.knob.id)
         failed = [outcome for outcome in results if outcome.state == FAILED]
-        if failed and not keep_going:
+        if has_failed(failed) and not keep_going:
             break
         if failed and not reread:  # a refused write may have changed part of the value
             for id, back in put_back(
@@ -67,6 +67,11 @@ def execute(
             ).items():
                 outcomes[id] = outcomes[id]._replace(now=back.now)
     return outcomes
+
+
+def has_failed(outcomes: Iterable[Outcome]) -> bool:
+    """In a way that undoes a command which does not keep going."""
+    return any(each.state == FAILED and not each.step.is_owed for each in outcomes)
 
 
 def _missed(outcome: Outcome) -> bool:

@@ -61,7 +61,7 @@ class Passes:
                 record_intent(list(self.steps.values()))
             outcomes = executor.execute(steps, keep_going, should_stop)
             self._take(outcomes)
-            if should_stop() or (describe.failures(outcomes) and not keep_going):
+            if should_stop() or (executor.has_failed(outcomes.values()) and not keep_going):
                 return
             self._look(may_reshape([outcomes[id].step for id in executor.attempted(outcomes)]))
             if not self.plan.steps:
@@ -134,6 +134,10 @@ class Passes:
 
     def failures(self) -> list[Failure]:
         return [*self.held_lines, *describe.failures(self.outcomes)]
+
+    def has_failed(self) -> bool:
+        is_blocked = self.held_lines or self.plan.blocked()
+        return bool(is_blocked) or executor.has_failed(self.outcomes.values())
 
     def attempted(self) -> list[str]:
         return executor.attempted(self.outcomes)

@@ -281,6 +281,7 @@ class _Planner:
             del self.records[knob.id]
         elif record.resting is not None:
             self._add_step(knob, record.resting, None, source)
+            self.steps[knob.id] = self.steps[knob.id]._replace(is_owed=record.is_owed)
 
     def _drop_refused(self) -> None:
         planned = {id: step.after for id, step in self.steps.items() if step.after is not None}
@@ -320,7 +321,7 @@ class _Planner:
         id = step.knob.id
         if not (objection.forceable and self._is_overruled(step)):
             why = objection.reason + (" (--force goes ahead)" if objection.forceable else "")
-            status: Status = "refused" if objection.stops_all else "dormant"
+            status: Status = "refused" if objection.stops_all and not step.is_owed else "dormant"
             self._set_aside(step.knob, status, why, Goal(EXACTLY, step.after or ""), step.source)
             self.steps.pop(id, None)
             if self._taken_over.pop(id, None):

@@ -25,6 +25,7 @@ class Step(NamedTuple):
     hard_to_undo: str = ""
     needs: tuple[str, ...] = ()  # it is safe only once these steps have been taken
     own: str | None = None  # if it brings someone else's value back: what tuneprof would write
+    is_owed: bool = False  # an earlier command's undo, whose failure must not stop this one
 
 
 def in_order(steps: Sequence[Step]) -> list[Step]:

@@ -58,8 +58,7 @@ class Checked(Passes):
     def _passes_check(self, conduct: Conduct) -> bool:
         has_work = bool(self.plan.steps)
         super().run(conduct)
-        has_failed = self.failures() or self.plan.blocked()
-        if conduct.should_stop() or (has_failed and not conduct.keep_going):
+        if conduct.should_stop() or (self.has_failed() and not conduct.keep_going):
             return False
         if has_work and (why := self._check()):
             self.fatal = Failure("", "--check", f"it failed after the changes: {why}", "")
@@ -84,7 +83,7 @@ class Checked(Passes):
             record_intent(list(self.steps.values()))
             outcomes = executor.execute(steps, False, should_stop)
             self._take(outcomes)
-            refused = describe.failures(outcomes)
+            refused = describe.failures(outcomes) if executor.has_failed(outcomes.values()) else []
             why = refused[0].reason if refused else self._check()
             if should_stop():
                 return False

@@ -86,7 +86,7 @@ class Writer:
             failures = passes.failures() + ([] if request.keep_going else passes.plan.blocked())
             # A boot that runs out of time keeps what worked. A person's Ctrl-C takes it all back.
             is_kept = request.is_unattended or not (
-                passes.fatal or (failures and not request.keep_going)
+                passes.fatal or (passes.has_failed() and not request.keep_going)
             )
             failures += filter(None, [passes.fatal])
             if lifeline:  # the journal and the daemon must go by the very same moment

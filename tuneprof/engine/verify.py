@@ -15,6 +15,7 @@ from tuneprof.plugin import Want
 from tuneprof.values import EXACTLY, Goal
 
 FAILING: tuple[Status, ...] = ("drift", "pending", "unmatched")
+UNCHECKED = "only root can check it"
 
 
 def judge(
@@ -40,6 +41,8 @@ def judge(
     if knob.kind.meets(goal, in_force):
         # Unless the file has lost it, in which case it would not last.
         fault = knob.fault() if is_written or record is None else "its file has changed"
+        if not fault and (unchecked := knob.why_unchecked()):
+            return "error", unchecked
         return "drift" if fault else "ok", fault
     if is_written and knob.lag:
         return "pending", knob.lag
@@ -68,7 +71,7 @@ def check(context: Context, winning: Mapping[str, Want], state: State) -> list[S
 def check_all(context: Context, winning: Mapping[str, Want], state: State) -> list[Setting]:
     """`check` for all that is in force, with what else the state says is amiss."""
     settings = {setting.id: setting for setting in check(context, winning, state)}
-    for setting in (*_owed(context, winning, state), *_withheld(context, state)):
+    for setting in (*owed(context, winning, state), *_withheld(winning, state)):
         if not (setting.id in winning and winning[setting.id].left_out):
             settings[setting.id] = setting
     if (running := state.unfinished) and running.is_running():
@@ -78,7 +81,7 @@ def check_all(context: Context, winning: Mapping[str, Want], state: State) -> li
     return list(settings.values())
 
 
-def _owed(context: Context, winning: Mapping[str, Want], state: State) -> Iterator[Setting]:
+def owed(context: Context, winning: Mapping[str, Want], state: State) -> Iterator[Setting]:
     """The values that an undo could not take back, and that are still there."""
     for id, record in state.records.items():
         want = winning.get(id)
@@ -97,8 +100,11 @@ def _owed(context: Context, winning: Mapping[str, Want], state: State) -> Iterat
         yield describe.setting(knob, status, goal, reading.value, "original", note)
 
 
-def _withheld(context: Context, state: State) -> Iterator[Setting]:
-    """A user who cannot read the layers is still told which of their lines are not in force."""
+def _withheld(winning: Mapping[str, Want], state: State) -> Iterator[Setting]:
+    """A user who cannot read it all is still told what is unchecked, and what is not in force."""
+    for id, name in state.hidden.items():
+        if id not in winning:
+            yield Setting(id, name, "error", None, None, "", "-", "-", UNCHECKED)
     for id, entry in state.left_out.items() if state.withheld else ():
         if id in state.shortfalls and id not in state.overrides:
             note = why(entry)

@@ -44,6 +44,9 @@ def for_everyone(state: State) -> State:
         left_out=left_out,
         held={id: value for id, value in state.held.items() if id in overrides},
         reason=None,
+        hidden={
+            id: r.name for id, r in state.records.items() if r.private and (r.goal or r.is_owed)
+        },
     )
 
 

@@ -166,6 +166,7 @@ class State(NamedTuple):
     reason: Reason | None = None  # for the last change of the layers
     left_out: dict[str, LeftOut] = {}
     missed_boot: bool = False  # this boot began with tuning, and the boot unit has not applied it
+    hidden: dict[str, str] = {}  # in the public copy: the names of the records that it leaves out
 
     def in_boot(self, boot_id: str) -> State:
         """Kernel originals end with their boot. Those of files do not."""
@@ -328,6 +329,7 @@ def from_json(data: bytes, path: str) -> State:
             Reason(*fields["reason"]) if fields.get("reason") else None,
             {id: left_out_from_json(row) for id, row in fields.get("left_out", {}).items()},
             fields.get("missed_boot", False),
+            fields.get("hidden", {}),
         )
         return state if "left_out" in fields else state._replace(left_out=_failed_lines(state))
     except (ValueError, LookupError, TypeError, AttributeError) as error:

@@ -93,6 +93,10 @@ class Knob:
         """What a further check finds wrong, although the value is right."""
         return ""
 
+    def why_unchecked(self) -> str:
+        """Why this process cannot make the check of `fault`, if `ok` would then be a guess."""
+        return ""
+
     def drift_note(self) -> str:
         """What `verify` adds when the value is wrong, such as the file that has lost it."""
         return ""

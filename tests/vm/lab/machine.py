@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -42,7 +43,7 @@ class Machine:
     """The guest has no network. `io` on this side is its /io."""
 
     def __init__(self):
-        self.folder = image.HOME / "guest"
+        self.folder = image.HOME / os.environ.get("TUNEPROF_GUEST", "guest")
         self.io = self.folder / "io"
 
     def up(self, series="", suite="bookworm"):

@@ -148,3 +148,13 @@ def test_systemds_affinity_is_pending_until_it_is_true_and_off_takes_it_back(gue
     start(guest, "after")
     cpus = [cpus_of(guest, name) for name in ("before", "during", "pinned", "after")]
     assert cpus == ["0-1", "0-3", "0-1", "0-3"]
+
+
+def test_a_value_that_the_program_replaces_is_not_blamed_on_a_restart(guest):
+    guest.afterwards("systemctl stop own")
+    guest.put("/etc/systemd/system/own.service", "[Service]\nExecStart=choom -n 5 sleep 999")
+    guest.sh("systemctl start own")
+    guest.apply("[unit]\nname = own\noom_score_adj = 9")
+    assert "next starts" in guest.sh("tuneprof verify", exits=1)
+    guest.sh("systemctl restart own; sleep 1")
+    assert "the program has set its own value" in guest.sh("tuneprof verify", exits=1)
