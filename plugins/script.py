@@ -206,7 +206,7 @@ class ScriptPlugin(Plugin):
             script.variables = variables
             if not out.may_be_secret():
                 script.public_phase = goal.value
-        return [Want(script, goal, entry.source, reason=entry.comment) for script in scripts]
+        return [out.stated(script, goal, entry) for script in scripts]
 
     def knob(self, key: str) -> Knob:
         role, _, rest = key.partition(":")

@@ -36,9 +36,13 @@ KNOBS = {
 class Model:
     def __init__(self):
         self.live = {name: KNOBS[name][2][0] for name in KNOBS if name not in (LATE, CONNTRACK)}
-        self.layers, self.overrides = {}, {}
+        self.stack, self.overrides = {}, {}  # the stack has each layer's values, lowest first
         self.original, self.wanted = {}, {}  # of the knobs that are managed
         self.standing = []  # (a knob, what was wanted before its change)
+
+    @property
+    def layers(self):
+        return {name: value for layer in self.stack.values() for name, value in layer.items()}
 
     def want(self, name):
         return (self.layers | self.overrides).get(name)

@@ -81,6 +81,17 @@ def a_variable_for_a_module(host):
     return f"--var pw={SECRET}"
 
 
+def a_variable_for_one_layer(host):
+    host.profile("p", f"[variables]\npw = none\n{PLAIN}[modules]\nnvme = key=${{pw}}")
+    return f"--var p.pw={SECRET}"
+
+
+def a_variable_from_a_closed_layer(host):
+    closed(host, f"{PROFILES}/sizes.conf", f"[variables]\npw = {SECRET}")
+    host.profile("p", f"[variables]\npw = none\n{PLAIN}[modules]\nnvme = key=${{pw}}\n{SCRIPT}")
+    return "sizes"
+
+
 def the_old_value_of_a_closed_setting(host):
     closed(host, KEY, SECRET)
     host.profile("p", f"{PLAIN}{KEY} = public")
@@ -114,6 +125,8 @@ SOURCES = [
     a_variable_that_nothing_uses,
     a_variable_for_a_closed_setting,
     a_variable_for_a_module,
+    a_variable_for_one_layer,
+    a_variable_from_a_closed_layer,
     the_old_value_of_a_closed_setting,
     a_setting_in_a_closed_folder,
     a_closed_drop_in,
@@ -121,7 +134,7 @@ SOURCES = [
     free_text_alone,
 ]
 
-# V stands for the source's variables, M for a reason and OUT for a folder that anyone can read.
+# V stands for the source's variables or further layers, M for a reason and OUT for a folder that anyone can read.
 # A line with ! is a step of the test's own.
 BENCHMARK = f"""--metric '{SECRET}=(\\d+)' --higher-is-better --prepare 'true {SECRET}' --timeout 9s
     --user root --seed 1 --restart db --check 'true {SECRET}' --check-timeout 1s --force M

@@ -16,7 +16,7 @@ ProblemCode = Literal[
     "invalid", "syntax", "value", "limit", "assertion", "missing", "untrusted", "unknown",
     "undefined", "unused", "empty", "not-run", "no-match", "competing", "dropped",
     "namespace", "unfinished", "fallback", "pool-unused", "forced", "in-doubt", "next-boot",
-    "private",
+    "private", "conflict", "hidden", "inactive", "needs-include", "ambiguous",
 ]  # fmt: skip
 
 

@@ -51,6 +51,10 @@ class Kind:
         """The value nearest to `base` that meets the goal."""
         return goal.value
 
+    def nearest(self, goal: Goal, value: str) -> str:
+        """As `fit`, but by the two values alone. For a kind whose `fit` also asks the host."""
+        return self.fit(goal, value)
+
     def meets(self, goal: Goal, value: str) -> bool:
         return self.fit(goal, value) == value
 

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tuneprof.plugin import (
     BOOLEAN,
+    EXACTLY,
     TEXT,
     BadValueError,
     Collector,
+    Combination,
     Copier,
     Entry,
+    Goal,
     Knob,
     Option,
     Plugin,
     Section,
     Unsupported,
+    Want,
     boot_arguments,
 )
 from tuneprof.plugins.bootloader import entries, loaders
@@ -58,10 +62,13 @@ class BootloaderPlugin(Plugin):
         skip = section.entries.get("skip_grub_config")
         is_by_hand = bool(skip and out.parsed(skip, BOOLEAN) == "1")
         id = ArgumentsByHand.id if is_by_hand else Arguments.id
-        earlier = next((want for want in out.wants if want.knob.id == id), None)
+        below = [want for want in out.wants if want.knob.id == id]
+        earlier = below[-1] if below else None
         words = earlier.goal.value.split() if earlier and earlier.goal else []
         used: list[Entry] = []
         for _, entry in self.settings(section):
+            if entry.source in out.inherited:  # an earlier layer has had its say on this line
+                continue
             try:
                 if not entry.unknown:
                     longer = joined(words, entry.value)
@@ -70,9 +77,11 @@ class BootloaderPlugin(Plugin):
                 self._check_page_sizes(entry, out)
             except BadValueError as error:
                 out.reject(entry, error)
-        if earlier and used:
-            out.wants.remove(earlier)
         is_unknown = any(entry.unknown for entry in used)
+        is_unknown |= bool(earlier and earlier.status == "unknown")
+        for want in below if used else ():
+            if want.layer == out.layer or not (words or is_unknown):
+                out.wants.remove(want)
         if used and (words or is_unknown):
             last = max(used, key=lambda entry: (entry.layer, entry.source.line))
             entry = last._replace(value=" ".join(words), shadowed=(), unknown=is_unknown)
@@ -80,6 +89,17 @@ class BootloaderPlugin(Plugin):
                 out.want(ArgumentsByHand(self.host, words), entry)
             else:
                 out.want(Arguments(self.host, all(line.lenient for line in used)), entry)
+            self._note_layers(below, used, out)
+
+    def _note_layers(self, below: Sequence[Want], used: Sequence[Entry], out: Collector) -> None:
+        """The newest want has every layer's words, so it says which are whose."""
+        want = out.wants[-1]
+        if not below or want.knob.id != below[-1].knob.id:
+            return
+        parts = below[-1].combination.parts if below[-1].combination else (below[-1],)
+        own = want._replace(goal=Goal(EXACTLY, " ".join(entry.value for entry in used)))
+        if parts[0].layer != out.layer:
+            out.wants[-1] = want._replace(combination=Combination("joined", (*parts, own)))
 
     def _check_page_sizes(self, entry: Entry, out: Collector) -> None:
         asked = re.findall(r"hugepagesz=(\S+)", entry.value) if entry.value[:1] != "-" else ()

@@ -26,6 +26,7 @@ from tuneprof.plugin import (
     units,
     values_of,
 )
+from tuneprof.plugins.hugepages.needs import Needs
 from tuneprof.plugins.hugepages.pools import (
     GLOBAL,
     Overcommit,
@@ -48,7 +49,8 @@ class HugepagesPlugin(Plugin):
         Option(
             "nodes",
             TEXT,
-            "The nodes that share `total`, such as 0-1; by default all with ordinary memory",
+            "The nodes that share `total`, `need` or `spare`, such as 0-1; by default all with "
+            "ordinary memory",
         ),
         Option(
             "placed",
@@ -68,10 +70,21 @@ class HugepagesPlugin(Plugin):
         ),
         Option("total", Pages(), "A pool split over `nodes`, as evenly as it fits"),
         Option("overcommit", Pages(), "Pages that the kernel may add on demand, beyond the pool"),
+        Option(
+            "need",
+            Pages(),
+            "What one program needs. The needs of all sections and layers add up to a least size "
+            "for the pool",
+        ),
+        Option(
+            "spare",
+            Pages(),
+            "Pages to keep on top of the needs. Of several such lines, the largest counts",
+        ),
     )
 
     guarded = {
-        "node*, total": (
+        "node*, total, need, spare": (
             "A pool that leaves the host or a node with under 4% or 256 MiB of its memory, or "
             "that has fewer pages than are in use"
         )
@@ -114,6 +127,10 @@ class HugepagesPlugin(Plugin):
                 out.missing(f"node{absent[0]}", entry, Absent("there is no such node with memory"))
             elif option.name == "overcommit":
                 out.want(self._overcommit(kib), entry)
+            elif option.name in ("need", "spare"):
+                is_placed = "nodes" in entries and bool(entries["nodes"].value)
+                total = self._total(kib, pools(chosen))
+                out.gathered(Needs).add(total, is_placed, entry, out)
             elif option.name == "total":
                 self._want_total(self._total(kib, pools(chosen)), kib, section, out)
             else:
@@ -154,9 +171,9 @@ class HugepagesPlugin(Plugin):
         return found
 
     def _chosen(self, section: Section, out: Collector) -> list[int]:
-        if "nodes" not in section.entries:
+        entry = section.entries.get("nodes")
+        if entry is None or not entry.value:
             return ordinary_nodes(self.host)
-        entry = section.entries["nodes"]
         try:
             if chosen := sorted(cpulist.parse(entry.value.replace("node", ""), "node")):
                 return chosen

@@ -21,7 +21,7 @@ class Total(Knob):
     def __init__(
         self, host: Host, kib: int, registry: Siblings, pools: Sequence[Pool] | None = None
     ) -> None:
-        self.registry = registry
+        self.host, self.kib, self.registry = host, kib, registry
         self.id = f"hugepages:{kib}:total"
         self.name = f"hugepages-{size_label(kib)}:total"
         self.kind = Pages(kib)

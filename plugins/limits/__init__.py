@@ -70,7 +70,7 @@ class LimitsPlugin(Plugin):
                 for side in sides or SIDES:
                     out.want(LimitKnob(self.host, domain, side, option.name), entry, weak=not sides)
         active = (s for s in reversed(out.sections) if s.type == self.name and not s.inactive)
-        if next(active, section).name == section.name:  # one section may make up for another
+        if next(active, out.section) is out.section:  # one section may make up for another
             self._name_exceptions(out)
 
     def _name_exceptions(self, out: Collector) -> None:

@@ -200,7 +200,7 @@ class SysctlPlugin(Plugin):
                 self._want(entry._replace(key="-" + entry.key), out, literal, {})
             rank = (file.startswith(("/etc/", "/run/")),)
             for want in out.wants:
-                (outright if want.rank[2] else globbed).append(want._replace(rank=rank))
+                (globbed if want.is_weak else outright).append(want._replace(rank=rank))
         return [*globbed, *outright]
 
     def watches(self, keys: Iterable[str]) -> Iterable[str]:

@@ -268,4 +268,6 @@ def by_text(live: str) -> Kind:
         return _NUMBER
     if live.startswith("0x") and is_integer(" ".join(_meaning(live))):
         return _HEX
-    return _BOOLEANS.get(live) or _LISTED.get(choice_marks(live), TEXT)
+    if live in _BOOLEANS:
+        return _BOOLEANS[live]
+    return _LISTED[marks] if (marks := choice_marks(live)) in _LISTED else TEXT

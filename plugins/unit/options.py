@@ -68,6 +68,12 @@ class Limit(Integer):
             return base
         return UNSET if all(is_within(goal, value) for value in own) else furthest
 
+    def nearest(self, goal: Goal, value: str) -> str:
+        if value == UNSET:
+            value = max(self.own(), key=size_of, default=goal.value)
+        is_met = goal.operator != EXACTLY and is_within(goal, value)
+        return value if is_met else goal.value
+
     def masking(self, written: str) -> str:
         """For `verify`, where a bound's entry is drift because other files have overtaken it."""
         own = self.own() if written != UNSET else ()

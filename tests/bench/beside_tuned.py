@@ -207,7 +207,7 @@ def enable(program):
         from tuneprof.journal import boots, store
 
         host = open_host()
-        boots.write(host, boots.Boots(boots.as_booted(store.read_state(host).tuning, {})))
+        boots.write(host, boots.Boots(boots.Booted(store.read_state(host).tuning)))
     sh(f"systemctl enable {program} {'tuneprof-boot' * (program == 'tuneprof')}; sync")
 
 

@@ -32,10 +32,11 @@ def test_add_and_remove_keep_the_other_layers_and_their_variables(tuneprof, host
     assert host[POOL] == "0"
 
 
-@pytest.mark.parametrize(("size", "warned"), [("1G", []), ("2G", ["shared_memory was '1G'"])])
-def test_adding_a_layer_says_which_of_the_others_variables_it_changes(tuneprof, size, warned):
-    found = tuneprof("plan", "--add", "extra", "--var", f"shared_memory={size}")["warnings"]
-    assert [each["message"].partition(",")[0] for each in found] == warned
+def test_a_bare_variable_reaches_only_the_added_layer(tuneprof):
+    message = tuneprof.error("plan", "--add", "extra", "--var", "shared_memory=2G")
+    assert "--var postgresql.shared_memory=" in message
+    done = tuneprof("apply", "--add", "extra", "--var", "postgresql.shared_memory=2G")
+    assert done["variables"] == {"shared_memory": "2G"}
 
 
 def test_adding_a_layer_does_not_make_an_edit_to_another_go_live(tuneprof, host):
@@ -66,7 +67,7 @@ def test_a_bad_name_writes_nothing(tuneprof, words, cause):
 def test_the_warning_of_a_dropped_variable_gives_the_command_that_keeps_it(tuneprof, host):
     (warning,) = tuneprof("apply", "postgresql", "extra", "--force")["warnings"]
     words = shlex.split(re.search("`tuneprof (.*)`", warning["hint"])[1])
-    assert words == ["apply", "--add", "extra", "--var", "shared_memory=1G"]
+    assert words == ["apply", "postgresql", "extra", "--var", "shared_memory=1G"]
     tuneprof(*words)
     assert host[POOL] == "288"
 

@@ -116,3 +116,12 @@ def test_a_command_that_stalls_past_the_deadline_fails(tuneprof, host, kernel):
     text = "[sysctl]\nvm.swappiness = 1"
     assert "stalled" in tuneprof.apply(text, *UNCONFIRMED, exits=3)["error"]["message"]
     assert host.state() == before
+
+
+def test_a_value_that_the_daemon_has_put_back_is_not_someone_elses(tuneprof, host, deadline):
+    kept = tuneprof.apply("[sysctl]\nvm.swappiness = 5")
+    tuneprof("off")
+    tuneprof.apply("[sysctl]\nvm.swappiness = 5", *UNCONFIRMED)
+    deadline()
+    tuneprof("rollback", "--to", str(kept["transaction"]))
+    assert host["vm.swappiness"] == "5"

@@ -26,6 +26,7 @@ TOTAL = "total"  # at least five huge pages, which from empty pools is three and
 CHOICES = {name: row[2] for name, row in KNOBS.items()} | {MODULE: ["+r"], TOTAL: [">5"]}
 PROFILES = st.fixed_dictionaries({}, optional={k: st.sampled_from(v) for k, v in CHOICES.items()})
 ASSIGNMENTS = st.sampled_from([(k, v) for k in KNOBS if k != MODULE for v in CHOICES[k]])
+ADDED, SWAPPINESS = st.sampled_from(["x", "y"]), "vm.swappiness"
 PORT = "/sys/devices/pci0000:00/0000:00:05.0/net"
 
 
@@ -75,7 +76,7 @@ class Histories(RuleBasedStateMachine):
         if looks_at_all and (result.profiles or result.overrides):
             assert unnamed_failures(plain(result), plain(api.verify(root=self.host.root))) == []
         if result.transaction:
-            self.moments[result.transaction] = dict(self.model.layers), dict(self.model.overrides)
+            self.moments[result.transaction] = dict(self.model.stack), dict(self.model.overrides)
         return result
 
     def write(self, name, value):
@@ -90,8 +91,8 @@ class Histories(RuleBasedStateMachine):
         model = self.model
         hinted = self.names(each for each in result.changes if each.kind == "change")
         undone = rollback.rollback(self.context(), transaction=result.transaction)
-        model.layers, model.overrides, model.standing = (
-            before.layers,
+        model.stack, model.overrides, model.standing = (
+            before.stack,
             before.overrides,
             before.standing,
         )
@@ -110,10 +111,40 @@ class Histories(RuleBasedStateMachine):
     def apply(self, values, regrets):
         before = copy.deepcopy(self.model)
         self.host.profile("p", text_of(values))
-        self.model.layers = (dict(zip(POOLS, "32")) if TOTAL in values else {}) | values
+        self.model.stack = {"p": (dict(zip(POOLS, "32")) if TOTAL in values else {}) | values}
         result = self.check(change.apply(self.context(), ["p"]), KNOBS)
         if regrets:
             self.follow_hint(result, before)
+
+    @rule(name=ADDED, values=PROFILES, regrets=st.booleans())
+    def add(self, name, values, regrets):
+        """Both added layers call their swappiness by one variable's name."""
+        before, context = copy.deepcopy(self.model), self.context()
+        values = {key: value for key, value in values.items() if key != TOTAL}
+        lines = {key: "${n}" if key == SWAPPINESS else value for key, value in values.items()}
+        self.host.profile(
+            name,
+            f"[variables]\nn = 60\n{text_of(lines)}\n[sysctl.n]\nenabled = ${{f:is_set:${{n}}}}",
+        )
+        context.variables = {"n": values.get(SWAPPINESS, "60")}
+        self.model.stack[name] = values
+        names = list(self.model.stack)
+        above = {key for each in names[names.index(name) + 1 :] for key in self.model.stack[each]}
+        own = values.keys() - above - self.model.overrides.keys()
+        result = self.check(change.apply(context, (), add=[name]), [*self.moved(before), *own])
+        if regrets:
+            self.follow_hint(result, before)
+
+    @rule(name=st.sampled_from(["p", "x", "y"]), regrets=st.booleans())
+    def remove(self, name, regrets):
+        before = copy.deepcopy(self.model)
+        self.model.stack.pop(name, None)
+        result = self.check(change.apply(self.context(), (), remove=[name]), self.moved(before))
+        if regrets:
+            self.follow_hint(result, before)
+
+    def moved(self, before):
+        return [name for name in KNOBS if self.model.want(name) != before.want(name)]
 
     @rule(values=PROFILES)
     def apply_what_the_kernel_refuses(self, values):
@@ -166,7 +197,7 @@ class Histories(RuleBasedStateMachine):
     def rollback_to(self, data):
         number = data.draw(st.sampled_from(sorted(self.moments)))
         then = copy.deepcopy(self.model)
-        then.layers, then.overrides = copy.deepcopy(self.moments[number])
+        then.stack, then.overrides = copy.deepcopy(self.moments[number])
         theirs = [n for n in then.retargeted() if then.live[n] != then.wanted.get(n, then.live[n])]
         try:
             result = rollback.rollback(self.context(), to=number)
@@ -177,7 +208,7 @@ class Histories(RuleBasedStateMachine):
         self.model = then
         self.check(result, then.retargeted())
 
-    @precondition(lambda self: self.model.layers or self.model.overrides)
+    @precondition(lambda self: self.model.stack or self.model.overrides)
     @rule()
     def repair(self):
         self.check(repair.repair(self.context()), self.model.drifted(), is_change=False)
@@ -186,7 +217,7 @@ class Histories(RuleBasedStateMachine):
     @rule(regrets=st.booleans())
     def off(self, regrets):
         before = copy.deepcopy(self.model)
-        self.model.layers, self.model.overrides = {}, {}
+        self.model.stack, self.model.overrides = {}, {}
         result = self.check(change.off(self.context()), KNOBS)
         if regrets:
             self.follow_hint(result, before)

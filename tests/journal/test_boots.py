@@ -9,7 +9,7 @@ from tuneprof.values import Goal
 
 def tuning(value):
     override = Override("vm.swappiness", Goal("=", value), "set", False)
-    return boots.as_booted(Tuning(None, {"sysctl:vm.swappiness": override}), Rulings())
+    return Booted(Tuning((), {"sysctl:vm.swappiness": override}), Rulings())
 
 
 def after(*attempts, start=Boots()):  # noqa: B008

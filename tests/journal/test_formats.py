@@ -87,7 +87,7 @@ def test_the_state_of_format_3_opens_whole(tuneprof, host):
     (event,) = tuneprof("drift")["events"]
     assert (event["old"], event["new"]) == ("4096", "1024")
     assert event["writer"]["command_line"] == "sysctl -w net.core.somaxconn=1024"
-    assert boots.read(open_host(str(host.root))).good.tuning.layers.names[-1] == "risky"
+    assert boots.read(open_host(str(host.root))).good.tuning.layers[0].names[-1] == "risky"
 
 
 def test_the_copy_of_a_state_of_format_3_brings_the_originals_back(tuneprof, host):

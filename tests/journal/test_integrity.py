@@ -10,7 +10,7 @@ import pytest
 
 from tuneprof.errors import JournalError
 from tuneprof.host.daemon_link import PUBLISHED
-from tuneprof.journal import state, store
+from tuneprof.journal import encoding, store
 
 ONE = "[sysctl]\nvm.swappiness = 1"
 
@@ -34,13 +34,13 @@ def test_one_flipped_bit_in_the_state_is_noticed_and_mended(tuneprof, host):
 def test_no_bit_of_a_stored_state_can_flip_unnoticed(tuneprof, host):
     tuneprof.apply(ONE)
     data = host.path(store.PRIVATE_COPY).read_bytes()
-    assert state.from_json(data, "f").records
+    assert encoding.from_json(data, "f").records
     ends = [*range(24 * 8), *range((len(data) - 24) * 8, len(data) * 8)]
     for bit in ends + random.Random(1).sample(range(len(data) * 8), 500):
         flipped = bytearray(data)
         flipped[bit // 8] ^= 1 << bit % 8
         with pytest.raises(JournalError, match="damaged"):
-            state.from_json(bytes(flipped), "f")
+            encoding.from_json(bytes(flipped), "f")
 
 
 def test_an_older_journal_beside_a_newer_copy_is_noticed_and_mended(tuneprof, host, tmp_path):
@@ -106,4 +106,4 @@ def test_a_state_says_which_format_it_has(tuneprof, host):
     tuneprof.apply(ONE)
     with contextlib.closing(sqlite3.connect(host.path(store.JOURNAL))) as database:
         (version,) = database.execute("PRAGMA user_version").fetchone()
-    assert (json.loads(host.path(PUBLISHED).read_text())["format"], version) == (3, 3)
+    assert (json.loads(host.path(PUBLISHED).read_text())["format"], version) == (4, 4)

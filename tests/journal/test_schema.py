@@ -8,6 +8,16 @@ import pytest
 from tuneprof.journal import schema
 from tuneprof.journal.history import CHANGE, UNDO
 
+FORMAT_1 = """
+CREATE TABLE state (only INTEGER PRIMARY KEY, body);
+CREATE TABLE transactions (
+    id INTEGER PRIMARY KEY, time, user, command, state, boot_id, process, intent, previous
+);
+CREATE TABLE changes (
+    setting, name, before, after, source, before_text, after_text, kind, state,
+    id INTEGER PRIMARY KEY, txn, asked, note, hard_to_undo, side_effects, undoes, previous
+);
+"""
 SET = ("set", "done", {"layers": None, "overrides": {}}, [])
 UNDONE = ("set", "undone", None, [])
 UNDOING = ("rollback --transaction", "done", None, [])
@@ -17,7 +27,7 @@ ROLLBACK = ("rollback 1", "done", None, [("sysctl:a", UNDO)])
 def known(*transactions, pruned=0):
     """The numbers after which the tuning is known. 0 stands for the time before them all."""
     db = sqlite3.connect(":memory:")
-    db.executescript(schema._FORMAT_1)
+    db.executescript(FORMAT_1)
     for id, (command, state, previous, changes) in enumerate(transactions, 1 + pruned):
         row = (id, command, state, previous and json.dumps(previous))
         db.execute("INSERT INTO transactions VALUES (?, '', '', ?, ?, '', '', NULL, ?)", row)

@@ -142,10 +142,14 @@ def test_changed_is_exact(host, tmp_path):
     ]:
         assert ["CHANGED" in play(arguments) for _ in range(2)] == [True, False]
         assert (host["vm.swappiness"], host["vm.vfs_cache_pressure"]) == ("1", value)
+    assert "CHANGED" not in play("state=removed names=redis")
+    with pytest.raises(AssertionError, match="the layers are p, q"):
+        play("state=added names=q variables=r.n=1")
     check = f"check=grep,-x,50,{host.path('vm.vfs_cache_pressure')} check_timeout=1"
     with pytest.raises(AssertionError, match="failed after the changes"):
         play(f"state=removed names=q {check}")
     host["vm.swappiness"] = 33
+    assert "CHANGED" not in play("state=added names=q")  # other drift is left alone
     assert ["CHANGED" in play("state=repaired", *flags) for flags in (["--check"], [], [])] == [
         True,
         True,

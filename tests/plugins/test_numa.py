@@ -119,5 +119,5 @@ def test_lint_catches_a_pool_that_its_service_cannot_reach(tuneprof, host, line)
     host.profile("p", text)
     (finding,) = tuneprof(*words, exits=1)["findings"]
     assert "cannot reach the 672 MiB of huge pages on node 0" in finding["message"]
-    host.profile("p", f"{text}\n[hugepages.pool]\nnodes = 1")
+    host.profile("p", f"{text}\n[hugepages.heap]\nnodes = 1")
     assert tuneprof(*words)["findings"] == []

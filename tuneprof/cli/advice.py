@@ -27,7 +27,7 @@ def recommend(context: Context, given: SimpleNamespace) -> tuple[Recommendation,
             terminal.line(f"# Wrote {found.path}.")
         terminal.line(found.command, "bold")
 
-    return choose(context.host, given.write), show
+    return choose(context, given.write), show
 
 
 def lint(context: Context, given: SimpleNamespace) -> tuple[Lint, Printer]:

@@ -30,8 +30,9 @@ def _choices(before: Sequence[str], typed: str) -> Iterable[str]:
     if previous == "--var":
         installed = context.disk().names()
         names = [word for word in before if word in installed]
-        profile = context.read_layers(names or context.read_state().profiles, {}, False)
-        return (f"{name}=" for name in profile.variables)
+        layers = context.new_layers(names) if names else context.read_state().layers
+        is_open = "." in typed or len(layers) > 1
+        return (f"{name}=" for name in context.variable_names(layers) if is_open or "." not in name)
     kinds = {each.value for each in command.arguments if each.name[0] != "-"}
     if kinds & {"NAME", "A"}:
         return context.disk().names()

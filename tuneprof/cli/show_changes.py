@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 from tuneprof.cli.folding import count, fold, numbers, short
 from tuneprof.cli.terminal import Terminal
-from tuneprof.engine.results import ActiveOverride, History, Recovery, Result, Setting
+from tuneprof.engine.results import ActiveOverride, Combined, History, Recovery, Result, Setting
 from tuneprof.errors import EXIT_PARTIAL, EXIT_PUT_BACK
 from tuneprof.journal.history import ACTION, CHANGE, ONE_WAY, REPAIR, Change, Retuning
 from tuneprof.journal.state import Failure
@@ -17,6 +17,15 @@ _COLOURS = {
     "skipped": "yellow",
     "undone": "dim",
     "reverted": "dim",
+}
+RULES = {
+    "later-wins": "the later layer wins",
+    "override-stands": "an override of a line that both inherit stands",
+    "stricter-bound": "the stricter bound wins",
+    "bound-on-value": "the bound is judged against the earlier layer's value",
+    "both-bounds": "it is held at a value within both bounds",
+    "sum": "the needs add up, and the nodes share them",
+    "joined": "the arguments are joined",
 }
 _SKIP_LABELS = {"foreign": "left alone", "final": "not restored", "dormant": "not restored"}
 
@@ -44,9 +53,15 @@ def _remarks(change: Change, is_alone: bool) -> str:
 
 
 def change_table(
-    terminal: Terminal, changes: Sequence[Change], folded: bool = True, indent: str = ""
+    terminal: Terminal,
+    changes: Sequence[Change],
+    folded: bool = True,
+    indent: str = "",
+    with_layers: bool = False,
 ) -> None:
-    groups = fold(changes, lambda c: (c.before, c.after, c.source, c.state, c.kind, c.note), folded)
+    groups = fold(
+        changes, lambda c: (c.before, c.after, c.source, c.state, c.kind, c.note, c.layer), folded
+    )
     rows, colours = [], []
     for label, group in groups:
         first = group[0]
@@ -60,12 +75,24 @@ def change_table(
                 before,
                 "->",
                 first.after_text,
-                short(first.source),
+                with_layer(first.source, first.layer if with_layers else ""),
                 remarks and f"({remarks})",
             )
         )
         colours.append(_COLOURS.get(first.state, "yellow" if first.hard_to_undo else ""))
     terminal.table(rows, colours, indent)
+
+
+def with_layer(source: str, layer: str) -> str:
+    return f"{short(source)} [{layer}]" if layer else short(source)
+
+
+def combination_lines(combined: Sequence[Combined]) -> list[str]:
+    lines = []
+    for label, (first, *_) in fold(combined, lambda each: each[2:]):
+        wants = "; ".join(f"{want.layer} wants {want.value_text}" for want in first.wants)
+        lines.append(f"{label} = {first.value_text}: {RULES[first.rule]} ({wants})")
+    return lines
 
 
 def shortfalls(terminal: Terminal, skipped: Sequence[Setting], failures: Sequence[Failure]) -> None:
@@ -111,11 +138,16 @@ def recovery(terminal: Terminal, recovered: Recovery) -> None:
 
 def result(terminal: Terminal, command: str, outcome: Result, given: SimpleNamespace) -> None:
     terminal.warn(outcome.warnings)
-    change_table(terminal, outcome.changes)
+    change_table(terminal, outcome.changes, with_layers=len(outcome.layers) > 1)
+    for line in combination_lines(outcome.combined) if command == "plan" else ():
+        terminal.line(f"combined: {line}")
     shortfalls(terminal, outcome.skipped, outcome.failures)
     if command in ("plan", "apply", "accept"):
         for line in override_lines(outcome.overrides):
             terminal.line(f"override in force: {line}")
+    if outcome.dropped and command != "off":
+        verb = "would drop" if command == "plan" or getattr(given, "dry_run", False) else "dropped"
+        terminal.line(f"{verb} from the layers: {' '.join(outcome.dropped)}", "yellow")
     program = program_of(given)
     terminal.line(_closing_line(command, outcome, given), "bold")
     if command == "apply" and given.confirm_within and outcome.exit_code != EXIT_PUT_BACK:
@@ -147,7 +179,7 @@ def _closing_line(command: str, outcome: Result, given: SimpleNamespace) -> str:
     tally = f"{changes}, {outcome.unchanged:,} already in place"
     active = f"Active layers: {' '.join(outcome.profiles) or 'none'}."
     if command == "plan":
-        if not made:
+        if not (made or outcome.dropped):
             return f"Nothing to change: {count(outcome.unchanged, 'setting')} already in place."
         how = f"{program} off" if given.off else apply_command(given)
         return f"Plan: {tally}. Nothing was written. To apply: {how}"

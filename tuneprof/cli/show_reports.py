@@ -6,9 +6,17 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from tuneprof.cli.folding import count, fold, short
-from tuneprof.cli.show_changes import apply_command, override_lines, program_of
+from tuneprof.cli.show_changes import (
+    RULES,
+    apply_command,
+    combination_lines,
+    override_lines,
+    program_of,
+    with_layer,
+)
 from tuneprof.cli.terminal import Terminal
 from tuneprof.engine.results import Setting, Verification
+from tuneprof.profile.library import is_shipped
 
 if TYPE_CHECKING:
     from tuneprof.commands.explain import Explanation
@@ -20,14 +28,13 @@ if TYPE_CHECKING:
 _COLOURS = {"ok": "green", "drift": "red", "error": "red", "held": "dim", "unsupported": "dim"}
 
 
-def _setting_table(terminal: Terminal, settings: Sequence[Setting]) -> None:
-    groups = fold(settings, lambda s: (s.status, s.wanted, s.found, s.source, s.note))
+def _setting_table(terminal: Terminal, settings: Sequence[Setting], with_layers: bool) -> None:
+    groups = fold(settings, lambda s: (s.status, s.wanted, s.found, s.source, s.note, s.layer))
     rows = [("STATUS", "SETTING", "WANTED", "FOUND", "SOURCE", "")]
     for label, (first, *_) in groups:
         note = first.note and f"({first.note})"
-        rows.append(
-            (first.status, label, first.wanted_text, first.found_text, short(first.source), note)
-        )
+        source = with_layer(first.source, first.layer if with_layers else "")
+        rows.append((first.status, label, first.wanted_text, first.found_text, source, note))
     if groups:
         terminal.table(rows, ["dim", *(_COLOURS.get(row[0], "yellow") for row in rows[1:])])
 
@@ -36,7 +43,8 @@ def verification(terminal: Terminal, found: Verification, given: SimpleNamespace
     listed = {each.source for each in found.skipped}
     terminal.warn(each for each in found.warnings if str(each.source) not in listed)
     settings = [*found.settings, *found.skipped]
-    _setting_table(terminal, [s for s in settings if given.all or s.status != "ok" or s.note])
+    shown = [s for s in settings if given.all or s.status != "ok" or s.note]
+    _setting_table(terminal, shown, with_layers=len(found.profiles) > 1)
     for line in override_lines(found.overrides):
         terminal.line(f"override in force: {line}")
     for path in found.changed_files:
@@ -60,9 +68,12 @@ def verification(terminal: Terminal, found: Verification, given: SimpleNamespace
 
 
 def listing(terminal: Terminal, found: "Listing") -> None:
-    terminal.table(
-        [("*" if each.active else " ", each.name, each.summary) for each in found.profiles]
-    )
+    rows = []
+    for each in found.profiles:
+        hidden = () if is_shipped(each.path) else map(short, each.hides)
+        note = "".join(f" (hides {path})" for path in hidden)
+        rows.append(("*" if each.active else " ", each.name, (each.summary + note).strip()))
+    terminal.table(rows)
 
 
 def merged(terminal: Terminal, found: "Merged") -> None:
@@ -81,15 +92,23 @@ def merged(terminal: Terminal, found: "Merged") -> None:
     terminal.warn(found.warnings)
     for text in filter(None, (found.summary, *found.description.split("\n"))):
         terminal.line(f"# {text}")
-    terminal.line("# Layers, lowest first: " + (", ".join(map(short, found.files)) or "none"))
+    if found.layers[1:]:
+        terminal.line(f"# Layers, lowest first: {', '.join(each.name for each in found.layers)}")
+    terminal.line("# Files: " + (", ".join(map(short, found.files)) or "none"))
     for line in override_lines(found.overrides):
         terminal.line(f"# Override: {line}")
-    if found.variables:
-        block("[variables]", found.variables)
-    for section in found.sections:
-        if section.entries:
-            why = section.inactive and f"  # not applied: {section.inactive}"
-            block(f"[{section.name}]{why}", section.entries)
+    for line in combination_lines(found.combined):
+        terminal.line(f"# Combined: {line}")
+    for layer in found.layers:
+        if found.layers[1:]:
+            terminal.line()
+            terminal.line(f"# ---- Layer {layer.name} ----", "bold")
+        if variables := [line for line in found.variables if line.layer == layer.name]:
+            block("[variables]", variables)
+        for section in found.sections:
+            if section.entries and section.layer == layer.name:
+                why = section.inactive and f"  # not applied: {section.inactive}"
+                block(f"[{section.name}]{why}", section.entries)
 
 
 def status(terminal: Terminal, found: "Status") -> None:
@@ -99,6 +118,9 @@ def status(terminal: Terminal, found: "Status") -> None:
     rows = [("Profiles:", " ".join(found.profiles) or "none"), ("Settings:", f"{found.managed:,}")]
     rows += [("Reason:", f"{found.reason} ({found.user})")] * bool(found.reason)
     rows += [("Variable:", f"{name} = {value}") for name, value in found.variables.items()]
+    merged = (each.name for each in found.layers if each.profiles[1:])
+    rows += [("Merged:", f"{name} is one layer") for name in merged]
+    rows += [("Combined:", line) for line in combination_lines(found.combined)]
     rows += [("Override:", line) for line in override_lines(found.overrides)]
     rows += [("Forced:", f"{name} (a guard would refuse its value)") for name in found.forced]
     for label, (first, *_) in fold(found.failures, lambda each: each.reason):
@@ -118,7 +140,7 @@ def status(terminal: Terminal, found: "Status") -> None:
     terminal.table(rows)
     if found.attention:
         terminal.line()
-        _setting_table(terminal, found.attention)
+        _setting_table(terminal, found.attention, with_layers=len(found.layers) > 1)
 
 
 def explanation(terminal: Terminal, found: "Explanation") -> None:
@@ -131,15 +153,19 @@ def explanation(terminal: Terminal, found: "Explanation") -> None:
         if each.original is not None:
             rows.append(("original", each.original_text, "", ""))
         rows += [("moved by", name, "", "") for name in each.side_effect_of]
+        has_layers = len({wish.layer for wish in each.wishes} - {""}) > 1
         for wish in each.wishes:
-            reason = wish.reason and f"# {wish.reason}"
-            rows.append(
-                ("wins" if wish.wins else "loses", wish.value_text, short(wish.source), reason)
-            )
+            is_part = wish.note in ("needs", "adds")
+            role = wish.note if is_part else "wins" if wish.wins else "loses"
+            reason = wish.reason if is_part else wish.note or wish.reason
+            source = with_layer(wish.source, wish.layer if has_layers else "")
+            rows.append((role, wish.value_text, source, reason and f"# {reason}"))
         rows += [
             ("wins" if w.wins else "competes", w.value_text, w.source, "") for w in each.competing
         ]
         terminal.table(rows, indent="  ")
+        if each.rule:
+            terminal.line(f"  combined: {RULES[each.rule]}")
         if each.writer:
             terminal.line(f"  written by: {each.writer}")
         if each.reason:

@@ -41,7 +41,7 @@ def accept(
             hint = "`tuneprof set` writes a value"
             raise RefusedError(f"{setting} cannot be accepted without a write to {names}", hint)
         command = f"accept {setting}" + (f" --until {until}" if until else "")
-        return writer.carry_out(Request(command, state.layers, state.overrides), plan)
+        return writer.carry_out(Request("accept", command, state.layers, state.overrides), plan)
 
 
 def _acceptable(context: Context, setting: str, state: State) -> list[Knob]:

@@ -14,7 +14,7 @@ from tuneprof.errors import TuneprofError, UsageError, quoted
 from tuneprof.journal import public
 from tuneprof.journal.history import Change, Transaction
 from tuneprof.plugin.knob import MissingKnob
-from tuneprof.profile.library import is_name
+from tuneprof.profile.library import is_built_in, is_name
 
 T = TypeVar("T", Change, Setting)
 HIDDEN = "(hidden)"
@@ -27,7 +27,7 @@ _APPLIED = ("ok", "held", "drift", "pending", "foreign", "final")
 def require_names(profiles: Sequence[str], options: Mapping[str, Any]) -> None:
     """A path would have root read any file for the caller."""
     for name in (*options.get("add", ()), *options.get("remove", ()), *profiles):
-        if not is_name(name):
+        if not (is_name(name) or is_built_in(name)):
             raise UsageError(f"{quoted(name)} is not a profile name", "paths are not accepted here")
 
 
@@ -86,6 +86,8 @@ def plan(context: Context, found: Result) -> Result:
         overrides=(),
         warnings=(),
         variables={},
+        layers=(),
+        combined=(),
     )
 
 

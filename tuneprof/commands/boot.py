@@ -21,8 +21,9 @@ from tuneprof.errors import (
 )
 from tuneprof.host import census
 from tuneprof.journal import boots, store
-from tuneprof.journal.state import Failure, LeftOut, Rulings, State, Tuning
+from tuneprof.journal.state import Failure, LeftOut, State, Tuning
 from tuneprof.plugin import Want
+from tuneprof.profile.layer import names_of
 
 _FIRST_PASS_SECONDS = 900
 
@@ -48,9 +49,9 @@ def _boot(context: Context) -> Result:
         state = with_another_try(writer.state)
         is_new = not (state.layers or state.overrides or writer.journal.newest_outcome())
         if context.config.profiles and is_new:
-            profile = context.read_layers(context.config.profiles, {}, may_run=True)
-            winning = context.winning(context.wants_of(profile), {})
-            state = state._replace(layers=profile.library.layers)
+            stack = context.read_layers(context.new_layers(context.config.profiles), {}, True)
+            winning = context.winning(context.wants_of(stack), {})
+            state = state._replace(layers=stack.layers)
         else:
             winning = context.in_force(state)
         # Only what is owed is released: a device that is not there yet is not thereby unwanted.
@@ -81,7 +82,7 @@ def _as_booted(state: State, plan: Plan, failures: Iterable[Failure]) -> boots.B
         if want.goal and not want.status and id not in unwritten
     }
     values |= {f"{id} forced" for id in state.forced}
-    return boots.as_booted(state.tuning, state.rulings, frozenset(values))
+    return boots.Booted(state.tuning, state.rulings, frozenset(values))
 
 
 def _count_boot(writer: Writer, booted: boots.Booted) -> boots.Booted | None:
@@ -104,7 +105,7 @@ def _from_history(writer: Writer) -> boots.Boots:
     """A release that kept no such record was upgraded during a boot, which so had completed."""
     number = writer.journal.newest_boot()
     tuning = writer.journal.tuning_after(number) if number else None
-    return boots.Boots(boots.as_booted(tuning, Rulings())) if tuning else boots.Boots()
+    return boots.Boots(boots.Booted(tuning)) if tuning else boots.Boots()
 
 
 def _fall_back(writer: Writer, failing: State, booted: boots.Booted, good: boots.Booted) -> Result:
@@ -122,7 +123,7 @@ def _fall_back(writer: Writer, failing: State, booted: boots.Booted, good: boots
         f" {outcome}. See what was left out with `tuneprof {where}`. Then apply a mended profile,"
         " or keep this tuning with `tuneprof confirm`"
     )
-    request = Request("fallback", layers, overrides, keep_going=True, fallback=notice, is_boot=True)
+    request = Request("fallback", "fallback", layers, overrides, keep_going=True, fallback=notice)
     context.warn_of_fallback(state._replace(fallback=notice))
     result = writer.carry_out(request, context.plan(context.in_force(state), state, Scope()))
     if record := boots.read(context.host):  # whoever applies it again gets a fresh count
@@ -148,7 +149,7 @@ def _never_booted(wants: Mapping[str, Want], good: boots.Booted) -> dict[str, Le
 
 
 def _described(tuning: Tuning) -> str:
-    parts = [" ".join(tuning.layers.names)] if tuning.layers else []
+    parts = [" ".join(names_of(tuning.layers))] if tuning.layers else []
     parts += [f"{len(tuning.overrides)} overridden"] * bool(tuning.overrides)
     return f"the tuning ({', '.join(parts)})" if parts else "no tuning"
 

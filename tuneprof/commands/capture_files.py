@@ -250,7 +250,9 @@ def _with_replacements(lines: list[_Line]) -> list[_Line]:
 
 def _firmly_set(line: _Line) -> list[str]:
     """In sysctl.d a glob does not beat a key that is named, wherever it stands."""
-    return [id for id, want in line.wants.items() if want.rank[2] or not id.startswith("sysctl:")]
+    return [
+        id for id, want in line.wants.items() if not (want.is_weak and id.startswith("sysctl:"))
+    ]
 
 
 def _drafted(context: Context, lines: Sequence[_Line]) -> Draft:

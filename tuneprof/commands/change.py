@@ -6,8 +6,8 @@ import contextlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from tuneprof.commands import boot_unit
-from tuneprof.commands.stack import Stack, dropped_variables, read_active, read_named
+from tuneprof.commands import boot_unit, reach
+from tuneprof.commands.stack import Selection, dropped_variables, read_active, read_named
 from tuneprof.engine import left_out
 from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Plan, Scope
@@ -18,8 +18,10 @@ from tuneprof.errors import EXIT_OK, Problem, RefusedError, UsageError
 from tuneprof.host import other_tuner
 from tuneprof.journal import store
 from tuneprof.journal.state import State
-from tuneprof.profile.library import Layers
-from tuneprof.profile.model import Profile
+from tuneprof.plugin import Want
+from tuneprof.profile.layer import Layers
+from tuneprof.profile.model import Findings
+from tuneprof.profile.stack import Stack
 
 if TYPE_CHECKING:
     from tuneprof.commands.health import Health
@@ -32,18 +34,19 @@ def plan(
     force: bool = False,
     add: Sequence[str] | None = None,
     remove: Sequence[str] | None = None,
+    is_merged: bool = False,
 ) -> Result:
-    stack = Stack(names, add, remove)
+    selection = Selection(names, add, remove, is_merged)
     with writing(context, dry_run=True) as preview:
         state = preview.state
-        profile = read_named(context, stack, allow_exec) or read_active(
-            context, stack, state, allow_exec
+        stack = read_named(context, selection, allow_exec) or read_active(
+            context, selection, state, allow_exec
         )
-        layers, planned = _planned(context, profile, state, force)
-        context.findings.warnings += (dropped := _dropped(context, stack, state, layers))
+        layers, planned = _planned(context, selection, stack, state, force)
+        context.findings.warnings += (dropped := _dropped(selection, state, layers))
         if not (force or context.ask):
             _refuse_losses(dropped, planned)
-        return preview.carry_out(Request("plan", layers, state.overrides), planned)
+        return preview.carry_out(Request(selection.verb, "plan", layers, state.overrides), planned)
 
 
 def apply(
@@ -55,6 +58,7 @@ def apply(
     add: Sequence[str] | None = None,
     remove: Sequence[str] | None = None,
     health: Health | None = None,
+    is_merged: bool = False,
 ) -> Result:
     store.require_permission(context.host)
     if confirm_within is not None and confirm_within < 1:
@@ -63,25 +67,26 @@ def apply(
         raise RefusedError("no daemon is running to keep the deadline", "start tuneprof.service")
     if not force:
         other_tuner.require_not_tuning(context.host)
-    stack = Stack(names, add, remove)
-    named = read_named(context, stack, may_run=True)
+    selection = Selection(names, add, remove, is_merged)
+    named = read_named(context, selection, may_run=True)
     if named and (context.findings.errors or not context.host.exists(store.JOURNAL)):
         context.wants_of(named)  # so that a bad profile does not even leave a journal
     if named and context.ask and not force:
-        _ask_before_loss(context, stack, named)
+        _ask_before_loss(context, selection, named)
     probing = health.probing(context.host) if health else contextlib.nullcontext()
     with probing as probe:
         with writing(context) as writer:
             require_confirmed(writer)
             state = writer.state
-            profile = named or read_active(context, stack, state, may_run=True)
-            layers, planned = _planned(context, profile, state, force)
+            stack = named or read_active(context, selection, state, may_run=True)
+            layers, planned = _planned(context, selection, stack, state, force)
             context.require_programs_ran()
-            context.findings.warnings += (dropped := _dropped(context, stack, state, layers))
+            context.findings.warnings += (dropped := _dropped(selection, state, layers))
             if not (force or context.ask):
                 _refuse_losses(dropped, planned)
-            command = " ".join(["apply", *stack.words()])
+            command = " ".join(["apply", *selection.words()])
             request = Request(
+                selection.verb,
                 command,
                 layers,
                 state.overrides,
@@ -95,29 +100,45 @@ def apply(
 
 
 def _planned(
-    context: Context, profile: Profile | None, state: State, force: bool
-) -> tuple[Layers | None, Plan]:
-    layers, layered = None, []
-    if profile:
-        is_new = bool(state.layers and profile.library.layers.variables != state.layers.variables)
-        layered = context.wants_of(profile, has_new_variables=is_new)
-        layers = profile.library.layers  # only now is it whole, and known to be private or not
-    state = state._replace(left_out=left_out.for_an_apply(state.left_out))
-    winning = context.winning(layered, state.overrides, state.left_out)
+    context: Context, selection: Selection, stack: Stack, state: State, force: bool
+) -> tuple[Layers, Plan]:
+    is_partial = selection.verb == "restack"
+    was_layered, before = _in_force_quietly(context, state) if is_partial else ([], {})
+    earlier = {name: layer.variables for layer in state.layers for name in layer.names}
+    is_new = any(earlier.get(e.names[0], e.variables) != e.variables for e in stack.layers)
+    layered = context.wants_of(stack, has_new_variables=is_new)
+    added = {label for label, p in zip(stack.labels, stack.profiles) if not p.library.is_stored}
+    if is_partial:
+        omitted = reach.still_left_out(state.left_out, was_layered, layered, added)
+    else:
+        omitted = left_out.for_an_apply(state.left_out)
+    state = state._replace(left_out=omitted)
+    winning = context.winning(layered, state.overrides, omitted)
     context.warn_of_rivals(winning, layered)
-    planned = context.plan(winning, state, Scope(overrules=force))
-    if profile and any(
-        step.goal and step.knob.id.startswith("hugepages:") for step in planned.steps
-    ):
+    only = (
+        reach.settings(before, winning, added, state.records, context.live) if is_partial else None
+    )
+    planned = context.plan(winning, state, Scope(only, overrules=force))
+    if any(step.goal and step.knob.id.startswith("hugepages:") for step in planned.steps):
         from tuneprof.commands.recommend import unused_pool
 
-        given = {name: entry.value for name, entry in profile.variables.items()}
+        given = {n: e.value for p in stack.profiles for n, e in p.variables.items() if e.value}
         context.findings.warnings += unused_pool(context.host, given)
-    return layers, planned
+    return stack.layers, planned  # only now are they whole, and known to be private or not
 
 
-def _dropped(context: Context, stack: Stack, state: State, new: Layers | None) -> list[Problem]:
-    return dropped_variables(state.layers, new, context) if stack.names else []
+def _in_force_quietly(context: Context, state: State) -> tuple[list[Want], dict[str, Want]]:
+    """The active layers' wants, and the winning ones. What is amiss with them is not news."""
+    findings, context.findings = context.findings, Findings()
+    try:
+        layered = context.stored_wants(state)
+        return layered, context.winning(layered, state.overrides, state.left_out)
+    finally:
+        context.findings = findings
+
+
+def _dropped(selection: Selection, state: State, new: Layers) -> list[Problem]:
+    return dropped_variables(state.layers, new) if selection.names else []
 
 
 def _losses(dropped: Sequence[Problem], planned: Plan) -> list[str]:
@@ -132,11 +153,11 @@ def _refuse_losses(dropped: Sequence[Problem], planned: Plan) -> None:
         raise RefusedError("\n".join(losses), "--force goes ahead")
 
 
-def _ask_before_loss(context: Context, stack: Stack, profile: Profile) -> None:
+def _ask_before_loss(context: Context, selection: Selection, stack: Stack) -> None:
     """Before the lock is taken, which a person's thinking must not hold."""
     state = context.read_state()
-    if context.ask and (dropped := _dropped(context, stack, state, profile.library.layers)):
-        _, planned = _planned(context, profile, state, force=False)
+    if context.ask and (dropped := _dropped(selection, state, stack.layers)):
+        _, planned = _planned(context, selection, stack, state, force=False)
         if (losses := _losses(dropped, planned)) and not context.ask(losses):
             raise RefusedError("nothing was written", dropped[0].hint)
         context.look_afresh(reshaped=True)
@@ -175,4 +196,4 @@ def off(context: Context, force: bool = False, dry_run: bool = False) -> Result:
         context.host.replace_file(store.MEASURING, None)  # which ends that command
     with writing(context, reverts=False, dry_run=dry_run) as writer:
         planned = context.plan({}, writer.state, Scope(None, force, force, is_off=True))
-        return writer.carry_out(Request("off", None, {}, keep_going=True), planned)
+        return writer.carry_out(Request("off", "off", (), {}, keep_going=True), planned)

@@ -6,12 +6,11 @@ import os
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
-from tuneprof.engine import describe, wants
+from tuneprof.engine import describe
 from tuneprof.engine.context import Context
 from tuneprof.errors import Problem, UsageError
 from tuneprof.host import open_host
 from tuneprof.plugins.sysctl.catalogue import NOT_SETTINGS
-from tuneprof.profile.model import Findings
 from tuneprof.tuples import NamedTuple
 
 
@@ -45,30 +44,23 @@ def diff(context: Context, a: str, b: str) -> Diff:
     layer_sets = [
         [each] if os.path.exists(each) else each.replace(",", " ").split() for each in (a, b)
     ]
+    stacks = [context.new_layers(names) for names in layer_sets]
     # A variable may belong to one side only.
-    declared = [_declared(context, names) for names in layer_sets]
+    declared = [set(context.variable_names(layers)) for layers in stacks]
     sides = []
-    for names, own in zip(layer_sets, declared):
+    for layers, own in zip(stacks, declared):
         others = {name for each in declared for name in each} - own
         given = {name: value for name, value in context.variables.items() if name not in others}
-        profile = context.read_layers(names, given, may_run=False)
+        stack = context.read_layers(layers, given, may_run=False)
         sides.append(
             {
                 id: Side(
                     w.knob.name, str(w.goal), describe.shown_goal(w.knob, w.goal), str(w.source)
                 )
-                for id, w in wants.winners(context.wants_of(profile)).items()
+                for id, w in context.winners(context.wants_of(stack)).items()
             }
         )
     return _compared(sides[0], sides[1])._replace(warnings=context.warnings())
-
-
-def _declared(context: Context, names: list[str]) -> set[str]:
-    findings, context.findings = context.findings, Findings()
-    try:
-        return set(context.read_layers(names, {}, may_run=False).variables)
-    finally:
-        context.findings = findings
 
 
 def _of_snapshot(folder: str) -> dict[str, Side]:

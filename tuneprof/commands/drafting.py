@@ -6,12 +6,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from tuneprof.engine import wants
+from tuneprof.engine.combining import winners
 from tuneprof.engine.context import Context
 from tuneprof.errors import BadValueError, ProfileError, Source
 from tuneprof.plugin import Collector, Entry, Findings, Goal, Knob, Section, Want
-from tuneprof.profile.library import Layers, Library
-from tuneprof.profile.load import load
+from tuneprof.profile.layer import Layer
+from tuneprof.profile.library import Library
 from tuneprof.profile.model import Profile
+from tuneprof.profile.stack import Stack, load_stack
 from tuneprof.profile.writing import Line, can_hold, profile_text
 from tuneprof.tuples import NamedTuple
 
@@ -39,11 +41,11 @@ def meaning(context: Context, forms: Iterable[Form], source: Source = _NOWHERE) 
         sections.append(Section(form.section, form.section, source, entries))
     out = Collector(context.host, Findings())
     profile = Profile((), "", "", (), {}, tuple(sections), context.disk())
-    found = wants.collect(profile, context.registry, out)
+    found = wants.collect(Stack([profile]), context.registry, out)
     for problem in out.findings.errors:
         hint = problem.hint if problem.hint.startswith("did you") else ""
         raise BadValueError(problem.message.partition(": ")[2] or problem.message, hint)
-    return wants.winners(found)
+    return winners(found)
 
 
 def _is_key(key: str) -> bool:
@@ -120,10 +122,10 @@ class Draft:
         return unmet
 
     def wants(self, context: Context) -> dict[str, Want]:
-        layers = Layers([_DRAFT], {}, {_DRAFT: [_DRAFT]}, {_DRAFT: self.text("")}, {})
+        layer = Layer([_DRAFT], {}, {_DRAFT: [_DRAFT]}, {_DRAFT: self.text("")}, {})
         out = Collector(context.host, Findings(), stored=True)
         try:
-            profile = load([_DRAFT], {}, context.host, Library(layers), out.findings)
+            stack = load_stack([Library(layer)], context.host, out.findings)
         except ProfileError:
             return {}
-        return wants.winners(wants.collect(profile, context.registry, out))
+        return winners(wants.collect(stack, context.registry, out))

@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from tuneprof.engine import describe, naming, verify
+from tuneprof.engine import describe, layering, naming, verify
 from tuneprof.engine.context import Context, require_whole
 from tuneprof.errors import NotPermittedError
 from tuneprof.journal import store
 from tuneprof.journal.history import CHANGE
 from tuneprof.journal.state import Reason, State, unlapsed
 from tuneprof.plugin import Knob, Want
+from tuneprof.plugin.wants import Rule
 from tuneprof.tuples import NamedTuple
 
 
@@ -21,6 +22,8 @@ class Wish(NamedTuple):
     source: str
     reason: str
     wins: bool
+    layer: str = ""
+    note: str = ""  # its part in the value that wins, or why it has none
 
 
 class Explained(NamedTuple):
@@ -40,6 +43,7 @@ class Explained(NamedTuple):
     reason: str = ""  # as given with -m to the command that set it
     user: str = ""  # who gave it
     writer: str | None = None  # who wrote the drifted value, if that is known
+    rule: Rule | None = None  # by which the wants of several layers became one
 
 
 class Explanation(NamedTuple):
@@ -50,11 +54,7 @@ def explain(context: Context, setting: str) -> Explanation:
     state = context.read_state()
     require_whole(state)
     knobs = naming.knobs_named(setting, context.registry, state)
-    layered: list[Want] = []
-    if state.layers:
-        layered = context.wants_of(
-            context.stored_profile(state.layers), stored=True, with_shadowed=True
-        )
+    layered = context.wants_of(context.stored_stack(state.layers), with_shadowed=True)
     winning = context.winning(layered, state.overrides, state.left_out)
     wishes: dict[str, list[Want]] = {}
     for want in sorted(layered, key=lambda want: want.rank):
@@ -95,16 +95,6 @@ def _with_reasons(context: Context, state: State, found: list[Explained]) -> Ite
 def _explained(
     context: Context, state: State, knob: Knob, wishes: list[Want], winner: Want | None
 ) -> Explained:
-    def wish(want: Want) -> Wish:
-        value = None if want.goal is None else str(want.goal)
-        return Wish(
-            value,
-            describe.shown_goal(knob, want.goal),
-            str(want.source),
-            want.reason,
-            want is winner,
-        )
-
     reading, record, rival = (
         context.live(knob),
         state.records.get(knob.id),
@@ -119,8 +109,10 @@ def _explained(
         key, _, why = problem.message.removesuffix(" (skipped)").partition(": ")
         if key.lstrip("-") in (knob.name, *knob.aliases):
             note = f"{problem.source} is skipped: {why}"
-    if winner and winner is not rival and all(want is not winner for want in wishes):
-        wishes = [*wishes, winner]
+    shown = [each for want in wishes for each in _wishes(knob, want, winner)]
+    if winner and winner is not rival and not any(each.wins for each in shown):
+        shown.append(_wish(knob, winner, wins=True))
+    is_combined = winner and len({part.layer for part in layering.parts_of(winner)}) > 1
     found = reading.value if reading.effective is None else reading.effective
     original = record.original if record else None
     return Explained(
@@ -134,11 +126,32 @@ def _explained(
         describe.shown(knob, found),
         original,
         describe.shown(knob, original),
-        tuple(map(wish, wishes)),
-        (wish(rival),) if rival else (),
+        tuple(dict.fromkeys(shown)),
+        (_wish(knob, rival, rival is winner),) if rival else (),
         tuple(
             state.records[id].name
             for id in (record.causes if record else ())
             if id in state.records
         ),
+        rule=winner.combination.rule if winner and winner.combination and is_combined else None,
     )
+
+
+def _wish(knob: Knob, want: Want, wins: bool, note: str = "") -> Wish:
+    value = None if want.goal is None else str(want.goal)
+    text = describe.shown_goal(knob, want.goal)
+    return Wish(value, text, str(want.source), want.reason, wins, want.layer, note)
+
+
+def _wishes(knob: Knob, want: Want, winner: Want | None) -> Iterator[Wish]:
+    """A layer's want, after the parts that it is made of."""
+    parts = list(layering.parts_of(want))
+    for part in parts if parts[1:] else ():
+        is_need = want.combination and want.combination.rule == "sum"
+        yield _wish(part.knob, part, False, "needs" if is_need else "adds")
+    note = ""
+    if shared := want.inherited:
+        note = f"{shared.layer} has {'dropped or replaced it' if shared.is_dropped else 'it first'}"
+    line = (want.layer, want.source, want.goal)
+    wins = winner is not None and line == (winner.layer, winner.source, winner.goal)
+    yield _wish(knob, want, wins, note)

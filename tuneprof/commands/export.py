@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from tuneprof import times
 from tuneprof.commands.drafting import Draft
-from tuneprof.engine import describe, planner
+from tuneprof.engine import describe, planner, sharing
 from tuneprof.engine.context import Context, require_whole
 from tuneprof.errors import Problem, Source, UsageError, suggest_or_list
 from tuneprof.journal import public
@@ -99,8 +99,8 @@ def _unjudged_harm(context: Context, state: State, want: Want) -> str:
 
 def _as_profile(context: Context, state: State, summary: str) -> tuple[str, list[tuple[Want, str]]]:
     """Sections keep their selectors and globs, so that they fit another host's devices."""
-    profile = context.stored_profile(state.layers) if state.layers else None
-    layered = context.wants_of(profile, stored=True) if profile else []
+    stack = context.stored_stack(state.layers)
+    layered = context.wants_of(stack)
     winning, not_in_force = _in_force(
         context, state, context.winning(layered, state.overrides, state.left_out)
     )
@@ -111,18 +111,31 @@ def _as_profile(context: Context, state: State, summary: str) -> tuple[str, list
     }
     skipped = {problem.source for problem in context.findings.skipped}
     draft = Draft()
-    if profile and any(id.startswith("script:") for id in winning):
+    scripted = {want.layer for id, want in winning.items() if id.startswith("script:")}
+    layers = list(zip(stack.labels, stack.profiles))
+    variables = {n: e for label, p in layers if label in scripted for n, e in p.variables.items()}
+    if scripted:
         draft.sections["variables"] = [
             Line(name, each.value, "for the script", not can_hold(each.value))
-            for name, each in profile.variables.items()
+            for name, each in variables.items()
         ]
-    for section in profile.sections if profile else ():
-        if not section.inactive and section.type in context.registry:
+    winners = {(want.layer, want.source) for want in winning.values()}
+    for (label, profile), inherited in zip(
+        layers, sharing.inherited_lines(stack, context.registry)
+    ):
+        # What an earlier layer has from the same file stands there, unless it counts here too.
+        repeats = {source for source in inherited if (label, source) not in winners}
+        for section in profile.sections:
+            if section.inactive or section.type not in context.registry:
+                continue
             selectors = {each.name for each in context.registry[section.type].selectors}
             lines = [
-                _line(section, e, selectors, beaten, skipped) for e in section.entries.values()
+                _line(section, entry, selectors, beaten, skipped)
+                for entry in section.entries.values()
+                if entry.key in selectors or entry.source not in repeats
             ]
-            if any(not each.is_off and each.key not in selectors for each in lines) or not lines:
+            is_empty = not section.entries
+            if any(not each.is_off and each.key not in selectors for each in lines) or is_empty:
                 draft.sections[draft.free_name(section.type)] = lines or [Line("enabled", "true")]
     expected = [
         (w.knob, w.goal, _comment(state, w)) for w in winning.values() if w.goal and not w.status

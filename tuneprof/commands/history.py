@@ -14,12 +14,10 @@ from tuneprof.errors import UsageError
 from tuneprof.journal import store
 from tuneprof.journal.history import CHANGE, Retuning, Transaction
 from tuneprof.journal.state import Override, Tuning
-from tuneprof.profile.library import Layers
+from tuneprof.profile.layer import Layers, labels_of, names_of, short_names, variables_of
 
 if TYPE_CHECKING:
     from tuneprof.journal.database import Journal
-
-_NO_LAYERS = Layers([], {}, {}, {}, {})
 
 
 def history(
@@ -55,20 +53,46 @@ def _whole(context: Context, journal: Journal, transaction: Transaction) -> Tran
 
 
 def _retunings(before: Tuning, after: Tuning) -> Iterator[Retuning]:
-    old, new = before.layers or _NO_LAYERS, after.layers or _NO_LAYERS
-    if old.names != new.names:
-        yield Retuning("layers", "", " ".join(old.names) or None, " ".join(new.names) or None)
-    for name in {**old.variables, **new.variables}:
-        if old.variables.get(name) != new.variables.get(name):
-            yield Retuning("variable", name, old.variables.get(name), new.variables.get(name))
-    for texts, others in ((old.texts, new.texts), (old.attached, new.attached)):
-        for path in texts:
-            if path in others and texts[path] != others[path]:
-                yield Retuning("file", path, "stored", "edited")
+    old, new = (" ".join(names_of(each.layers)) or None for each in (before, after))
+    if old != new:
+        yield Retuning("layers", "", old, new)
+    elif len(before.layers) != len(after.layers):
+        yield Retuning(
+            "layers", "", *(" ".join(labels_of(each.layers)) for each in (before, after))
+        )
+    yield from _variables(before.layers, after.layers)
+    texts, others = _files(before.layers), _files(after.layers)
+    for path in texts:
+        if path in others and texts[path] != others[path]:
+            yield Retuning("file", path, "stored", "edited")
     for id, override in {**before.overrides, **after.overrides}.items():
         values = _value(before.overrides.get(id)), _value(after.overrides.get(id))
         if values[0] != values[1]:
             yield Retuning("override", override.name, *values)
+
+
+def _variables(before: Layers, after: Layers) -> Iterator[Retuning]:
+    """Compared layer by layer, since a bare name may come to need its layer's."""
+    old, new = (
+        {
+            (name, key): value
+            for e in layers
+            for name in e.names
+            for key, value in e.variables.items()
+        }
+        for layers in (before, after)
+    )
+    changes = {}
+    for name, key in {**old, **new}:
+        if old.get((name, key)) != new.get((name, key)):
+            layers = after if (name, key) in new else before
+            spelled = key if key in variables_of(layers) else f"{short_names(layers)[name]}.{key}"
+            changes[Retuning("variable", spelled, old.get((name, key)), new.get((name, key)))] = 0
+    return iter(changes)
+
+
+def _files(layers: Layers) -> dict[str, object]:
+    return {path: text for e in layers for path, text in (*e.texts.items(), *e.attached.items())}
 
 
 def _value(override: Override | None) -> str | None:

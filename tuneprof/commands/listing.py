@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tuneprof.commands import boot_unit
-from tuneprof.engine import verify
+from tuneprof.engine import layering, verify
 from tuneprof.engine.context import Context, require_whole, unfinished_text
-from tuneprof.engine.results import ActiveOverride, Setting
+from tuneprof.engine.results import ActiveLayer, ActiveOverride, Combined, Setting
 from tuneprof.errors import Problem, ProfileError, UsageError
 from tuneprof.journal import store
 from tuneprof.journal.state import Failure, Tuning
-from tuneprof.profile.library import changed_files
+from tuneprof.plugin import Want
+from tuneprof.profile.layer import variables_of
+from tuneprof.profile.library import changed_files, is_shipped
 from tuneprof.profile.load import summary_of
 from tuneprof.profile.model import Entry
 from tuneprof.tuples import NamedTuple
@@ -22,6 +24,7 @@ class Listed(NamedTuple):
     summary: str
     path: str
     active: bool
+    hides: tuple[str, ...] = ()  # the files of that name that come later in the search order
 
 
 class Listing(NamedTuple):
@@ -33,6 +36,7 @@ class Line(NamedTuple):
     value: str | None  # None if it needs a program that was not run
     source: str
     overrides: tuple[Line, ...] = ()
+    layer: str = ""
 
 
 class Block(NamedTuple):
@@ -40,6 +44,7 @@ class Block(NamedTuple):
     type: str
     inactive: str
     entries: tuple[Line, ...]
+    layer: str = ""
 
 
 class Merged(NamedTuple):
@@ -51,6 +56,8 @@ class Merged(NamedTuple):
     sections: tuple[Block, ...]
     warnings: tuple[Problem, ...]
     overrides: tuple[ActiveOverride, ...]
+    layers: tuple[ActiveLayer, ...] = ()
+    combined: tuple[Combined, ...] = ()
 
 
 class Status(NamedTuple):
@@ -69,6 +76,8 @@ class Status(NamedTuple):
     reason: str  # as given with -m when the layers last changed
     user: str  # who gave it
     watch: str | None  # what keeps the daemon from naming those who write settings
+    layers: tuple[ActiveLayer, ...] = ()
+    combined: tuple[Combined, ...] = ()
 
 
 def listing(context: Context) -> Listing:
@@ -77,18 +86,20 @@ def listing(context: Context) -> Listing:
     active = context.read_state().profiles
     found = []
     for name in library.names():
-        path = library.find(name)[0]
+        path, *hidden = library.find(name)
         try:
             summary = summary_of(path, library)
         except ProfileError as error:
             summary = f"({error.problems[0].message})"
-        found.append(Listed(name, " ".join(summary.split()), path, name in active))
+        is_active = name in active or (is_shipped(path) and f"built-in/{name}" in active)
+        found.append(Listed(name, " ".join(summary.split()), path, is_active, tuple(hidden)))
     return Listing(tuple(found))
 
 
-def _line(entry: Entry) -> Line:
+def _line(entry: Entry, layer: str) -> Line:
     value = None if entry.unknown else entry.value
-    return Line(entry.key, value, str(entry.source), tuple(map(_line, reversed(entry.shadowed))))
+    beaten = tuple(_line(each, layer) for each in reversed(entry.shadowed))
+    return Line(entry.key, value, str(entry.source), beaten, layer)
 
 
 def show(
@@ -103,30 +114,39 @@ def show(
             raise UsageError("--transaction takes no profile or variable")
         layers, overrides = _in_force_after(context, transaction)
         state = state._replace(layers=layers, overrides=overrides)
-        if layers is None:
+        if not layers:
             return Merged((), "", "", (), (), (), (), context.listed(overrides))
-    if state is None or state.layers is None or context.variables:
-        profile = context.read_named_or_active(names, state, allow_exec)
-        layered = context.wants_of(profile)
+    if state is None or not state.layers or context.variables:
+        stack = context.read_named_or_active(names, state, allow_exec)
     else:
         require_whole(state)
-        profile = context.stored_profile(state.layers)
-        layered = context.wants_of(profile, stored=True)
-        context.findings.warnings += profile.faults
+        stack = context.stored_stack(state.layers)
+        context.findings.warnings += (fault for each in stack.profiles for fault in each.faults)
+    layered = context.wants_of(stack)
     overrides = state.overrides if state else {}
     context.winning(layered, overrides)
+    labelled = list(zip(stack.labels, stack.profiles))
     return Merged(
-        profile.names,
-        profile.summary,
-        profile.description,
-        profile.files,
-        tuple(map(_line, profile.variables.values())),
+        stack.names,
+        stack.summary,
+        stack.description,
+        tuple(dict.fromkeys(path for profile in stack.profiles for path in profile.files)),
+        tuple(_line(entry, label) for label, p in labelled for entry in p.variables.values()),
         tuple(
-            Block(s.name, s.type, s.inactive, tuple(map(_line, s.entries.values())))
+            Block(
+                s.name,
+                s.type,
+                s.inactive,
+                tuple(_line(e, label) for e in s.entries.values()),
+                label,
+            )
+            for label, profile in labelled
             for s in profile.sections
         ),
         context.warnings(),
         context.listed(overrides),
+        layering.listed(stack.layers),
+        layering.combined(context.winners(layered)),
     )
 
 
@@ -142,6 +162,7 @@ def status(context: Context) -> Status:
     state = context.read_state()
     settings: list[Setting] = []
     changed: list[str] = []
+    winning: dict[str, Want] = {}
     try:
         winning = context.in_force(state)
         settings = verify.check_all(context, winning, state)
@@ -151,7 +172,7 @@ def status(context: Context) -> Status:
         warnings = error.problems
     return Status(
         tuple(state.profiles),
-        state.layers.variables if state.layers else {},
+        variables_of(state.layers),
         len(settings),
         context.listed(state.overrides),
         tuple(
@@ -168,4 +189,6 @@ def status(context: Context) -> Status:
         tuple(each.name for each in settings if each.id in state.forced),
         *(state.reason or ("", "")),
         context.host.watch_lacks(),
+        layering.listed(state.layers),
+        layering.combined(winning),
     )

@@ -36,7 +36,7 @@ def set_override(
         state = writer.state._replace(overrides=writer.state.overrides | new)
         winning = context.in_force(state)
         context.warn_of_rivals({id: winning[id] for id in new}, ())
-        request = Request(f"set {setting}={text}", state.layers, state.overrides)
+        request = Request("set", f"set {setting}={text}", state.layers, state.overrides)
         return writer.carry_out(request, context.plan(winning, state, Scope(new, overrules=force)))
 
 
@@ -96,5 +96,5 @@ def unset_override(
                 refuse_foreign(
                     writer, knob, winning[knob.id].goal, was_written=knob.id in state.held
                 )
-        request = Request(f"unset {setting}", state.layers, overrides)
+        request = Request("unset", f"unset {setting}", state.layers, overrides)
         return writer.carry_out(request, context.plan(winning, state, Scope(dropped, force, force)))

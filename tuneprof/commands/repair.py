@@ -40,6 +40,7 @@ def repair(
             winning = context.in_force(state)
         is_retuning = state.rulings != writer.state.rulings and not state.unconfirmed
         request = Request(
+            "repair",
             " ".join(filter(None, ["repair", setting])),
             state.layers,
             state.overrides,

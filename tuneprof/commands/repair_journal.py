@@ -16,8 +16,7 @@ from tuneprof.errors import (
 )
 from tuneprof.host import Host, files
 from tuneprof.host.daemon_link import PUBLISHED
-from tuneprof.journal import state as states
-from tuneprof.journal import store
+from tuneprof.journal import encoding, store
 from tuneprof.journal.database import Journal
 from tuneprof.tuples import NamedTuple
 
@@ -56,7 +55,7 @@ def _damaged(host: Host) -> list[str]:
         found += [path + "-journal", path]
     for path in map(host.real, (store.PRIVATE_COPY, PUBLISHED)):
         try:
-            states.from_json(files.read_bytes(path), path)
+            encoding.from_json(files.read_bytes(path), path)
         except FileNotFoundError:
             continue
         except (DamagedJournalError, OSError):

@@ -3,106 +3,189 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from tuneprof.engine.context import Context, as_layer, require_whole
-from tuneprof.errors import Problem, Source, UsageError, quoted, suggest
+from tuneprof.errors import Problem, RefusedError, Source, UsageError, quoted, suggest
+from tuneprof.journal.history import TransactionKind
 from tuneprof.journal.state import State
-from tuneprof.profile.library import Layers, changed_files
-from tuneprof.profile.model import Profile
+from tuneprof.profile.includes import is_tuned
+from tuneprof.profile.layer import Layer, Layers, names_of, short_names, unread, variables_of
+from tuneprof.profile.library import BUILT_IN_FOLDER, Library, changed_files, is_shipped
+from tuneprof.profile.load import outline_of
+from tuneprof.profile.model import Findings
+from tuneprof.profile.stack import Stack, load_stack
 from tuneprof.tuples import NamedTuple
 
 
-class Stack(NamedTuple):
+class Selection(NamedTuple):
     names: Sequence[str] = ()
     add: Sequence[str] | None = None
     remove: Sequence[str] | None = None
+    is_merged: bool = False  # the names make one layer, as TuneD's do
+
+    @property
+    def verb(self) -> TransactionKind:
+        is_whole = self.names or (self.add is None and self.remove is None)
+        return "apply" if is_whole else "restack"
 
     def words(self) -> list[str]:
         flags = [("--add", self.add or ()), ("--remove", self.remove or ())]
         return [*self.names, *(word for flag, names in flags for n in names for word in (flag, n))]
 
 
-def read_named(context: Context, stack: Stack, may_run: bool) -> Profile | None:
+def read_named(context: Context, selection: Selection, may_run: bool) -> Stack | None:
     """Needs no state, and so no lock while a profile's programs run."""
-    if stack.names and (stack.add or stack.remove):
+    if selection.names and (selection.add or selection.remove):
         raise UsageError("--add and --remove change the active layers, so they take no other names")
-    if stack.names or stack.add:
+    if selection.names or selection.add:
         context.require_valid_config()
-    return context.read_layers(stack.names, context.variables, may_run) if stack.names else None
-
-
-def read_active(context: Context, stack: Stack, state: State, may_run: bool) -> Profile | None:
-    """None if only overrides are left."""
-    if stack.add is not None or stack.remove is not None:
-        return _restacked(context, stack, state, may_run)
-    if state.overrides and not (state.layers or context.variables):
+    if not selection.names:
         return None
+    layers = context.new_layers(selection.names, selection.is_merged)
+    return context.read_layers(layers, context.variables, may_run)
+
+
+def read_active(context: Context, selection: Selection, state: State, may_run: bool) -> Stack:
+    """It is empty if only overrides are left."""
+    if selection.verb == "restack":
+        return _restacked(context, selection, state, may_run)
+    if state.overrides and not (state.layers or context.variables):
+        return Stack()
     return context.read_named_or_active((), state, may_run)
 
 
-def _restacked(context: Context, stack: Stack, state: State, may_run: bool) -> Profile | None:
+def _restacked(context: Context, selection: Selection, state: State, may_run: bool) -> Stack:
     """The layers that stay keep their stored text: adding one must not make an edit go live."""
     require_whole(state)
-    old = state.layers or Layers([], {}, {}, {}, {})
-    added, removed = (list(map(as_layer, each or ())) for each in (stack.add, stack.remove))
-    for name in removed:
-        if name not in old.names:
-            hint = suggest(name, old.names) or f"they are: {' '.join(old.names) or 'none'}"
-            raise UsageError(f"{quoted(name)} is not one of the active layers", hint)
-    names = list(dict.fromkeys([*(name for name in old.names if name not in removed), *added]))
-    for name in added:
-        if name in old.names[:-1] and name not in removed:
-            hint = "give it to --remove as well, to move it to the top"
-            context.findings.warn(
-                Problem(Source("--add"), f"{name} is active already, and keeps its place", hint)
-            )
-    if not names:
-        if context.variables:
-            raise UsageError("no layer is left to take a variable")
-        return None
-    fresh = {path for name in added for path in old.lookups.get(name, ())}
-    kept = old._replace(
-        lookups={name: paths for name, paths in old.lookups.items() if name not in added},
-        texts={path: text for path, text in old.texts.items() if path not in fresh},
-    )
-    variables = old.variables
-    if removed:
-        declared = context.declared_variables(names, kept)
-        variables = {name: value for name, value in variables.items() if name in declared}
-    for name, value in context.variables.items() if added else ():
-        if variables.get(name, value) != value:
-            message = f"{name} was {quoted(variables[name])}, and changes for the other layers too"
-            context.findings.warn(Problem(Source("--var"), message))
-    profile = context.read_layers(names, variables | dict(context.variables), may_run, kept)
-    for path in changed_files(profile.library.layers, context.disk()):
-        hint = "`tuneprof apply` reads all the files again"
+    old, removed = state.layers, list(map(as_layer, selection.remove or ()))
+    _note_inactive(context, removed, names_of(old))
+    staying = [layer for layer in (_less(context, each, removed) for each in old) if layer.names]
+    added = [_as_active(context, as_layer(name), staying) for name in selection.add or ()]
+    for name in set(added) & set(names_of(staying)[:-1]):
+        hint = "give it to --remove as well, to move it to the top"
         context.findings.warn(
-            Problem(Source(path), "it has changed or gone, and its stored text is kept", hint)
+            Problem(Source("--add"), f"{name} is active already, and keeps its place", hint)
         )
-    return profile
-
-
-def dropped_variables(old: Layers | None, new: Layers | None, context: Context) -> list[Problem]:
-    """Naming a layer again forgets its variables, which is seldom meant."""
-    if not (old and new) or set(old.names).isdisjoint(new.names):
-        return []
-    kept = Stack(
-        add=[name for name in new.names if name not in old.names],
-        remove=[name for name in old.names if name not in new.names],
+    layers = _with_new(context, staying, [n for n in added if n not in names_of(staying)], old)
+    if not layers and context.variables:
+        raise UsageError("no layer is left to take a variable")
+    libraries: list[Library] = []
+    for layer in layers:
+        if again := [name for name in layer.names if name in added]:
+            kept = [_kept_of(each, again, is_own=each.names[0] in layer.names) for each in staying]
+            libraries.append(context.disk(may_run, kept, layer))
+        else:
+            libraries.append(Library(layer) if layer in old else context.disk(may_run, old, layer))
+    stack = load_stack(
+        libraries,
+        context.host,
+        context.findings,
+        context.variables,
+        added,
+        reopen=lambda layer: context.disk(may_run, [layer], layer),
     )
-    dropped = {name: value for name, value in old.variables.items() if name not in new.variables}
+    _check_kept_text(context, stack, added)
+    return stack
+
+
+def _note_inactive(context: Context, removed: Sequence[str], active: Sequence[str]) -> None:
+    """To remove a layer twice is no error, but a name that is only nearly right is."""
+    for name in (name for name in removed if name not in active):
+        listed = f"the layers are: {' '.join(active) or 'none'}"
+        message, near = f"{quoted(name)} is not one of the active layers", suggest(name, active)
+        if near and not context.disk().find(name):
+            raise UsageError(message, f"{near} {listed}")
+        context.findings.warn(Problem(Source("--remove"), message, listed, "inactive"))
+
+
+def _less(context: Context, layer: Layer, removed: Collection[str]) -> Layer:
+    """What is left of a layer of several profiles keeps the variables that it still has."""
+    names = [name for name in layer.names if name not in removed]
+    if names == layer.names or not names:
+        return layer._replace(names=names)
+    return _with_own_variables(context, layer._replace(names=names), [layer])
+
+
+def _with_own_variables(context: Context, layer: Layer, kept: Sequence[Layer]) -> Layer:
+    library = context.disk(kept=kept, layer=layer)
+    declared = outline_of(library, context.host, Findings()).variables
+    return layer._replace(variables={n: v for n, v in layer.variables.items() if n in declared})
+
+
+def _as_active(context: Context, name: str, layers: Sequence[Layer]) -> str:
+    """The name under which that profile's file is a layer already, if it is."""
+    paths = {each: layer.lookups.get(each, [])[:1] for layer in layers for each in layer.names}
+    if name in paths:
+        return name
+    path = context.disk().find(name)[:1]
+    return next((each for each in paths if path and paths[each] == path), name)
+
+
+def _with_new(context: Context, layers: list[Layer], names: list[str], old: Layers) -> list[Layer]:
+    """One that is only moved to the top keeps its variables."""
+    new = []
+    for layer in context.new_layers(names):
+        if earlier := [each for each in old if layer.names[0] in each.names and each.variables]:
+            layer = _with_own_variables(context, unread(layer.names, earlier[0].variables), ())
+        new.append(layer)
+    if layers and new:
+        top = layers[-1].lookups.get(layers[-1].names[-1], [])[:1]
+        pair = [*top, *context.disk().find(new[0].names[0])[:1]]
+        if len(pair) == 2 and all(map(is_tuned, pair)):  # side by side, as when named together
+            names, variables = layers[-1].names + new[0].names, layers[-1].variables
+            joined = layers[-1]._replace(names=names, variables=variables | new[0].variables)
+            return [*layers[:-1], joined, *new[1:]]
+    return [*layers, *new]
+
+
+def _kept_of(layer: Layer, added: Sequence[str], is_own: bool) -> Layer:
+    """What an added profile takes from an active layer, and does not read again."""
+    if is_own and set(layer.names) <= set(added):
+        return unread(())._replace(outputs=layer.outputs)
+    fresh = {path for name in added for path in layer.lookups.get(name, ())}
+    fresh.update(filter(is_shipped, layer.texts if is_own else ()))
+    return layer._replace(
+        lookups={name: paths for name, paths in layer.lookups.items() if name not in added},
+        texts={path: text for path, text in layer.texts.items() if path not in fresh},
+    )
+
+
+def _check_kept_text(context: Context, stack: Stack, added: Collection[str]) -> None:
+    for layer in stack.layers:
+        for path in changed_files([layer], context.disk()):
+            hint = "`tuneprof apply` reads all the files again"
+            sizes_pool = path == f"{BUILT_IN_FOLDER}/hugepages.conf"
+            if sizes_pool and any(name in added for name in layer.names):
+                # Two releases may count a pool differently, and it would come out too small.
+                message = f"the active layers have an earlier release's {path}"
+                raise RefusedError(message, f"{hint}; run that first")
+            context.findings.warn(
+                Problem(Source(path), "it has changed or gone, and its stored text is kept", hint)
+            )
+
+
+def dropped_variables(old: Layers, new: Layers) -> list[Problem]:
+    """Naming a layer again forgets its variables, which is seldom meant."""
+    before, kept, lost = set(names_of(old)), list(new), []
+    for earlier in () if before.isdisjoint(names_of(new)) else old:
+        same = [i for i, layer in enumerate(new) if set(layer.names) & set(earlier.names)]
+        # A newcomer may stand in for it, as a profile of one's own that includes it does.
+        heirs = same or [i for i, layer in enumerate(new) if before.isdisjoint(layer.names)]
+        for name, value in earlier.variables.items():
+            takers = [i for i in heirs if name in (new[i].takes or ())]
+            if takers and not any(name in new[i].variables for i in takers):
+                lost.append((new[takers[0]].names[0], name, value))
+                for i in takers:
+                    kept[i] = kept[i]._replace(variables=kept[i].variables | {name: value})
     # With the variables spelled out, it is as right after the apply as before it.
-    pairs = (*dropped.items(), *context.variables.items())
-    given = [word for pair in pairs for word in ("--var", "=".join(pair))]
-    is_stacked = [name for name in old.names if name in new.names] + list(
-        kept.add or ()
-    ) == new.names
-    words = Stack(add=kept.add).words() if is_stacked and not kept.remove else new.names
-    hint = f"`{shlex.join(['tuneprof', 'apply', *words, *given])}` keeps it"
+    spelled, short = variables_of(kept), short_names(new)
+    flags = [word for pair in spelled.items() for word in ("--var", "=".join(pair))]
+    hint = f"`{shlex.join(['tuneprof', 'apply', *names_of(new), *flags])}` keeps it"
+    keys = {name if name in spelled else f"{short[of]}.{name}": value for of, name, value in lost}
     return [
         Problem(
-            Source("--var"), f"{name} was {quoted(value)}, and is not given now", hint, "dropped"
+            Source("--var"), f"{key} was {quoted(value)}, and is not given now", hint, "dropped"
         )
-        for name, value in sorted(dropped.items())
+        for key, value in sorted(keys.items())
     ]

@@ -14,7 +14,7 @@ from tuneprof.engine.session import writing
 from tuneprof.engine.transaction import Writer
 from tuneprof.errors import EXIT_OK
 from tuneprof.host import other_tuner
-from tuneprof.journal.history import AUTOMATIC
+from tuneprof.journal.history import AUTOMATIC, TransactionKind
 from tuneprof.journal.state import Record, State, lasting
 from tuneprof.plugin import Want
 from tuneprof.tuples import NamedTuple
@@ -97,7 +97,7 @@ def check_drift(writer: Writer, winning: Mapping[str, Want], spare: Collection[s
         wanted = context.stored_winning(state) if state != writer.state else winning
         due = [id for id in due if id not in wanted or _is_mendable(wanted[id])]
     if due:
-        write_unasked(writer, "repair", state, wanted, due)
+        write_unasked(writer, "auto-repair", state, wanted, due)
         context.live.clear()
         settings = verify.check_all(context, context.stored_winning(writer.state), writer.state)
     return DriftCheck(drifted, due, settings)
@@ -125,22 +125,26 @@ def expire(context: Context) -> Result:
 
 
 def write_unasked(
-    writer: Writer, command: str, state: State, winning: Mapping[str, Want], only: Collection[str]
+    writer: Writer,
+    verb: TransactionKind,
+    state: State,
+    winning: Mapping[str, Want],
+    only: Collection[str],
 ) -> Result:
     plan = writer.context.plan(winning, state, Scope(only))
-    return carry_out_unasked(writer, command, state, plan)
+    return carry_out_unasked(writer, verb, state, plan)
 
 
-def carry_out_unasked(writer: Writer, command: str, state: State, plan: Plan) -> Result:
+def carry_out_unasked(writer: Writer, verb: TransactionKind, state: State, plan: Plan) -> Result:
     if plan.steps:
         other_tuner.require_not_tuning(writer.context.host)
     request = Request(
-        command,
+        verb,
+        verb.removeprefix("auto-"),
         state.layers,
         state.overrides,
         AUTOMATIC,
         keep_going=True,
         unconfirmed=state.unconfirmed,
-        is_boot=command == "boot",
     )
     return writer.carry_out(request, plan)

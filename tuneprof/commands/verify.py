@@ -21,7 +21,8 @@ from tuneprof.errors import (
     suggest_or_list,
 )
 from tuneprof.journal.state import Failure, Override, State, unlapsed
-from tuneprof.profile.library import Layers, changed_files
+from tuneprof.profile.layer import Layers, names_of
+from tuneprof.profile.library import changed_files
 from tuneprof.profile.model import Findings
 
 # What is only a remark, unless it is named to fail on.
@@ -64,9 +65,9 @@ def _verified(
     layers, names_given = state.layers, bool(names)
     is_owed = any(record.is_owed for record in state.records.values())
     if names or context.variables:
-        profile = context.read_named_or_active(names, state, allow_exec)
-        names, layered = profile.names, context.wants_of(profile)
-        layers = profile.library.layers
+        stack = context.read_named_or_active(names, state, allow_exec)
+        names, layered = stack.names, context.wants_of(stack)
+        layers = stack.layers
     elif state.layers or state.overrides or state.withheld or state.fallback or is_owed:
         names, layered = state.profiles, context.stored_wants(state)
     else:
@@ -122,20 +123,20 @@ def _verified(
 
 
 def digest_of(
-    layers: Layers | None, overrides: Mapping[str, Override], listed: Sequence[ActiveOverride] = ()
+    layers: Layers, overrides: Mapping[str, Override], listed: Sequence[ActiveOverride] = ()
 ) -> str:
     """Of what was asked for. Folders and devices' ids differ between hosts, and do not count."""
     import hashlib
 
-    layers = layers or Layers([], {}, {}, {}, {})
-    asked = (
-        [name.rpartition("/")[2] for name in layers.names],
-        [text for text in layers.texts.values() if text is not None],
-        [text for text, _ in layers.attached.values()],
-        sorted(layers.variables.items()),
+    asked: list[object] = [
+        [name.rpartition("/")[2] for name in names_of(layers)],
+        [text for layer in layers for text in layer.texts.values() if text is not None],
+        [text for layer in layers for text, _ in layer.attached.values()],
+        sorted(pair for layer in layers[:1] for pair in layer.variables.items()),
         sorted([each.name, *(each.goal or ())] for each in unlapsed(overrides).values()),
         *sorted([each.name, each.value_text] for each in listed if each.origin.startswith(RIVAL)),
-    )
+        *([len(layer.names), sorted(layer.variables.items())] for layer in layers[1:]),
+    ]
     return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
 
 
@@ -157,7 +158,7 @@ def _remarks(given: Sequence[str]) -> list[str]:
 def _changed_files(context: Context, state: State, remarks: Collection[str]) -> tuple[str, ...]:
     if not {"overrides", "changed-files"}.isdisjoint(remarks):
         require_whole(state)  # or an audit would pass on what it cannot see
-    if state.layers is None or "changed-files" not in remarks:
+    if "changed-files" not in remarks:
         return ()
     return tuple(changed_files(state.layers, context.disk()))
 

@@ -9,8 +9,7 @@ from typing import Any
 
 from tuneprof.host import files
 from tuneprof.host.daemon_link import PUBLISHED, stamp
-
-_UNTIL, _EARLIER = 5, 6  # fields of journal.state.Override, which is too costly to import
+from tuneprof.journal import FORMAT
 
 
 class Published:
@@ -22,18 +21,26 @@ class Published:
         """Without the records, which are most of it."""
         if (found := stamp(PUBLISHED)) != self._stamp:
             self._stamp, self._state = found, {}
-            with contextlib.suppress(OSError, ValueError):
-                self._state = {**json.loads(files.read_bytes(PUBLISHED)), "records": None}
+            with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+                state = json.loads(files.read_bytes(PUBLISHED))
+                if state["format"] < FORMAT:
+                    from tuneprof.journal import migration
+
+                    state = migration.state(state)
+                self._state = {**state, "records": None}
         return self._state
 
-    def _ends(self) -> list[tuple[list[Any], float | None]]:
-        rows = self.now().get("overrides", {}).values()
-        return [(row, row[_UNTIL] if len(row) > _UNTIL else None) for row in rows]
+    def profiles(self) -> list[str]:
+        return [name for layer in self.now().get("layers", ()) for name in layer["names"]]
+
+    def _ends(self) -> list[tuple[dict[str, Any], float | None]]:
+        return [(row, row.get("until")) for row in self.now().get("overrides", {}).values()]
 
     def overrides(self) -> dict[str, str]:
         """Those that count now, by name. An empty value means "leave it alone"."""
-        rows = (row[_EARLIER] if end and end <= time.time() else row for row, end in self._ends())
-        return {row[0]: "".join(row[1] or ()).removeprefix("=") for row in rows if row}
+        now = time.time()
+        rows = (row.get("earlier") if end and end <= now else row for row, end in self._ends())
+        return {row["name"]: (row["goal"] or "").removeprefix("=") for row in rows if row}
 
     def seconds_to_a_lapse(self) -> float | None:
         left = (end - time.time() for _, end in self._ends() if end)

@@ -235,7 +235,7 @@ class Service:
         elif not self.is_revert_due:
             unconfirmed = state.get("unconfirmed")
             self.expire_timer.set(
-                unconfirmed and unconfirmed[1] - time.clock_gettime(time.CLOCK_BOOTTIME)
+                unconfirmed and unconfirmed["deadline"] - time.clock_gettime(time.CLOCK_BOOTTIME)
             )
         if state.get("fallback") and state["fallback"] != self.fallback:
             log.send(state["fallback"], log.ERROR, log.FALLBACK_ID)
@@ -271,7 +271,7 @@ class Service:
         state = self.published.now()
         return {
             "Version": __version__,
-            "Profiles": (state.get("layers") or [[]])[0],
+            "Profiles": self.published.profiles(),
             "Overrides": self.published.overrides(),
             "DriftedSettings": self.drifted,
             "AwaitingConfirmation": bool(state.get("unconfirmed")),

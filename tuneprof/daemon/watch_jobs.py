@@ -66,7 +66,7 @@ def survey(context: Context, after: int | None) -> Survey:
 def _watches(context: Context, state: State) -> list[str]:
     sections: Sequence[Section] = ()
     with contextlib.suppress(ProfileError):  # the next hotplug or check reports it
-        sections = context.stored_profile(state.layers).sections if state.layers else ()
+        sections = context.stored_stack(state.layers).sections
     return briefing.watches(context, state, sections)
 
 

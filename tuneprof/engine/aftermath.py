@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 from tuneprof.engine import describe, left_out, records
 from tuneprof.engine.context import Context
@@ -18,6 +19,7 @@ from tuneprof.journal.state import (
     LeftOut,
     Override,
     Reason,
+    Replaced,
     State,
     Unconfirmed,
     boot_clock,
@@ -25,19 +27,9 @@ from tuneprof.journal.state import (
 )
 from tuneprof.plugin import Want, renaming
 
+T = TypeVar("T")
 # The commands that say nothing of the layers, and so leave the notice of a fallback standing.
-_PASSING = (
-    "boot",
-    "hotplug",
-    "repair",
-    "set ",
-    "unset ",
-    "accept ",
-    "trial",
-    "optimize",
-    "bisect",
-    "revert",
-)
+_PASSING = "boot hotplug repair auto-repair set unset accept keep revert".split()
 
 
 def goal_of(request: Request, scope: Scope, old: State, reason: Reason | None) -> State:
@@ -73,11 +65,11 @@ def state_after(context: Context, old: State, request: Request, passes: Passes) 
         layers=request.layers,
         overrides=passes.goal.overrides if request.is_unattended else _swept(passes),
         reason=passes.goal.reason,
-        fallback=request.fallback or (old.fallback if request.command.startswith(_PASSING) else ""),
+        fallback=request.fallback or (old.fallback if request.verb in _PASSING else ""),
         records=kept,
         forced=passes.forced,
         left_out=_left_out(old, request, passes, failed),
-        missed_boot=old.missed_boot and bool(kept) and not request.is_boot,
+        missed_boot=old.missed_boot and bool(kept) and request.verb not in ("boot", "fallback"),
         held=_held(context, old, passes),
         namespaces=host.namespaces() if passes.steps or kept or request.layers else old.namespaces,
         interfaces=renaming.survey(host, [*kept, *passes.goal.overrides], old.interfaces),
@@ -143,7 +135,7 @@ def _held(context: Context, old: State, passes: Passes) -> dict[str, str]:
     return found
 
 
-def replaced(old: State, new: State, changes: Sequence[Change]) -> dict[str, object] | None:
+def replaced(old: State, new: State, changes: Sequence[Change]) -> Replaced | None:
     """What an undo of the transaction needs. None if it only wrote drifted values again."""
     if (new.tuning, new.rulings) == (old.tuning, old.rulings) and not any(
         (c.kind, c.state) == (CHANGE, "applied") for c in changes
@@ -151,7 +143,6 @@ def replaced(old: State, new: State, changes: Sequence[Change]) -> dict[str, obj
         return None
     ids = set(_displaced(old.overrides, new.overrides))
     ids |= {change.setting for change in changes if change.setting in old.overrides}
-    layers = {} if new.layers == old.layers else {"layers": old.layers}
     changed = {change.setting for change in changes}
     changed |= {effect.setting for change in changes for effect in change.side_effects}
     goals = {id: record.goal for id, record in new.records.items()}
@@ -160,17 +151,16 @@ def replaced(old: State, new: State, changes: Sequence[Change]) -> dict[str, obj
         for id, record in old.records.items()
         if record.goal and id not in changed and record.goal != goals.get(id)
     }
-    overrides = {id: old.overrides.get(id) for id in ids}
-    return {
-        **layers,
-        "overrides": overrides,
-        "unwritten": unwritten,
-        "boot_id": old.boot_id,
-        "forced": _displaced(old.forced, new.forced),
-        "left_out": _displaced(old.left_out, new.left_out),
-    }
+    return Replaced(
+        None if new.layers == old.layers else old.layers,
+        {id: old.overrides.get(id) for id in ids},
+        unwritten,
+        old.boot_id,
+        _displaced(old.forced, new.forced),
+        _displaced(old.left_out, new.left_out),
+    )
 
 
-def _displaced(old: Mapping[str, object], new: Mapping[str, object]) -> dict[str, object]:
+def _displaced(old: Mapping[str, T], new: Mapping[str, T]) -> dict[str, T | None]:
     """The old entries that have changed, and None for each new one."""
     return {id: old.get(id) for id in {**old, **new} if old.get(id) != new.get(id)}

@@ -42,10 +42,10 @@ def watches(context: Context, state: State, sections: Sequence[Section]) -> list
 def leave(
     context: Context, journal: Journal, state: State, plan: Plan, made: Transaction | None
 ) -> None:
-    host, profile = context.host, context.expanded
+    host, stack = context.host, context.expanded
     if not (host.is_early_in_boot or host.exists(daemon_link.WAKE)):
         return
-    is_known = state.layers is None or (profile and profile.library.layers == state.layers)
+    is_known = not state.layers or (stack and stack.layers == state.layers)
     # Metrics need a look at every setting, and private values a closer one at what is logged.
     is_private = made and any(
         plan.wants[c.setting].knob.is_private()
@@ -56,7 +56,7 @@ def leave(
     with contextlib.suppress(OSError, TuneprofError):
         if not is_known or is_private or context.config.metrics_file or _has_bad_config(context):
             return
-        sections = profile.sections if profile and state.layers else ()
+        sections = stack.sections if stack and state.layers else ()
         number = made.id if made else journal.next_number()
         brief = {
             "serial": state.serial,

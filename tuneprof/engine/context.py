@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 from tuneprof.config import Config, load_config
-from tuneprof.engine import describe, left_out, planner, privacy, wants
+from tuneprof.engine import combining, describe, left_out, planner, wants
 from tuneprof.engine.readings import Readings
 from tuneprof.engine.results import ActiveOverride, Recovery, Result
 from tuneprof.errors import NotPermittedError, Problem, ProfileError, Source, UsageError, quoted
@@ -17,10 +17,13 @@ from tuneprof.journal import store
 from tuneprof.journal.state import LeftOut, Override, Reason, Record, State, unlapsed
 from tuneprof.plugin import Collector, Want, renaming
 from tuneprof.plugin.registry import Registry
+from tuneprof.profile.given import spellings
 from tuneprof.profile.includes import absolute
-from tuneprof.profile.library import DiskLibrary, Layers, Library
-from tuneprof.profile.load import declared, load
-from tuneprof.profile.model import NO_MATCH, Findings, Profile
+from tuneprof.profile.layer import Layer, Layers, unread
+from tuneprof.profile.library import DiskLibrary, Library
+from tuneprof.profile.load import outline_of
+from tuneprof.profile.model import NO_MATCH, Findings
+from tuneprof.profile.stack import Stack, grouped, load_stack
 from tuneprof.values import Goal
 
 _LONGEST_REASON = 1000
@@ -35,7 +38,7 @@ class Context:
         self.variables: Mapping[str, str] = {}  # given for the layers that are read from disk
         self.reason: Reason | None = None
         self.records: Mapping[str, Record] = {}  # of the state that was last read
-        self.expanded: Profile | None = None  # the one whose wants were last worked out
+        self.expanded: Stack | None = None  # the one whose wants were last worked out
         self.has_read_private = False  # so what it writes for a user must be closed to others
         self.census: dict[str, int] = {}  # at boot: the devices, from before anything was planned
         self.registry = Registry(host)
@@ -97,74 +100,73 @@ class Context:
         record = self.records.get(id)
         return (record.goal, record.source) if record and record.goal else None
 
-    def disk(self, may_run: bool = False, kept: Layers | None = None) -> DiskLibrary:
-        return DiskLibrary(self.host, self.config.profile_dirs, may_run, self.for_root, kept)
+    def disk(
+        self, may_run: bool = False, kept: Sequence[Layer] = (), layer: Layer | None = None
+    ) -> DiskLibrary:
+        """With a `layer`, the library that reads that one again."""
+        library = DiskLibrary(self.host, self.config.profile_dirs, may_run, self.for_root, kept)
+        if layer:
+            blank = unread(layer.names, layer.variables)
+            library.layer = blank._replace(owner=layer.owner, lifetime=layer.lifetime)
+        return library
+
+    def new_layers(self, names: Sequence[str], is_merged: bool = False) -> list[Layer]:
+        """What naming these profiles makes. `is_merged` gives one layer, as TuneD has."""
+        names = list(map(as_layer, names))
+        groups = [names] if is_merged else grouped(names, self.disk(), self.findings)
+        return list(map(unread, groups))
 
     def read_layers(
-        self,
-        names: Sequence[str],
-        variables: Mapping[str, str],
-        may_run: bool,
-        kept: Layers | None = None,
-    ) -> Profile:
-        """Load from the disk, or from `kept`. Faults stay in the findings until `wants_of`."""
-        library = self.disk(may_run, kept)
-        names = list(map(as_layer, names))
-        library.layers = library.layers._replace(names=names, variables=dict(variables))
-        return load(names, variables, self.host, library, self.findings)
+        self, layers: Sequence[Layer], variables: Mapping[str, str], may_run: bool
+    ) -> Stack:
+        """Load from the disk. Faults stay in the findings until `wants_of`."""
+        libraries = [self.disk(may_run, layer=layer) for layer in layers]
+        return load_stack(libraries, self.host, self.findings, variables)
 
-    def declared_variables(self, names: Sequence[str], kept: Layers) -> set[str]:
-        return declared(names, self.host, self.disk(kept=kept))
+    def variable_names(self, layers: Sequence[Layer]) -> list[str]:
+        """All that `--var` may name for these layers."""
+        libraries = (self.disk(layer=layer) for layer in layers)
+        return spellings([outline_of(library, self.host, Findings()) for library in libraries])
 
     def read_named_or_active(
         self, names: Sequence[str], state: State | None, may_run: bool
-    ) -> Profile:
+    ) -> Stack:
         """The active layers keep their variables, unless they are given again."""
         self.require_valid_config()
         if names:
-            return self.read_layers(names, self.variables, may_run)
-        if state is None or state.layers is None:
+            return self.read_layers(self.new_layers(names), self.variables, may_run)
+        if state is None or not state.layers:
             raise UsageError("no profile is active", "name one; `tuneprof list` shows them")
         require_whole(state)
-        variables = {**state.layers.variables, **self.variables}
-        return self.read_layers(state.layers.names, variables, may_run)
+        return self.read_layers(state.layers, self.variables, may_run)
 
-    def stored_profile(self, layers: Layers) -> Profile:
+    def stored_stack(self, layers: Layers) -> Stack:
         """It was accepted once, so what fails on the host as it is now must not stop the rest."""
-        own = Findings()
-        profile = load(layers.names, layers.variables, self.host, Library(layers), own)
-        self.findings.warnings += own.warnings
-        self.findings.skipped += own.skipped
-        return profile._replace(faults=tuple(dict.fromkeys(own.errors)))
+        return load_stack(list(map(Library, layers)), self.host, self.findings)
 
     def wants_of(
-        self,
-        profile: Profile,
-        stored: bool = False,
-        with_shadowed: bool = False,
-        has_new_variables: bool = False,
+        self, stack: Stack, with_shadowed: bool = False, has_new_variables: bool = False
     ) -> list[Want]:
         # With other variables, a line may no longer mean what it was applied as.
         self.registry.applied = (lambda id: None) if has_new_variables else self._applied
-        out = Collector(self.host, self.findings, stored)
+        out = Collector(self.host, self.findings)
         out.with_shadowed = with_shadowed
-        found = wants.collect(profile, self.registry, out)
+        found = wants.collect(stack, self.registry, out)
         self.findings.raise_errors()
-        self.expanded = profile
-        if not profile.library.is_stored:
-            skipped = [problem.source for problem in self.findings.skipped]
-            profile.library.layers = privacy.classified(
-                profile, found, skipped, out.lends_variables
-            )
-        self.has_read_private |= profile.library.layers.private
+        self.expanded = stack
+        self.has_read_private |= any(layer.private for layer in stack.layers)
         return found
+
+    def winners(self, layered: Sequence[Want]) -> dict[str, Want]:
+        """What the layers alone come to."""
+        return combining.winners(layered, self.registry.untuned)
 
     def stored_wants(self, state: State) -> list[Want]:
         if state.withheld:
             message = "only root can read all the layers, so these are the values as last applied"
             self.findings.warn(Problem(Source("journal"), message))
             return self._as_last_applied(state)
-        return self.wants_of(self.stored_profile(state.layers), stored=True) if state.layers else []
+        return self.wants_of(self.stored_stack(state.layers)) if state.layers else []
 
     def _as_last_applied(self, state: State) -> list[Want]:
         self._has_layers = False
@@ -198,7 +200,7 @@ class Context:
         overrides: Mapping[str, Override],
         omitted: Mapping[str, LeftOut] = {},
     ) -> dict[str, Want]:
-        own, overrides = wants.winners(layered), unlapsed(overrides)
+        own, overrides = self.winners(layered), unlapsed(overrides)
         best = wants.with_rivals_winning(own, self.rivals) if self.config.rivals_win else own
         self._outvoted = {
             id: want for id, want in own.items() if best[id] is not want and id not in overrides
@@ -210,7 +212,7 @@ class Context:
         return wants.with_companions(best, self.registry)
 
     def warn_of_rivals(self, winning: Mapping[str, Want], layered: Sequence[Want]) -> None:
-        for id, want in {**winning, **wants.winners(layered)}.items():
+        for id, want in {**winning, **self.winners(layered)}.items():
             rival = self.rivals.get(id)
             if rival and wants.competes(rival, want):
                 value = describe.shown_goal(want.knob, rival.goal)

@@ -35,11 +35,17 @@ def shown_goal(knob: Knob, goal: Goal | None) -> str:
 
 
 def setting(
-    knob: Knob, status: Status, goal: Goal | None, found: str | None, source: str, note: str
+    knob: Knob,
+    status: Status,
+    goal: Goal | None,
+    found: str | None,
+    source: str,
+    note: str,
+    layer: str = "",
 ) -> Setting:
     wanted = None if goal is None else str(goal)
     texts = shown_goal(knob, goal), shown(knob, found)
-    return Setting(knob.id, knob.name, status, wanted, found, source, *texts, note)
+    return Setting(knob.id, knob.name, status, wanted, found, source, *texts, note, layer=layer)
 
 
 def skipped(aside: Aside) -> Setting:
@@ -67,7 +73,12 @@ def _kind(step: Step, record: Record | None, default: ChangeKind) -> ChangeKind:
     return AUTOMATIC if default == REPAIR else default  # as the daemon would have made it
 
 
-def planned(steps: Sequence[Step], records: Mapping[str, Record], kind: ChangeKind) -> list[Change]:
+def planned(
+    steps: Sequence[Step],
+    records: Mapping[str, Record],
+    kind: ChangeKind,
+    wants: Mapping[str, Want] = {},
+) -> list[Change]:
     """A change for each write, with the existing knobs that it may disturb."""
     effects: dict[str, list[SideEffect]] = {}
     owners: dict[str, str] = {}
@@ -96,6 +107,7 @@ def planned(steps: Sequence[Step], records: Mapping[str, Record], kind: ChangeKi
                 note="; ".join(filter(None, (step.hard_to_undo, remark, knob.lag))),
                 hard_to_undo=bool(step.hard_to_undo),
                 side_effects=tuple(effects.get(knob.id, ())),
+                layer=wants[knob.id].layer if step.goal and knob.id in wants else "",
             )
             changes.append(change)
     return changes

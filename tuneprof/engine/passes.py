@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from tuneprof.engine import describe, executor, records, verify
 from tuneprof.engine.context import Context
 from tuneprof.engine.executor import FAILED, UNTOUCHED, WRITTEN, Outcome
-from tuneprof.engine.planner import Aside, Plan, is_foreign, new_record
+from tuneprof.engine.planner import Aside, Plan, new_record
 from tuneprof.engine.readings import Reading, Readings
 from tuneprof.engine.results import Status
 from tuneprof.engine.steps import Step, in_order
@@ -92,28 +92,25 @@ class Passes:
             )
         }
 
+    def found_records(self) -> dict[str, Record]:
+        """Of what was in force. A record from an earlier life of a knob says nothing of that."""
+        return {id: each for id, each in self.goal.records.items() if id not in self.brought}
+
     def asides(self) -> list[Aside]:
         return list({each.knob.id: each for each in (*self._given_up, *self.plan.asides)}.values())
 
     def remaining(self) -> list[Aside]:
         """What else `verify` would fail on. None of it was this command's to bring into line."""
         named = {aside.knob.id for aside in self.plan.asides} | self._failed()
-        found = verify.left_out(self.plan, self._context.live)
-        for id, want in self._watched().items():
-            reading, record = self._context.live(want.knob), self.records.get(id)
-            if id in named or want.left_out:
-                continue
-            status, why = verify.judge(want, reading, record)
-            if status == "drift" and is_foreign(want.knob, record, reading.value):
-                status, why = "foreign", "someone else set it"
-            elif status == "drift" and self._is_in_scope(id):
-                status = "pending"  # see `_faults`
-            if status in (*verify.FAILING, "foreign", "error"):
-                why = why or "it differed already"
-                found.append(
-                    Aside(want.knob, status, why, want.goal, reading.in_force, str(want.source))
-                )
-        return found
+        live, watched = self._context.live, self._watched()
+        others = (want for id, want in watched.items() if id not in named)
+        return verify.left_out(self.plan, live) + [
+            # See `_faults`.
+            aside._replace(status="pending")
+            if aside.status == "drift" and self._is_in_scope(aside.knob.id)
+            else aside
+            for aside in verify.amiss(others, self.records, live)
+        ]
 
     def put_back(self) -> dict[str, Outcome]:
         steps = executor.touched_by(self.steps.values(), self.attempted())
@@ -156,7 +153,7 @@ class Passes:
         return {id for id, outcome in self.outcomes.items() if outcome.state == FAILED}
 
     def _note(self, steps: Sequence[Step]) -> None:
-        for change in describe.planned(steps, self.goal.records, self._kind):
+        for change in describe.planned(steps, self.found_records(), self._kind, self.plan.wants):
             self._changes.setdefault(change.setting, change)
         for step in steps:
             id = step.knob.id

@@ -6,7 +6,7 @@ import contextlib
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from tuneprof.engine import describe, verify
+from tuneprof.engine import describe, layering, verify
 from tuneprof.engine.context import Context
 from tuneprof.engine.passes import with_faulty
 from tuneprof.engine.planner import Plan
@@ -16,6 +16,7 @@ from tuneprof.engine.transaction import Writer, follow_renames, refuse_if_blocke
 from tuneprof.errors import EXIT_OK, EXIT_PARTIAL
 from tuneprof.journal import store
 from tuneprof.journal.state import State
+from tuneprof.profile.layer import names_of
 
 if TYPE_CHECKING:
     from tuneprof.journal.database import Journal
@@ -43,17 +44,20 @@ class Preview(Writer):
                 plan._replace(asides=[a for a in plan.asides if a.status == "refused"])
             )
         undoes = request.undoes or {}
-        changes = describe.planned(plan.steps, self.state.records, request.kind)
+        changes = describe.planned(plan.steps, self.state.records, request.kind, plan.wants)
         # `plan` does not fail for what a later apply may still reach.
         partial = ("error",) if request.command == "plan" else INCOMPLETE
         listed = [*plan.asides, *verify.left_out(plan, self.context.live)]
-        return Result(
+        if request.verb == "restack":
+            others = (want for want in plan.wants.values() if not plan.scope.covers(want.knob))
+            listed += verify.amiss(others, plan.records, self.context.live)
+        result = Result(
             EXIT_PARTIAL if any(aside.status in partial for aside in plan.asides) else EXIT_OK,
-            tuple(request.layers.names if request.layers else ()),
+            tuple(names_of(request.layers)),
             tuple(each._replace(undoes=undoes.get(each.setting)) for each in changes),
             unchanged=plan.in_place,
             skipped=tuple(map(describe.skipped, listed)),
             overrides=self.context.listed(request.overrides),
             warnings=self.context.warnings(),
-            variables=request.layers.variables if request.layers else {},
         )
+        return layering.told(result, request, self.state.layers, request.layers, plan.wants)

@@ -12,6 +12,7 @@ from tuneprof.engine.readings import read
 from tuneprof.engine.results import Recovery
 from tuneprof.engine.steps import Step
 from tuneprof.host import Host
+from tuneprof.journal import encoding
 from tuneprof.journal.database import Journal
 from tuneprof.journal.history import AUTOMATIC, Change
 from tuneprof.journal.state import Interface, State, Unfinished
@@ -26,36 +27,35 @@ def intent(host: Host, steps: Sequence[Step], undoing: Collection[str] = ()) -> 
     someone else's change to the side effect.
     """
     rows = [
-        [
-            s.knob.id,
-            s.knob.name,
-            s.before,
-            s.after,
-            s.source,
-            s.is_effect,
-            s.causes,
-            s.knob.persistent,
-        ]
-        for s in steps
+        {
+            "id": step.knob.id,
+            "name": step.knob.name,
+            "before": step.before,
+            "after": step.after,
+            "source": step.source,
+            "is_effect": step.is_effect,
+            "causes": step.causes,
+            "persistent": step.knob.persistent,
+        }
+        for step in steps
     ]
     devices = renaming.survey(host, (step.knob.id for step in steps), {})
-    return {"steps": rows, "undoing": list(undoing), "interfaces": devices}
+    return {"steps": rows, "undoing": list(undoing), "interfaces": encoding.named(devices)}
 
 
 def _renamed(recorded: dict[str, Any], host: Host) -> dict[str, Any]:
-    known = {name: Interface(*row) for name, row in recorded.get("interfaces", {}).items()}
+    known = {name: Interface(**row) for name, row in recorded.get("interfaces", {}).items()}
     if (renamed := renaming.since(host, known)) is None:
         return recorded
     rows = [
-        [
-            renamed.id(id),
-            renamed.label(id, name),
-            *values,
-            list(map(renamed.id, causes)),
-            persistent,
-        ]
-        for id, name, *values, causes, persistent in recorded["steps"]
-        if not renamed.is_lost(id)
+        {
+            **row,
+            "id": renamed.id(row["id"]),
+            "name": renamed.label(row["id"], row["name"]),
+            "causes": list(map(renamed.id, row["causes"])),
+        }
+        for row in recorded["steps"]
+        if not renamed.is_lost(row["id"])
     ]
     return {"steps": rows, "undoing": list(map(renamed.id, recorded["undoing"]))}
 
@@ -64,11 +64,16 @@ def intended_steps(
     recorded: dict[str, Any], registry: Registry, files_only: bool = False
 ) -> list[Step]:
     return [
-        Step(registry.knob(id, name), before, after, None, source, is_effect, tuple(causes))
-        for id, name, before, after, source, is_effect, causes, persistent in recorded.get(
-            "steps", ()
+        Step(
+            registry.knob(row["id"], row["name"]),
+            row["before"],
+            row["after"],
+            source=row["source"],
+            is_effect=row["is_effect"],
+            causes=tuple(row["causes"]),
         )
-        if persistent or not files_only
+        for row in recorded.get("steps", ())
+        if row["persistent"] or not files_only
     ]
 
 

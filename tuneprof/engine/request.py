@@ -10,9 +10,10 @@ from tuneprof.journal.history import (
     CHANGE,
     ChangeKind,
     ChangeState,
+    TransactionKind,
 )
 from tuneprof.journal.state import Override, Unconfirmed
-from tuneprof.profile.library import Layers
+from tuneprof.profile.layer import Layers
 from tuneprof.tuples import NamedTuple
 
 if TYPE_CHECKING:
@@ -20,8 +21,9 @@ if TYPE_CHECKING:
 
 
 class Request(NamedTuple):
-    command: str
-    layers: Layers | None
+    verb: TransactionKind
+    command: str  # as people read it
+    layers: Layers
     overrides: dict[str, Override]
     kind: ChangeKind = CHANGE
     keep_going: bool = False
@@ -34,7 +36,6 @@ class Request(NamedTuple):
     fallback: str = ""  # the notice, if it is a boot's return to earlier tuning
     leaves_out: bool = False  # what fails stays out for good, and not only for this boot
     is_undoable: bool = False  # as a whole, although its kind is not CHANGE
-    is_boot: bool = False
 
     @property
     def is_unattended(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from tuneprof.errors import Problem, Source
 from tuneprof.journal.history import Change, Transaction
 from tuneprof.journal.state import Failure
+from tuneprof.plugin.wants import Rule
 from tuneprof.tuples import NamedTuple
 
 # These spellings are printed in JSON.
@@ -33,6 +34,7 @@ class Setting(NamedTuple):
     note: str = ""
     competing: str | None = None  # FILE:LINE of a sysctl.d entry that disagrees
     writer: str | None = None  # who wrote the drifted value, if that is known
+    layer: str = ""  # the one that wants it
 
 
 class ActiveOverride(NamedTuple):
@@ -45,6 +47,32 @@ class ActiveOverride(NamedTuple):
     reason: str = ""  # as given with -m
     user: str = ""  # who gave it
     until: str | None = None
+
+
+class ActiveLayer(NamedTuple):
+    name: str  # as in `--var NAME.VARIABLE`; a layer of several profiles has them joined by `+`
+    profiles: tuple[str, ...]
+    variables: dict[str, str]  # those that it was given
+    owner: str
+    lifetime: str
+
+
+class LayerWant(NamedTuple):
+    layer: str
+    value: str
+    value_text: str
+    source: str
+
+
+class Combined(NamedTuple):
+    """A setting of which several layers want different things."""
+
+    setting: str
+    name: str
+    value: str
+    value_text: str
+    rule: Rule
+    wants: tuple[LayerWant, ...]  # lowest layer first
 
 
 class Recovery(NamedTuple):
@@ -70,6 +98,10 @@ class Result(NamedTuple):
     recovered: Recovery | None = None
     can_undo: bool = False  # by `rollback --transaction`, with its number
     variables: dict[str, str] = {}  # those given to the layers, as the command leaves them
+    layers: tuple[ActiveLayer, ...] = ()
+    dropped: tuple[str, ...] = ()  # the profiles that were active before it, and are not now
+    changes_layers: bool = False  # their names, variables or text
+    combined: tuple[Combined, ...] = ()  # of plan and apply
 
     def failure_text(self) -> str:
         """What went wrong, a line for each setting."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tuneprof.engine.context import Context
 from tuneprof.errors import Problem, Source
-from tuneprof.journal import spare, store
+from tuneprof.journal import encoding, spare, store
 from tuneprof.journal.database import Journal
 from tuneprof.journal.state import State, empty_state
 
@@ -22,9 +22,10 @@ def resume(context: Context, journal: Journal) -> State:
 
     if (unconfirmed := copy.unconfirmed) and unconfirmed.transaction is not None:
         if undo := spare.read(host, spare.UNDO):
-            number = journal.begin(undo["command"], undo["user"], state.boot_id, {}).transaction
+            head = undo["kind"], undo["command"], undo["user"]
+            number = journal.begin(*head, state.boot_id, {}).transaction
             state = state._replace(unconfirmed=unconfirmed._replace(transaction=number))
-            journal.finish(number, "done", state, [], undo["previous"])
+            journal.finish(number, "done", state, [], encoding.replaced_from(undo["previous"]))
         else:
             message = "the last apply was not confirmed, and what would revert it is lost"
             context.findings.warn(Problem(source, message, "", "unfinished"))
@@ -32,7 +33,11 @@ def resume(context: Context, journal: Journal) -> State:
     crashed = spare.read(host, spare.INTENT)
     if crashed.get("serial") == copy.serial:
         begun = journal.begin(
-            crashed["command"], crashed["user"], crashed["boot_id"], crashed["intent"]
+            crashed["kind"],
+            crashed["command"],
+            crashed["user"],
+            crashed["boot_id"],
+            crashed["intent"],
         )
         return state._replace(unfinished=begun)
     if copy.unfinished and copy.boot_id == host.boot_id:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Collection, Sequence
 
-from tuneprof.engine import aftermath, briefing, describe, records, recovery, signals
+from tuneprof.engine import aftermath, briefing, describe, layering, records, recovery, signals
 from tuneprof.engine.context import Context
 from tuneprof.engine.lifeline import Lifeline, withdraw
 from tuneprof.engine.passes import Conduct, Passes, with_faulty
@@ -26,14 +26,15 @@ from tuneprof.errors import (
 )
 from tuneprof.host import Host, way_back
 from tuneprof.host.daemon_link import PUBLISHED
-from tuneprof.journal import spare, store
+from tuneprof.journal import encoding, spare, store
 from tuneprof.journal.database import Journal
 from tuneprof.journal.history import (
     CHANGE,
     Change,
+    TransactionKind,
     TransactionState,
 )
-from tuneprof.journal.state import Failure, State, Unconfirmed, Unfinished
+from tuneprof.journal.state import Failure, Rescuable, State, Unconfirmed, Unfinished
 from tuneprof.plugin import renaming
 
 
@@ -44,6 +45,7 @@ class Writer:
         self.context = context
         self.journal = journal
         self._announced: Unfinished | None = None  # as other commands see it
+        self._kind: TransactionKind = "apply"  # of that one
         if (state := store.checked_state(context.host, journal)) is None:
             from tuneprof.engine.resume import resume
 
@@ -62,6 +64,11 @@ class Writer:
         context.records = self.state.records
 
     def carry_out(self, request: Request, plan: Plan) -> Result:
+        before = self.state.layers
+        result = self._carry_out(request, plan)
+        return layering.told(result, request, before, self.state.layers, plan.wants)
+
+    def _carry_out(self, request: Request, plan: Plan) -> Result:
         plan = with_faulty(plan, self.context.live, request.kind)
         if not request.keep_going:
             refuse_if_blocked(plan)
@@ -79,7 +86,7 @@ class Writer:
         with signals.deferred(
             host, lifeline.extend if lifeline else lambda: None
         ) as was_interrupted:
-            transaction = self.begin(request.command, passes.plan.steps)
+            transaction = self.begin(request.verb, request.command, passes.plan.steps)
             self._write(transaction, request, passes, was_interrupted, lifeline)
             if was_interrupted():
                 passes.fatal = Failure("", request.command, signals.INTERRUPTED, "")
@@ -132,11 +139,12 @@ class Writer:
             why = str(error) if isinstance(error, TuneprofError) else repr(error)
             passes.fatal = Failure("", request.command, f"could not go on: {why}", "")
 
-    def begin(self, command: str, steps: Sequence[Step]) -> int:
+    def begin(self, kind: TransactionKind, command: str, steps: Sequence[Step]) -> int:
         """Commits the intent, and returns the transaction's number."""
         context, intent = self.context, recovery.intent(self.context.host, steps)
         reason = context.reason.text if context.reason else ""
-        begun = self.journal.begin(command, context.who(), self.state.boot_id, intent, reason)
+        self._kind = kind
+        begun = self.journal.begin(kind, command, context.who(), self.state.boot_id, intent, reason)
         self._announce(begun, steps, intent)
         return begun.transaction
 
@@ -153,7 +161,7 @@ class Writer:
         """Leaves a spare copy of the intent, and tells `verify` which writes are not drift."""
         context, state = self.context, self.state
         body = {"serial": state.serial, "boot_id": state.boot_id, "intent": intent}
-        body |= {"command": running.command, "user": context.who()}
+        body |= {"kind": self._kind, "command": running.command, "user": context.who()}
         # After a power cut only files are left to put back.
         spare.write(context.host, spare.INTENT, body, any(s.knob.persistent for s in steps))
         settings = dict.fromkeys([*running.settings, *(step.knob.id for step in steps)])
@@ -202,15 +210,18 @@ class Writer:
         is_undoable = request.kind == CHANGE or request.is_undoable
         previous = aftermath.replaced(old, state, changes) if is_undoable else None
         if previous and passes.brought:
-            previous["brought"] = sorted(passes.brought)
+            previous = previous._replace(brought=sorted(passes.brought))
         if previous and state.unconfirmed:
-            previous["rescuable"] = {
-                id: (s.before, old.records.get(id)) for id, s in passes.steps.items()
-            }
+            steps = passes.steps.items()
+            previous = previous._replace(
+                rescuable={id: Rescuable(step.before, old.records.get(id)) for id, step in steps}
+            )
             state = state._replace(unconfirmed=state.unconfirmed._replace(transaction=transaction))
-            body = {"command": request.command, "user": self.context.who(), "previous": previous}
+            body = {"kind": request.verb, "command": request.command, "user": self.context.who()}
+            body["previous"] = encoding.named(previous)
             spare.write(self.context.host, spare.UNDO, body, durable=True)
-        goals = [record.goal if (record := old.records.get(c.setting)) else None for c in changes]
+        found = passes.found_records()
+        goals = [record.goal if (record := found.get(c.setting)) else None for c in changes]
         changes = self.journal.finish(
             transaction,
             "partial" if failures or passes.plan.blocked() else "done",
@@ -296,7 +307,6 @@ class Writer:
             self.context.listed(self.state.overrides),
             self.context.warnings(),
             self.recovered,
-            variables=self.state.layers.variables if self.state.layers else {},
         )
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any
 
+from tuneprof.engine import restacking
 from tuneprof.engine.planner import Scope, is_foreign, new_record
 from tuneprof.engine.request import Request
 from tuneprof.engine.results import Result
@@ -22,29 +22,16 @@ from tuneprof.journal.history import CHANGE, UNDO, ChangeState, Transaction, Und
 from tuneprof.journal.state import (
     Override,
     Record,
+    Replaced,
     State,
     Tuning,
-    goal_from_json,
-    layers_from_json,
-    left_out_from_json,
-    override_from_json,
-    record_from_json,
 )
 from tuneprof.plugin import Want
+from tuneprof.profile.layer import Layers
 
 UNDO_COMMAND, REVERT_COMMAND = "rollback --transaction", "revert (not confirmed)"
-_ASKED_FOR = (
-    "apply",
-    "set ",
-    "unset ",
-    "accept ",
-    "off",
-    "repair",
-    "rollback --to",
-    "trial --keep",
-    "optimize --keep",
-    "bisect --keep",
-)
+_ASKED_FOR = "apply restack set unset accept off repair return keep".split()
+_ROLLBACKS = ("rollback", "undo", "return")
 
 
 def head_of(journal: Journal, number: int) -> Transaction:
@@ -73,25 +60,20 @@ def newest(journal: Journal) -> int:
         raise RefusedError("there is no transaction left to roll back")
     walked_back_to, is_newest = None, True
     for each in reversed(journal.heads(number + 1)):
-        if each.command.startswith(UNDO_COMMAND) and each.state in ("done", "partial"):
+        if each.kind == "undo" and each.state in ("done", "partial"):
             # Whoever has undone an older transaction has gone past those above it knowingly.
-            undone = int(each.command.removeprefix(UNDO_COMMAND) or number)
+            undone = each.undoes or number
             walked_back_to = min(undone, walked_back_to or undone)
-        elif each.state != "undone" and (_was_asked_for(each) or each.command == REVERT_COMMAND):
-            stands = each.state in ("done", "partial") and each.command != REVERT_COMMAND
+        elif each.state != "undone" and each.kind in (*_ASKED_FOR, "revert"):
+            stands = each.state in ("done", "partial") and each.kind != "revert"
             if is_newest or (stands and each.id < (walked_back_to or each.id + 1)):
                 raise RefusedError(
                     f"transaction {each.id} ({each.command}) {_why_no_undo(journal, each)}",
                     f"the one before it that can be undone is {_named(journal, number)}: "
                     f"`tuneprof {UNDO_COMMAND} {number}`",
                 )
-        is_newest &= not (each.command.startswith("rollback") or _was_asked_for(each))
+        is_newest &= each.kind not in (*_ROLLBACKS, *_ASKED_FOR)
     return number
-
-
-def _was_asked_for(transaction: Transaction) -> bool:
-    """The daemon's own repairs are not."""
-    return transaction.command.startswith(_ASKED_FOR) and transaction.user != "tuneprof.service"
 
 
 def _named(journal: Journal, number: int) -> str:
@@ -103,7 +85,7 @@ def _why_no_undo(journal: Journal, transaction: Transaction) -> str:
         return "did not finish, and has been put back already"
     if transaction.state == "undone":
         return "has been undone already"
-    if transaction.command.startswith((UNDO_COMMAND, REVERT_COMMAND)):
+    if transaction.kind in ("undo", "revert"):
         return f"is itself an undo, which `tuneprof rollback --to {transaction.id - 1}` takes back"
     changes = [each.change for each in journal.changes_of(transaction.id)]
     if undo := next((change for change in changes if change.undoes), None):
@@ -125,25 +107,30 @@ def undo_transaction(
     made = {each.change.setting: each for each in journal.changes_of(number)}
     changes = {id: each for id, each in made.items() if each.change.kind not in NO_UNDO}
     # Overrides made since, of other knobs, are not this transaction's to drop.
-    rows = dict.fromkeys(changes) | previous["overrides"]
+    rows = {**dict.fromkeys(changes), **previous.overrides}
     overrides = {id: each for id, each in state.overrides.items() if id not in rows}
-    overrides |= {id: override_from_json(row) for id, row in rows.items() if row}
-    layers = layers_from_json(previous["layers"]) if "layers" in previous else state.layers
+    overrides |= {id: each for id, each in rows.items() if each}
+    without = _layers_without(writer, number, previous)
+    layers = (previous.layers or ()) if without is None else without
     target = _with_earlier_rulings(state, previous)._replace(layers=layers, overrides=overrides)
     now, winning = writer.context.in_force(state), writer.context.in_force(target)
-    retuned = "layers" in previous or bool(previous["overrides"] or previous.get("left_out"))
-    # What came with a module goes with it, and needs no holding.
-    lasting = [each for id, each in changes.items() if id not in previous.get("brought", ())]
+    retuned = previous.layers is not None or bool(previous.overrides or previous.left_out)
+    # What came with a module goes with it, and what later layers want is theirs: neither is held.
+    has_later_layers = previous.layers is not None and layers != previous.layers
+    lasting = [c for id, c in changes.items() if not (id in previous.brought or has_later_layers)]
     if holds := dict(_holds(writer, lasting, winning, retuned)):
         target = target._replace(overrides=overrides | holds)
         winning = writer.context.in_force(target)
     affected = _affected(writer, now, winning, made)
-    _refuse_if_built_on(journal, number, previous, replaced, {*rows, *affected})
+    _refuse_if_built_on(
+        journal, number, previous, replaced, {*rows, *affected}, without is not None
+    )
     restated = dict(_back_in_force(writer, number, rows))
     for each in changes.values():
         if each.change.state == "applied":
             restated |= toggled(writer, each)
     request = Request(
+        "revert" if unattended else "undo",
         REVERT_COMMAND if unattended else f"{UNDO_COMMAND} {number}",
         layers,
         target.overrides,
@@ -159,40 +146,34 @@ def undo_transaction(
     return _carry_out(writer, request, target, winning, scope, made)
 
 
-def _with_earlier_rulings(state: State, previous: Any) -> State:
+def _with_earlier_rulings(state: State, previous: Replaced) -> State:
     """What a transaction had forced or left out goes with it, and what it displaced comes back."""
-    forced = state.forced | {
-        id: goal_from_json(row) for id, row in previous.get("forced", {}).items()
-    }
-    left_out = state.left_out | {
-        id: row and left_out_from_json(row) for id, row in previous.get("left_out", {}).items()
-    }
-    is_same_boot = previous.get("boot_id") == state.boot_id
+    forced = {**state.forced, **previous.forced}
+    left_out = {**state.left_out, **previous.left_out}
+    is_same_boot = previous.boot_id == state.boot_id
     return state._replace(
         forced={id: goal for id, goal in forced.items() if goal},
         left_out={id: e for id, e in left_out.items() if e and (e.lasts or is_same_boot)},
     )
 
 
-def _note_rescue(writer: Writer, previous: Any) -> None:
+def _note_rescue(writer: Writer, previous: Replaced) -> None:
     """Where the daemon has put a value back by itself, the record goes back with it."""
     context, records = writer.context, dict(writer.state.records)
-    for id, (before, row) in (
-        previous.get("rescuable", {}).items() if writer.state.unconfirmed else ()
-    ):
+    for id, (before, record) in previous.rescuable.items() if writer.state.unconfirmed else ():
         if before is not None and context.live(context.registry.knob(id)).value == before:
             records.pop(id, None)
-            records |= {id: record_from_json(row)} if row else {}
+            records |= {id: record} if record else {}
     writer.state = writer.state._replace(records=records)
 
 
-def _spared(writer: Writer, previous: Any) -> dict[str, Record]:
+def _spared(writer: Writer, previous: Replaced) -> dict[str, Record]:
     """Other people's values that the transaction did not overwrite, and so nor does its undo."""
-    context = writer.context
-    rows = previous["unwritten"] if previous.get("boot_id") == writer.state.boot_id else {}
-    found = {}
-    for id, row in rows.items():
-        record, knob = record_from_json(row), context.registry.knob(id, row[0])
+    context, found = writer.context, {}
+    for id, record in (
+        previous.unwritten.items() if previous.boot_id == writer.state.boot_id else ()
+    ):
+        knob = context.registry.knob(id, record.name)
         if is_foreign(knob, record, context.live(knob).value):
             found[id] = record
     return found
@@ -220,15 +201,32 @@ def _holds(
             yield knob.id, Override(knob.name, each.previous, origin, knob.is_private())
 
 
-def _refuse_if_built_on(
-    journal: Journal, number: int, previous: Any, later: Mapping[int, Any], touched: set[str]
-) -> None:
-    def is_in_the_way(id: int) -> bool:
-        own = (c.change.setting for c in journal.changes_of(id) if c.change.kind == CHANGE)
-        shares_layers = "layers" in previous and "layers" in later[id]
-        return shares_layers or not touched.isdisjoint([*later[id]["overrides"], *own])
+def _layers_without(writer: Writer, number: int, previous: Replaced) -> Layers | None:
+    """The active layers, less that transaction's change to them. None if it has been built on."""
+    now = writer.state.layers
+    if previous.layers is None:
+        return now
+    after = writer.journal.tuning_after(number)
+    return restacking.taken_back(previous.layers, after.layers if after else now, now)
 
-    if found := list(filter(is_in_the_way, reversed(later))):
+
+def _refuse_if_built_on(
+    journal: Journal,
+    number: int,
+    previous: Replaced,
+    later: Mapping[int, Replaced],
+    touched: set[str],
+    are_layers_free: bool,
+) -> None:
+    """`--add` and `--remove` name no setting, so they can stand while an older change goes."""
+
+    def is_in_the_way(id: int) -> bool:
+        if previous.layers is not None and later[id].layers is not None:
+            return not (are_layers_free and head_of(journal, id).kind == "restack")
+        own = (c.change.setting for c in journal.changes_of(id) if c.change.kind == CHANGE)
+        return not touched.isdisjoint([*later[id].overrides, *own])
+
+    if found := [id for id in sorted(later, reverse=True) if is_in_the_way(id)]:
         named = ", ".join(_named(journal, id) for id in found[:10]) + ", ..." * (len(found) > 10)
         back = f", or `tuneprof rollback --to {number - 1}` goes back behind them all" * (
             number > 1
@@ -264,7 +262,7 @@ def return_to(writer: Writer, number: int, force: bool, keep_going: bool = False
     now, winning = writer.context.in_force(state), writer.context.in_force(target)
     due = _affected(writer, now, winning, unfinished)
     due += [id for id, record in state.records.items() if record.is_owed and id not in due]
-    request = Request(f"rollback --to {number}", layers, overrides, keep_going=keep_going)
+    request = Request("return", f"rollback --to {number}", layers, overrides, keep_going=keep_going)
     return _carry_out(writer, request, target, winning, Scope(due, force, force), due)
 
 
@@ -303,7 +301,7 @@ def _carry_out(
         if not request.keep_going:
             refuse_foreign(writer, knob, goal, was_written=id in written)
         elif foreign_change(writer, knob, goal, was_written=id in written):
-            is_short = request.command != REVERT_COMMAND
+            is_short = request.verb != "revert"
             if goal:  # with none, the plan leaves their value by itself
                 spared.add(id)
                 # With a record it is drift, which hotplug leaves alone too.

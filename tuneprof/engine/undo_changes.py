@@ -10,10 +10,10 @@ from tuneprof.engine.request import Request
 from tuneprof.engine.results import Result
 from tuneprof.engine.transaction import Writer
 from tuneprof.errors import RefusedError
+from tuneprof.journal.database import Journal
 from tuneprof.journal.history import (
     ACTION,
     AUTOMATIC,
-    CHANGE,
     ONE_WAY,
     REPAIR,
     UNDO,
@@ -30,6 +30,7 @@ NO_UNDO: dict[ChangeKind, str] = {
     ONE_WAY: "lasts until reboot",
     REPAIR: "only put back a value that had drifted",
 }
+_MAY_TAKE_AWAY = ("apply", "restack", "unset")
 
 
 def undo_changes(
@@ -41,6 +42,7 @@ def undo_changes(
     restated: dict[int, ChangeState] = {}
     undoes, forced = {}, dict(state.forced)
     chosen = _choose(writer, target)
+    is_by_name = isinstance(target, str) and not _is_number(target)
     is_redo = any(each.change.kind == UNDO for each in chosen)
     # A redo may give a knob back to its layer.
     layered = context.stored_winning(state._replace(overrides={})) if is_redo else {}
@@ -48,7 +50,7 @@ def undo_changes(
         change, id = each.change, each.change.id or 0
         knob = context.registry.knob(change.setting, change.name)
         later = writer.journal.standing_after(knob.id, id)
-        if later and not force:
+        if later and not (force or is_by_name):  # by name, they have cancelled out
             message = f"change {max(later)} has set {knob.name} since change {id}"
             raise RefusedError(message, "roll that back first, or use --force")
         if not force:
@@ -67,7 +69,9 @@ def undo_changes(
             overrides[knob.id] = Override(knob.name, each.previous, origin, knob.is_private())
     state = state._replace(overrides=overrides, forced=forced)
     command = "rollback" if target is None else f"rollback {target}"
-    request = Request(command, state.layers, overrides, UNDO, undoes=undoes, restated=restated)
+    request = Request(
+        "rollback", command, state.layers, overrides, UNDO, undoes=undoes, restated=restated
+    )
     request = request._replace(keep_going=keep_going)
     scope = Scope(undoes, True, force, earlier=earlier_values(writer, chosen))
     return writer.carry_out(request, context.plan(context.in_force(state), state, scope))
@@ -88,11 +92,11 @@ def _choose(writer: Writer, target: int | str | None) -> Sequence[Undoable]:
         if newest is None:
             raise RefusedError("there is no change left to roll back")
         return [newest]
-    if isinstance(target, int) or (target.isascii() and target.isdigit()):
+    if isinstance(target, int) or _is_number(target):
         return [_numbered(writer, str(target))]
     found = []
     for knob in naming.knobs_named(target, writer.context.registry, writer.state):
-        newest = writer.journal.newest_of(knob.id, CHANGE)
+        newest = _newest_with_effect(writer, knob.id)
         record = writer.state.records.get(knob.id)
         if newest is None and record and record.goal and not knob.companion:
             newest = writer.journal.newest_of(knob.id, AUTOMATIC)  # a hot-added device
@@ -101,6 +105,33 @@ def _choose(writer: Writer, target: int | str | None) -> Sequence[Undoable]:
     if not found:
         raise RefusedError(f"no change to {target} is left to roll back", "see `tuneprof history`")
     return found
+
+
+def _is_number(target: str) -> bool:
+    return target.isascii() and target.isdigit()
+
+
+def _newest_with_effect(writer: Writer, id: str) -> Undoable | None:
+    """A change that went with its layer or override is passed over, and so is its going."""
+    record = writer.state.records.get(id)
+    goal = record.goal if record else None
+    standing = writer.journal.standing_of(id)
+    for newest in standing:
+        if not _only_takes_away(writer.journal, newest.change.transaction or 0):
+            return newest
+        if not any(earlier.previous == goal for earlier in standing):
+            return newest  # it has uncovered a value that was never in force
+    return None
+
+
+def _only_takes_away(journal: Journal, number: int) -> bool:
+    before, after = journal.tuning_after(number - 1), journal.tuning_after(number)
+    if not (before and after) or journal.heads(number, number)[0].kind not in _MAY_TAKE_AWAY:
+        return False
+    kept = [layer.meaning for layer in before.layers]
+    has_no_new_layer = all(layer.meaning in kept for layer in after.layers)
+    is_less = len(after.layers) < len(kept) or len(after.overrides) < len(before.overrides)
+    return has_no_new_layer and is_less
 
 
 def _numbered(writer: Writer, number: str) -> Undoable:

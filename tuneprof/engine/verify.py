@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from tuneprof.engine import describe, wants
 from tuneprof.engine.context import Context, unfinished_text
@@ -60,7 +60,7 @@ def check(context: Context, winning: Mapping[str, Want], state: State) -> list[S
         reading, asked = context.live(want.knob), want.asked
         status, note = judge(want, reading, state.records.get(id), state.held.get(id))
         setting = describe.setting(
-            want.knob, status, asked.goal, reading.in_force, str(asked.source), note
+            want.knob, status, asked.goal, reading.in_force, str(asked.source), note, asked.layer
         )
         if id in rivals and wants.competes(rivals[id], asked):
             setting = setting._replace(competing=str(rivals[id].source))
@@ -121,4 +121,20 @@ def left_out(plan: Plan, live: Readings) -> list[Aside]:
             if status != "ok":
                 note, source = note or "it was not set in this boot", str(asked.source)
                 asides.append(Aside(want.knob, status, note, asked.goal, reading.in_force, source))
+    return asides
+
+
+def amiss(wants: Iterable[Want], records: Mapping[str, Record], live: Readings) -> list[Aside]:
+    """Of wants that a command does not bring into line: those that `verify` will fail on."""
+    asides = []
+    for want in wants:
+        if want.left_out or not want.goal:
+            continue
+        reading, record = live(want.knob), records.get(want.knob.id)
+        status, note = judge(want, reading, record)
+        if status == "drift" and is_foreign(want.knob, record, reading.value):
+            status, note = "foreign", "someone else set it"
+        if status in (*FAILING, "foreign", "error"):
+            note, source = note or "it differed already", str(want.source)
+            asides.append(Aside(want.knob, status, note, want.goal, reading.in_force, source))
     return asides

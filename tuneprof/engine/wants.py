@@ -1,22 +1,66 @@
-"""From a profile and the overrides to one winning want for each knob."""
+"""From the layers and the overrides to the wants for each knob."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
+from tuneprof.engine import combining, privacy
 from tuneprof.errors import BadValueError, Problem, Source, suggest, suggest_or_list
 from tuneprof.journal.state import Override, Record
 from tuneprof.plugin import Collector, Entry, Plugin, Section, Unsupported, Want
 from tuneprof.plugin.registry import Registry
+from tuneprof.plugin.wants import Inherited
 from tuneprof.profile.load import SECTION_KEYS
 from tuneprof.profile.model import Profile
+from tuneprof.profile.stack import Stack
 
 
-def collect(profile: Profile, registry: Registry, out: Collector) -> list[Want]:
-    """Every want of the profile, the losers too."""
-    out.variables, out.library, out.sections = profile.variables, profile.library, profile.sections
-    out.given_to = profile.uses
+def collect(stack: Stack, registry: Registry, out: Collector) -> list[Want]:
+    """Every want of the layers, the losers too. Those read from the disk get their last notes."""
+    inherited: list[dict[Source, Inherited]] = [{}]
+    if meet := len(stack.profiles) > 1:
+        from tuneprof.engine import sharing
+
+        inherited = sharing.inherited_lines(stack, registry)
+        out.findings.errors += (amendments := list(sharing.meant_for_merging(stack, registry)))
+        out.findings.warnings += sharing.repeats(stack)
+        if amendments:  # alone, such a section has other faults, which would only mislead
+            return []
+    out.sections, is_lenient, sizes = stack.sections, out.stored, []
+    for place, profile in enumerate(stack.profiles):
+        out.begin(profile, stack.labels[place], place, inherited[place])
+        out.stored = is_lenient or profile.library.is_stored
+        _collect_layer(profile, registry, out)
+        own = _mark_layer(out) if meet else out.wants
+        sizes.append({name for line in out.sizing for name in profile.variables_under(line)})
+        if not profile.library.is_stored:
+            skipped = [problem.source for problem in out.findings.skipped]
+            layer = privacy.classified(profile, own, skipped, out.lends_variables)
+            profile.library.layer = layer._replace(sizes=sorted(sizes[-1] & layer.variables.keys()))
+    out.conclude()
+    if meet and not stack.is_stored:
+        out.findings.errors += sharing.sized_twice(stack, sizes)
+        winning = combining.winners(out.wants, registry.untuned)
+        out.findings.warnings += combining.conflicts(winning, dict(zip(stack.labels, inherited)))
+    return out.wants
+
+
+def _mark_layer(out: Collector) -> list[Want]:
+    """The newest layer's wants, each with what an earlier layer has of its line."""
+    first = len(out.wants)
+    while first and out.wants[first - 1].layer in ("", out.layer):
+        first -= 1
+    for index, want in enumerate(out.wants[first:], first):
+        if not want.layer:  # a plugin has made it without the collector
+            want = want._replace(layer=out.layer, rank=(out.place, *want.rank))
+        shared = out.inherited.get(want.source)
+        out.wants[index] = want._replace(inherited=shared) if shared else want
+    return out.wants[first:]
+
+
+def _collect_layer(profile: Profile, registry: Registry, out: Collector) -> None:
+    written: dict[str, Want] = {}  # by the sections of tuned.conf files so far
     for section in profile.sections:
         if why := registry.why_left_out(section.type):
             entry = Entry(section.name, "", section.source)
@@ -28,12 +72,36 @@ def collect(profile: Profile, registry: Registry, out: Collector) -> list[Want]:
             )
             out.findings.add(problem, section.lenient or out.stored or bool(section.inactive))
         elif not section.inactive:
+            first = len(out.wants)
             _collect_section(section, registry, out)
+            if section.lenient and profile.library.layer.tuned_order:
+                out.wants[first:] = _in_tuned_order(section, out.wants[first:], written, out)
     reported = {want.source for want in out.wants if want.status} if profile.faults else ()
     for problem in profile.faults:
         if problem.source not in reported:
             out.fail(problem)
-    return out.wants
+
+
+def _in_tuned_order(
+    section: Section, own: Sequence[Want], written: dict[str, Want], out: Collector
+) -> list[Want]:
+    """TuneD writes one section after another, so a later one wins even from an earlier file."""
+    raised = []
+    for want in own:
+        earlier = written.get(want.knob.id)
+        if earlier and earlier.rank > want.rank and not (want.is_weak or want.status):
+            want = want._replace(rank=(*earlier.rank, *want.rank))
+            if want.goal != earlier.goal:
+                message = f"{earlier.knob.name} is set again by [{section.name}], at {want.source}"
+                hint = "as in TuneD, the section that was first declared later wins"
+                out.findings.warn(Problem(earlier.source, message, hint))
+        raised.append(want)
+    written |= {
+        id: want
+        for id, want in combining.winners(raised).items()
+        if id not in written or want.rank >= written[id].rank
+    }
+    return raised
 
 
 def _collect_section(section: Section, registry: Registry, out: Collector) -> None:
@@ -80,15 +148,6 @@ def _checked(section: Section, plugin: Plugin, out: Collector) -> Section | None
             out.reject(entry, error)
             can_select &= key not in selectors  # without it the section would match too much
     return section._replace(entries=entries) if can_select else None
-
-
-def winners(wants: Iterable[Want]) -> dict[str, Want]:
-    best: dict[str, Want] = {}
-    for want in wants:
-        known = best.get(want.knob.id)
-        if known is None or want.rank >= known.rank:
-            best[want.knob.id] = want
-    return best
 
 
 def rivals(registry: Registry) -> dict[str, Want]:

@@ -5,15 +5,17 @@ A file of its own, so that it counts even when the journal is lost or damaged.
 
 from __future__ import annotations
 
+import contextlib
 import json
 import zlib
+from collections.abc import Mapping
 from typing import Any
 
-from tuneprof.errors import JournalError, reason_of
+from tuneprof.errors import JournalError, UnavailableError, reason_of
 from tuneprof.host import Host, files
-from tuneprof.journal.state import Rulings, Tuning, rulings_from_json, tuning_from_json
-from tuneprof.journal.store import FOLDER
-from tuneprof.profile.library import Layers
+from tuneprof.journal import FORMAT, encoding
+from tuneprof.journal.state import Rulings, Tuning
+from tuneprof.journal.store import FOLDER, reading
 from tuneprof.tuples import NamedTuple
 
 PATH = f"{FOLDER}/boots.json"
@@ -22,15 +24,17 @@ _REMEMBERED = 64
 
 
 class Booted(NamedTuple):
-    """A tuning as text, with its rulings and the values that a boot wrote for it."""
+    """A tuning, with its rulings and the values that a boot wrote for it."""
 
-    text: str = json.dumps(Tuning(None, {}))
+    tuning: Tuning = Tuning((), {})
     rulings: Rulings = Rulings()
     values: frozenset[str] | None = None  # None if they were not recorded
 
     @property
-    def tuning(self) -> Tuning:
-        return tuning_from_json(self.text)
+    def text(self) -> str:
+        """What tells it from other tunings."""
+        layers = tuple(layer.meaning for layer in self.tuning.layers)
+        return json.dumps(encoding.named(self.tuning._replace(layers=layers)), sort_keys=True)
 
     @property
     def digest(self) -> str:
@@ -64,7 +68,7 @@ class Boots(NamedTuple):
     def has_booted_with(self, booted: Booted) -> bool:
         if booted.digest in self.proven or self.good.vouches_for(booted):
             return True
-        by_text = Booted(booted.text)
+        by_text = Booted(booted.tuning)
         return by_text.digest in (*self.proven, Booted().digest) and by_text.vouches_for(booted)
 
     def must_fall_back(self, booted: Booted) -> bool:
@@ -84,38 +88,48 @@ class Boots(NamedTuple):
         return Boots(good, proven, good, self.boot_id)
 
 
-def as_booted(tuning: Tuning, rulings: Rulings, values: frozenset[str] | None = None) -> Booted:
-    # Who may see the variables says nothing about a boot.
-    layers = tuning.layers and tuning.layers[: Layers._fields.index("public_variables")]
-    return Booted(json.dumps([layers, tuning.overrides], sort_keys=True), rulings, values)
-
-
-def _row(booted: Booted) -> list[Any]:
-    values = None if booted.values is None else sorted(booted.values)
-    return [booted.text, *booted.rulings, values]
-
-
-def _from_row(row: list[Any]) -> Booted:
-    values = row[3] if len(row) > 3 else None
+def _booted(row: Mapping[str, Any]) -> Booted:
+    values = row.get("values")
     return Booted(
-        row[0], rulings_from_json(row[1:3]), None if values is None else frozenset(values)
+        encoding.tuning_from(row["tuning"]),
+        encoding.rulings_from(row["rulings"]),
+        None if values is None else frozenset(values),
     )
+
+
+def _row(booted: Booted) -> dict[str, Any]:
+    values = None if booted.values is None else sorted(booted.values)
+    return {"tuning": booted.tuning, "rulings": booted.rulings, "values": values}
 
 
 def read(host: Host) -> Boots | None:
     """None if there is no record, or none that can be read."""
     try:
-        good, proven, tried, boot_id, failed = json.loads(files.read_bytes(host.real(PATH)))
-        good, tried = _from_row(good), _from_row(tried)
-        good.tuning  # noqa: B018
-        return Boots(good, tuple(proven), tried, boot_id, int(failed))
+        row = json.loads(files.read_bytes(host.real(PATH)))
+        if is_old := not isinstance(row, dict):
+            row = _migrated(host, row)
+        good, tried = _booted(row["good"]), _booted(row["tried"])
+        boots = Boots(good, tuple(row["proven"]), tried, row["boot_id"], int(row["failed"]))
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return None
+    if is_old:  # now, before the journal's older tunings are pruned
+        with contextlib.suppress(JournalError):
+            write(host, boots)
+    return boots
+
+
+def _migrated(host: Host, old: list[Any]) -> dict[str, Any]:
+    from tuneprof.journal import migration
+
+    tunings: list[dict[str, Any]] = []
+    with contextlib.suppress(UnavailableError), reading(host) as journal:
+        tunings = encoding.named(journal.tunings()) if journal else []
+    return migration.boots(old, tunings, lambda row: Booted(encoding.tuning_from(row)).digest)
 
 
 def write(host: Host, boots: Boots) -> None:
-    row = [_row(boots.good), boots.proven, _row(boots.tried), boots.boot_id, boots.failed]
+    row = {**boots._asdict(), "good": _row(boots.good), "tried": _row(boots.tried)}
     try:
-        host.replace_file(PATH, json.dumps(row), 0o600)
+        host.replace_file(PATH, encoding.dumps({"format": FORMAT, **row}), 0o600)
     except OSError as error:
         raise JournalError(f"cannot write {host.real(PATH)}: {reason_of(error)}") from error

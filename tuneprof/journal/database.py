@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tuneprof.errors import BusyError, DamagedJournalError, JournalError
-from tuneprof.journal import retention
+from tuneprof.journal import FORMAT, encoding, retention
 from tuneprof.journal import state as states
 from tuneprof.journal.history import (
     CHANGE,
@@ -20,10 +20,11 @@ from tuneprof.journal.history import (
     ChangeState,
     SideEffect,
     Transaction,
+    TransactionKind,
     TransactionState,
     Undoable,
 )
-from tuneprof.journal.state import FORMAT, Rulings, State, Tuning, Unfinished
+from tuneprof.journal.state import Replaced, Rulings, State, Tuning, Unfinished
 from tuneprof.legible import as_unicode
 from tuneprof.values import Goal
 
@@ -59,6 +60,8 @@ class Journal:
         self._version = version
         if create:
             self._upgrade()
+        elif version < FORMAT:  # only a writing command may upgrade it
+            self.detach()
 
     def _upgrade(self) -> None:
         if self._version < FORMAT:
@@ -102,7 +105,7 @@ class Journal:
 
     def _rows(self, query: str, *parameters: object) -> list[Any]:
         with self._explained():
-            rows = self._db.execute(query, [*map(_storable, parameters)]) if self._version else ()
+            rows = self._db.execute(query, [*map(_storable, parameters)])
             return list(map(_restored, rows))
 
     def check(self) -> None:
@@ -123,7 +126,7 @@ class Journal:
             return None
         state = states.empty_state()
         if body:
-            state = states.from_json(body.encode(errors="surrogateescape"), self.path)
+            state = encoding.from_json(body.encode(errors="surrogateescape"), self.path)
         return state._replace(unfinished=Unfinished(*unfinished) if unfinished[0] else None)
 
     def save(self, state: State, reason: tuple[int, str] | None = None) -> None:
@@ -140,21 +143,31 @@ class Journal:
         """For a new journal on a host that is tuned already."""
         with self._committing() as db:
             self._store(state)
-            db.execute("INSERT OR REPLACE INTO tunings VALUES (0, ?)", (_tuning_row(state),))
+            db.execute(
+                "INSERT OR REPLACE INTO tunings VALUES (0, ?)",
+                (_tuning_row(state.tuning, state.rulings),),
+            )
 
     def _store(self, state: State) -> None:
-        body = states.to_json(state._replace(unfinished=None))
+        body = encoding.to_json(state._replace(unfinished=None))
         self._db.execute("INSERT OR REPLACE INTO state VALUES (1, ?)", (body,))
 
     def begin(
-        self, command: str, user: str, boot_id: str, intent: object, reason: str = ""
+        self,
+        kind: TransactionKind,
+        command: str,
+        user: str,
+        boot_id: str,
+        intent: object,
+        reason: str = "",
     ) -> Unfinished:
         now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
         process = states.own_process()
         with self._committing() as db:
-            fields = (now, user, command, boot_id, process, json.dumps(intent), reason)
+            fields = (now, user, command, boot_id, process, json.dumps(intent), reason, kind)
             cursor = db.execute(
-                "INSERT INTO transactions VALUES (NULL, ?, ?, ?, 'unfinished', ?, ?, ?, NULL, ?)",
+                "INSERT INTO transactions VALUES"
+                " (NULL, ?, ?, ?, 'unfinished', ?, ?, ?, NULL, ?, ?, NULL)",
                 [*map(_storable, fields)],
             )
         return Unfinished(cursor.lastrowid or 0, command, process)
@@ -175,7 +188,7 @@ class Journal:
         outcome: TransactionState,
         state: State,
         changes: Sequence[tuple[Change, Goal | None]],
-        previous: object = None,
+        previous: Replaced | None = None,
         restated: Mapping[int, ChangeState] | None = None,
         undone_transaction: int | None = None,
         retunes: bool = False,
@@ -188,10 +201,11 @@ class Journal:
                 for number, (change, _) in enumerate(changes, last[0] + 1 if last else 1)
             ]
             rows = (_row(change, goal) for change, (_, goal) in zip(numbered, changes))
-            db.executemany(f"INSERT INTO changes VALUES ({', '.join('?' * 17)})", rows)
+            db.executemany(f"INSERT INTO changes VALUES ({', '.join('?' * 18)})", rows)
             db.execute(
-                "UPDATE transactions SET state = ?, intent = NULL, previous = ? WHERE id = ?",
-                (outcome, None if previous is None else json.dumps(previous), transaction),
+                "UPDATE transactions SET state = ?, intent = NULL, previous = ?, undoes = ?"
+                " WHERE id = ?",
+                (outcome, previous and encoding.dumps(previous), undone_transaction, transaction),
             )
             db.executemany(
                 "UPDATE changes SET state = ? WHERE id = ?",
@@ -202,7 +216,8 @@ class Journal:
                 (undone_transaction,),
             )
             if retunes:
-                db.execute("INSERT INTO tunings VALUES (?, ?)", (transaction, _tuning_row(state)))
+                row = _tuning_row(state.tuning, state.rulings)
+                db.execute("INSERT INTO tunings VALUES (?, ?)", (transaction, row))
             self._store(state)
             if retention.is_due(transaction, [each.id or 0 for each in numbered]):
                 retention.prune(db, transaction, state.records)
@@ -215,14 +230,19 @@ class Journal:
         return next(iter(self._changes("changes.id = ?", id)), None)
 
     def newest_standing(self) -> Undoable | None:
-        condition = f"kind = '{CHANGE}' AND changes.state = 'applied'"
+        condition = f"changes.kind = '{CHANGE}' AND changes.state = 'applied'"
         return next(iter(self._changes(f"{condition} ORDER BY changes.id DESC LIMIT 1")), None)
 
     def newest_of(self, setting: str, kind: ChangeKind) -> Undoable | None:
         """The newest change of that kind to the knob that has not been undone."""
-        condition = "setting = ? AND kind = ? AND changes.state = 'applied'"
+        condition = "setting = ? AND changes.kind = ? AND changes.state = 'applied'"
         found = self._changes(f"{condition} ORDER BY changes.id DESC LIMIT 1", setting, kind)
         return next(iter(found), None)
+
+    def standing_of(self, setting: str) -> Iterator[Undoable]:
+        """The knob's changes that have not been undone, newest first."""
+        for id in sorted(self.standing_after(setting, 0), reverse=True):
+            yield from self._changes("changes.id = ?", id)
 
     def standing_after(self, setting: str, id: int) -> list[int]:
         query = (
@@ -233,6 +253,8 @@ class Journal:
     def last_left(self, setting: str, boot_id: str) -> str | None:
         """The value that tuneprof's newest write to the knob left, if that was in this boot."""
         change = self.last_write(setting, boot_id)
+        if change and change.state == "undone":  # with no write: the daemon had put it back
+            return change.before
         return change.after if change else None
 
     def last_write(self, setting: str, boot_id: str, up_to: int = _LAST) -> Change | None:
@@ -253,26 +275,24 @@ class Journal:
         rows = self._rows("SELECT max(id) FROM transactions WHERE previous IS NOT NULL")
         return rows[0][0] if rows else None
 
-    def replaced_since(self, transaction: int) -> dict[int, Any]:
+    def replaced_since(self, transaction: int) -> dict[int, Replaced]:
         """The overrides, and any layers, that each undoable transaction from this on replaced."""
         query = "SELECT id, previous FROM transactions WHERE previous IS NOT NULL AND id >= ?"
-        return {
-            id: json.loads(text) for id, text in self._rows(f"{query} ORDER BY id", transaction)
-        }
+        rows = self._rows(f"{query} ORDER BY id", transaction)
+        return {id: encoding.replaced_from(json.loads(text)) for id, text in rows}
 
     def heads(self, first: int, last: int = _LAST) -> list[Transaction]:
         """These transactions, oldest first, without their changes."""
         return self._heads("id BETWEEN ? AND ? ORDER BY id", first, last)
 
     def _heads(self, condition: str, *parameters: object) -> list[Transaction]:
-        reason = "reason" if self._version >= 3 else "''"
-        query = f"SELECT id, time, user, command, state, {reason} FROM transactions"
+        query = "SELECT id, time, user, command, state, reason, kind, undoes FROM transactions"
         rows = self._rows(f"{query} WHERE {condition}", *parameters)
-        return [Transaction(*row[:-1])._replace(reason=row[-1]) for row in rows]
+        return [Transaction._make([*row[:5], (), (), *row[5:]]) for row in rows]
 
     def newest_boot(self) -> int | None:
         rows = self._rows(
-            "SELECT max(id) FROM transactions WHERE command = 'boot' AND state IN (?, ?)",
+            "SELECT max(id) FROM transactions WHERE kind = 'boot' AND state IN (?, ?)",
             "done",
             "partial",
         )
@@ -288,8 +308,6 @@ class Journal:
 
     def newest_retuning(self) -> int | None:
         """The newest transaction that changed the layers or the overrides."""
-        if self._version < FORMAT:
-            self.detach()
         return self._rows("SELECT max(txn) FROM tunings")[0][0] or None
 
     def retunes(self, transaction: int) -> bool:
@@ -297,21 +315,23 @@ class Journal:
         return bool(self._tunings("txn = ?", transaction))
 
     def _tunings(self, condition: str, transaction: int) -> list[Any]:
-        if self._version < FORMAT:
-            self.detach()
         query = f"SELECT body FROM tunings WHERE {condition} ORDER BY txn DESC LIMIT 1"
         return [body for (body,) in self._rows(query, transaction)]
 
     def tuning_after(self, transaction: int) -> Tuning | None:
         """What was in force then, if that is known."""
         body = next(iter(self._tunings("txn <= ?", transaction)), None)
-        return None if body is None else states.tuning_from_json(body)
+        return None if body is None else _tuning_and_rulings(body)[0]
+
+    def tunings(self) -> list[Tuning]:
+        """All that are known to have been in force."""
+        rows = self._rows("SELECT body FROM tunings WHERE body IS NOT NULL")
+        return [_tuning_and_rulings(body)[0] for (body,) in rows]
 
     def rulings_after(self, transaction: int) -> Rulings | None:
         """What was forced or left out then, if that was recorded."""
         body = next(iter(self._tunings("txn <= ?", transaction)), None)
-        rows = json.loads(body)[2:] if body else []
-        return states.rulings_from_json(rows) if rows else None
+        return None if body is None else _tuning_and_rulings(body)[1]
 
     def transactions(self, limit: int | None, since: str = "") -> Iterable[Transaction]:
         """The newest `limit`, oldest first."""
@@ -324,8 +344,8 @@ class Journal:
         """Let the history follow renamed devices. `renamed` takes and gives an id and a name."""
 
         def moved(by_id: Mapping[str, Any]) -> dict[str, Any]:
-            rows = ((*renamed(id, row[0] if row else ""), row) for id, row in by_id.items())
-            return {id: row and [name, *row[1:]] for id, name, row in rows}
+            rows = ((*renamed(id, row.name if row else ""), row) for id, row in by_id.items())
+            return {id: row and row._replace(name=name) for id, name, row in rows}
 
         def rekeyed(by_id: Mapping[str, Any]) -> dict[str, Any]:
             return {renamed(id, "")[0]: row for id, row in by_id.items()}
@@ -340,15 +360,21 @@ class Journal:
                     db.execute(query, [*map(_storable, (f"/{id}", name, *old))])
             db.execute("UPDATE changes SET setting = substr(setting, 2) WHERE setting LIKE '/%'")
             for number, previous in self.replaced_since(0).items():
-                ways = {"overrides": moved, "unwritten": moved, "left_out": moved}
-                ways |= {"forced": rekeyed, "rescuable": rekeyed}
-                parts = {key: way(previous[key]) for key, way in ways.items() if key in previous}
-                text = json.dumps(previous | parts)
+                previous = previous._replace(
+                    overrides=moved(previous.overrides),
+                    unwritten=moved(previous.unwritten),
+                    left_out=moved(previous.left_out),
+                    forced=rekeyed(previous.forced),
+                    rescuable=rekeyed(previous.rescuable),
+                )
+                text = encoding.dumps(previous)
                 db.execute("UPDATE transactions SET previous = ? WHERE id = ?", (text, number))
             for number, body in self._rows("SELECT * FROM tunings WHERE body IS NOT NULL"):
-                layers, *by_id = json.loads(body)
-                rows = (way(part) for way, part in zip((moved, rekeyed, moved), by_id))
-                text = json.dumps([layers, *rows])
+                tuning, rulings = _tuning_and_rulings(body)
+                text = _tuning_row(
+                    tuning._replace(overrides=moved(tuning.overrides)),
+                    rulings and Rulings(rekeyed(rulings.forced), moved(rulings.left_out)),
+                )
                 db.execute("UPDATE tunings SET body = ? WHERE txn = ?", (text, number))
             self._store(state)
 
@@ -367,8 +393,15 @@ class Journal:
             yield head._replace(changes=tuple(each.change for each in self.changes_of(head.id)))
 
 
-def _tuning_row(state: State) -> str:
-    return json.dumps([*state.tuning, *state.rulings])
+def _tuning_row(tuning: Tuning, rulings: Rulings | None) -> str:
+    return encoding.dumps({"tuning": tuning, "rulings": rulings})
+
+
+def _tuning_and_rulings(body: str) -> tuple[Tuning, Rulings | None]:
+    row = json.loads(body)
+    rulings = row.get("rulings")
+    tuning = encoding.tuning_from(row["tuning"])
+    return tuning, None if rulings is None else encoding.rulings_from(rulings)
 
 
 def _storable(field: object) -> object:
@@ -382,13 +415,15 @@ def _restored(row: Sequence[Any]) -> list[Any]:
 
 
 def _row(change: Change, previous: Goal | None) -> list[object]:
-    effects = json.dumps(change.side_effects) if change.side_effects else None
-    fields = [*change[:14], effects, change.undoes, previous and "".join(previous)]
+    effects = encoding.dumps(change.side_effects) if change.side_effects else None
+    fields = [*change[:14], effects, change.undoes, previous and "".join(previous), change.layer]
     return list(map(_storable, fields))
 
 
 def _undoable(row: Sequence[Any]) -> Undoable:
-    *fields, previous, boot_id = row
+    *fields, previous, layer, boot_id = row
     fields[13] = bool(fields[13])
-    fields[14] = tuple(SideEffect(*effect) for effect in json.loads(fields[14] or "[]"))
-    return Undoable(Change(*fields), previous and Goal(previous[0], previous[1:]), boot_id)
+    fields[14] = tuple(SideEffect(**effect) for effect in json.loads(fields[14] or "[]"))
+    return Undoable(
+        Change._make([*fields, layer]), previous and encoding.goal_from(previous), boot_id
+    )

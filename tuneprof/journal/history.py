@@ -13,6 +13,11 @@ ChangeState = Literal[
     "planned", "applied", "undone", "failed", "reverted", "stuck", "skipped", "unfinished"
 ]
 TransactionState = Literal["done", "partial", "failed", "undone", "recovered", "unfinished"]
+TransactionKind = Literal[
+    "apply", "restack", "set", "unset", "accept", "repair", "off", "keep",  # asked for
+    "rollback", "undo", "return",  # of changes, of a transaction, and to a moment
+    "revert", "boot", "fallback", "hotplug", "auto-repair", "measure",
+]  # fmt: skip
 
 CHANGE: Final = "change"  # a bare `rollback` walks back over this kind only
 REPAIR: Final = "repair"  # the same want, written again
@@ -46,6 +51,7 @@ class Change(NamedTuple):
     hard_to_undo: bool = False
     side_effects: tuple[SideEffect, ...] = ()
     undoes: int | None = None
+    layer: str = ""  # the one that wants `after`
 
 
 class Undoable(NamedTuple):
@@ -74,3 +80,5 @@ class Transaction(NamedTuple):
     changes: tuple[Change, ...] = ()
     retunings: tuple[Retuning, ...] = ()
     reason: str = ""  # as given with -m
+    kind: TransactionKind = "apply"
+    undoes: int | None = None  # the transaction that it has undone whole

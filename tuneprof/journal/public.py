@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tuneprof.journal.state import LeftOut, Override, State
-from tuneprof.profile.library import Layers
+from tuneprof.profile.layer import Layer, Layers
 
 WITHHELD_REASON = "only root can see why"
 
@@ -15,17 +15,15 @@ def command_of(text: str) -> str:
 
 def for_everyone(state: State) -> State:
     """Without what an ordinary user could not read for themselves, and without free text."""
-    layers = state.layers
-    if layers and layers.private:
-        variables = {name: layers.variables[name] for name in layers.public_variables}
-        layers = Layers(layers.names, variables, {}, {}, {}, private=True)
+    is_private = any(layer.private for layer in state.layers)
+    layers = _without_text(state.layers) if is_private else state.layers
     overrides = {
         id: _without_reason(override)
         for id, override in state.overrides.items()
         if not override.private
     }
     records = {id: record for id, record in state.records.items() if not record.private}
-    withheld = layers is not state.layers or len(overrides) < len(state.overrides)
+    withheld = is_private or len(overrides) < len(state.overrides)
     left_out = {id: _screened(entry, withheld) for id, entry in state.left_out.items()}
     # A reason can quote a value or a program's output, so it is shown only if known to be harmless.
     failures = {
@@ -47,6 +45,29 @@ def for_everyone(state: State) -> State:
         hidden={
             id: r.name for id, r in state.records.items() if r.private and (r.goal or r.is_owed)
         },
+    )
+
+
+def _without_text(layers: Layers) -> Layers:
+    """Of every layer, since what each comes to depends on the others."""
+    closed = {
+        name
+        for layer in layers
+        for name in layer.variables
+        if layer.private and name not in layer.public_variables
+    }
+    shown = {name for layer in layers for name in layer.variables} - closed
+    return tuple(
+        Layer(
+            layer.names, {n: v for n, v in layer.variables.items() if n in shown}, {}, {}, {}
+        )._replace(
+            private=True,
+            takes=layer.takes and [name for name in layer.takes if name in shown],
+            sizes=[name for name in layer.sizes if name in shown],
+            owner=layer.owner,
+            lifetime=layer.lifetime,
+        )
+        for layer in layers
     )
 
 

@@ -1,22 +1,16 @@
-"""The current state, and its JSON form. New fields go last, with defaults."""
+"""The current state. A new field needs a default, which is what older states then have."""
 
 from __future__ import annotations
 
-import json
 import os
-import re
 import time
-import zlib
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
-from tuneprof.errors import DamagedJournalError, JournalError
 from tuneprof.host import process_stat
-from tuneprof.profile.library import Layers
+from tuneprof.profile.layer import Layers, names_of
 from tuneprof.tuples import NamedTuple
 from tuneprof.values import Goal
-
-FORMAT = 3
 
 
 class Record(NamedTuple):
@@ -144,13 +138,33 @@ class Interface(NamedTuple):
 class Tuning(NamedTuple):
     """What is asked for. Records and live values follow from it."""
 
-    layers: Layers | None
+    layers: Layers
     overrides: dict[str, Override]
+
+
+class Rescuable(NamedTuple):
+    """Of a setting that the daemon may put back by itself: its value and its record before."""
+
+    before: str | None
+    record: Record | None
+
+
+class Replaced(NamedTuple):
+    """What the undo of a transaction needs. An entry of None means that there was none."""
+
+    layers: Layers | None = None  # None if it left them as they were
+    overrides: dict[str, Override | None] = {}
+    unwritten: dict[str, Record] = {}  # those that it gave another goal without a write
+    boot_id: str = ""
+    forced: dict[str, Goal | None] = {}
+    left_out: dict[str, LeftOut | None] = {}
+    brought: list[str] = []  # the settings that exist only since one of its writes
+    rescuable: dict[str, Rescuable] = {}
 
 
 class State(NamedTuple):
     boot_id: str
-    layers: Layers | None
+    layers: Layers
     overrides: dict[str, Override]
     records: dict[str, Record]
     failures: dict[str, Failure]  # what a command that kept going could not do
@@ -215,11 +229,11 @@ class State(NamedTuple):
 
     @property
     def profiles(self) -> list[str]:
-        return list(self.layers.names) if self.layers else []
+        return names_of(self.layers)
 
 
 def empty_state() -> State:
-    return State("", None, {}, {}, {})
+    return State("", (), {}, {}, {})
 
 
 def process_token(pid: str) -> str:
@@ -235,116 +249,3 @@ def process_token(pid: str) -> str:
 
 def own_process() -> str:
     return process_token(str(os.getpid())) or "unknown"
-
-
-def goal_from_json(pair: list[str] | None) -> Goal | None:
-    return Goal(*pair) if pair else None
-
-
-def override_from_json(row: list[Any]) -> Override:
-    found = Override(row[0], goal_from_json(row[1]), *row[2:])
-    rows: Any = found
-    return found._replace(
-        reason=rows.reason and Reason(*rows.reason),
-        earlier=rows.earlier and override_from_json(rows.earlier),
-    )
-
-
-def layers_from_json(row: list[Any] | None) -> Layers | None:
-    if not row:
-        return None
-    layers = Layers(*row)
-    return layers._replace(
-        attached={path: (text, private) for path, (text, private) in layers.attached.items()}
-    )
-
-
-def tuning_from_json(text: str) -> Tuning:
-    layers, overrides, *_ = json.loads(text)
-    return Tuning(
-        layers_from_json(layers), {k: override_from_json(v) for k, v in overrides.items()}
-    )
-
-
-def left_out_from_json(row: list[Any]) -> LeftOut:
-    name, goal, source, reason, extent, instead, private = row
-    return LeftOut(
-        name, goal_from_json(goal), source, reason, extent, goal_from_json(instead), private
-    )
-
-
-def rulings_from_json(rows: list[Any]) -> Rulings:
-    """What is missing was not recorded."""
-    forced: dict[str, Any] = rows[0] if rows else {}
-    left_out: dict[str, Any] = rows[1] if rows[1:] else {}
-    return Rulings(
-        {id: Goal(*row) for id, row in forced.items()},
-        {id: left_out_from_json(row) for id, row in left_out.items()},
-    )
-
-
-def to_json(state: State) -> str:
-    """It ends with its serial number, and a checksum of all that comes before."""
-    fields = {"format": FORMAT, **state._asdict()}
-    fields["serial"] = fields.pop("serial")
-    body = json.dumps(fields, separators=(",", ":"))[:-1].encode()
-    return f'{body.decode()},"check":{zlib.crc32(body)}}}'
-
-
-def serial_of(data: bytes) -> int:
-    """Of a stored state, without parsing it. 0 unless it is whole."""
-    ending = re.search(rb'"serial":([0-9]+),"check":([0-9]+)', data[-80:])
-    return int(ending[1]) if ending and _is_whole(data, int(ending[2])) else 0
-
-
-def _is_whole(data: bytes, check: int) -> bool:
-    return zlib.crc32(data.rpartition(b',"check":')[0]) == check
-
-
-def from_json(data: bytes, path: str) -> State:
-    try:
-        fields = json.loads(data)
-        is_unchecked = fields["format"] == 1 and "check" not in fields
-        is_newer = fields["format"] > FORMAT and "check" not in fields
-        if not (is_unchecked or is_newer or _is_whole(data, fields["check"])):
-            raise DamagedJournalError(path, "its state does not match its checksum")
-        if fields["format"] > FORMAT:
-            raise JournalError(f"{path} was written by a newer tuneprof", "upgrade this one")
-        unfinished = fields["unfinished"] and Unfinished(*fields["unfinished"])
-        state = State(
-            fields["boot_id"],
-            layers_from_json(fields["layers"]),
-            {id: override_from_json(row) for id, row in fields["overrides"].items()},
-            {id: record_from_json(row) for id, row in fields["records"].items()},
-            {id: Failure(*row) for id, row in fields["failures"].items()},
-            unfinished and unfinished._replace(settings=tuple(unfinished.settings)),
-            fields["withheld"],
-            fields["unconfirmed"] and Unconfirmed(*fields["unconfirmed"]),
-            fields.get("held", {}),
-            fields.get("namespaces", ""),
-            {name: Interface(*row) for name, row in fields.get("interfaces", {}).items()},
-            {id: Goal(*row) for id, row in fields.get("forced", {}).items()},
-            fields.get("fallback", ""),
-            fields.get("serial", 0),
-            Reason(*fields["reason"]) if fields.get("reason") else None,
-            {id: left_out_from_json(row) for id, row in fields.get("left_out", {}).items()},
-            fields.get("missed_boot", False),
-            fields.get("hidden", {}),
-        )
-        return state if "left_out" in fields else state._replace(left_out=_failed_lines(state))
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise DamagedJournalError(path, repr(error)) from error
-
-
-def _failed_lines(state: State) -> dict[str, LeftOut]:
-    """Of a state that has only the failures of its own boot to say what is not in force."""
-    goals = {id: record.goal for id, record in state.records.items()}
-    return {
-        id: LeftOut(failure.name, None, failure.source, failure.reason, "boot", goals.get(id), True)
-        for id, failure in state.failures.items()
-    }
-
-
-def record_from_json(row: list[Any]) -> Record:
-    row[4], row[7] = goal_from_json(row[4]), tuple(row[7])
-    return Record(*row)

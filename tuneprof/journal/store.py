@@ -18,6 +18,7 @@ from tuneprof.errors import (
 )
 from tuneprof.host import Host, files
 from tuneprof.host.daemon_link import LOCKED, PUBLISHED, UNLOCKED
+from tuneprof.journal import encoding
 from tuneprof.journal import state as states
 from tuneprof.journal.public import for_everyone
 from tuneprof.journal.state import State
@@ -51,7 +52,7 @@ def read_state(host: Host) -> State:
 def checked_state(host: Host, journal: Journal) -> State | None:
     """The journal's state, unless its copy shows that later ones have been lost."""
     try:
-        copied = states.serial_of(files.read_bytes(host.real(PUBLISHED)))  # first: it lags
+        copied = encoding.serial_of(files.read_bytes(host.real(PUBLISHED)))  # first: it lags
     except OSError:
         copied = 0
     state = journal.state()
@@ -74,7 +75,7 @@ def read_copy(host: Host) -> State | None:
 
 def _read(path: str) -> State | None:
     try:
-        return states.from_json(files.read_bytes(path), path)
+        return encoding.from_json(files.read_bytes(path), path)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except PermissionError as error:
@@ -91,8 +92,8 @@ def publish(host: Host, state: State) -> None:
         if public == state:
             files.remove(host.real(PRIVATE_COPY))
         else:
-            files.replace(host.real(PRIVATE_COPY), states.to_json(state), 0o600)
-    text = states.to_json(public)
+            files.replace(host.real(PRIVATE_COPY), encoding.to_json(state), 0o600)
+    text = encoding.to_json(public)
     if text != host.read_or(PUBLISHED):
         files.replace(host.real(PUBLISHED), text, durable=is_settled)
         if is_settled:

@@ -235,7 +235,14 @@ def _undoing(rig: Rig, remedy: Changes, changes: Sequence[Change], good: int) ->
         change.setting: change.id for change in changes if change.id and change.id in restated
     }
     return Request(
-        "bisect --keep", None, overrides, UNDO, undoes=undoes, restated=restated, is_undoable=True
+        "keep",
+        "bisect --keep",
+        (),
+        overrides,
+        UNDO,
+        undoes=undoes,
+        restated=restated,
+        is_undoable=True,
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tuneprof.engine import describe, wants
+from tuneprof.engine import describe
 from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Plan
 from tuneprof.engine.results import Setting
@@ -10,7 +10,7 @@ from tuneprof.engine.transaction import refuse_if_blocked
 from tuneprof.errors import Source
 from tuneprof.measure.rig import Rig, Setup
 from tuneprof.plugin import Want
-from tuneprof.profile.model import Profile
+from tuneprof.profile.stack import Stack
 from tuneprof.profile.writing import Line, profile_text
 from tuneprof.tuples import NamedTuple
 
@@ -22,7 +22,7 @@ class Candidate(NamedTuple):
 
 
 def find(
-    profile: Profile,
+    stack: Stack,
     layered: Sequence[Want],
     rig: Rig,
     setup: Setup,
@@ -33,7 +33,7 @@ def find(
     def planned(name: str, own: dict[str, Want]) -> Candidate:
         return Candidate(name, own, rig.plan(own))
 
-    winners = wants.winners(layered)
+    winners = rig.context.winners(layered)
     whole = planned("", winners).plan
     refuse_if_blocked(whole._replace(asides=[a for a in whole.asides if a.status == "refused"]))
     skipped = [describe.skipped(aside) for aside in whole.asides]
@@ -50,15 +50,13 @@ def find(
             line = next((lines[id] for id in step.needs if id in lines), want.source)
             lines[step.knob.id] = line
             by_line.setdefault(Source("") if together else line, {})[step.knob.id] = want
-    labels = {
-        e.source: f"{e.key} = {e.value}" for s in profile.sections for e in s.entries.values()
-    }
+    labels = {e.source: f"{e.key} = {e.value}" for s in stack.sections for e in s.entries.values()}
     found = []
     for own in by_line.values():
         name = ", ".join(
             dict.fromkeys(labels.get(want.source, want.knob.name) for want in own.values())
         )
-        candidate = planned(" ".join(profile.names) if together else name, own)
+        candidate = planned(" ".join(stack.names) if together else name, own)
         if candidate.plan.steps:
             found.append(candidate)
         for aside in candidate.plan.asides:
@@ -66,10 +64,10 @@ def find(
     return found, skipped
 
 
-def as_profile(context: Context, profile: Profile, reasons: dict[Source, str], summary: str) -> str:
+def as_profile(context: Context, stack: Stack, reasons: dict[Source, str], summary: str) -> str:
     """The lines that have a reason, each in its section, with that section's selectors."""
     sections = {}
-    for number, section in enumerate(profile.sections, 1):
+    for number, section in enumerate(stack.sections, 1):
         entries = section.entries.values()
         lines = [Line(e.key, e.value, reasons[e.source]) for e in entries if e.source in reasons]
         if lines:

@@ -124,7 +124,9 @@ def optimize(
             id: Override(w.knob.name, w.goal, "optimize", w.knob.is_private())
             for id, w in won.items()
         }
-        kept = rig.keep(Request("optimize --keep", None, new)) if search.keep and new else None
+        kept = (
+            rig.keep(Request("keep", "optimize --keep", (), new)) if search.keep and new else None
+        )
     why_bad = {(i, at): lab.why_bad(i, at) for i, at in found.bad}
     shown = found._replace(curves=[[_percent(p, is_higher) for p in c] for c in found.curves])
     settings = [_searched(each, refused, shown, i, why_bad) for i, each in enumerate(dimensions)]

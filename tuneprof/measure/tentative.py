@@ -33,7 +33,7 @@ class Tentative:
         self._stuck: dict[str, Outcome] = {}
 
     def __enter__(self) -> "Tentative":
-        self._transaction = self._writer.begin(self._command, ())
+        self._transaction = self._writer.begin("measure", self._command, ())
         return self
 
     @contextlib.contextmanager

@@ -69,12 +69,12 @@ class Trial(NamedTuple):
 def trial(context: Context, names: Sequence[str], setup: Setup, design: Design) -> Trial:
     setup.check(context)
     benchmark = setup.benchmark
-    profile = context.read_layers(names, context.variables, may_run=True)
+    stack = context.read_layers(context.new_layers(names), context.variables, may_run=True)
     context.read_state()
-    layered = context.wants_of(profile)
+    layered = context.wants_of(stack)
     context.require_programs_ran()
     with rigged(context, f"trial {' '.join(names)}", setup) as rig:
-        found, skipped = candidates.find(profile, layered, rig, setup, design.together)
+        found, skipped = candidates.find(stack, layered, rig, setup, design.together)
         if not found:
             reasons = "; ".join(f"{each.name}: {each.note}" for each in skipped[:3])
             raise RefusedError("there is nothing to try", reasons or "it is all in place already")
@@ -93,7 +93,7 @@ def trial(context: Context, names: Sequence[str], setup: Setup, design: Design) 
             for each, _ in better
             for id, want in each.wants.items()
         }
-        kept = rig.keep(Request("trial --keep", None, new)) if design.keep and new else None
+        kept = rig.keep(Request("keep", "trial --keep", (), new)) if design.keep and new else None
     measured = {
         want.source: f"measured: {r.effect:+.1f}% ({r.low:+.1f}% to {r.high:+.1f}%)"
         for candidate, r in better
@@ -103,7 +103,7 @@ def trial(context: Context, names: Sequence[str], setup: Setup, design: Design) 
     is_kept = bool(kept and not kept.exit_code)
     return Trial(
         rig.exit_code(kept),
-        profile.names,
+        stack.names,
         tuple(benchmark.command),
         benchmark.metric,
         benchmark.higher_is_better,
@@ -111,7 +111,7 @@ def trial(context: Context, names: Sequence[str], setup: Setup, design: Design) 
         fmean(baseline),
         tuple(each._replace(kept=is_kept and each.verdict == "better") for each in results),
         tuple(runs),
-        candidates.as_profile(context, profile, measured, summary),
+        candidates.as_profile(context, stack, measured, summary),
         kept.changes if kept else (),
         tuple(skipped),
         (*(kept.failures if kept else ()), *rig.failures),

@@ -33,7 +33,7 @@ from tuneprof.plugin.knob import (
 )
 from tuneprof.plugin.registry import knob_by_id
 from tuneprof.plugin.selecting import by_folders, by_patterns, with_udev_property
-from tuneprof.plugin.wants import Collector, Want
+from tuneprof.plugin.wants import Collector, Combination, Want
 from tuneprof.profile import tuned_copy
 from tuneprof.profile.model import Entry, Findings, Section
 from tuneprof.profile.text import decode, split_list, unquote
@@ -70,6 +70,7 @@ __all__ = [
     "BadValueError",
     "Choice",
     "Collector",
+    "Combination",
     "Copier",
     "CpuMask",
     "Dormant",

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Literal, TypeVar
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from typing import Any, Literal, TypeVar
 
 from tuneprof.errors import BadValueError, Problem, Source, reason_of, suggest
 from tuneprof.host import Host
 from tuneprof.plugin.knob import Absent, Dormant, Knob, MissingKnob, Unsupported
 from tuneprof.profile.library import Library
-from tuneprof.profile.model import NO_MATCH, Entry, Findings, Section
+from tuneprof.profile.model import NO_MATCH, Entry, Findings, Profile, Section
 from tuneprof.profile.text import LARGEST_FILE
 from tuneprof.tuples import NamedTuple
 from tuneprof.values import EXACTLY, Goal, Kind
@@ -17,17 +17,46 @@ from tuneprof.values import EXACTLY, Goal, Kind
 T = TypeVar("T")
 # Why a want cannot be tried. `unknown` needs the output of a program that was not run.
 Obstacle = Literal["unsupported", "unmatched", "dormant", "unknown", "error"]
+# How the wants of several layers became one. These spellings are printed in JSON.
+Rule = Literal[
+    "later-wins", "override-stands", "stricter-bound", "bound-on-value", "both-bounds", "sum",
+    "joined",
+]  # fmt: skip
+
+
+class Inherited(NamedTuple):
+    """Of a line that an earlier layer has from the same file."""
+
+    layer: str
+    rank: tuple[int, ...]  # of its file there
+    is_same: bool  # it says the same here as there
+    is_dropped: bool  # that layer has dropped or replaced it, for all that it names here
+
+
+class Combination(NamedTuple):
+    rule: Rule
+    parts: tuple[Want, ...]  # what each layer wants
+    broken: tuple[Want, ...] = ()  # the bounds and vendors' values among them that it goes against
 
 
 class Want(NamedTuple):
     knob: Knob
     goal: Goal | None  # None means "leave it alone"
     source: Source
-    rank: tuple[int, ...] = ()  # among wants for one knob, the highest wins
+    # The layer's place, the priority, the file's place, whether it is outright, and the line.
+    # Among one layer's wants for a knob, the highest wins.
+    rank: tuple[int, ...] = ()
     reason: str = ""
     status: Obstacle | Literal[""] = ""
     why: str = ""
     left_out: Want | None = None  # the refused or failed want that this one stands in for
+    layer: str = ""
+    inherited: Inherited | None = None
+    combination: Combination | None = None
+
+    @property
+    def is_weak(self) -> bool:
+        return self.rank[3:4] == (False,)
 
     @property
     def asked(self) -> Want:
@@ -45,20 +74,68 @@ class Collector:
         self.with_shadowed = False
         self.wants: list[Want] = []
         self.section: Section | None = None
-        self.sections: Sequence[Section] = ()  # all of the profile's
+        self.sections: Sequence[Section] = ()  # of all the layers
+        self.layer, self.place = "", 0  # the one that is being read
+        self.inherited: Mapping[Source, Inherited] = {}
+        self.sizing: set[Source] = set()  # its lines whose amounts add up with other layers'
         self.variables: Mapping[str, Entry] = {}
         self.lends_variables = False  # a plugin hands them all to a program
         self.library: Library | None = None
         self.given_to: Collection[Source] = ()  # the lines that rest on a `--var`
+        self._profile: Profile | None = None
+        self._gathered: dict[Callable[..., Any], Any] = {}
         self._goals: dict[tuple[Kind, str], list[Goal]] = {}
         self._owners: dict[tuple[str, str], Section] = {}
 
+    def begin(
+        self, profile: Profile, layer: str, place: int, inherited: Mapping[Source, Inherited]
+    ) -> None:
+        """Turns to the next layer. `wants` still has those of the layers below."""
+        self._profile, self.layer, self.place, self.inherited = profile, layer, place, inherited
+        self.variables, self.given_to = profile.variables, profile.uses
+        self.library = profile.library
+        self.lends_variables, self.sizing, self._owners = False, set(), {}
+
+    def gathered(self, make: Callable[[], T]) -> T:
+        """One object for all the layers. After the last, its `conclude(out)` states its wants."""
+        if make not in self._gathered:
+            self._gathered[make] = make()
+        gatherer: T = self._gathered[make]
+        return gatherer
+
+    def conclude(self) -> None:
+        for gatherer in self._gathered.values():
+            gatherer.conclude(self)
+
+    def identity_of(self, entry: Entry) -> Hashable:
+        """Two layers' lines have the same only if they are one line, about one thing.
+
+        That takes the same definitions under its value, and the same values for its file's
+        variables, one of which may be all that tells two services apart.
+        """
+        under = self._profile.variables_under(entry.source) if self._profile else set()
+        definitions = {each.source for name, each in self.variables.items() if name in under}
+        neighbours = (
+            (name, each.value)
+            for name, each in self.variables.items()
+            if any(line.source.file == entry.source.file for line in (each, *each.shadowed))
+        )
+        owner = self.layer if Source("--var") in definitions else ""
+        return entry.source, entry.value, owner, frozenset(definitions), frozenset(neighbours)
+
     def may_be_secret(self, entry: Entry | None = None) -> bool:
         """Could that line, or else any variable, hold text that is root's alone?"""
-        layers = self.library.layers if self.library else None
-        if layers is None or layers.private or layers.outputs:
+        if self.library is None:
             return True
-        return entry.source in self.given_to if entry else bool(layers.variables)
+        layers = [library.layer for library in (self.library, *self.library.lenders)]
+        if any(layer.private or layer.outputs for layer in layers):
+            return True
+        is_given = any(layer.variables for layer in layers)
+        return is_given and (entry is None or entry.source in self.given_to)
+
+    def stated(self, knob: Knob, goal: Goal, entry: Entry) -> Want:
+        """That line's want, for a plugin that adds it to `wants` by itself."""
+        return Want(knob, goal, entry.source, self._rank(entry), entry.comment, layer=self.layer)
 
     def want(self, knob: Knob, entry: Entry, weak: bool = False) -> None:
         """A weak want loses to any other in the same file."""
@@ -91,7 +168,8 @@ class Collector:
         for goal in self._goals[key]:
             if not (why := knob.lacks(goal.value)):
                 for part, share in knob.share_out(goal):
-                    self.wants.append(Want(part, share, entry.source, rank, entry.comment))
+                    want = Want(part, share, entry.source, rank, entry.comment, layer=self.layer)
+                    self.wants.append(want)
                 return
         if hint := suggest(goal.value, knob.offers(), 0.8):
             self.warn(entry, why, hint)
@@ -99,13 +177,12 @@ class Collector:
 
     def _rank(self, entry: Entry, weak: bool = False) -> tuple[int, ...]:
         priority = self.section.priority if self.section else 0
-        return (priority, entry.layer, not weak, entry.source.line)
+        return (self.place, priority, entry.layer, not weak, entry.source.line)
 
     def _obstructed(self, knob: Knob, entry: Entry, status: Obstacle, why: str) -> None:
         goal = Goal(EXACTLY, entry.value)
         for part in knob.parts():
-            want = Want(part, goal, entry.source, self._rank(entry), entry.comment, status, why)
-            self.wants.append(want)
+            self.wants.append(self.stated(part, goal, entry)._replace(status=status, why=why))
 
     def missing(self, name: str, entry: Entry, why: Unsupported) -> None:
         """There is no knob to want: Absent gives `unmatched`, and the others `unsupported`."""

@@ -1,7 +1,7 @@
 """What loads without a fault, and is still probably a mistake."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from tuneprof.errors import Problem, Source, suggest
 from tuneprof.profile.includes import File
@@ -18,14 +18,26 @@ def empty_layers(files: Sequence[File]) -> Iterator[Problem]:
             yield Problem(Source(file.path), "this profile sets nothing", code="empty")
 
 
-def unused_variables(files: Sequence[File], variables: Mapping[str, Entry]) -> Iterator[Problem]:
+def named_variables(files: Sequence[File], variables: Mapping[str, Entry]) -> set[str]:
+    entries = (entry for file in files for section in file.sections for entry in section.entries)
+    values = "\n".join(entry.value for entry in (*entries, *variables.values()))
+    return set(re.findall(r"\$\{(\w+)\}", values))
+
+
+def unused_variables(files: Sequence[File], variables: Mapping[str, Entry]) -> list[str]:
     entries = [entry for file in files for section in file.sections for entry in section.entries]
     if any(entry.key in ("script", "script_pre", "script_post") for entry in entries):
-        return  # a script is given every variable
-    values = "\n".join(entry.value for entry in (*entries, *variables.values()))
-    used = set(re.findall(r"\$\{(\w+)\}", values))
-    unused = [e for name, e in variables.items() if name not in used]
-    for count, entry in enumerate(e for e in unused if not any(w in e.value for w in _ACTS)):
+        return []  # a script is given every variable
+    used = named_variables(files, variables)
+    return [
+        name
+        for name, entry in variables.items()
+        if name not in used and not any(word in entry.value for word in _ACTS)
+    ]
+
+
+def of_unused(unused: Sequence[Entry], used: Collection[str]) -> Iterator[Problem]:
+    for count, entry in enumerate(unused):
         hint = suggest(entry.key, used, 0.8) if count < 20 else ""  # each costs a search
         # TuneD's own profiles keep variables for the layers that may go on top.
         if hint or not entry.lenient:

@@ -38,6 +38,7 @@ class Expander:
         self._produced = 0
         self._positions: dict[str, int] = {}
         self._users: dict[str, set[Source]] = {}  # by variable: the lines that name it
+        self._named: dict[Source, set[str]] = {}  # by line: the variables that it names
 
     def define(self, variables: dict[str, Entry]) -> None:
         self.variables = variables
@@ -75,7 +76,17 @@ class Expander:
                 uses[source] = uses.get(source, frozenset()) | {name}
         return uses
 
+    def variables_under(self, source: Source) -> set[str]:
+        """Those that an expanded line rests on, even through others."""
+        reached, waiting = set(), list(self._named.get(source, ()))
+        while waiting:
+            if (name := waiting.pop()) not in reached:
+                reached.add(name)
+                waiting += self._named.get(self.variables[name].source, ())
+        return reached
+
     def _value_for(self, entry: Entry, name: str) -> str:
+        self._named.setdefault(entry.source, set()).add(name)
         self._users.setdefault(name, set()).add(entry.source)
         return self._variable(name)
 
@@ -108,6 +119,8 @@ class Expander:
             entry = self.variables[name]
             self._resolving.append(name)
             try:
+                if entry.unknown:  # in the layer that has lent it
+                    raise NotRunError
                 if not entry.lenient:
                     entry = entry._replace(value=unquote(entry.value))
                 self._values[name] = self._text(entry)

@@ -1,4 +1,4 @@
-"""Follows names and includes to a flat list of files, lowest layer first."""
+"""Follows names and includes to a flat list of files, the weakest first."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from tuneprof.errors import Problem, ProfileError, Source, quoted, suggest
 from tuneprof.profile import syntax
 from tuneprof.profile.expand import Expander
-from tuneprof.profile.library import Library, is_name
+from tuneprof.profile.layer import stem_of
+from tuneprof.profile.library import Library, beside, is_built_in, is_name, is_shipped
 from tuneprof.profile.model import Entry, Findings
 from tuneprof.profile.syntax import RawSection
 from tuneprof.profile.text import split_list
@@ -32,7 +33,8 @@ def is_tuned(path: str) -> bool:
 
 def absolute(name: str, folder: str) -> str:
     """A profile's name as it is, or a path made absolute."""
-    return name if is_name(name) else os.path.normpath(os.path.join(folder, name))
+    is_path = not (is_name(name) or is_built_in(name))
+    return os.path.normpath(os.path.join(folder, name)) if is_path else name
 
 
 class IncludeWalker:
@@ -43,19 +45,38 @@ class IncludeWalker:
         self.files: list[File] = []
         self._seen: set[str] = set()
         self._open: list[str] = []
+        self._rivals: list[tuple[Source, list[str]]] = []  # a loaded file, and the copies below it
 
     def walk(self, names: Sequence[str]) -> list[File]:
         for name in names:
             self._load(name, COMMAND_LINE, optional=False)
         return self.files
 
-    def _load(self, name: str, source: Source, optional: bool) -> None:
+    def hidden(self) -> list[Problem]:
+        """The files that have taken the place of another with other text."""
+        problems = []
+        for source, (path, below, *_) in self._rivals:
+            if below not in self._seen and self.library.differ(path, below):
+                other = f"built-in/{stem_of(below)}" if is_shipped(below) else below
+                hint = f"write {other} for that one"
+                problems.append(Problem(source, f"{path} hides {other}", hint, "hidden"))
+        return problems
+
+    def _copies(self, name: str, source: Source) -> list[str]:
         copies = self.library.find(name)
-        if not copies and self._open and is_name(name):
-            copies = self.library.find(f"{os.path.dirname(source.file)}/{name}.conf")
+        if not (self._open and is_name(name)):
+            return copies
+        copies = list(dict.fromkeys([*self.library.find(beside(name, source.file)), *copies]))
+        return copies or self.library.find(f"{os.path.dirname(source.file)}/{name}.conf")
+
+    def _load(self, name: str, source: Source, optional: bool) -> None:
+        copies = self._copies(name, source)
         if not copies:
             if not optional:
-                hint = suggest(name, self.library.names()) or "see `tuneprof list`"
+                hint = (
+                    suggest(stem_of(name) if is_built_in(name) else name, self.library.names())
+                    or "see `tuneprof list`"
+                )
                 self.findings.add(
                     Problem(source, f"there is no profile {quoted(name)}", hint, "missing")
                 )
@@ -66,9 +87,13 @@ class IncludeWalker:
         if len(self._open) > DEEPEST:
             raise ProfileError(Problem(source, f"includes are nested deeper than {DEEPEST}"))
         if len(self._seen) >= MOST_FILES:
-            raise ProfileError(Problem(source, f"the layers have more than {MOST_FILES} files"))
+            raise ProfileError(Problem(source, f"a layer has more than {MOST_FILES} files"))
         self._seen.add(path)
         tuned = is_tuned(path)
+        # The built-ins are meant to stand for TuneD's, and a tuned.conf to get one of its kind.
+        is_meant = is_shipped(path) or (tuned and is_tuned(source.file))
+        if (lower := copies[copies.index(path) :])[1:] and not is_meant:
+            self._rivals.append((source, lower))
         sections = syntax.parse(self.library.text(path) or "", path, self.findings, tuned)
         self._open.append(path)
         includes = [

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from tuneprof.errors import BadValueError, Problem, ProfileError, Source, reason_of
 from tuneprof.host import Host, files
 from tuneprof.profile import text, tuned_copy
-from tuneprof.tuples import NamedTuple
+from tuneprof.profile.layer import Layer, unread
 
 BUILT_IN = "built-in"
 BUILT_IN_FOLDER = os.path.realpath(os.path.join(os.path.dirname(__file__), "..", "profiles"))
@@ -37,57 +37,63 @@ class NotRunError(Exception):
     """The value needs a program's output, and this command may not run programs."""
 
 
-class Layers(NamedTuple):
-    """The active profiles, with all that is needed to load them again without the disk."""
-
-    names: list[str]
-    variables: dict[str, str]
-    lookups: dict[str, list[str]]
-    texts: dict[str, str | None]
-    outputs: dict[str, str]
-    private: bool = False  # some of it is not for every user to read
-    attached: dict[str, tuple[str, bool]] = {}  # files that lines name: the text, and if private
-    public_variables: list[str] = []  # those that every user may see, although it is private
-
-
 def is_name(word: str) -> bool:
     return bool(re.fullmatch(_NAME, word)) and not word.endswith(".conf")
 
 
+def is_built_in(word: str) -> bool:
+    """`built-in/NAME`, which no other profile can hide."""
+    return word.startswith(f"{BUILT_IN}/") and is_name(word.partition("/")[2])
+
+
+def is_shipped(path: str) -> bool:
+    return os.path.dirname(path) == BUILT_IN_FOLDER
+
+
+def beside(name: str, path: str) -> str:
+    """For `find`: that name, next to a file which is in none of the profile folders."""
+    return f"{name}:{path}"
+
+
 class Library:
-    """Replays stored layers. It never touches the disk."""
+    """Replays a stored layer. It never touches the disk."""
 
     is_stored = True
 
-    def __init__(self, layers: Layers) -> None:
-        self.layers = layers
+    def __init__(self, layer: Layer) -> None:
+        self.layer = layer
+        self.lenders: Sequence[Library] = ()  # of the other layers that give it variables
 
     def find(self, name: str) -> list[str]:
         """Every file that a name or an absolute path may mean, best first."""
-        return self.layers.lookups.get(name, [])
+        return self.layer.lookups.get(name, [])
 
     def text(self, path: str) -> str | None:
-        return self.layers.texts.get(path)
+        return self.layer.texts.get(path)
 
     def output(self, argv: Sequence[str]) -> str:
         try:
-            return self.layers.outputs["\0".join(argv)]
+            return self.layer.outputs["\0".join(argv)]
         except KeyError:
             raise NotRunError from None
 
     def attachment(self, path: str) -> tuple[str, bool] | None:
         """A file that a line names: its exact text, and whether it is private."""
-        return self.layers.attached.get(path)
+        return self.layer.attached.get(path)
 
     def attach(self, path: str, content: tuple[str, bool]) -> None:
-        """Keep such a file with the layers that are being read."""
+        """Keep such a file with the layer that is being read."""
+
+    def differ(self, path: str, other: str) -> bool:
+        """Are these two files known to differ? Neither is thereby part of the layer."""
+        return False
 
     def names(self) -> list[str]:
         return []
 
 
 class DiskLibrary(Library):
-    """Reads the disk, and notes in `layers` all that it was asked for. `kept` goes before it."""
+    """Reads the disk, and notes in `layer` all that it was asked for. `kept` goes before it."""
 
     is_stored = False
 
@@ -97,10 +103,16 @@ class DiskLibrary(Library):
         folders: Sequence[str],
         may_run: bool = False,
         opens_private: bool = True,
-        kept: Layers | None = None,
+        kept: Sequence[Layer] = (),
     ) -> None:
-        self._kept = kept or Layers([], {}, {}, {}, {})
-        super().__init__(Layers([], {}, {}, {}, {}, self._kept.private, {}))
+        super().__init__(unread(()))
+        self._kept, self._closed = unread(()), set[str]()
+        for layer in reversed(kept):
+            self._kept.lookups.update(layer.lookups)
+            self._kept.texts.update(layer.texts)
+            self._kept.outputs.update(layer.outputs)
+            self._kept.attached.update(layer.attached)
+            self._closed.update(p for p in layer.texts if layer.private and not is_shipped(p))
         self.host = host
         self.folders = folders
         self.may_run = may_run
@@ -108,14 +120,20 @@ class DiskLibrary(Library):
 
     def find(self, name: str) -> list[str]:
         if name in self._kept.lookups:
-            self.layers.lookups[name] = self._kept.lookups[name]
-        elif name not in self.layers.lookups:
+            self.layer.lookups[name] = self._kept.lookups[name]
+        elif name not in self.layer.lookups:
             if name.startswith("/"):
                 places = [f"{name}/tuned.conf" if os.path.isdir(name) else name]
+            elif is_built_in(name):
+                places = self._places(*name.split("/"))
+            elif ":" in name:
+                places = self._places_beside(*name.split(":", 1))
+                if not places:
+                    return []
             else:
                 places = [path for folder in self.folders for path in self._places(folder, name)]
-            self.layers.lookups[name] = [path for path in places if _is_there(path)]
-        return self.layers.lookups[name]
+            self.layer.lookups[name] = [path for path in places if _is_there(path)]
+        return self.layer.lookups[name]
 
     def _places(self, folder: str, name: str) -> list[str]:
         if not is_name(name):
@@ -124,6 +142,23 @@ class DiskLibrary(Library):
             return [f"{BUILT_IN_FOLDER}/{name}.conf"]
         flat = [] if folder in _TUNED_FOLDERS else [f"{self.host.real(folder)}/{name}.conf"]
         return [*flat, f"{self.host.real(folder)}/{name}/tuned.conf"]
+
+    def _places_beside(self, name: str, path: str) -> list[str]:
+        installed = (BUILT_IN_FOLDER if f == BUILT_IN else self.host.real(f) for f in self.folders)
+        folder = os.path.dirname(path)
+        if f"{os.path.realpath(folder)}/".startswith(
+            tuple(f"{os.path.realpath(each)}/" for each in installed)
+        ):
+            return []
+        # A tuned.conf has a folder to itself, so its neighbours are one level up.
+        above = os.path.dirname(folder) if path.endswith("/tuned.conf") else folder
+        return [os.path.join(folder, f"{name}.conf"), os.path.join(above, name, "tuned.conf")]
+
+    def differ(self, path: str, other: str) -> bool:
+        try:
+            return text.read(path) != text.read(other)
+        except ProfileError:
+            return True
 
     def names(self) -> list[str]:
         listed = set()
@@ -144,48 +179,49 @@ class DiskLibrary(Library):
 
     def text(self, path: str) -> str | None:
         if path in self._kept.texts:
-            self.layers.texts[path] = self._kept.texts[path]
-        elif path not in self.layers.texts:
-            is_built_in = os.path.dirname(path) == BUILT_IN_FOLDER
-            if os.path.exists(path) and not (is_built_in or files.readable_by_all(path)):
+            self.layer.texts[path] = self._kept.texts[path]
+            self.layer = self.layer._replace(private=self.layer.private or path in self._closed)
+        elif path not in self.layer.texts:
+            if os.path.exists(path) and not (is_shipped(path) or files.readable_by_all(path)):
                 if not self.opens_private:
                     raise ProfileError(Problem(Source(path), "only root may read this"))
-                self.layers = self.layers._replace(private=True)
-            self.layers.texts[path] = text.read(path) if _is_there(path) else None
-        return self.layers.texts[path]
+                self.layer = self.layer._replace(private=True)
+            self.layer.texts[path] = text.read(path) if _is_there(path) else None
+        return self.layer.texts[path]
 
     def output(self, argv: Sequence[str]) -> str:
         key = "\0".join(argv)
         if key in self._kept.outputs:
-            self.layers.outputs[key] = self._kept.outputs[key]
-        elif key not in self.layers.outputs:
+            self.layer.outputs[key] = self._kept.outputs[key]
+        elif key not in self.layer.outputs:
             if not (self.may_run and self.host.runs_programs):
                 raise NotRunError
             try:
                 self._check_trust(argv[0])
-                self.layers.outputs[key] = self.host.run(argv)
+                self.layer.outputs[key] = self.host.run(argv)
             except OSError as error:
                 raise BadValueError(reason_of(error)) from error
-        return self.layers.outputs[key]
+        return self.layer.outputs[key]
 
     def attachment(self, path: str) -> tuple[str, bool] | None:
-        return self.layers.attached.get(path) or self._kept.attached.get(path)
+        return self.layer.attached.get(path) or self._kept.attached.get(path)
 
     def attach(self, path: str, content: tuple[str, bool]) -> None:
         if content[1] and not self.opens_private:
             raise ProfileError(Problem(Source(path), "only root may read this"))
-        self.layers.attached[path] = content
-        self.layers = self.layers._replace(private=self.layers.private or content[1])
+        self.layer.attached[path] = content
+        self.layer = self.layer._replace(private=self.layer.private or content[1])
 
     def _check_trust(self, program: str) -> None:
         from tuneprof.host.programs import find_program
 
         if os.geteuid() != 0:
             return
-        # Every file, because any layer's variable can become an argument.
+        # Every file, because any file's variable can become an argument.
         read = [
             path
-            for path, content in self.layers.texts.items()
+            for library in (self, *self.lenders)
+            for path, content in library.layer.texts.items()
             if content is not None and os.path.exists(path)
         ]
         for path in [*read, find_program(program)]:
@@ -206,20 +242,24 @@ def _is_there(path: str) -> bool:
     return True
 
 
-def changed_files(layers: Layers, disk: DiskLibrary) -> list[str]:
+def changed_files(layers: Sequence[Layer], disk: DiskLibrary) -> list[str]:
     """The files that would make the next `apply` differ from the stored layers."""
+    return list(dict.fromkeys(path for layer in layers for path in _changed(layer, disk)))
+
+
+def _changed(layer: Layer, disk: DiskLibrary) -> list[str]:
     changed = []
-    for name, paths in layers.lookups.items():
+    for name, paths in layer.lookups.items():
         if (now := disk.find(name))[:1] != paths[:1]:
             changed += now[:1] or paths[:1]
-    for path, stored in layers.texts.items():
+    for path, stored in layer.texts.items():
         try:
             if disk.text(path) != stored:
                 changed.append(path)
         except ProfileError:
             if os.access(path, os.R_OK):
                 changed.append(path)
-    for path, (stored, _) in layers.attached.items():
+    for path, (stored, _) in layer.attached.items():
         try:
             if disk.host.local_text(path) != stored:
                 changed.append(path)
@@ -227,4 +267,4 @@ def changed_files(layers: Layers, disk: DiskLibrary) -> list[str]:
             changed.append(path)
         except OSError:
             continue
-    return list(dict.fromkeys(changed))
+    return changed

@@ -1,12 +1,12 @@
-"""Names in, one merged and expanded Profile out."""
+"""Loads one layer: its files are merged, and then its variables are worked out."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from tuneprof.errors import BadValueError, Problem, Source, quoted, suggest, suggest_or_list
+from tuneprof.errors import BadValueError, Problem, Source, quoted, suggest_or_list
 from tuneprof.host import Host, boot_arguments
 from tuneprof.profile import doubts, syntax
 from tuneprof.profile.expand import EARLIER, Expander
@@ -15,21 +15,32 @@ from tuneprof.profile.library import BUILT_IN_FOLDER, Library
 from tuneprof.profile.merge import is_true, merge, overlay
 from tuneprof.profile.model import Entry, Findings, Profile, Section
 from tuneprof.profile.text import unquote
+from tuneprof.tuples import NamedTuple
 
 _MAIN_KEYS = ("summary", "description", "include")
 SECTION_KEYS = ("type", "enabled", "priority", "cpuinfo_regex", "uname_regex", "replace", "drop")
 
 
-def load(
-    names: Sequence[str],
-    given: Mapping[str, str],
-    host: Host,
-    library: Library,
-    findings: Findings,
-) -> Profile:
-    """`given` holds variables from the command line. Faults are left in `findings`."""
-    expander = Expander(host, library, findings)
-    files = IncludeWalker(library, expander, findings).walk(names)
+class Outline(NamedTuple):
+    """A layer's files and merged sections, before any variable is worked out."""
+
+    library: Library
+    findings: Findings
+    files: list[File]
+    sections: list[Section]
+    variables: dict[str, Entry]
+    unused: list[str]  # the variables that none of its lines names
+    takes: set[str]  # the others
+    hidden: list[Problem]
+
+    @property
+    def declared(self) -> list[str]:
+        return [name for name in self.variables if not name.endswith(EARLIER)]
+
+
+def outline_of(library: Library, host: Host, findings: Findings) -> Outline:
+    walker = IncludeWalker(library, Expander(host, library, findings), findings)
+    files = walker.walk(library.layer.names)
     merged = merge(files, findings)
     if main := merged.pop("main", None):
         for entry in main.entries.values():
@@ -41,35 +52,65 @@ def load(
                 findings.add(problem, entry.lenient)
     declared = merged.pop("variables", None)
     variables = _variables(declared.entries if declared else {}, host, library, findings)
-    for name, value in given.items():
-        if name not in variables:
-            hint = suggest(name, variables) or "it must be declared under [variables]"
-            findings.add(Problem(Source("--var"), f"these layers have no variable {name}", hint))
-        overlay(variables, [Entry(name, value.replace("${", "\\${"), Source("--var"))])
-    expander.define(variables)
     final = {name: entry for name, entry in variables.items() if not name.endswith(EARLIER)}
+    unused = doubts.unused_variables(files, final)
+    takes, sections = final.keys() - set(unused), list(merged.values())
+    return Outline(library, findings, files, sections, variables, unused, takes, walker.hidden())
+
+
+def resolve(
+    outline: Outline, borrowed: Sequence[Entry], lent: Collection[str], host: Host
+) -> Profile:
+    """`borrowed` holds variables from other layers. `lent` names those that pass between any."""
+    library, findings, files = outline.library, outline.findings, outline.files
+    for name in library.layer.variables.keys() - outline.variables.keys():
+        hint = "name the layers again, with the variables that they have now"
+        layer = " ".join(library.layer.names)
+        findings.add(Problem(Source("--var"), f"{layer} has no variable {name}", hint))
+    expander = _expander(outline, borrowed, host, findings)
+    final = {n: entry for n, entry in expander.variables.items() if not n.endswith(EARLIER)}
     values = {name: e for name, entry in final.items() if (e := expander.expand(entry))}
-    sections = [_finish(section, expander, host, findings) for section in merged.values()]
-    findings.warnings += [*doubts.empty_layers(files), *doubts.unused_variables(files, final)]
+    sections = [_finish(section, expander, host, findings) for section in outline.sections]
+    findings.warnings += [*doubts.empty_layers(files), *outline.hidden]
+    if idle := [final[name] for name in outline.unused if name not in lent]:
+        findings.warnings += doubts.of_unused(idle, doubts.named_variables(files, final))
+    declared: dict[str, list[Entry]] = {}
+    for raw in (raw for file in files for raw in file.sections):
+        declared.setdefault(raw.name, []).extend(raw.entries)
     named = [file for file in files if file.named]
     return Profile(
-        tuple(names),
+        tuple(library.layer.names),
         summary=" + ".join(filter(None, (main_text(file, "summary") for file in named))),
         description="\n".join(filter(None, (main_text(file, "description") for file in named))),
         files=tuple(file.path for file in files),
         variables=values,
         sections=tuple(sorted(sections, key=lambda section: section.priority)),
         library=library,
-        uses=expander.lines_using(given),
+        uses=expander.lines_using([*library.layer.variables, *(each.key for each in borrowed)]),
+        variables_under=expander.variables_under,
+        declared=declared,
     )
 
 
-def declared(names: Sequence[str], host: Host, library: Library) -> set[str]:
-    """The layers' variables, none of which is worked out."""
-    findings = Findings()
-    files = IncludeWalker(library, Expander(host, library, findings), findings).walk(names)
-    section = merge(files, findings).get("variables")
-    return set(_variables(section.entries if section else {}, host, library, findings))
+def values_of(outline: Outline, names: Sequence[str], host: Host) -> list[Entry]:
+    """These variables, worked out ahead of the rest. `resolve` reports any fault."""
+    if not names:
+        return []
+    expander = _expander(outline, (), host, Findings())
+    return list(filter(None, (expander.expand(expander.variables[name]) for name in names)))
+
+
+def _expander(
+    outline: Outline, borrowed: Sequence[Entry], host: Host, findings: Findings
+) -> Expander:
+    given = outline.library.layer.variables
+    variables = dict(outline.variables)
+    for entry in (*borrowed, *(Entry(*pair, Source("--var")) for pair in given.items())):
+        text = entry.value.replace("${", "\\${")
+        overlay(variables, [Entry(entry.key, text, entry.source, unknown=entry.unknown)])
+    expander = Expander(host, outline.library, findings)
+    expander.define(variables)
+    return expander
 
 
 def summary_of(path: str, library: Library) -> str:
@@ -147,6 +188,7 @@ def _finish(section: Section, expander: Expander, host: Host, findings: Findings
         exclusive=section.lenient,
         literal=section.lenient,
         inactive=inactive,
+        conditions=tuple(entry.source for entry in own.values()),
     )
 
 

@@ -1,6 +1,6 @@
 """A loaded profile."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Final
 
 from tuneprof.errors import Problem, ProfileError, Source
@@ -17,10 +17,10 @@ class Entry(NamedTuple):
     value: str
     source: Source
     comment: str = ""
-    layer: int = 0  # the file's place in load order; a later one wins
+    layer: int = 0  # the file's place in its layer's load order; a later one wins
     lenient: bool = False  # from a tuned.conf: what cannot be used is skipped with a warning
     unknown: bool = False  # the value needs a program that was not run
-    shadowed: tuple["Entry", ...] = ()  # the same key in earlier layers, oldest first
+    shadowed: tuple["Entry", ...] = ()  # the same key in earlier files, oldest first
     fault: str = ""  # why a stored value cannot be worked out on this host now; it is `unknown`
 
 
@@ -34,18 +34,24 @@ class Section(NamedTuple):
     exclusive: bool = False  # gives up any device that an earlier exclusive section matched
     literal: bool = False  # tunes the devices that it names, not those above or below them
     inactive: str = ""  # why it does not apply on this host
+    conditions: tuple[Source, ...] = ()  # the lines that decide that
 
 
 class Profile(NamedTuple):
+    """One layer, with its includes merged and its variables worked out."""
+
     names: tuple[str, ...]
     summary: str
     description: str
     files: tuple[str, ...]
     variables: Mapping[str, Entry]
     sections: tuple[Section, ...]
-    library: Library  # where its text came from; once its wants are known, `layers` is whole
+    library: Library  # where its text came from; once its wants are known, `layer` is whole
     faults: tuple[Problem, ...] = ()  # of stored layers, which fail only the lines that they reach
     uses: Mapping[Source, frozenset[str]] = {}  # by line: the `--var` variables that it rests on
+    variables_under: Callable[[Source], set[str]] = lambda source: set()  # all that a line does
+    spread: Mapping[str, Source] = {}  # variables given to no layer in particular, and where
+    declared: Mapping[str, Sequence[Entry]] = {}  # by section: the lines that its files give it
 
 
 class Findings:

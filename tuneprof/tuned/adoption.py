@@ -72,7 +72,9 @@ def preview(context: Context) -> Migration:
     choice = chosen(host)
     context.config = context.config._replace(**settings(host, tuned_copy.ORIGINAL))  # type: ignore[arg-type]
     result = (
-        change.plan(context, choice.layers, host.is_privileged) if choice.layers else Result(0, ())
+        change.plan(context, choice.layers, host.is_privileged, is_merged=True)
+        if choice.layers
+        else Result(0, ())
     )
     unmatched = {
         "dynamic tuning is left out": tuned_files.main_setting(host, "dynamic_tuning", "0").lower()

@@ -13,7 +13,7 @@ from tuneprof.engine.verify import FAILING
 from tuneprof.errors import BusyError, TuneprofError, UsageError
 from tuneprof.journal import store
 from tuneprof.profile.library import is_name
-from tuneprof.profile.model import Profile
+from tuneprof.profile.stack import Stack
 from tuneprof.tuned import rules, tuned_files, verify_log
 from tuneprof.tuned.tuned_files import AUTO, MANUAL, Choice
 from tuneprof.tuples import NamedTuple
@@ -66,7 +66,9 @@ def adopt(context: Context, choice: Choice) -> Outcome:
     try:
         is_same = names == context.read_state().profiles  # and so keeps its variables
         if names:
-            result = change.apply(context, () if is_same else names, keep_going=True)
+            result = change.apply(
+                context, () if is_same else names, keep_going=True, is_merged=True
+            )
         else:
             result = Result(0, ()) if is_same else change.off(context)
         _note(context, choice)
@@ -75,7 +77,7 @@ def adopt(context: Context, choice: Choice) -> Outcome:
     except TuneprofError as error:
         return Outcome(False, str(error), choice.active)
     skipped = (f"{each.name}: {each.note}" for each in result.skipped if each.note)
-    warnings = (*map(str, result.warnings), *skipped)
+    warnings = (*(str(each) for each in result.warnings if each.code != "hidden"), *skipped)
     return Outcome(not result.exit_code, result.failure_text() or "OK", choice.active, warnings)
 
 
@@ -144,34 +146,32 @@ def info(context: Context, name: str) -> Info:
     names = name.split() or current(context).active.split()
     if not check_names(context, names).succeeded:
         return Info(False)
-    profile = context.read_layers(names, {}, may_run=False)
-    return Info(True, " ".join(names), profile.summary, profile.description)
+    stack = context.read_layers(context.new_layers(names, is_merged=True), {}, may_run=False)
+    return Info(True, " ".join(names), stack.summary, stack.description)
 
 
 def profiles(context: Context) -> list[tuple[str, str]]:
     return [(each.name, each.summary) for each in listing.listing(context).profiles]
 
 
-def _active_profile(context: Context) -> Profile | None:
+def _active_stack(context: Context) -> Stack:
     layers = context.read_state().layers
-    is_open = layers and (context.for_root or not layers.private)
-    return context.stored_profile(layers) if layers and is_open else None
+    is_open = context.for_root or not any(layer.private for layer in layers)
+    return context.stored_stack(layers if is_open else ())
 
 
 def instances(context: Context, plugin: str) -> list[tuple[str, str]]:
-    profile = _active_profile(context)
-    sections = profile.sections if profile else ()
-    return [(s.name, s.type) for s in sections if not s.inactive and plugin in ("", s.type)]
+    active = (s for s in _active_stack(context).sections if not s.inactive)
+    return list(dict.fromkeys((s.name, s.type) for s in active if plugin in ("", s.type)))
 
 
 def devices_of(context: Context, instance: str) -> list[str] | None:
     """None if there is no such section."""
-    profile = _active_profile(context)
-    sections = tuple(s for s in profile.sections if s.name == instance) if profile else ()
-    if not (profile and sections):
+    stack = _active_stack(context)
+    if not (sections := [section for section in stack.sections if section.name == instance]):
         return None
-    sources = {entry.source for entry in sections[0].entries.values()}
-    wants = context.wants_of(profile, stored=True)
+    sources = {entry.source for section in sections for entry in section.entries.values()}
+    wants = context.wants_of(stack)
     return sorted({w.knob.device for w in wants if w.source in sources and w.knob.device})
 
 

@@ -98,7 +98,7 @@ def _take_over(context: Context, choice: tuned_files.Choice, record: dict[str, A
     adoption.copy_profiles(host)
     displaced.add_to_config(host, record["config"])
     result = (
-        change.apply(_afresh(context), choice.layers, keep_going=True)
+        change.apply(_afresh(context), choice.layers, keep_going=True, is_merged=True)
         if choice.layers
         else Result(0, ())
     )

@@ -45,7 +45,7 @@ def inventory(context: Context) -> Inventory:
     layered = context.stored_wants(state)
     in_force = context.winning(layered, state.overrides)
     # Where the config lets a sysctl.d file win, that file is what is in force.
-    own = wants.winners(layered)
+    own = context.winners(layered)
     winning = {id: own[id] if w is context.rivals.get(id) else w for id, w in in_force.items()}
     context.findings.warnings.clear()
     found = claims(context, BOOT_ORDER)
@@ -63,7 +63,7 @@ def _marked_if_replaced(found: list[Claim]) -> list[Claim]:
         if claim.want and claim.kind in ("sysctl.d", "limits.d", "tmpfiles.d"):
             key = (claim.kind, claim.want.knob.id)
             earlier = counted.get(key)
-            is_kept = earlier and earlier.want and earlier.want.rank[2] > claim.want.rank[2]
+            is_kept = earlier and earlier.want and claim.want.is_weak and not earlier.want.is_weak
             if not (earlier and (is_kept or claim.kind == "tmpfiles.d")):
                 counted[key] = claim
 

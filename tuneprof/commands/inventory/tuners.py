@@ -14,8 +14,9 @@ from tuneprof.engine.context import Context
 from tuneprof.errors import ProfileError, Source
 from tuneprof.host import other_tuner
 from tuneprof.plugin import Collector, Findings, Host, Want
+from tuneprof.profile.layer import unread
 from tuneprof.profile.library import DEFAULT_FOLDERS, DiskLibrary
-from tuneprof.profile.load import load
+from tuneprof.profile.stack import load_stack
 
 _CHOICE = "/etc/tuned/active_profile"
 SAPTUNE = "/etc/sysconfig/saptune"
@@ -36,13 +37,15 @@ def tuned(context: Context) -> Iterator[tuple[Statement, Want | None, str, str, 
     folders = [each for each in DEFAULT_FOLDERS if "/tuned" in each]
     out = Collector(host, Findings(), stored=True)
     try:
-        profile = load(names, {}, host, DiskLibrary(host, folders), out.findings)
-        found = wants.winners(wants.collect(profile, context.registry, out))
+        library = DiskLibrary(host, folders)
+        library.layer = unread(names)
+        stack = load_stack([library], host, out.findings)
+        found = context.winners(wants.collect(stack, context.registry, out))
         out.findings.raise_errors()
     except ProfileError as error:
         yield choice, None, error.problems[0].message, "", "tuned.service"
         return
-    lines = {e.source: f"{e.key} = {e.value}" for s in profile.sections for e in s.entries.values()}
+    lines = {e.source: f"{e.key} = {e.value}" for s in stack.sections for e in s.entries.values()}
     for want in found.values():
         source = want.source._replace(file=want.source.file.removeprefix(host.root or ""))
         statement = Deed().at(source, lines.get(want.source, ""))._replace(recurs="hotplug")

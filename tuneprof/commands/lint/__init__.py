@@ -36,10 +36,10 @@ def lint(
     winning: dict[str, Want] = {}
     try:
         if names or state.layers or context.variables:
-            profile = context.read_named_or_active(names, state, allow_exec)
-            found += keys.check(profile, context.registry)
+            stack = context.read_named_or_active(names, state, allow_exec)
+            found += (each for p in stack.profiles for each in keys.check(p, context.registry))
             out = Collector(context.host, context.findings)
-            layered = wants.collect(profile, context.registry, out)
+            layered = wants.collect(stack, context.registry, out)
             winning = context.winning(layered, state.overrides)
             context.warn_of_rivals(winning, layered)
     except ProfileError as error:
@@ -59,7 +59,11 @@ def lint(
     found += _refusals(context, winning)
     found += combinations.check(context, winning, with_live=not names)
     ordered = sorted(dict.fromkeys(found), key=lambda each: natural_order(each.source))
-    exit_code = EXIT_DRIFT if any(strict or each.severity == ERROR for each in found) else EXIT_OK
+    # To hide a profile is the way to replace it, so that is only named.
+    failing = (
+        each for each in found if each.severity == ERROR or (strict and each.code != "hidden")
+    )
+    exit_code = EXIT_DRIFT if any(failing) else EXIT_OK
     return Lint(exit_code, tuple(names or state.profiles), tuple(ordered))
 
 

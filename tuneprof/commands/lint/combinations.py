@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping
 from tuneprof import cpulist, units
 from tuneprof.commands.lint.finding import ERROR, WARNING, Finding, Severity
 from tuneprof.engine.context import Context
+from tuneprof.engine.layering import parts_of
 from tuneprof.plugin import EXACTLY, Knob, Want, is_integer
 from tuneprof.plugins.disk import stack
 from tuneprof.plugins.disk.knobs import DiskKnob
 from tuneprof.plugins.disk.options import READ_AHEAD
 from tuneprof.plugins.hugepages import pools
+from tuneprof.plugins.hugepages.total import Total
 from tuneprof.tuples import NamedTuple
 
 LIVE = "live"
@@ -114,10 +116,23 @@ def _overcommit(endings: Endings) -> Iterator[Finding]:
         yield Finding(ERROR, "strict-overcommit-with-pool", _blamed(mode, pool), message, fix)
 
 
+def _needs(endings: Endings) -> dict[str, list[int]]:
+    """In bytes, by layer."""
+    found: dict[str, list[int]] = {}
+    for want in endings.wants.values():
+        for part in parts_of(want):
+            if isinstance(part.knob, Total) and part.goal:
+                found.setdefault(part.layer, []).append(int(part.goal.value) * part.knob.kib << 10)
+    return found
+
+
 def _memlock(endings: Endings) -> Iterator[Finding]:
+    needs = _needs(endings)
     for id, want in endings.wants.items():
         if id.endswith(":memlock") and want.goal and is_integer(want.goal.value):
-            limit, pool = int(want.goal.value), endings.pool().number
+            limit = int(want.goal.value)
+            # A layer that states its need shares the pool, and locks only its own part.
+            pool = min(needs.get(want.layer) or [endings.pool().number])
             if limit < pool:
                 message = (
                     f"{want.knob.name} is {units.show_roughly(limit)}, below the"

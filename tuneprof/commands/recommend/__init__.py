@@ -6,12 +6,15 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 from tuneprof import units
+from tuneprof.commands.recommend.placing import Placing
 from tuneprof.commands.recommend.servers import JAVA
 from tuneprof.commands.recommend.workloads import Workload, running
+from tuneprof.engine.context import Context
 from tuneprof.errors import Problem, Source
 from tuneprof.host import Host
 from tuneprof.host.virtual import is_virtual
 from tuneprof.profile import writing
+from tuneprof.profile.layer import stem_of
 from tuneprof.tuples import NamedTuple
 
 _WITH_DISK_SETTINGS = (
@@ -24,6 +27,15 @@ _TO_USE_THE_POOL = {
     "oracle": "restart it, without MEMORY_TARGET",
     "sybase": "restart it",
     **dict.fromkeys(JAVA, "restart it with -XX:+UseLargePages"),
+}
+_WITH_SHARED_MEMORY = ("postgresql", "mysql", "oracle", "sybase")
+# By variable: the profiles that have it.
+_TAKERS = {
+    "shared_memory": _WITH_SHARED_MEMORY,
+    "unit": (*_WITH_SHARED_MEMORY, "mongodb", "mongodb-7"),
+    "heap": JAVA,
+    "jvm_unit": JAVA,
+    "data": _WITH_DISK_SETTINGS,
 }
 # SMBIOS chassis types that are desktops, laptops or tablets.
 _PERSONAL = {*range(3, 17), 30, 31, 32, 35, 36}
@@ -38,32 +50,58 @@ class Recommendation(NamedTuple):
     path: str | None = None  # of the profile that was saved
 
 
-def recommend(host: Host, path: str | None = None) -> Recommendation:
+def recommend(context: Context, path: str | None = None) -> Recommendation:
+    host = context.host
     if path:
         writing.require_writable(path)
     # The largest goes last, so that its profile wins where they disagree.
     found = sorted(running(host), key=lambda each: (each.profile not in JAVA, each.memory or 0))
     reasons = [_reason(each) for each in found]
     profiles = list(dict.fromkeys(each.profile for each in found))
-    if len(profiles) > 1 and set(profiles) & set(JAVA[1:]) and "jvm" in profiles:
-        profiles.remove("jvm")  # the others include it
-    if len(profiles) > 1:
-        reasons.append(f"Where these profiles disagree, {profiles[-1]} wins.")
     if found and not host.is_privileged:
         reasons.append("Only root can see the memory and data folders of other users' programs.")
     if not found:
         name, why = by_hardware(host)
         profiles, reasons = [name], [f"No database or JVM is running, and {why}."]
-    variables = _variables(found)
-    words = [*profiles, *(word for each in variables.items() for word in ("--var", "=".join(each)))]
+    placing = Placing(context)
     if path:
-        path = writing.save(path, _profile(profiles, variables, found))
-        words = [path]
-    elif any(len(group) > 1 for group in _sharers(found)):
-        reasons.append("Several instances share the pool. `--write FILE` saves this as a profile.")
+        names = [placing.name_of(profile) for profile in profiles]
+        variables = _variables(found)
+        path = writing.save(path, _profile(names, variables, found))
+        words = placing.words([path], {}, replaces=profiles)
+    else:
+        layers = {p: name for p in profiles if (name := placing.layer_for(p))}
+        names, variables = list(layers.values()), _by_layer(layers, found)
+        words = placing.words(names, variables)
+        if any(len(group) > 1 for group in _sharers(found)):
+            reasons.append(
+                "Several instances share the pool. `--write FILE` saves this as a profile."
+            )
+    if len(names) > 1:
+        reasons.append("Where these profiles disagree, the later layer wins.")
     root = [] if host.root is None else ["--root", host.root]
-    command = shlex.join(["tuneprof", *root, "apply", *words])
-    return Recommendation(tuple(profiles), variables, command, tuple(reasons), tuple(found), path)
+    command = shlex.join(["tuneprof", *root, *words])
+    reasons += placing.reasons
+    return Recommendation(tuple(names), variables, command, tuple(reasons), tuple(found), path)
+
+
+def _by_layer(layers: Mapping[str, str], found: Sequence[Workload]) -> dict[str, str]:
+    """Each layer's own. A name goes without its layer's where no other layer has it."""
+    variables, spare = {}, 0
+    for profile, layer in layers.items():
+        own = [each for each in found if each.profile == profile]
+        spare += _spare(own)
+        for name, value in _variables(own).items():
+            is_alone = sum(each in _TAKERS.get(name, ()) for each in layers) == 1
+            if name != "hugepages":
+                variables[name if is_alone else f"{stem_of(layer)}.{name}"] = value
+    return variables | ({"hugepages": _amount(spare)} if spare else {})
+
+
+def _spare(found: Sequence[Workload]) -> int:
+    """A profile allows for one instance's overhead."""
+    overheads = zip(_sharers(found), (64 << 20, 256 << 20))
+    return sum(size * max(0, sum(bool(e.memory) for e in group) - 1) for group, size in overheads)
 
 
 def unused_pool(host: Host, variables: Mapping[str, str]) -> list[Problem]:
@@ -108,17 +146,16 @@ def _sharers(found: Sequence[Workload]) -> tuple[list[Workload], list[Workload]]
 def _variables(found: Sequence[Workload]) -> dict[str, str]:
     databases, java = _sharers(found)
     mongodb = [each for each in found if each.profile.startswith("mongodb")]
-    variables, extra = {}, 0
-    for group, size_name, unit_name, others, overhead in (
-        (databases, "shared_memory", "unit", mongodb, 64 << 20),
-        (java, "heap", "jvm_unit", [], 256 << 20),
+    variables = {}
+    for group, size_name, unit_name, others in (
+        (databases, "shared_memory", "unit", mongodb),
+        (java, "heap", "jvm_unit", []),
     ):
         if sizes := [each.memory for each in group if each.memory]:
             variables[size_name] = _amount(sum(sizes))
-            extra += overhead * (len(sizes) - 1)  # the profiles allow for one instance's
         if names := dict.fromkeys(each.unit for each in (*group, *others) if each.unit):
             variables[unit_name] = ",".join(names)
-    if extra:
+    if extra := _spare(found):
         variables["hugepages"] = _amount(extra)
     folders = [each.data or "" for each in found if each.profile in _WITH_DISK_SETTINGS]
     if folders and all(folders):

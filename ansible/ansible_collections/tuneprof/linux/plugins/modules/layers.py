@@ -15,13 +15,15 @@ options:
     type: list
     elements: str
   variables:
-    description: Values for the profiles' variables.
+    description:
+      - Values for the profiles' variables. C(LAYER.NAME) reaches one layer.
+      - A bare name reaches each layer that has it, or with C(added) only the added ones.
     type: dict
     default: {}
   state:
     description:
       - C(added) and C(removed) put I(names) on the active layers or take them out, and keep the
-        other layers and variables.
+        other layers and their variables. They leave other drift alone.
       - C(repaired) writes drifted settings again, from the stored layers.
       - C(rolled_back) returns to what was in force at I(to).
       - C(absent) restores every original.
@@ -144,16 +146,12 @@ def present(module: Any, status: Any) -> None:
     may_run = ["--allow-exec"] * (given["allow_exec"] or not module.check_mode)
     names = ["--", *given["names"]]
     if given["state"] != "present":
-        variables = {**status["variables"], **variables}
         names = [f"--add={name}" for name in given["names"]]
     if given["state"] == "removed":
-        names = [f"--remove={name}" for name in given["names"] if name in status["profiles"]]
-        if not names:
-            module.exit_json(changed=False, changes=[], transaction=None, unconfirmed=is_waiting)
+        names = [f"--remove={name}" for name in given["names"]]
     result = tuneprof(module, "plan", *flags, *may_run, *names)
-    variables = result.get("variables", variables)
-    is_same = (result["profiles"], variables) == (status["profiles"], status["variables"])
-    changed = bool(result["changes"] or status["changed_files"] or not is_same)
+    variables = result["variables"]
+    changed = bool(result["changes"] or result["changes_layers"])
     # Also when nothing differs: that notes the originals, and settles a crashed transaction.
     if not module.check_mode and (changed or not is_waiting):
         if changed and given["confirm_within"]:

@@ -1,0 +1,87 @@
+"""Fits the recommended profiles in among the active layers, and keeps the site's own."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from tuneprof.engine.context import Context
+from tuneprof.errors import ProfileError
+from tuneprof.profile.layer import Layer, names_of, stem_of
+from tuneprof.profile.library import BUILT_IN, BUILT_IN_FOLDER, is_shipped
+from tuneprof.profile.load import outline_of
+from tuneprof.profile.model import Findings
+
+# Each of these is a whole host's starting point, so a recommendation takes its place.
+_GENERAL = """throughput-performance latency-performance virtual-guest virtual-host balanced
+    powersave""".split()
+
+
+class Placing:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._layers = context.read_state().layers
+        self.reasons: list[str] = []
+
+    def name_of(self, profile: str) -> str:
+        """The name that gives that built-in profile, or the site's extension of it."""
+        path = next(iter(self._context.disk().find(profile)), "")
+        if is_shipped(path) or _shipped(profile) in self._files_of(profile):
+            return profile
+        if path:
+            self.reasons.append(f"{path} hides {BUILT_IN}/{profile}, so the command names that.")
+        return f"{BUILT_IN}/{profile}"
+
+    def layer_for(self, profile: str) -> str:
+        """The profile, or the site's own that stands for it. Nothing if several do."""
+        holders = [
+            name
+            for layer in self._layers
+            for name in layer.names
+            if not self._is_built_in(name, layer) and _shipped(profile) in self._files_of(name)
+        ]
+        if holders[1:]:
+            self.reasons.append(
+                f"{' and '.join(holders)} include {profile}, and are left as they are."
+            )
+            return ""
+        if holders:
+            self.reasons.append(f"The active layer {holders[0]} includes {profile}.")
+        return holders[0] if holders else self.name_of(profile)
+
+    def words(
+        self, names: Sequence[str], variables: Mapping[str, str], replaces: Sequence[str] = ()
+    ) -> list[str]:
+        flags = [word for pair in variables.items() for word in ("--var", "=".join(pair))]
+        if not (self._layers and names):
+            return ["apply", *names, *flags] if names else ["verify"]
+        meant = {stem_of(name) for name in names}
+        leaving = [
+            name
+            for layer in self._layers
+            for name in layer.names
+            if self._is_built_in(name, layer)
+            and stem_of(name) in (*_GENERAL, *replaces)
+            and (replaces or stem_of(name) not in meant)
+        ]
+        if staying := [n for n in names_of(self._layers) if n not in (*leaving, *names)]:
+            self.reasons.append(f"These active layers stay: {' '.join(staying)}.")
+        if leaving:
+            self.reasons.append(f"It takes the place of {' '.join(leaving)}.")
+        pairs = [*(("--remove", name) for name in leaving), *(("--add", name) for name in names)]
+        return ["apply", *(word for pair in pairs for word in pair), *flags]
+
+    def _is_built_in(self, name: str, layer: Layer) -> bool:
+        paths = layer.lookups.get(name) or self._context.disk().find(name)
+        return bool(paths) and is_shipped(paths[0])
+
+    def _files_of(self, name: str) -> list[str]:
+        library = self._context.disk()
+        library.layer = library.layer._replace(names=[name])
+        try:
+            return [file.path for file in outline_of(library, self._context.host, Findings()).files]
+        except ProfileError:  # it is not for this user to read
+            return []
+
+
+def _shipped(profile: str) -> str:
+    return f"{BUILT_IN_FOLDER}/{profile}.conf"

@@ -1,0 +1,161 @@
+"""Where the layers of a stack meet in their text: in files that both load, and sections' names."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+
+from tuneprof.errors import Problem, Source
+from tuneprof.plugin import Entry, Section
+from tuneprof.plugin.registry import Registry
+from tuneprof.plugin.wants import Inherited
+from tuneprof.profile.includes import COMMAND_LINE
+from tuneprof.profile.library import is_shipped
+from tuneprof.profile.model import Profile
+from tuneprof.profile.stack import Stack
+
+_ABOUT_OTHER_LINES = {"enabled", "drop", "replace"}
+
+
+def inherited_lines(stack: Stack, registry: Registry) -> list[dict[Source, Inherited]]:
+    """For each layer, the lines that it has from a file which an earlier layer has loaded."""
+    first: dict[tuple[str, str | None], _Earlier] = {}
+    found = []
+    for place, profile in enumerate(stack.profiles):
+        texts, own = profile.library.layer.texts, _Earlier(stack, place, registry)
+        holders = {path: first.setdefault((path, texts[path]), own) for path in profile.files}
+        lines = {}
+        for section, entry in _lines(profile):
+            earlier = holders.get(entry.source.file, own)
+            if earlier is not own and (line := earlier.share(profile, section, entry)):
+                lines[entry.source] = line
+        found.append(lines)
+    return found
+
+
+def _lines(profile: Profile) -> Iterator[tuple[Section, Entry]]:
+    for section in profile.sections:
+        for entry in () if section.inactive else section.entries.values():
+            yield from ((section, line) for line in (*entry.shadowed, entry))
+
+
+def _selector_names(section: Section, registry: Registry) -> set[str]:
+    is_known = section.type in registry
+    return {option.name for option in registry[section.type].selectors} if is_known else set()
+
+
+class _Earlier:
+    def __init__(self, stack: Stack, place: int, registry: Registry) -> None:
+        self._profile, self._label, self._place = stack.profiles[place], stack.labels[place], place
+        self._registry = registry
+        self._sections = {entry.source: section for section, entry in _lines(self._profile)}
+        self._file_places = {path: index for index, path in enumerate(self._profile.files)}
+
+    def share(self, later: Profile, section: Section, entry: Entry) -> Inherited | None:
+        """None if the line is the later layer's own, although it comes from this one's file."""
+        varied = self._varied(later, entry.source)
+        if any(each.source.file not in self._file_places for each in varied):
+            return None  # it has given the line a value of its own
+        selectors = self._selectors(section)
+        setting = [entry.source, *section.conditions, *(e.source for e in selectors.values())]
+        is_same = all(s.file in self._file_places and not self._varied(later, s) for s in setting)
+        own = self._sections.get(entry.source)
+        if own is None:
+            is_dropped = is_same
+        else:
+            is_replaced = own.entries[entry.key].source != entry.source
+            is_as_wide = _values(self._selectors(own)) == _values(selectors)
+            is_dropped = is_replaced and is_as_wide
+        if own is None and not is_dropped:
+            return None
+        rank = (self._place, (own or section).priority, self._file_places[entry.source.file])
+        return Inherited(self._label, rank, not varied, is_dropped)
+
+    def _varied(self, later: Profile, source: Source) -> list[Entry]:
+        """The variables under a line that the later layer has with other values."""
+        ours = self._profile.variables
+        return [
+            variable
+            for name in later.variables_under(source)
+            if (variable := later.variables.get(name))
+            and not (name in ours and ours[name].value == variable.value)
+        ]
+
+    def _selectors(self, section: Section) -> dict[str, Entry]:
+        names = _selector_names(section, self._registry)
+        return {name: section.entries[name] for name in names if name in section.entries}
+
+
+def _values(entries: Mapping[str, Entry]) -> dict[str, str]:
+    return {key: entry.value for key, entry in entries.items()}
+
+
+def repeats(stack: Stack) -> Iterator[Problem]:
+    """The layers that add nothing, since an earlier one includes their profile."""
+    loaded: set[str] = set()
+    for profile in stack.profiles:
+        is_new = not (profile.library.is_stored or profile.library.layer.variables)
+        if is_new and profile.files and loaded.issuperset(profile.files):
+            message = (
+                f"{' '.join(profile.names)} is already in the layers, and keeps its earlier place"
+            )
+            yield Problem(COMMAND_LINE, message)
+        loaded.update(profile.files)
+
+
+def meant_for_merging(stack: Stack, registry: Registry) -> Iterator[Problem]:
+    """The sections that make sense only as an amendment of another layer's."""
+    holders: dict[str, list[Profile]] = {}
+    for profile in stack.profiles:
+        for name in profile.declared:
+            holders.setdefault(name, []).append(profile)
+    for profile in stack.profiles:
+        for section in profile.sections:
+            for other in holders[section.name]:
+                is_new = not (profile.library.is_stored and other.library.is_stored)
+                if (
+                    other is not profile
+                    and is_new
+                    and (why := _lack(section, profile, other, registry))
+                ):
+                    name = other.names[-1]
+                    message = f"[{section.name}] {why}, and cannot change another layer's"
+                    hint = (
+                        f"to change that of {name}, write `include = {', '.join(other.names)}` "
+                        f"under [main], and apply this profile in place of {name}"
+                    )
+                    yield Problem(section.source, message, hint, "needs-include")
+                    break
+
+
+def _lack(section: Section, profile: Profile, other: Profile, registry: Registry) -> str:
+    lines = profile.declared[section.name]
+    files = {line.source.file for line in lines}
+    if not lines or not files.isdisjoint(other.files) or any(map(is_shipped, files)):
+        return ""
+    # A section of another name than its plugin's may leave even its `type` to the other layer.
+    namesake = next((each for each in other.sections if each.name == section.name), section)
+    selectors = _selector_names(namesake, registry)
+    keys, theirs = _keys(lines), _keys(other.declared[section.name])
+    if keys <= _ABOUT_OTHER_LINES | selectors and theirs - _ABOUT_OTHER_LINES - selectors:
+        return "sets nothing itself"
+    is_named = section.name != namesake.type
+    if is_named and keys.isdisjoint(selectors) and not theirs.isdisjoint(selectors):
+        return f"has no {' or '.join(sorted(theirs & selectors))} of its own"
+    return ""
+
+
+def _keys(lines: Collection[Entry]) -> set[str]:
+    return {line.key for line in lines}
+
+
+def sized_twice(stack: Stack, sizes: list[set[str]]) -> Iterator[Problem]:
+    """One size that was given to no layer in particular, and would be reserved for several."""
+    reached: dict[tuple[str, Source], list[str]] = {}
+    for label, profile, names in zip(stack.labels, stack.profiles, sizes):
+        for name in sorted(names & profile.spread.keys()):
+            reached.setdefault((name, profile.spread[name]), []).append(label.partition("+")[0])
+    for (name, source), labels in reached.items():
+        if labels[1:]:
+            message = f"{name} is ambiguous: it would size a pool for each of {', '.join(labels)}"
+            words = " ".join(f"--var {label}.{name}=SIZE" for label in labels)
+            yield Problem(source, message, f"give each its own, as in {words}", "ambiguous")

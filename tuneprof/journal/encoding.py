@@ -1,0 +1,188 @@
+"""The JSON in which the journal's records are stored. Keys are named, and defaults left out."""
+
+from __future__ import annotations
+
+import json
+import re
+import zlib
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from tuneprof.errors import DamagedJournalError, JournalError
+from tuneprof.journal import FORMAT
+from tuneprof.journal.state import (
+    Failure,
+    Interface,
+    LeftOut,
+    Override,
+    Reason,
+    Record,
+    Replaced,
+    Rescuable,
+    Rulings,
+    State,
+    Tuning,
+    Unconfirmed,
+    Unfinished,
+)
+from tuneprof.profile.layer import Layer, Layers, Lifetime
+from tuneprof.values import Goal
+
+T = TypeVar("T")
+Row = Mapping[str, Any]
+_USUAL = 7  # a record's first fields, which nearly all have
+_RARE = {name: Record._field_defaults[name] for name in Record._fields[_USUAL:]}
+_NOTHING_RARE = tuple(_RARE.values())
+
+
+def named(value: Any) -> Any:
+    """Any of the records, as JSON's types. A goal is its operator and its value, as in `>4096`."""
+    if type(value) is Record:
+        return _named_record(value)
+    if type(value) is Goal:
+        return value.operator + value.value
+    if type(value) is Layer:
+        files = {p: {"text": t, "private": closed} for p, (t, closed) in value.attached.items()}
+        value = value._replace(attached=files)  # type: ignore[arg-type]
+    if hasattr(value, "_fields"):
+        usual = value._field_defaults
+        fields = zip(value._fields, value)
+        return {name: named(each) for name, each in fields if each != usual.get(name, ...)}
+    if isinstance(value, dict):
+        return {key: named(each) for key, each in value.items()}
+    return list(map(named, value)) if isinstance(value, (list, tuple)) else value
+
+
+def _named_record(record: Record) -> dict[str, Any]:
+    """Spelled out, since there may be thousands."""
+    goal = record.goal
+    row: dict[str, Any] = {
+        "name": record.name,
+        "original": record.original,
+        "resting": record.resting,
+        "left": record.left,
+        "goal": goal and goal.operator + goal.value,
+        "source": record.source,
+        "asked": record.asked,
+    }
+    if (rare := record[_USUAL:]) != _NOTHING_RARE:
+        row |= {name: each for name, each in zip(_RARE, rare) if each != _RARE[name]}
+    return row
+
+
+def dumps(value: object) -> str:
+    return json.dumps(named(value), separators=(",", ":"))
+
+
+def _built(kind: Callable[..., T], row: Row, **loaders: Callable[[Any], object]) -> T:
+    """`loaders` make the fields that are not plain, wherever the row has them."""
+    made = {key: load(row[key]) for key, load in loaders.items() if row.get(key) is not None}
+    return kind(**{**row, **made})
+
+
+def _by_id(load: Callable[[Any], T]) -> Callable[[Row], dict[str, Any]]:
+    return lambda rows: {id: None if row is None else load(row) for id, row in rows.items()}
+
+
+def _plain(kind: Callable[..., T]) -> Callable[[Row], T]:
+    return lambda row: kind(**row)
+
+
+def goal_from(text: str) -> Goal:
+    return Goal(text[0], text[1:])
+
+
+def _record(row: dict[str, Any]) -> Record:
+    if goal := row.get("goal"):
+        row["goal"] = Goal(goal[0], goal[1:])
+    if "causes" in row:
+        row["causes"] = tuple(row["causes"])
+    return Record(**row)
+
+
+def _override(row: Row) -> Override:
+    return _built(Override, row, goal=goal_from, reason=_plain(Reason), earlier=_override)
+
+
+def _left_out(row: Row) -> LeftOut:
+    return _built(LeftOut, row, goal=goal_from, instead=goal_from)
+
+
+def _layers(rows: list[Row]) -> Layers:
+    attached = _by_id(lambda file: (file["text"], file["private"]))
+    return tuple(_built(Layer, row, attached=attached, lifetime=_plain(Lifetime)) for row in rows)
+
+
+def tuning_from(row: Row) -> Tuning:
+    return _built(Tuning, row, layers=_layers, overrides=_by_id(_override))
+
+
+def rulings_from(row: Row) -> Rulings:
+    return _built(Rulings, row, forced=_by_id(goal_from), left_out=_by_id(_left_out))
+
+
+def replaced_from(row: Row) -> Replaced:
+    return _built(
+        Replaced,
+        row,
+        layers=_layers,
+        overrides=_by_id(_override),
+        unwritten=_by_id(_record),
+        forced=_by_id(goal_from),
+        left_out=_by_id(_left_out),
+        rescuable=_by_id(lambda each: _built(Rescuable, each, record=_record)),
+    )
+
+
+def to_json(state: State) -> str:
+    """It ends with its serial number, and a checksum of all that comes before."""
+    fields = {"format": FORMAT, **named(state._replace(serial=0)), "serial": state.serial}
+    body = json.dumps(fields, separators=(",", ":"))[:-1].encode()
+    return f'{body.decode()},"check":{zlib.crc32(body)}}}'
+
+
+def serial_of(data: bytes) -> int:
+    """Of a stored state, without parsing it. 0 unless it is whole."""
+    ending = re.search(rb'"serial":([0-9]+),"check":([0-9]+)', data[-80:])
+    return int(ending[1]) if ending and _is_whole(data, int(ending[2])) else 0
+
+
+def _is_whole(data: bytes, check: int) -> bool:
+    return zlib.crc32(data.rpartition(b',"check":')[0]) == check
+
+
+def checked_fields(data: bytes, path: str) -> dict[str, Any]:
+    """Of a stored state, in whichever format it has."""
+    fields = dict(json.loads(data))
+    check = fields.pop("check", None)
+    if not (fields["format"] != FORMAT if check is None else _is_whole(data, check)):
+        raise DamagedJournalError(path, "its state does not match its checksum")
+    if fields["format"] > FORMAT:
+        raise JournalError(f"{path} was written by a newer tuneprof", "upgrade this one")
+    return fields
+
+
+def from_json(data: bytes, path: str) -> State:
+    try:
+        fields = checked_fields(data, path)
+        if fields["format"] < FORMAT:
+            from tuneprof.journal import migration
+
+            fields = migration.state(fields)
+        del fields["format"]
+        return _built(
+            State,
+            fields,
+            layers=_layers,
+            overrides=_by_id(_override),
+            records=_by_id(_record),
+            failures=_by_id(_plain(Failure)),
+            unfinished=lambda row: _built(Unfinished, row, settings=tuple),
+            unconfirmed=_plain(Unconfirmed),
+            interfaces=_by_id(_plain(Interface)),
+            forced=_by_id(goal_from),
+            reason=_plain(Reason),
+            left_out=_by_id(_left_out),
+        )
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise DamagedJournalError(path, repr(error)) from error

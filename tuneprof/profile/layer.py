@@ -1,0 +1,90 @@
+"""A layer as it is stored, and how the layers of a stack are named. Pure."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+
+from tuneprof.tuples import NamedTuple
+
+ADMINISTRATOR = "administrator"
+
+
+class Lifetime(NamedTuple):
+    """What ends a layer. A lasting one stays until it is removed."""
+
+    kind: str = "lasting"
+    until: int | None = None  # seconds since 1970
+    unit: str = ""
+
+
+class Layer(NamedTuple):
+    """Usually one profile, with all that is needed to load it again without the disk."""
+
+    names: list[str]  # several are merged, section by section
+    variables: dict[str, str]  # what it was given with `--var`
+    lookups: dict[str, list[str]]
+    texts: dict[str, str | None]
+    outputs: dict[str, str]
+    private: bool = False  # some of it is not for every user to read
+    attached: dict[str, tuple[str, bool]] = {}  # files that lines name: the text, and if private
+    public_variables: list[str] = []  # those that every user may see, although it is private
+    takes: list[str] | None = None  # the variables that its lines use; None if that is not known
+    sizes: list[str] = []  # those of its `variables` that size a pool
+    tuned_order: bool = True  # of a tuned.conf's sections the later wins, whatever its file
+    owner: str = ADMINISTRATOR
+    lifetime: Lifetime = Lifetime()
+
+    @property
+    def meaning(self) -> Layer:
+        """Without the notes on it, which do not decide what it sets."""
+        return Layer(*self[:5], attached=self.attached, owner=self.owner, lifetime=self.lifetime)
+
+
+Layers = tuple[Layer, ...]  # lowest first
+
+
+def unread(names: Sequence[str], variables: dict[str, str] | None = None) -> Layer:
+    return Layer(list(names), dict(variables or {}), {}, {}, {}, attached={})
+
+
+def names_of(layers: Sequence[Layer]) -> list[str]:
+    return [name for layer in layers for name in layer.names]
+
+
+def stem_of(name: str) -> str:
+    """`orders`, for `built-in/orders`, `/srv/orders.conf` and `/srv/orders/tuned.conf`."""
+    return os.path.basename(name.removesuffix("/tuned.conf")).removesuffix(".conf")
+
+
+def short_names(layers: Sequence[Layer]) -> dict[str, str]:
+    """For each profile, the least that tells it from the others."""
+    names = dict.fromkeys(names_of(layers))
+    counts = Counter(map(stem_of, names))
+    return {name: stem_of(name) if counts[stem_of(name)] == 1 else name for name in names}
+
+
+def labels_of(layers: Sequence[Layer]) -> list[str]:
+    short = short_names(layers)
+    return ["+".join(short[name] for name in layer.names) for layer in layers]
+
+
+def variables_of(layers: Sequence[Layer]) -> dict[str, str]:
+    """As `--var` would give them again: by a bare name, wherever that means the same."""
+    short, spelled = short_names(layers), {}
+    for layer in layers:
+        for name, value in layer.variables.items():
+            is_bare = _is_for_all(name, value, layers)
+            spelled[name if is_bare else f"{short[layer.names[0]]}.{name}"] = value
+    return spelled
+
+
+def _is_for_all(name: str, value: str, layers: Sequence[Layer]) -> bool:
+    reached = [
+        layer
+        for layer in layers
+        if layer.takes is None or name in layer.takes or name in layer.variables
+    ]
+    pools = sum(name in layer.sizes for layer in reached)
+    return pools < 2 and all(layer.variables.get(name) == value for layer in reached)

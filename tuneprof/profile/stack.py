@@ -1,0 +1,136 @@
+"""Loads each layer of a stack alone. Only variables pass between them here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from tuneprof.errors import Problem, ProfileError, Source
+from tuneprof.host import Host
+from tuneprof.profile import given
+from tuneprof.profile.includes import COMMAND_LINE, MOST_FILES, is_tuned
+from tuneprof.profile.layer import Layer, Layers, labels_of, names_of
+from tuneprof.profile.library import Library
+from tuneprof.profile.load import Outline, outline_of, resolve, values_of
+from tuneprof.profile.model import Entry, Findings, Profile, Section
+
+MOST_LOADS = 1024  # a file counts once for each layer that loads it
+
+
+class Stack:
+    """The loaded layers, lowest first."""
+
+    def __init__(self, profiles: Sequence[Profile] = ()) -> None:
+        self.profiles = tuple(profiles)
+        self.labels = labels_of(self.layers)
+        self.names = tuple(names_of(self.layers))
+        self.sections: tuple[Section, ...] = tuple(s for p in profiles for s in p.sections)
+
+    @property
+    def layers(self) -> Layers:
+        """They are whole, and known to be private or not, once their wants are worked out."""
+        return tuple(profile.library.layer for profile in self.profiles)
+
+    @property
+    def is_stored(self) -> bool:
+        return all(profile.library.is_stored for profile in self.profiles)
+
+    @property
+    def summary(self) -> str:
+        return " + ".join(filter(None, (profile.summary for profile in self.profiles)))
+
+    @property
+    def description(self) -> str:
+        return "\n".join(filter(None, (profile.description for profile in self.profiles)))
+
+
+def grouped(names: Sequence[str], disk: Library, findings: Findings) -> list[list[str]]:
+    """A layer for each name, except that tuned.conf files side by side merge, as in TuneD."""
+    groups: list[list[str]] = []
+    seen, follows_tuned = set(), False
+    for name in names:
+        path = next(iter(disk.find(name)), name)
+        if follows_tuned and is_tuned(path):
+            groups[-1].append(name)
+        elif path in seen:
+            message = f"{name} is already in the layers, and keeps its earlier place"
+            findings.warn(Problem(COMMAND_LINE, message))
+            continue
+        else:
+            groups.append([name])
+        seen.add(path)
+        follows_tuned = is_tuned(path)
+    return groups
+
+
+def load_stack(
+    libraries: Sequence[Library],
+    host: Host,
+    findings: Findings,
+    variables: Mapping[str, str] = {},
+    added: Collection[str] = (),
+    reopen: Callable[[Layer], Library] = Library,
+) -> Stack:
+    """Faults are left in `findings`. Those of a stored layer stay with it, and fail its own lines.
+
+    A bare name among `variables` reaches only the `added` profiles' layers, if there are any.
+    `reopen` makes a stored layer that is given a variable into one that is checked anew.
+    """
+    outlines: list[Outline] = []
+    paths: list[str] = []
+    for library in libraries:
+        outlines.append(_outline(library, host, findings))
+        paths += (file.path for file in outlines[-1].files)
+        if len(set(paths)) > MOST_FILES or len(paths) > MOST_LOADS:
+            message = (
+                f"the layers have more than {MOST_FILES} files, or load them {MOST_LOADS:,} times"
+            )
+            raise ProfileError(Problem(COMMAND_LINE, message, code="limit"))
+    shares = given.share_out(variables, outlines, added, findings)
+    for place, share in enumerate(shares):
+        if share.values:
+            if outlines[place].library.is_stored:
+                outlines[place] = _outline(reopen(outlines[place].library.layer), host, findings)
+            library = outlines[place].library
+            library.layer = library.layer._replace(variables=library.layer.variables | share.values)
+    offers = _offers(outlines, host)
+    profiles = []
+    for outline, share in zip(outlines, shares):
+        own = outline.library.layer.variables
+        taken = {n: offer for n, offer in offers.items() if n in outline.takes and n not in own}
+        profile = _resolved(outline, taken, offers, host, findings)
+        spread = dict.fromkeys(share.bare, Source("--var"))
+        spread |= {name: entry.source for name, (entry, _) in taken.items()}
+        profiles.append(profile._replace(spread=spread))
+    return Stack(profiles)
+
+
+def _outline(library: Library, host: Host, findings: Findings) -> Outline:
+    return outline_of(library, host, Findings() if library.is_stored else findings)
+
+
+def _offers(outlines: Sequence[Outline], host: Host) -> dict[str, tuple[Entry, Outline]]:
+    """A variable that a layer defines and does not use is for the layers that do use it."""
+    wanted = {name for outline in outlines for name in outline.takes} if outlines[1:] else set()
+    return {
+        entry.key: (entry, outline)
+        for outline in outlines
+        for entry in values_of(outline, [n for n in outline.unused if n in wanted], host)
+    }
+
+
+def _resolved(
+    outline: Outline,
+    taken: Mapping[str, tuple[Entry, Outline]],
+    offered: Collection[str],
+    host: Host,
+    findings: Findings,
+) -> Profile:
+    library = outline.library
+    library.lenders = [lender.library for _, lender in taken.values()]
+    profile = resolve(outline, [entry for entry, _ in taken.values()], offered, host)
+    if not library.is_stored:
+        library.layer = library.layer._replace(takes=sorted(outline.takes))
+        return profile
+    findings.warnings += outline.findings.warnings
+    findings.skipped += outline.findings.skipped
+    return profile._replace(faults=tuple(dict.fromkeys(outline.findings.errors)))
