@@ -69,6 +69,7 @@ def profile_page() -> Iterator[str]:
         "Where profiles live",
         "Syntax",
         "Values",
+        "Includes",
         "Layers",
         "Variables and functions",
         "Files named tuned.conf",

@@ -134,8 +134,8 @@ SOURCES = [
     free_text_alone,
 ]
 
-# V stands for the source's variables or further layers, M for a reason and OUT for a folder that anyone can read.
-# A line with ! is a step of the test's own.
+# V stands for the source's variables or further layers, M for a reason and OUT for a folder that
+# anyone can read. A line with ! is a step of the test's own.
 BENCHMARK = f"""--metric '{SECRET}=(\\d+)' --higher-is-better --prepare 'true {SECRET}' --timeout 9s
     --user root --seed 1 --restart db --check 'true {SECRET}' --check-timeout 1s --force M
     --html OUT/page.html --write OUT/winners.conf --keep"""
@@ -301,9 +301,8 @@ def test_a_secret_stays_hidden_once_its_setting_has_gone(tuneprof, host, bus):
 def test_a_variable_that_only_feeds_open_settings_stays_public(tuneprof, host, open_tmp):
     text = "[variables]\nswap = 1\npw = none\n[sysctl]\nvm.swappiness = ${swap}"
     tuneprof.apply(text, "--var", "swap=17", "--var", f"pw={SECRET}")
-    assert json.loads(host.path("/var/lib/tuneprof/state.json").read_text())["layers"][1] == {
-        "swap": "17"
-    }
+    (layer,) = json.loads(host.path("/var/lib/tuneprof/state.json").read_text())["layers"]
+    assert layer["variables"] == {"swap": "17"}
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o644])
@@ -376,6 +375,8 @@ class Tour:
         if line.startswith("!"):
             return getattr(self, f"_{line[1:]}")()
         (self.out / "winners.conf").unlink(missing_ok=True)
+        if line.startswith("diff") and not self.spelled["V"].startswith("--"):
+            line = line.replace(" V", f",{self.spelled['V']}")  # it joins its layers by commas
         words = shlex.split(re.sub(r"\b[A-Z]+\b", lambda name: str(self.spelled[name[0]]), line))
         return main([*["--root", str(self.host.root)] * ("--destdir" not in words), *words])
 

@@ -41,6 +41,7 @@ class _Amount(Knob):
 class Needs:
     def __init__(self) -> None:
         self._needs: dict[Hashable, Need] = {}
+        self._place = 0  # among the wants: a service that a later line starts may need the pool
 
     def add(self, total: Total, is_placed: bool, entry: Entry, out: Collector) -> None:
         if entry.source in out.inherited and out.inherited[entry.source].is_dropped:
@@ -55,6 +56,8 @@ class Needs:
         if not (pages and total.pools):
             return
         need = Need(out.stated(total, Goal(AT_LEAST, str(pages)), entry), total, pages, is_placed)
+        if not self._needs:
+            self._place = len(out.wants)
         if entry.key == "need":
             out.sizing.add(entry.source)
             pools = tuple(pool.id for pool in total.pools)
@@ -65,7 +68,7 @@ class Needs:
     def conclude(self, out: Collector) -> None:
         needs = sorted(self._needs.values(), key=lambda need: need.want.rank)
         for kib in dict.fromkeys(need.total.kib for need in needs):
-            out.wants += _wants([need for need in needs if need.total.kib == kib])
+            out.wants[self._place : self._place] = _wants([n for n in needs if n.total.kib == kib])
 
 
 def _wants(needs: Sequence[Need]) -> list[Want]:

@@ -271,6 +271,12 @@ class TestPools:
         planned = stack("[hugepages]\nneed = 10", "[hugepages]\ntotal = 4")
         assert (pages(planned), len(conflicts(planned))) == ([2, 2], 1)
 
+    def test_the_pool_is_there_before_later_lines_are_written(self, stack):
+        names = list(
+            targets(stack("[hugepages]\nneed = 2", SWAP.format(1), "[hugepages]\nneed = 2"))
+        )
+        assert names == ["node0:hugepages-2M", "node1:hugepages-2M", "vm.swappiness"]
+
     def test_a_need_takes_no_bound(self, stack):
         assert "a.conf:2: need" in stack("[hugepages]\nneed = >1G", exits=2)["error"]["message"]
 

@@ -36,7 +36,12 @@ _NAMES = Argument(
 _SETTING = Argument(
     "setting", "a name such as vm.swappiness or sdb:readahead, or a glob", "SETTING"
 )
-_VAR = Argument("--var", "set a profile's variable, such as heap=16G", "NAME=VALUE", repeats=True)
+_VAR = Argument(
+    "--var",
+    "set a variable, such as heap=16G; or jvm.heap=16G for one layer",
+    "NAME=VALUE",
+    repeats=True,
+)
 _HTML = Argument("--html", "also write the report as one HTML file, with plots", "FILE")
 _ALLOW_EXEC = Argument("--allow-exec", "run the programs that a profile calls with ${f:exec}")
 _OVERRULE = Argument("--force", "go ahead although a guard (a safety check) refuses")

@@ -111,7 +111,7 @@ class Context:
         return library
 
     def new_layers(self, names: Sequence[str], is_merged: bool = False) -> list[Layer]:
-        """What naming these profiles makes. `is_merged` gives one layer, as TuneD has."""
+        """What naming these profiles makes. With `is_merged`, they are one layer."""
         names = list(map(as_layer, names))
         groups = [names] if is_merged else grouped(names, self.disk(), self.findings)
         return list(map(unread, groups))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
 from tuneprof.engine import combining, privacy
@@ -60,7 +60,6 @@ def _mark_layer(out: Collector) -> list[Want]:
 
 
 def _collect_layer(profile: Profile, registry: Registry, out: Collector) -> None:
-    written: dict[str, Want] = {}  # by the sections of tuned.conf files so far
     for section in profile.sections:
         if why := registry.why_left_out(section.type):
             entry = Entry(section.name, "", section.source)
@@ -74,34 +73,12 @@ def _collect_layer(profile: Profile, registry: Registry, out: Collector) -> None
         elif not section.inactive:
             first = len(out.wants)
             _collect_section(section, registry, out)
-            if section.lenient and profile.library.layer.tuned_order:
-                out.wants[first:] = _in_tuned_order(section, out.wants[first:], written, out)
+            if section.in_turn:
+                out.take_turn(section, first)
     reported = {want.source for want in out.wants if want.status} if profile.faults else ()
     for problem in profile.faults:
         if problem.source not in reported:
             out.fail(problem)
-
-
-def _in_tuned_order(
-    section: Section, own: Sequence[Want], written: dict[str, Want], out: Collector
-) -> list[Want]:
-    """TuneD writes one section after another, so a later one wins even from an earlier file."""
-    raised = []
-    for want in own:
-        earlier = written.get(want.knob.id)
-        if earlier and earlier.rank > want.rank and not (want.is_weak or want.status):
-            want = want._replace(rank=(*earlier.rank, *want.rank))
-            if want.goal != earlier.goal:
-                message = f"{earlier.knob.name} is set again by [{section.name}], at {want.source}"
-                hint = "as in TuneD, the section that was first declared later wins"
-                out.findings.warn(Problem(earlier.source, message, hint))
-        raised.append(want)
-    written |= {
-        id: want
-        for id, want in combining.winners(raised).items()
-        if id not in written or want.rank >= written[id].rank
-    }
-    return raised
 
 
 def _collect_section(section: Section, registry: Registry, out: Collector) -> None:

@@ -86,6 +86,7 @@ class Collector:
         self._gathered: dict[Callable[..., Any], Any] = {}
         self._goals: dict[tuple[Kind, str], list[Goal]] = {}
         self._owners: dict[tuple[str, str], Section] = {}
+        self._written: dict[str, Want] = {}  # by the sections that have taken their turns
 
     def begin(
         self, profile: Profile, layer: str, place: int, inherited: Mapping[Source, Inherited]
@@ -94,7 +95,7 @@ class Collector:
         self._profile, self.layer, self.place, self.inherited = profile, layer, place, inherited
         self.variables, self.given_to = profile.variables, profile.uses
         self.library = profile.library
-        self.lends_variables, self.sizing, self._owners = False, set(), {}
+        self.lends_variables, self.sizing, self._owners, self._written = False, set(), {}, {}
 
     def gathered(self, make: Callable[[], T]) -> T:
         """One object for all the layers. After the last, its `conclude(out)` states its wants."""
@@ -257,3 +258,17 @@ class Collector:
                 )
                 self.findings.warn(Problem(section.source, message))
         return kept
+
+    def take_turn(self, section: Section, first: int) -> None:
+        """Lets the section's wants, which start at `first`, beat those of earlier sections."""
+        for index, want in enumerate(self.wants[first:], first):
+            earlier = self._written.get(want.knob.id)
+            if earlier and earlier.rank > want.rank and not (want.is_weak or want.status):
+                self.wants[index] = want._replace(rank=(*earlier.rank, *want.rank))
+                if want.goal != earlier.goal:
+                    message = f"{earlier.knob.name} is set again at {want.source}"
+                    hint = f"as in TuneD, [{section.name}] wins, since it was first declared later"
+                    self.findings.warn(Problem(earlier.source, message, hint))
+        for want in self.wants[first:]:
+            if want.rank >= self._written.setdefault(want.knob.id, want).rank:
+                self._written[want.knob.id] = want

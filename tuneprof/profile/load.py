@@ -71,6 +71,8 @@ def resolve(
     final = {n: entry for n, entry in expander.variables.items() if not n.endswith(EARLIER)}
     values = {name: e for name, entry in final.items() if (e := expander.expand(entry))}
     sections = [_finish(section, expander, host, findings) for section in outline.sections]
+    if library.layer.tuned_order:
+        sections = [section._replace(in_turn=section.lenient) for section in sections]
     findings.warnings += [*doubts.empty_layers(files), *outline.hidden]
     if idle := [final[name] for name in outline.unused if name not in lent]:
         findings.warnings += doubts.of_unused(idle, doubts.named_variables(files, final))

@@ -35,6 +35,7 @@ class Section(NamedTuple):
     literal: bool = False  # tunes the devices that it names, not those above or below them
     inactive: str = ""  # why it does not apply on this host
     conditions: tuple[Source, ...] = ()  # the lines that decide that
+    in_turn: bool = False  # beats the earlier such sections, whichever files their lines are from
 
 
 class Profile(NamedTuple):
