@@ -227,7 +227,8 @@ class TestPools:
         assert pages(done) == [848, 848]
         locks = [int(targets(done)[f"{unit}.service:memlock"]) for unit in ("postgresql", "mysql")]
         assert locks == [1120 << 21, 576 << 21]
-        assert [want["value"] for want in done["combined"][-1]["wants"]] == [">1120", ">576"]
+        summed = next(each for each in done["combined"] if each["rule"] == "sum")
+        assert [want["value"] for want in summed["wants"]] == [">1120", ">576"]
         assert tuneprof("lint", "--strict")["findings"] == []
         assert pages(tuneprof("apply", "--remove", "postgresql")) == [288, 288]
 
