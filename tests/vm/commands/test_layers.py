@@ -17,7 +17,7 @@ LAYER = """
     nr_requests = {requests}
     [unit.own]
     name = {unit}
-    nofile = {files}
+    memlock = {mebibytes}M
 """
 
 
@@ -32,12 +32,12 @@ def test_three_programs_run_under_one_stack_and_each_layer_goes_alone(guest):
     guest.afterwards("tuneprof off")
     guest.afterwards(f"systemctl stop app redis-server {CLUSTER}; systemctl reset-failed")
     layers = {
-        "orders": ("postgresql", "shared_memory = 96M", guest.hdd, 20, CLUSTER, 3001),
-        "cache": ("redis", "", guest.nvme, 30, "redis-server", 30002),
-        "search": ("jvm", "heap = 128M\n    jvm_unit = app", "vda", 40, "app", 3003),
+        "orders": ("postgresql", "shared_memory = 96M", guest.hdd, 20, CLUSTER, 300),
+        "cache": ("redis", "", guest.nvme, 30, "redis-server", 64),
+        "search": ("jvm", "heap = 128M\n    jvm_unit = app", "vda", 40, "app", 500),
     }
     for name, row in layers.items():
-        fields = zip(("profile", "variables", "disk", "requests", "unit", "files"), row)
+        fields = zip(("profile", "variables", "disk", "requests", "unit", "mebibytes"), row)
         guest.profile(name, LAYER.format(**dict(fields)))
     nodes = {"orders": 0, "cache": 1, "search": 1}
     flags = [f"--var={name}.node={node}" for name, node in nodes.items()]
@@ -49,10 +49,10 @@ def test_three_programs_run_under_one_stack_and_each_layer_goes_alone(guest):
     heap = f"grep huge {process(guest, 'app')}/numa_maps"
     guest.wait_for(lambda: " N1=64 " in guest.sh(heap, exits=None))
     assert " N0=" in guest.sh(f"grep huge {process(guest, CLUSTER)}/numa_maps")
-    for name, (_, _, disk, requests, unit, files) in layers.items():
+    for name, (_, _, disk, requests, unit, mebibytes) in layers.items():
         folder = process(guest, unit)
         assert guest.queue(disk, "nr_requests") == str(requests)
-        assert guest.sh(f"grep 'open files' {folder}/limits").split()[4] == str(files)
+        assert guest.sh(f"grep 'locked mem' {folder}/limits").split()[3] == str(mebibytes << 20)
         assert (
             guest.sh(f"grep Cpus_allowed_list {folder}/status")[-3:] == ("0-1", "2-3")[nodes[name]]
         )

@@ -17,7 +17,8 @@ PATIENCE = 300  # seconds for a boot or a shutdown
 def hardware():
     """Two NUMA nodes, each one core with two threads; disks with one path and with two; NICs."""
     # One emulator thread: with several, the kernel can panic while it patches its own code.
-    words = "-machine q35 -accel tcg,thread=single -cpu qemu64,+pdpe1gb,vendor=GenuineIntel"
+    # No cx16: the flags have come out corrupt in kmalloc, which is that instruction's main user.
+    words = "-machine q35 -accel tcg,thread=single -cpu qemu64,-cx16,+pdpe1gb,vendor=GenuineIntel"
     words += " -m 6G -smp 4,sockets=2,cores=1,threads=2"
     for node in (0, 1):
         words += f" -object memory-backend-ram,id=m{node},size=3G"
