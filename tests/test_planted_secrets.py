@@ -140,7 +140,7 @@ BENCHMARK = f"""--metric '{SECRET}=(\\d+)' --higher-is-better --prepare 'true {S
     --user root --seed 1 --restart db --check 'true {SECRET}' --check-timeout 1s --force M
     --html OUT/page.html --write OUT/winners.conf --keep"""
 COMMAND = f"-- sh -c 'echo {SECRET}=$((100 - $(cat $0) + $(cat $1))) # {SECRET}' SWAP CACHE"
-CHECK = f"""--check "sh -c 'echo {SECRET}; grep -vx 50 CACHE'" --check-timeout 10ms"""
+CHECK = f"""--check "sh -c 'echo {SECRET}; grep -vx 50 CACHE'" --check-timeout 500ms"""
 TOUR = [
     "list",
     "lint p V --strict --allow-exec",
@@ -296,6 +296,13 @@ def test_a_secret_stays_hidden_once_its_setting_has_gone(tuneprof, host, bus):
         host.path(name).unlink()
     assert str(bus.call("History", 0, uid=0)).count(SECRET) >= 2
     assert SECRET not in str(bus.call("History", 0, uid=NOBODY))
+
+
+def test_a_plan_without_one_layer_does_not_show_a_closed_one_below(tuneprof, host, bus, open_tmp):
+    closed(host, f"{PROFILES}/p.conf", f"[sysctl]\nkernel.core_pattern = {SECRET}")
+    tuneprof("apply", "p", host.profile("top", "[sysctl]\nkernel.core_pattern = plain"))
+    assert SECRET in str(bus.call("Plan", [], {"remove": ["top"]}, uid=0))
+    assert SECRET not in str(bus.call("Plan", [], {"remove": ["top"]}, uid=NOBODY))
 
 
 def test_a_variable_that_only_feeds_open_settings_stays_public(tuneprof, host, open_tmp):

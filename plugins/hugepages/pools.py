@@ -88,6 +88,10 @@ class Pool(Knob):
     def counter(self, name: str) -> int:
         return int(self.host.read_or(f"{self.folder}/{name}_hugepages", "0"))
 
+    def reserved(self) -> int:
+        """A mapping reserves its pages on the host as a whole, before it touches them."""
+        return int(self.host.read_or(f"{GLOBAL}/hugepages-{self.kib}kB/resv_hugepages", "0"))
+
     def read(self) -> str:
         if not self.host.exists(self.folder):
             raise Unsupported(f"node{self.node} has no {size_label(self.kib)} pages")
@@ -216,8 +220,7 @@ class Pool(Knob):
         used = self.counter("nr") - self.counter("free")
         if pages < used:
             return Objection(f"{used} of its pages are in use", forceable=True)
-        # A mapping reserves its pages on the host as a whole, before it touches them.
-        reserved = int(self.host.read_or(f"{GLOBAL}/hugepages-{self.kib}kB/resv_hugepages", "0"))
+        reserved = self.reserved()
         spare = sum(pool.counter("free") + moves.get(pool, 0) for pool in same_size)
         if reserved and spare < reserved:
             return Objection(f"{reserved} pages are reserved for running programs", forceable=True)

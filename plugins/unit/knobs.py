@@ -122,7 +122,7 @@ class UnitKnob(DropInKnob):
         moved = {
             knob.id: value
             for knob, value in values.items()
-            if isinstance(knob, UnitKnob) and knob.key in _OF_A_PROCESS and knob.read() != value
+            if isinstance(knob, UnitKnob) and knob.key not in CGROUP_FILES and knob.read() != value
         }
         super().write_batch(values)
         if moved and self.host.runs_systemd:
@@ -274,6 +274,10 @@ class UnitKnob(DropInKnob):
     def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
         if why := self._obstacle(after, planned.get("systemd:cpu_affinity", "")):
             return Objection(f"the service would not get it: {why}")
+        if (self.key, after) == ("memlock", UNSET) and (
+            why := obstacles.to_leaving_pool(self.host, self.unit, planned)
+        ):
+            return Objection(why, forceable=True)
         for cgroup in files.cgroups_of(self.host, self.unit) if self.key == "memory_max" else ():
             held = re.findall(
                 r"^(?:anon|shmem) (\d+)", self.host.read_or(f"{cgroup}/memory.stat"), re.M

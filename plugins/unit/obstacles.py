@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
 from tuneprof.plugin import UNSET, BadValueError, Host, Option, cpulist
+from tuneprof.plugins.hugepages import pools
 from tuneprof.plugins.unit import files, manager, settings
 
 
@@ -91,3 +93,30 @@ def _slices_above(host: Host, unit: str) -> list[str]:
             cgroup += f"/{'-'.join(parts[: depth + 1])}.slice"
             cgroups.append(cgroup)
     return cgroups
+
+
+def to_leaving_pool(host: Host, unit: str, planned: Mapping[str, str]) -> str:
+    """The kernel reserves pages for the whole host, but a bound service can take only its node's.
+
+    So a service that keeps its pages after its share has gone leaves the others there short.
+    """
+    bound = {
+        node: id.split(":")[1]
+        for id, value in planned.items()
+        if id.endswith(":numa_policy") and value.startswith("bind:")
+        for node in manager.listed(value.removeprefix("bind:"))
+    }
+    for pool in host.once(pools.every_pool) if bound else ():
+        is_shrinking = pool.id in planned and 0 < int(planned[pool.id]) < int(pool.read())
+        if is_shrinking and pool.node in bound and pool.reserved() and _has_huge_pages(host, unit):
+            return (
+                f"it still has huge pages, so {bound[pool.node]} could be killed for lack of them"
+                f" once the pool of node{pool.node} shrinks; stop {unit} first"
+            )
+    return ""
+
+
+def _has_huge_pages(host: Host, unit: str) -> bool:
+    running = (files.main_process(host, cgroup) for cgroup in files.cgroups_of(host, unit))
+    statuses = (host.read_or(f"{process}/status") for process in running if process)
+    return any(re.search(r"HugetlbPages:\s*[1-9]", status) for status in statuses)

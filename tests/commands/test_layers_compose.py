@@ -136,11 +136,23 @@ def test_of_two_floors_under_a_limit_the_higher_wins(stack, order):
 def test_a_vendors_line_that_loses_is_named_once(stack, tuneprof):
     planned = stack("redis", "mongodb")
     assert conflicts(planned) == [
-        "transparent_hugepages: mongodb sets always, but redis has the vendor's value never"
+        "transparent_hugepages: mongodb sets always, but redis has the vendor's value never",
+        "nvme0n1:readahead and 2 more: mongodb sets 16 KiB, but redis needs at least 4 MiB",
     ]
     found = tuneprof("lint", "redis", "mongodb", "--strict", exits=1)["findings"]
-    assert [each["code"] for each in found] == ["conflict"]
+    assert [each["code"] for each in found] == ["conflict"] * 2
     assert conflicts(stack("postgresql", "redis")) == []
+
+
+def test_an_old_conflict_is_no_news_when_another_layer_is_added(stack, tuneprof):
+    stack("redis", "mongodb", command="apply")
+    assert conflicts(tuneprof("apply", "--add", "san-failover")) == []
+
+
+def test_an_inherited_floor_holds_although_an_earlier_layer_has_a_lower_one(stack, host):
+    host.profile("base", BACKLOG.format(">8192"))
+    planned = stack("[main]\ninclude = base, postgresql", "[main]\ninclude = base")
+    assert targets(planned)["net.core.somaxconn"] == "8192"
 
 
 def test_a_conflict_on_many_disks_is_one_warning(stack):
@@ -185,6 +197,12 @@ def test_with_other_variables_an_inherited_line_reaches_its_own_devices(stack, h
     text = "[main]\ninclude = base\n[variables]\ndata = /srv/{}\n{}"
     planned = stack(text.format("a", own), text.format("b", ""))
     assert targets(planned) == {f"{disk}:readahead": value for disk, value in expected.items()}
+
+
+def test_so_does_one_that_gives_it_the_first_layers_value_again(stack, host):
+    host.profile("base", "[variables]\nn = 9\n" + SWAP.format("${n}"))
+    texts = (f"[main]\ninclude = base\n[variables]\nn = {n}" for n in (1, 2, 1))
+    assert targets(stack(*texts)) == {"vm.swappiness": "1"}
 
 
 def test_an_inherited_line_beats_what_it_beats_in_its_own_layer(stack, host):
@@ -314,6 +332,15 @@ class TestVariables:
         tuneprof("verify")
         tuneprof("apply", "--remove", "sizes")
         assert host[POOL.format(0)] == "0"
+
+    def test_a_file_of_sizes_says_if_a_given_variable_beats_it(self, stack):
+        words = ("postgresql", "[variables]\nshared_memory = 2G", "--var", "shared_memory=1G")
+        assert "does not reach postgresql" in stack(*words)["warnings"][0]["message"]
+
+    def test_a_bad_value_names_its_layer(self, tuneprof):
+        assert "--var node of mysql" in tuneprof.error(
+            "plan", "redis", "mysql", "--var=mysql.node=7"
+        )
 
     def test_a_layer_that_is_a_path_goes_by_its_stem(self, tuneprof, tmp_path):
         (tmp_path / "my.db.conf").write_text("[main]\ninclude = postgresql")

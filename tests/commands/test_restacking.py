@@ -45,6 +45,12 @@ def test_to_remove_a_layer_twice_is_a_note(tuneprof):
     assert (again["transaction"], again["warnings"][0]["code"]) == (None, "inactive")
 
 
+def test_a_layer_can_be_removed_by_the_name_that_is_shown(tuneprof, tmp_path):
+    (tmp_path / "web.conf").write_text(SWAP.format(7))
+    tuneprof("apply", "--add", str(tmp_path / "web.conf"))
+    assert tuneprof("apply", "--remove", "web")["profiles"] == ["site"]
+
+
 def test_a_command_that_drops_a_layer_says_so(tuneprof):
     assert "would drop from the layers: site" in tuneprof.text("plan", "cache").out
     assert "dropped from the layers: site" in tuneprof.text("apply", "cache").out
@@ -103,6 +109,16 @@ class TestUndo:
             [],
             "5",
         )
+
+    def test_leaves_nothing_of_the_layer_for_a_later_rollback(self, tuneprof, host):
+        text = SWAP + "\nnet.core.somaxconn = >{}"
+        tuneprof("apply", "site", host.profile("floor", text.format(5, 8192)))
+        added = tuneprof("apply", "--add", host.profile("older", text.format(20, 30000)))
+        tuneprof("apply", "--add", host.profile("newer", text.format(25, 25000)))
+        self.undo(tuneprof, added)
+        assert moves(tuneprof("rollback", "vm.swappiness")) == {"vm.swappiness": ("25", "5")}
+        tuneprof("rollback", "net.core.somaxconn")
+        assert host["net.core.somaxconn"] == "8192"
 
     def test_a_removal_returns_to_its_place(self, tuneprof):
         tuneprof("apply", "site", "night", "cache")
@@ -173,6 +189,14 @@ class TestRecommend:
         tuneprof("apply", host.profile("orders", text))
         _, status = self.follow(tuneprof)
         assert (status["profiles"], host["vm.nr_hugepages"]) == (["orders"], "576")
+
+    def test_a_written_profile_sizes_nothing_twice_and_keeps_a_node(self, tuneprof, host, tmp_path):
+        process(host, 20, "java", "-Xmx256m")
+        host.profile("orders", "[main]\ninclude = postgresql\n[variables]\nshared_memory = 1G")
+        tuneprof("apply", "orders", "jvm", "--var", "heap=256M", "--var", "jvm.node=1")
+        command = tuneprof("recommend", "--write", str(tmp_path / "all.conf"))["command"]
+        done = tuneprof(*shlex.split(command)[1:])
+        assert (done["changes"], done["dropped"]) == ([], ["jvm"])
 
     def test_gives_each_database_its_own_size(self, tuneprof, host):
         process(host, 20, "mariadbd", "--innodb-buffer-pool-size=512M")

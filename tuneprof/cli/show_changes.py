@@ -20,7 +20,7 @@ _COLOURS = {
 }
 RULES = {
     "later-wins": "the later layer wins",
-    "override-stands": "an override of a line that both inherit stands",
+    "override-stands": "both inherit the line, and the earlier layer has replaced it",
     "stricter-bound": "the stricter bound wins",
     "bound-on-value": "the bound is judged against the earlier layer's value",
     "both-bounds": "it is held at a value within both bounds",

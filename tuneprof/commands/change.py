@@ -107,7 +107,7 @@ def _planned(
     earlier = {name: layer.variables for layer in state.layers for name in layer.names}
     is_new = any(earlier.get(e.names[0], e.variables) != e.variables for e in stack.layers)
     layered = context.wants_of(stack, has_new_variables=is_new)
-    added = {label for label, p in zip(stack.labels, stack.profiles) if not p.library.is_stored}
+    added = stack.fresh
     if is_partial:
         omitted = reach.still_left_out(state.left_out, was_layered, layered, added)
     else:

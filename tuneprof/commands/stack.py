@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 
 from tuneprof.engine.context import Context, as_layer, require_whole
 from tuneprof.errors import Problem, RefusedError, Source, UsageError, quoted, suggest
+from tuneprof.journal import public
 from tuneprof.journal.history import TransactionKind
 from tuneprof.journal.state import State
 from tuneprof.profile.includes import is_tuned
@@ -48,6 +49,8 @@ def read_named(context: Context, selection: Selection, may_run: bool) -> Stack |
 
 def read_active(context: Context, selection: Selection, state: State, may_run: bool) -> Stack:
     """It is empty if only overrides are left."""
+    if not context.for_root:  # a plan without one layer shows what those below it want
+        require_whole(public.for_everyone(state._replace(overrides={})))
     if selection.verb == "restack":
         return _restacked(context, selection, state, may_run)
     if state.overrides and not (state.layers or context.variables):
@@ -58,11 +61,12 @@ def read_active(context: Context, selection: Selection, state: State, may_run: b
 def _restacked(context: Context, selection: Selection, state: State, may_run: bool) -> Stack:
     """The layers that stay keep their stored text: adding one must not make an edit go live."""
     require_whole(state)
-    old, removed = state.layers, list(map(as_layer, selection.remove or ()))
+    old = state.layers
+    removed = [_by_stem(context, as_layer(name), old) for name in selection.remove or ()]
     _note_inactive(context, removed, names_of(old))
     staying = [layer for layer in (_less(context, each, removed) for each in old) if layer.names]
     added = [_as_active(context, as_layer(name), staying) for name in selection.add or ()]
-    for name in set(added) & set(names_of(staying)[:-1]):
+    for name in () if context.variables else set(added) & set(names_of(staying)[:-1]):
         hint = "give it to --remove as well, to move it to the top"
         context.findings.warn(
             Problem(Source("--add"), f"{name} is active already, and keeps its place", hint)
@@ -87,6 +91,13 @@ def _restacked(context: Context, selection: Selection, state: State, may_run: bo
     )
     _check_kept_text(context, stack, added)
     return stack
+
+
+def _by_stem(context: Context, name: str, layers: Layers) -> str:
+    """The active layer that output shows under this name, unless a profile has the name too."""
+    shown = {short: each for each, short in short_names(layers).items()}
+    is_free = name in shown and name not in names_of(layers) and not context.disk().find(name)
+    return shown[name] if is_free else _as_active(context, name, layers)
 
 
 def _note_inactive(context: Context, removed: Sequence[str], active: Sequence[str]) -> None:

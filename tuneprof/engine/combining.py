@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from tuneprof.errors import Problem, Source
 from tuneprof.plugin import Combination, Knob, Unsupported, Want
-from tuneprof.plugin.wants import Inherited, Rule
-from tuneprof.values import EXACTLY, Goal
+from tuneprof.plugin.wants import Rule
+from tuneprof.profile.library import BUILT_IN, BUILT_IN_FOLDER
+from tuneprof.values import AT_LEAST, AT_MOST, EXACTLY, Goal
 
 Untuned = Callable[[Knob], str]
 _OF_THE_FILE = 3  # the fields of a rank that say where its file stands
@@ -45,6 +46,11 @@ def _standing(by_layer: Mapping[str, Want]) -> list[Want]:
         is_other_line = first is not None and first.source != want.source
         is_overridden = first is not None and is_other_line and first.rank > rank
         is_repeat = first is not None and (first.source, first.goal) == (want.source, want.goal)
+        if first and is_other_line and _are_like_bounds(first, want):
+            kept[layer] = want._replace(rank=rank)  # the stricter one meets them both
+            continue
+        if want.inherited.is_asked_for and not (want.inherited.is_dropped or is_other_line):
+            continue
         if want.inherited.is_dropped or is_overridden or is_repeat:
             del kept[layer]
             continue
@@ -52,6 +58,13 @@ def _standing(by_layer: Mapping[str, Want]) -> list[Want]:
         if is_other_line:
             del kept[want.inherited.layer]
     return sorted(kept.values(), key=lambda want: (want.rank[:1], not want.inherited))
+
+
+def _are_like_bounds(one: Want, other: Want) -> bool:
+    operators = {
+        want.goal.operator if want.goal and not want.status else "" for want in (one, other)
+    }
+    return operators in ({AT_LEAST}, {AT_MOST})
 
 
 def _combined(standing: Sequence[Want], parts: tuple[Want, ...], untuned: Untuned) -> Want:
@@ -106,15 +119,12 @@ def _is_broken(want: Want, result: Want) -> bool:
     return is_firm and not is_met and want.source != result.source
 
 
-def conflicts(
-    winning: Mapping[str, Want], inherited: Mapping[str, Mapping[Source, Inherited]]
-) -> list[Problem]:
-    """One for each pair of lines. To override a line that a layer has itself is no conflict."""
+def conflicts(winning: Mapping[str, Want], new: Collection[str]) -> list[Problem]:
+    """One for each pair of lines, if either is of a layer in `new`."""
     pairs: dict[tuple[Source, Source], list[tuple[Want, Want]]] = {}
     for want in winning.values():
         for broken in want.combination.broken if want.combination else ():
-            shared = inherited.get(want.layer, {}).get(broken.source)
-            if not (shared and shared.is_same):
+            if any(layer in new for each in (want, broken) for layer in each.layer.split(", ")):
                 pairs.setdefault((want.source, broken.source), []).append((want, broken))
     return [_conflict(*found[0], len(found) - 1) for found in pairs.values()]
 
@@ -125,5 +135,6 @@ def _conflict(want: Want, broken: Want, others: int) -> Problem:
     is_bound = broken.goal and broken.goal.operator != EXACTLY
     verb = "needs" if is_bound else "has the vendor's value"
     message = f"{name}: {want.layer} sets {wins}, but {broken.layer} {verb} {loses}"
-    hint = f"that is {broken.source}; the later layer wins"
+    line = str(broken.source).replace(BUILT_IN_FOLDER, BUILT_IN)
+    hint = f"the later layer wins over {line}; to settle it, include both in one profile"
     return Problem(want.source, message, hint, "conflict")

@@ -68,7 +68,9 @@ class _Earlier:
         if own is None and not is_dropped:
             return None
         rank = (self._place, (own or section).priority, self._file_places[entry.source.file])
-        return Inherited(self._label, rank, not varied, is_dropped)
+        under = (later.variables.get(name) for name in later.variables_under(entry.source))
+        is_asked_for = any(each and each.source.file not in self._file_places for each in under)
+        return Inherited(self._label, rank, is_dropped, is_asked_for)
 
     def _varied(self, later: Profile, source: Source) -> list[Entry]:
         """The variables under a line that the later layer has with other values."""

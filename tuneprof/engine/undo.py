@@ -126,8 +126,13 @@ def undo_transaction(
         journal, number, previous, replaced, {*rows, *affected}, without is not None
     )
     restated = dict(_back_in_force(writer, number, rows))
-    for each in changes.values():
-        if each.change.state == "applied":
+    for id, each in changes.items():
+        # Where that uncovers a later layer's value, the change stands for the way to that.
+        goal = winning[id].goal if id in winning else None
+        is_carried = has_later_layers and goal != each.previous
+        if each.change.state == "applied" and not (
+            is_carried and not journal.standing_after(id, each.change.id or 0)
+        ):
             restated |= toggled(writer, each)
     request = Request(
         "revert" if unattended else "undo",
@@ -142,7 +147,9 @@ def undo_transaction(
     spared = {} if force else _spared(writer, previous)
     target = target._replace(records={**writer.state.records, **spared})
     due = [id for id in affected if id not in spared]
-    scope = Scope(due, force, force, earlier=earlier_values(writer, changes.values()))
+    # Under other layers than it found, a value from before it may be that of one that has gone.
+    earlier = {} if has_later_layers else earlier_values(writer, changes.values())
+    scope = Scope(due, force, force, earlier=earlier)
     return _carry_out(writer, request, target, winning, scope, made)
 
 

@@ -41,7 +41,7 @@ def undo_changes(
     overrides = dict(state.overrides)
     restated: dict[int, ChangeState] = {}
     undoes, forced = {}, dict(state.forced)
-    chosen = _choose(writer, target)
+    chosen = list(map(writer.journal.reaching_back, _choose(writer, target)))
     is_by_name = isinstance(target, str) and not _is_number(target)
     is_redo = any(each.change.kind == UNDO for each in chosen)
     # A redo may give a knob back to its layer.

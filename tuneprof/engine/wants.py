@@ -39,10 +39,10 @@ def collect(stack: Stack, registry: Registry, out: Collector) -> list[Want]:
             layer = privacy.classified(profile, own, skipped, out.lends_variables)
             profile.library.layer = layer._replace(sizes=sorted(sizes[-1] & layer.variables.keys()))
     out.conclude()
-    if meet and not stack.is_stored:
+    if meet and stack.fresh:
         out.findings.errors += sharing.sized_twice(stack, sizes)
         winning = combining.winners(out.wants, registry.untuned)
-        out.findings.warnings += combining.conflicts(winning, dict(zip(stack.labels, inherited)))
+        out.findings.warnings += combining.conflicts(winning, stack.fresh)
     return out.wants
 
 

@@ -263,6 +263,23 @@ class Journal:
         found = self._changes(f"{condition} ORDER BY changes.id DESC LIMIT 1", setting, up_to)
         return found[0].change if found and found[0].boot_id == boot_id else None
 
+    def reaching_back(self, undoable: Undoable) -> Undoable:
+        """With the start of any changes that were undone from under it, which it goes back to."""
+        change = undoable.change
+        condition = "setting = ? AND changes.id < ? AND changes.state IN ('applied', 'undone')"
+        found = self._changes(
+            f"{condition} ORDER BY changes.id DESC LIMIT 1", change.setting, change.id
+        )
+        for below in found if change.kind == CHANGE else ():
+            is_gone = (below.change.kind, below.change.state) == (CHANGE, "undone")
+            if is_gone and below.change.after == change.before:
+                start = self.reaching_back(below)
+                before = start.change.before if start.boot_id == undoable.boot_id else None
+                return undoable._replace(
+                    change=change._replace(before=before), previous=start.previous
+                )
+        return undoable
+
     def newest_before(self, transaction: int, boot_id: str) -> int | None:
         """Of the transactions of this boot."""
         query = "SELECT id, boot_id FROM transactions WHERE id < ? ORDER BY id DESC LIMIT 1"

@@ -29,8 +29,8 @@ class Inherited(NamedTuple):
 
     layer: str
     rank: tuple[int, ...]  # of its file there
-    is_same: bool  # it says the same here as there
     is_dropped: bool  # that layer has dropped or replaced it, for all that it names here
+    is_asked_for: bool  # this layer has chosen its value too, by a variable of its own
 
 
 class Combination(NamedTuple):

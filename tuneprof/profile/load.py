@@ -63,7 +63,8 @@ def resolve(
 ) -> Profile:
     """`borrowed` holds variables from other layers. `lent` names those that pass between any."""
     library, findings, files = outline.library, outline.findings, outline.files
-    for name in library.layer.variables.keys() - outline.variables.keys():
+    is_whole = not any(problem.code == "missing" for problem in findings.errors)
+    for name in library.layer.variables.keys() - outline.variables.keys() if is_whole else ():
         hint = "name the layers again, with the variables that they have now"
         layer = " ".join(library.layer.names)
         findings.add(Problem(Source("--var"), f"{layer} has no variable {name}", hint))

@@ -9,7 +9,7 @@ from tuneprof.host import Host
 from tuneprof.profile import given
 from tuneprof.profile.includes import COMMAND_LINE, MOST_FILES, is_tuned
 from tuneprof.profile.layer import Layer, Layers, labels_of, names_of
-from tuneprof.profile.library import Library
+from tuneprof.profile.library import Library, is_shipped
 from tuneprof.profile.load import Outline, outline_of, resolve, values_of
 from tuneprof.profile.model import Entry, Findings, Profile, Section
 
@@ -31,8 +31,10 @@ class Stack:
         return tuple(profile.library.layer for profile in self.profiles)
 
     @property
-    def is_stored(self) -> bool:
-        return all(profile.library.is_stored for profile in self.profiles)
+    def fresh(self) -> set[str]:
+        """The labels of the layers that were read from the disk."""
+        pairs = zip(self.labels, self.profiles)
+        return {label for label, profile in pairs if not profile.library.is_stored}
 
     @property
     def summary(self) -> str:
@@ -97,11 +99,32 @@ def load_stack(
     for outline, share in zip(outlines, shares):
         own = outline.library.layer.variables
         taken = {n: offer for n, offer in offers.items() if n in outline.takes and n not in own}
+        first = len(findings.errors)
         profile = _resolved(outline, taken, offers, host, findings)
+        findings.errors[first:] = (_with_layer(each, profile) for each in findings.errors[first:])
+        findings.warnings += _beaten_offers(outline, offers)
         spread = dict.fromkeys(share.bare, Source("--var"))
         spread |= {name: entry.source for name, (entry, _) in taken.items()}
         profiles.append(profile._replace(spread=spread))
     return Stack(profiles)
+
+
+def _with_layer(problem: Problem, profile: Profile) -> Problem:
+    """A fault in a built-in's line is nearly always one of a variable that it was given."""
+    names = profile.library.layer.variables.keys() & profile.variables_under(problem.source)
+    if not (names and is_shipped(problem.source.file)):
+        return problem
+    given = f"check --var {' and '.join(sorted(names))} of {profile.names[0]}"
+    return problem._replace(hint="; ".join(filter(None, (problem.hint, given))))
+
+
+def _beaten_offers(outline: Outline, offers: Mapping[str, tuple[Entry, Outline]]) -> list[Problem]:
+    layer = outline.library.layer
+    return [
+        Problem(entry.source, f"{name} does not reach {layer.names[0]}, which has it from --var")
+        for name, (entry, lender) in offers.items()
+        if name in layer.variables and name in outline.takes and not lender.library.is_stored
+    ]
 
 
 def _outline(library: Library, host: Host, findings: Findings) -> Outline:

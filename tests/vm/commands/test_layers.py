@@ -103,3 +103,22 @@ def test_an_added_layers_node_binds_only_its_own_service(guest):
     guest.tuneprof("apply", "--add", "redis", "--var", "database_node=1")
     shown = "systemctl show -P AllowedCPUs {}"
     assert [guest.sh(shown.format(unit)) for unit in ("redis-server", CLUSTER)] == ["2-3", ""]
+
+
+@pytest.mark.exhaustive
+def test_a_running_services_share_is_not_taken_from_under_another_on_its_node(guest):
+    guest.afterwards("systemctl daemon-reload")
+    guest.put("/etc/systemd/system/app.service", f"[Service]\nExecStart=/usr/bin/{JAVA}")
+    guest.put("/etc/postgresql/15/main/conf.d/test.conf", "huge_pages = on\nshared_buffers = 256MB")
+    guest.afterwards("tuneprof off")
+    guest.afterwards(f"systemctl stop app {CLUSTER}; systemctl reset-failed")
+    spare = guest.profile("other", "[hugepages]\nnodes = 0\nneed = 1G")
+    sizes = ("shared_memory=256M", "heap=128M", "jvm_unit=app", "node=1")
+    guest.tuneprof("apply", spare, "postgresql", "jvm", *(f"--var={each}" for each in sizes))
+    guest.sh(f"systemctl start app {CLUSTER}")
+    heap = f"grep huge {process(guest, 'app')}/numa_maps"
+    guest.wait_for(lambda: " N1=64 " in guest.sh(heap, exits=None))
+    refused = guest.tuneprof("apply", "--remove", "jvm", exits=2)
+    assert "stop app.service first" in refused["error"]["message"]
+    guest.sh("systemctl stop app")
+    guest.tuneprof("apply", "--remove", "jvm")

@@ -10,7 +10,7 @@ from tuneprof.commands.recommend.placing import Placing
 from tuneprof.commands.recommend.servers import JAVA
 from tuneprof.commands.recommend.workloads import Workload, running
 from tuneprof.engine.context import Context
-from tuneprof.errors import Problem, Source
+from tuneprof.errors import Problem, Source, UsageError
 from tuneprof.host import Host
 from tuneprof.host.virtual import is_virtual
 from tuneprof.profile import writing
@@ -56,24 +56,30 @@ def recommend(context: Context, path: str | None = None) -> Recommendation:
         writing.require_writable(path)
     # The largest goes last, so that its profile wins where they disagree.
     found = sorted(running(host), key=lambda each: (each.profile not in JAVA, each.memory or 0))
-    reasons = [_reason(each) for each in found]
-    profiles = list(dict.fromkeys(each.profile for each in found))
+    profiles, placing = list(dict.fromkeys(each.profile for each in found)), Placing(context)
+    # A new file would size again what a profile of the site's own has sized already.
+    kept = [p for p in profiles if placing.is_left_to_the_site(p, most=0 if path else 1)]
+    reasons = [f"{_named(e)} is running." if e.profile in kept else _reason(e) for e in found]
+    profiles = [profile for profile in profiles if profile not in kept]
+    sized = [each for each in found if each.profile in profiles]
     if found and not host.is_privileged:
         reasons.append("Only root can see the memory and data folders of other users' programs.")
     if not found:
         name, why = by_hardware(host)
         profiles, reasons = [name], [f"No database or JVM is running, and {why}."]
-    placing = Placing(context)
+    if path and not profiles:
+        raise UsageError("there is nothing to write", " ".join(placing.reasons))
     if path:
         names = [placing.name_of(profile) for profile in profiles]
-        variables = _variables(found)
-        path = writing.save(path, _profile(names, variables, found))
+        variables = placing.variables_of(profiles) | _variables(sized)
+        is_closed = any(layer.private for layer in context.read_state().layers)
+        path = writing.save(path, _profile(names, variables, sized), is_closed)
         words = placing.words([path], {}, replaces=profiles)
     else:
-        layers = {p: name for p in profiles if (name := placing.layer_for(p))}
+        layers = {profile: placing.layer_for(profile) for profile in profiles}
         names, variables = list(layers.values()), _by_layer(layers, found)
         words = placing.words(names, variables)
-        if any(len(group) > 1 for group in _sharers(found)):
+        if any(len(group) > 1 for group in _sharers(sized)):
             reasons.append(
                 "Several instances share the pool. `--write FILE` saves this as a profile."
             )

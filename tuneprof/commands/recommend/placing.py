@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from tuneprof.commands.recommend.servers import JAVA
 from tuneprof.engine.context import Context
 from tuneprof.errors import ProfileError
 from tuneprof.profile.layer import Layer, names_of, stem_of
@@ -31,29 +32,44 @@ class Placing:
             self.reasons.append(f"{path} hides {BUILT_IN}/{profile}, so the command names that.")
         return f"{BUILT_IN}/{profile}"
 
-    def layer_for(self, profile: str) -> str:
-        """The profile, or the site's own that stands for it. Nothing if several do."""
-        holders = [
+    def _holders(self, profile: str) -> list[str]:
+        """The site's own active profiles that include it."""
+        return [
             name
             for layer in self._layers
             for name in layer.names
             if not self._is_built_in(name, layer) and _shipped(profile) in self._files_of(name)
         ]
-        if holders[1:]:
-            self.reasons.append(
-                f"{' and '.join(holders)} include {profile}, and are left as they are."
-            )
-            return ""
-        if holders:
-            self.reasons.append(f"The active layer {holders[0]} includes {profile}.")
-        return holders[0] if holders else self.name_of(profile)
+
+    def is_left_to_the_site(self, profile: str, most: int) -> bool:
+        """Do more than so many of the site's layers stand for it?"""
+        if len(holders := self._holders(profile)) > most:
+            self.reasons.append(f"{profile} is left to your own layers: {' '.join(holders)}.")
+        return len(holders) > most
+
+    def layer_for(self, profile: str) -> str:
+        """The profile, or the site's own that stands for it."""
+        for holder in self._holders(profile):
+            self.reasons.append(f"The active layer {holder} includes {profile}.")
+            return holder
+        return self.name_of(profile)
+
+    def variables_of(self, profiles: Sequence[str]) -> dict[str, str]:
+        """What these active built-ins were given, for a profile that includes them all."""
+        merged: dict[str, str] = {}
+        for layer in self._layers:
+            stems = [stem_of(name) for name in layer.names]
+            if set(stems) <= set(profiles):
+                node = "node" if stems[1:] else "jvm_node" if stems[0] in JAVA else "database_node"
+                merged |= {node if n == "node" else n: v for n, v in layer.variables.items()}
+        return merged
 
     def words(
         self, names: Sequence[str], variables: Mapping[str, str], replaces: Sequence[str] = ()
     ) -> list[str]:
         flags = [word for pair in variables.items() for word in ("--var", "=".join(pair))]
-        if not (self._layers and names):
-            return ["apply", *names, *flags] if names else ["verify"]
+        if not self._layers:
+            return ["apply", *names, *flags]
         meant = {stem_of(name) for name in names}
         leaving = [
             name
@@ -61,14 +77,18 @@ class Placing:
             for name in layer.names
             if self._is_built_in(name, layer)
             and stem_of(name) in (*_GENERAL, *replaces)
+            and names
             and (replaces or stem_of(name) not in meant)
         ]
-        if staying := [n for n in names_of(self._layers) if n not in (*leaving, *names)]:
+        if staying := [n for n in names_of(self._layers) if n not in leaving]:
             self.reasons.append(f"These active layers stay: {' '.join(staying)}.")
         if leaving:
             self.reasons.append(f"It takes the place of {' '.join(leaving)}.")
-        pairs = [*(("--remove", name) for name in leaving), *(("--add", name) for name in names)]
-        return ["apply", *(word for pair in pairs for word in pair), *flags]
+        added = [name for name in names if variables or name not in staying]
+        pairs = [*(("--remove", name) for name in leaving), *(("--add", name) for name in added)]
+        return (
+            ["apply", *(word for pair in pairs for word in pair), *flags] if pairs else ["verify"]
+        )
 
     def _is_built_in(self, name: str, layer: Layer) -> bool:
         paths = layer.lookups.get(name) or self._context.disk().find(name)
