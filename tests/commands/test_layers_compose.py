@@ -66,7 +66,12 @@ def test_a_variable_stays_in_its_layer(stack):
 
 
 def test_a_priority_counts_only_within_its_layer(stack):
-    assert targets(stack(SWAP.format(1) + "\npriority = 9", SWAP.format(2)))["vm.swappiness"] == "2"
+    assert (
+        targets(stack("[sysctl.high]\nvm.swappiness = 1\npriority = 9", SWAP.format(2)))[
+            "vm.swappiness"
+        ]
+        == "2"
+    )
 
 
 def test_each_product_gives_its_limits_to_its_own_service(stack):
@@ -297,7 +302,10 @@ class TestPools:
         assert names == ["node0:hugepages-2M", "node1:hugepages-2M", "vm.swappiness"]
 
     def test_a_need_takes_no_bound(self, stack):
-        assert "a.conf:2: need" in stack("[hugepages]\nneed = >1G", exits=2)["error"]["message"]
+        assert (
+            "a.conf:2: need: this is an amount"
+            in stack("[hugepages]\nneed = >1G", exits=2)["error"]["message"]
+        )
 
     def test_an_export_reserves_the_same(self, stack, tuneprof, host):
         stack("postgresql", "mysql", "redis", *self.SIZES, command="apply")
