@@ -11,12 +11,9 @@ def run() -> None:
     # Only those that measure run for long.
     if {"trial", "bisect", "optimize"}.isdisjoint(sys.argv):
         gc.disable()
-    from tuneprof.cli import finish_help, main
+    from tuneprof.cli import main
 
-    try:
-        code = main()
-    except SystemExit:  # argparse has printed the help or the version
-        code = finish_help()
+    code = main()
     with contextlib.suppress(AttributeError, OSError):  # nothing could tell of this failure
         sys.stderr.flush()
     os._exit(code)

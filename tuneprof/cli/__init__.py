@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -29,11 +31,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     return terminal.finish(code, if_lost=code if code > EXIT_DRIFT else EXIT_PARTIAL)
 
 
-def finish_help() -> int:
-    """Flushes what argparse has printed, and returns the exit code."""
-    return Terminal().finish(EXIT_OK, if_lost=EXIT_PARTIAL)
-
-
 def _run(words: list[str], terminal: Terminal, is_for_nagios: bool) -> int:
     schema = "error"
 
@@ -56,7 +53,13 @@ def _run(words: list[str], terminal: Terminal, is_for_nagios: bool) -> int:
         if (parsed := parse_plainly(words)) is None:
             from tuneprof.cli.parser import parse_fully
 
-            parsed = parse_fully(words)
+            # What argparse does when it cannot write its help depends on Python's version.
+            try:
+                with contextlib.redirect_stdout(io.StringIO()) as printed:
+                    parsed = parse_fully(words)
+            except SystemExit:
+                terminal.line(printed.getvalue().removesuffix("\n"))
+                return EXIT_OK
         command, arguments = parsed
         schema, terminal.as_json = command.name, arguments.json
         from tuneprof.cli.run import run

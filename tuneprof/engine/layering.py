@@ -8,7 +8,7 @@ from tuneprof.engine.describe import shown_goal
 from tuneprof.engine.request import Request
 from tuneprof.engine.results import ActiveLayer, Combined, LayerWant, Result
 from tuneprof.plugin import Want
-from tuneprof.profile.layer import Layers, labels_of, names_of, variables_of
+from tuneprof.profile.layer import Layer, Layers, labels_of, names_of, variables_of
 
 
 def listed(layers: Layers) -> tuple[ActiveLayer, ...]:
@@ -38,6 +38,11 @@ def combined(wants: Mapping[str, Want]) -> tuple[Combined, ...]:
     return tuple(found)
 
 
+def _texts(layers: Layers) -> list[Layer]:
+    """Without programs' output, which a preview may not have."""
+    return [layer.meaning._replace(outputs={}) for layer in layers]
+
+
 def told(
     result: Result, request: Request, before: Layers, after: Layers, wants: Mapping[str, Want]
 ) -> Result:
@@ -47,6 +52,6 @@ def told(
         variables=variables_of(after),
         layers=listed(after),
         dropped=tuple(name for name in names_of(before) if name not in staying),
-        changes_layers=[each.meaning for each in before] != [each.meaning for each in after],
+        changes_layers=_texts(before) != _texts(after),
         combined=combined(wants) if request.verb in ("apply", "restack") else (),
     )
