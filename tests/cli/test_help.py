@@ -18,11 +18,7 @@ def help_of(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
 
     def printed(*words):
-        try:
-            code = main([*words, "--help"])
-        except SystemExit as stop:
-            code = stop.code
-        assert code == 0
+        assert main([*words, "--help"]) == 0
         return capsys.readouterr().out
 
     return printed
