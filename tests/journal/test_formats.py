@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from tests.command import moves
+from tuneprof.errors import DamagedJournalError
 from tuneprof.host import open_host
 from tuneprof.host.daemon_link import PUBLISHED
-from tuneprof.journal import boots, store
+from tuneprof.journal import boots, encoding, store
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 
@@ -58,6 +59,14 @@ def unpack(host, name):
     shutil.rmtree(host.root)
     with tarfile.open(FIXTURES / f"{name}.tar.gz") as archive:
         archive.extractall(host.root, filter="tar")
+
+
+def test_a_state_of_format_3_that_has_lost_its_checksum_is_damaged(host):
+    unpack(host, "format-3")
+    fields = json.loads(host.path(PUBLISHED).read_text())
+    del fields["check"]
+    with pytest.raises(DamagedJournalError, match="checksum"):
+        encoding.from_json(json.dumps(fields).encode(), PUBLISHED)
 
 
 def test_the_state_of_format_3_opens_whole(tuneprof, host):

@@ -155,7 +155,8 @@ def checked_fields(data: bytes, path: str) -> dict[str, Any]:
     """Of a stored state, in whichever format it has."""
     fields = dict(json.loads(data))
     check = fields.pop("check", None)
-    if not (fields["format"] != FORMAT if check is None else _is_whole(data, check)):
+    may_lack_one = fields["format"] == 1 or fields["format"] > FORMAT
+    if not (may_lack_one if check is None else _is_whole(data, check)):
         raise DamagedJournalError(path, "its state does not match its checksum")
     if fields["format"] > FORMAT:
         raise JournalError(f"{path} was written by a newer tuneprof", "upgrade this one")
