@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from types import SimpleNamespace
 
-from tuneprof.cli.folding import count, fold, short
+from tuneprof.cli.folding import count, fold
 from tuneprof.cli.show_changes import program_of
 from tuneprof.cli.terminal import Printer, Terminal
 from tuneprof.commands import capture as capturing
@@ -17,6 +17,7 @@ from tuneprof.commands.recommend import Recommendation
 from tuneprof.commands.recommend import recommend as choose
 from tuneprof.engine.context import Context
 from tuneprof.profile import writing
+from tuneprof.profile.library import short
 
 
 def recommend(context: Context, given: SimpleNamespace) -> tuple[Recommendation, Printer]:

@@ -7,9 +7,10 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from tuneprof import times
-from tuneprof.cli.folding import count, fold, short
+from tuneprof.cli.folding import count, fold
 from tuneprof.cli.terminal import Printer, Terminal
 from tuneprof.engine.context import Context
+from tuneprof.profile.library import short
 from tuneprof.tuples import NamedTuple
 
 if TYPE_CHECKING:

@@ -7,7 +7,6 @@ from typing import Protocol, TypeVar
 
 from tuneprof import cpulist
 from tuneprof.plugin.names import split_at_device
-from tuneprof.profile.library import BUILT_IN_FOLDER
 
 FOLD_FROM = 4
 
@@ -48,11 +47,6 @@ def fold(
 def numbers(ids: Sequence[int | None]) -> str:
     packed = cpulist.pack(id for id in ids if id is not None)
     return packed if len(packed) < 24 else f"{ids[0]}..{ids[-1]}"
-
-
-def short(source: str) -> str:
-    """A built-in profile's long path says nothing that its name does not."""
-    return source.replace(BUILT_IN_FOLDER + "/", "built-in/")
 
 
 def count(number: int, noun: str) -> str:

@@ -8,13 +8,13 @@ from types import SimpleNamespace
 
 from tuneprof.cli import show_changes
 from tuneprof.cli.arguments import Command
-from tuneprof.cli.folding import short
 from tuneprof.cli.terminal import Terminal, error_json
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import Result, plain
 from tuneprof.errors import UsageError, quoted
 from tuneprof.host import open_host
 from tuneprof.legible import as_unicode
+from tuneprof.profile.library import short
 
 
 def run(command: Command, arguments: SimpleNamespace, terminal: Terminal) -> int:

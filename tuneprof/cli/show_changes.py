@@ -4,12 +4,13 @@ import shlex
 from collections.abc import Sequence
 from types import SimpleNamespace
 
-from tuneprof.cli.folding import count, fold, numbers, short
+from tuneprof.cli.folding import count, fold, numbers
 from tuneprof.cli.terminal import Terminal
 from tuneprof.engine.results import ActiveOverride, Combined, History, Recovery, Result, Setting
 from tuneprof.errors import EXIT_PARTIAL, EXIT_PUT_BACK
 from tuneprof.journal.history import ACTION, CHANGE, ONE_WAY, REPAIR, Change, Retuning
 from tuneprof.journal.state import Failure
+from tuneprof.profile.library import short
 
 _COLOURS = {
     "failed": "red",

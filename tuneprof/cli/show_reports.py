@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
-from tuneprof.cli.folding import count, fold, short
+from tuneprof.cli.folding import count, fold
 from tuneprof.cli.show_changes import (
     RULES,
     apply_command,
@@ -16,7 +16,7 @@ from tuneprof.cli.show_changes import (
 )
 from tuneprof.cli.terminal import Terminal
 from tuneprof.engine.results import Setting, Verification
-from tuneprof.profile.library import is_shipped
+from tuneprof.profile.library import is_shipped, short
 
 if TYPE_CHECKING:
     from tuneprof.commands.explain import Explanation

@@ -14,7 +14,7 @@ from tuneprof.journal.state import State, unlapsed
 from tuneprof.legible import visible
 from tuneprof.plugin import Entry, Section, Want
 from tuneprof.plugins.sysctl.keys import FOLDER, key_of
-from tuneprof.profile.library import BUILT_IN_FOLDER
+from tuneprof.profile.library import short
 from tuneprof.profile.writing import Line, can_hold
 from tuneprof.tuples import NamedTuple
 from tuneprof.values import EXACTLY
@@ -48,14 +48,10 @@ def export(context: Context, format: str = "profile") -> Export:
     return Export(text, format, tuple(want.knob.name for want, _ in lost), tuple(warnings))
 
 
-def _origin(source: Source) -> str:
-    return str(source).replace(f"{BUILT_IN_FOLDER}/", "built-in/")
-
-
 def _comment(state: State, want: Want) -> str:
     override = unlapsed(state.overrides).get(want.knob.id)
     given = override.reason if override else None
-    source = _origin(want.source)
+    source = short(str(want.source))
     if override and override.until:
         source += f", there only until {times.local(times.stored(override.until))}"
     return ": ".join(filter(None, (source, str(given or want.reason))))
@@ -172,7 +168,7 @@ def _line(
         section.type != "bootloader" or beaten[entry.source] != "it is overridden"
     )
     is_off = is_beaten or entry.source in skipped or entry.unknown or not can_hold(entry.value)
-    notes = (_origin(entry.source), beaten[entry.source] if is_beaten else entry.comment)
+    notes = (short(str(entry.source)), beaten[entry.source] if is_beaten else entry.comment)
     return Line(key, entry.value, ": ".join(filter(None, notes)), is_off)
 
 

@@ -163,8 +163,9 @@ def _kept_of(layer: Layer, added: Sequence[str], is_own: bool) -> Layer:
 
 
 def _check_kept_text(context: Context, stack: Stack, added: Collection[str]) -> None:
+    disk = context.disk()
     for layer in stack.layers:
-        for path in changed_files([layer], context.disk()):
+        for path in changed_files([layer], disk):
             hint = "`tuneprof apply` reads all the files again"
             sizes_pool = path == f"{BUILT_IN_FOLDER}/hugepages.conf"
             if sizes_pool and any(name in added for name in layer.names):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from tuneprof.errors import Problem, Source
 from tuneprof.plugin import Combination, Knob, Unsupported, Want
 from tuneprof.plugin.wants import Rule
-from tuneprof.profile.library import BUILT_IN, BUILT_IN_FOLDER
+from tuneprof.profile.library import short
 from tuneprof.values import AT_LEAST, AT_MOST, EXACTLY, Goal
 
 Untuned = Callable[[Knob], str]
@@ -135,6 +135,6 @@ def _conflict(want: Want, broken: Want, others: int) -> Problem:
     is_bound = broken.goal and broken.goal.operator != EXACTLY
     verb = "needs" if is_bound else "has the vendor's value"
     message = f"{name}: {want.layer} sets {wins}, but {broken.layer} {verb} {loses}"
-    line = str(broken.source).replace(BUILT_IN_FOLDER, BUILT_IN)
+    line = short(str(broken.source))
     hint = f"the later layer wins over {line}; to settle it, include both in one profile"
     return Problem(want.source, message, hint, "conflict")

@@ -212,7 +212,8 @@ class Context:
         return wants.with_companions(best, self.registry)
 
     def warn_of_rivals(self, winning: Mapping[str, Want], layered: Sequence[Want]) -> None:
-        for id, want in {**winning, **self.winners(layered)}.items():
+        contested = self.winners([want for want in layered if want.knob.id in self.rivals])
+        for id, want in {**winning, **contested}.items():
             rival = self.rivals.get(id)
             if rival and wants.competes(rival, want):
                 value = describe.shown_goal(want.knob, rival.goal)

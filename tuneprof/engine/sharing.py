@@ -8,7 +8,7 @@ from tuneprof.errors import Problem, Source
 from tuneprof.plugin import Entry, Section
 from tuneprof.plugin.registry import Registry
 from tuneprof.plugin.wants import Inherited
-from tuneprof.profile.includes import COMMAND_LINE
+from tuneprof.profile.includes import named_again
 from tuneprof.profile.library import is_shipped
 from tuneprof.profile.model import Profile
 from tuneprof.profile.stack import Stack
@@ -97,10 +97,7 @@ def repeats(stack: Stack) -> Iterator[Problem]:
     for profile in stack.profiles:
         is_new = not (profile.library.is_stored or profile.library.layer.variables)
         if is_new and profile.files and loaded.issuperset(profile.files):
-            message = (
-                f"{' '.join(profile.names)} is already in the layers, and keeps its earlier place"
-            )
-            yield Problem(COMMAND_LINE, message)
+            yield named_again(" ".join(profile.names))
         loaded.update(profile.files)
 
 

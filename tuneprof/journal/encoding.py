@@ -94,7 +94,7 @@ def goal_from(text: str) -> Goal:
 
 def _record(row: dict[str, Any]) -> Record:
     if goal := row.get("goal"):
-        row["goal"] = Goal(goal[0], goal[1:])
+        row["goal"] = goal_from(goal)
     if "causes" in row:
         row["causes"] = tuple(row["causes"])
     return Record(**row)

@@ -27,6 +27,10 @@ class File(NamedTuple):
     sections: list[RawSection]
 
 
+def named_again(name: str) -> Problem:
+    return Problem(COMMAND_LINE, f"{name} is already in the layers, and keeps its earlier place")
+
+
 def is_tuned(path: str) -> bool:
     return os.path.basename(path) == "tuned.conf"
 
@@ -120,8 +124,7 @@ class IncludeWalker:
             loop = " -> ".join([*self._open[self._open.index(copies[0]) :], copies[0]])
             self.findings.add(Problem(source, f"the includes form a cycle: {loop}"), tuned)
         elif source == COMMAND_LINE:
-            message = f"{name} is already in the layers, and keeps its earlier place"
-            self.findings.warn(Problem(source, message))
+            self.findings.warn(named_again(name))
         return None
 
     def _include(self, entry: Entry) -> None:

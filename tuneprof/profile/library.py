@@ -50,6 +50,11 @@ def is_shipped(path: str) -> bool:
     return os.path.dirname(path) == BUILT_IN_FOLDER
 
 
+def short(source: str) -> str:
+    """A built-in profile's long path says nothing that its name does not."""
+    return source.replace(f"{BUILT_IN_FOLDER}/", f"{BUILT_IN}/")
+
+
 def beside(name: str, path: str) -> str:
     """For `find`: that name, next to a file which is in none of the profile folders."""
     return f"{name}:{path}"

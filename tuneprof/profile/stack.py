@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from tuneprof.errors import Problem, ProfileError, Source
 from tuneprof.host import Host
 from tuneprof.profile import given
-from tuneprof.profile.includes import COMMAND_LINE, MOST_FILES, is_tuned
+from tuneprof.profile.includes import COMMAND_LINE, MOST_FILES, is_tuned, named_again
 from tuneprof.profile.layer import Layer, Layers, labels_of, names_of
 from tuneprof.profile.library import Library, is_shipped
 from tuneprof.profile.load import Outline, outline_of, resolve, values_of
@@ -54,8 +54,7 @@ def grouped(names: Sequence[str], disk: Library, findings: Findings) -> list[lis
         if follows_tuned and is_tuned(path):
             groups[-1].append(name)
         elif path in seen:
-            message = f"{name} is already in the layers, and keeps its earlier place"
-            findings.warn(Problem(COMMAND_LINE, message))
+            findings.warn(named_again(name))
             continue
         else:
             groups.append([name])

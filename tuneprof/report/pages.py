@@ -18,7 +18,7 @@ from tuneprof.measure.optimize import Optimum
 from tuneprof.measure.rates import Span
 from tuneprof.measure.sampling import Recording
 from tuneprof.measure.trial import Trial
-from tuneprof.profile.library import BUILT_IN_FOLDER
+from tuneprof.profile.library import short
 from tuneprof.report import plots, wording
 
 _STYLE = """
@@ -42,7 +42,7 @@ def escape(text: str) -> str:
 def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     def cell(text: str) -> str:
         opening = f'<td class="{text}">' if text in plots.COLOURS else "<td>"
-        return f"{opening}{escape(text.replace(BUILT_IN_FOLDER, 'built-in'))}</td>"
+        return f"{opening}{escape(short(text))}</td>"
 
     body = "".join(f"<tr>{''.join(map(cell, row))}</tr>\n" for row in rows)
     head = "".join(f"<th>{escape(each)}</th>" for each in header)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from tuneprof.commands.recommend.servers import JAVA
 from tuneprof.engine.context import Context
 from tuneprof.errors import ProfileError
-from tuneprof.profile.layer import Layer, names_of, stem_of
+from tuneprof.profile.layer import Layer, names_of, stem_of, unread
 from tuneprof.profile.library import BUILT_IN, BUILT_IN_FOLDER, is_shipped
 from tuneprof.profile.load import outline_of
 from tuneprof.profile.model import Findings
@@ -95,8 +95,7 @@ class Placing:
         return bool(paths) and is_shipped(paths[0])
 
     def _files_of(self, name: str) -> list[str]:
-        library = self._context.disk()
-        library.layer = library.layer._replace(names=[name])
+        library = self._context.disk(layer=unread([name]))
         try:
             return [file.path for file in outline_of(library, self._context.host, Findings()).files]
         except ProfileError:  # it is not for this user to read
