@@ -33,3 +33,9 @@ def test_diff_of_snapshots(tuneprof, host, tmp_path):
     }
     shutil.rmtree(other.root)
     assert "only one" in tuneprof.error("diff", str(host.root), "jvm")
+
+
+def test_only_exit_code_makes_a_difference_fail(tuneprof):
+    tuneprof("diff", "jvm", "redis")
+    tuneprof("diff", "jvm", "jvm", "--exit-code")
+    tuneprof.text("diff", "jvm", "redis", "--exit-code", exits=1)

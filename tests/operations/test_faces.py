@@ -36,7 +36,7 @@ def test_a_function_takes_each_option_of_its_row(name):
     names = {option.name for option in operation.options if not option.is_for_output}
     signature = inspect.signature(resolve(operation.function))
     names |= {"command"} if operation.takes_command else set()
-    signature.bind("context", **dict.fromkeys(names - {"variables", "message"}))
+    signature.bind("context", **dict.fromkeys(names - {"variables", "message", "profile_dirs"}))
     for path in (operation.printer, operation.outputs, (operation.access or Access()).screen):
         assert not path or callable(resolve(path))
 
@@ -55,7 +55,7 @@ def test_each_face_has_each_option_but_for_what_would_run_or_read_as_root(name):
         for key in (*m.arguments, *bus_types.options_of(operation, m))
     }
     local = {"variables", "allow_exec", "check", "check_timeout", "one_by_one", "pause"}
-    assert on_the_bus == options - local
+    assert on_the_bus == options - local - {"profile_dirs"}
 
 
 def test_an_override_comes_and_goes_by_the_api(tuneprof, host):

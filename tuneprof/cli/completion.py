@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from tuneprof.engine import loading
-from tuneprof.engine.context import Context
+from tuneprof.engine.context import Caller, Context
 from tuneprof.host import open_host
 from tuneprof.operations.table import COMMANDS, COMMON
 from tuneprof.profile.model import Findings
@@ -26,7 +26,9 @@ def _choices(before: Sequence[str], typed: str) -> Iterable[str]:
         return (flag.flag for flag in flags)
     if operation is None:
         return COMMANDS
-    context = Context(open_host(before[before.index("--root") + 1] if "--root" in before else None))
+    host = open_host(before[before.index("--root") + 1] if "--root" in before else None)
+    checkouts = (word for flag, word in zip(before, before[1:]) if flag == "--profile-dir")
+    context = Context(host, Caller(profile_dirs=tuple(checkouts)))
     if previous == "--remove":
         return context.read_state().profiles
     if previous == "--var":

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from tuneprof.engine import describe, loading
 from tuneprof.engine.context import Context
 from tuneprof.engine.wanted import of_stack
-from tuneprof.errors import Problem, UsageError
+from tuneprof.errors import EXIT_DRIFT, EXIT_OK, Problem, UsageError
 from tuneprof.host import open_host
 from tuneprof.journal.state import empty_state
 from tuneprof.plugin import Want
@@ -36,9 +36,17 @@ class Diff(NamedTuple):
     differences: tuple[Difference, ...]
     same: int
     warnings: tuple[Problem, ...]
+    exit_code: int = EXIT_OK
 
 
-def diff(context: Context, a: str, b: str) -> Diff:
+def diff(context: Context, a: str, b: str, exit_code: bool = False) -> Diff:
+    compared = _diff(context, a, b)
+    return (
+        compared._replace(exit_code=EXIT_DRIFT) if exit_code and compared.differences else compared
+    )
+
+
+def _diff(context: Context, a: str, b: str) -> Diff:
     are_snapshots = [os.path.isdir(os.path.join(side, "proc/sys")) for side in (a, b)]
     if all(are_snapshots):
         return _compared(_of_snapshot(a), _of_snapshot(b))

@@ -27,6 +27,7 @@ class Caller(NamedTuple):
     variables: Mapping[str, str] = {}  # given for the layers that are read from disk
     message: str = ""  # the reason to record
     lease: str = ""  # the name under which it keeps layers for as long as it runs
+    profile_dirs: tuple[str, ...] = ()  # searched first; they are never below --root
 
     @property
     def name(self) -> str:
@@ -130,7 +131,8 @@ class Context:
     ) -> DiskLibrary:
         """The profiles on the disk. With a `layer`, the library that reads that one again."""
         folders, for_root = self.config.profile_dirs, self.caller.for_root
-        library = DiskLibrary(self.host, folders, may_run, for_root, kept)
+        checkouts = self.caller.profile_dirs or (layer.checkouts if layer else ())
+        library = DiskLibrary(self.host, folders, may_run, for_root, kept, checkouts)
         if layer:
             blank = unread(layer.names, layer.variables)
             library.layer = blank._replace(owner=layer.owner, lifetime=layer.lifetime)

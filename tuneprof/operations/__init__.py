@@ -90,7 +90,8 @@ def prepare(
         for option in operation.options
         if given.get(option.name) is not None and not option.is_for_output
     }
-    own = {name: arguments.pop(name) for name in ("variables", "message") if name in arguments}
+    of_caller = ("variables", "message", "profile_dirs")
+    own = {name: arguments.pop(name) for name in of_caller if name in arguments}
     context = Context(host, (caller or Caller())._replace(**own), reporter)
     pending = "commands.hugepages.findings.pending"
     context.check_services = lambda wanted: resolve(pending)(context, wanted)

@@ -95,6 +95,15 @@ def _variables(value: Mapping[str, object] | list[str], flag: str, host: object)
     return {name.strip(): text for name, _, text in (pair.partition("=") for pair in value)}
 
 
+def _folders(value: Any, flag: str, host: object) -> tuple[str, ...]:
+    several = [value] if isinstance(value, (str, os.PathLike)) else value
+    folders = [os.fsdecode(folder) for folder in several]
+    for folder in folders:
+        if not os.path.isdir(folder):
+            raise UsageError(f"{flag} takes a folder, and {quoted(folder)} is not one")
+    return tuple(map(os.path.abspath, folders))
+
+
 def _reason(text: str, flag: str, host: object) -> str:
     if not 0 < len(text.strip()) <= _LONGEST_REASON or "\0" in text:
         raise UsageError(f"a reason takes 1 to {_LONGEST_REASON:,} characters of text")
@@ -104,6 +113,7 @@ def _reason(text: str, flag: str, host: object) -> str:
 TEXT = Kind("str", "s", _text)
 WORDS = Kind("str | Sequence[str]", "as", _words, (), repeats=True)
 PROFILES = Kind("Profiles", "as", _profiles, repeats=True)
+FOLDERS = Kind("Path | Sequence[Path]", "", _folders, (), repeats=True)
 COUNT = Kind("int", "u", count)
 SECONDS = Kind("float | str", "u", _seconds)
 WHOLE_SECONDS = Kind("int | str", "u", _whole_seconds)

@@ -9,6 +9,7 @@ from tuneprof.operations.options import (
     COUNT,
     DURATION,
     FILES,
+    FOLDERS,
     MOMENT,
     NEWEST_OR_NUMBER,
     NUMBER_OR_TEXT,
@@ -60,6 +61,14 @@ _VAR = Option(
     "NAME=VALUE",
     keyword="variables",
 )
+_PROFILE_DIR = Option(
+    "--profile-dir",
+    "look for profiles in this folder first, such as a git checkout",
+    FOLDERS,
+    "DIR",
+    keyword="profile_dirs",
+    is_local=True,
+)
 _HTML = Option("--html", "also write the report as one HTML file, with plots", TEXT, "FILE")
 _ALLOW_EXEC = Option(
     "--allow-exec", "run the programs that a profile calls with ${f:exec}", is_local=True
@@ -100,6 +109,7 @@ _EVERYDAY = (
         "commands.listing.Listing",
         "cli.reporting.show_list",
         {"list": "see each profile's name and what it is for"},
+        (_PROFILE_DIR,),
         access=_open("listing", Method("List", takes_options=False)),
     ),
     Operation(
@@ -115,6 +125,7 @@ _EVERYDAY = (
         (
             _NAMES,
             _VAR,
+            _PROFILE_DIR,
             _ADD,
             _REMOVE,
             *_LIFETIMES,
@@ -144,6 +155,7 @@ _EVERYDAY = (
         (
             _NAMES,
             _VAR,
+            _PROFILE_DIR,
             _ADD,
             _REMOVE,
             *_LIFETIMES,
@@ -216,6 +228,7 @@ _EVERYDAY = (
         (
             _NAMES,
             _VAR,
+            _PROFILE_DIR,
             Option("--strict", "also fail on unsupported settings and skipped lines"),
             Option(
                 "--fail-on",
@@ -493,6 +506,7 @@ _WRITING_PROFILES = (
         (
             _NAMES,
             _VAR,
+            _PROFILE_DIR,
             Option("--transaction", "show what was in force just after transaction N", TEXT, "N"),
             _ALLOW_EXEC,
         ),
@@ -504,7 +518,7 @@ _WRITING_PROFILES = (
         "commands.lint.Lint",
         "cli.profiles.show_lint",
         {"lint ./orders.conf": "check a file before you install it"},
-        (_NAMES, _VAR, Option("--strict", "also fail on warnings"), _ALLOW_EXEC),
+        (_NAMES, _VAR, _PROFILE_DIR, Option("--strict", "also fail on warnings"), _ALLOW_EXEC),
     ),
     Operation(
         "capture",
@@ -550,11 +564,13 @@ _WRITING_PROFILES = (
                 "b", "the profiles or the snapshot to compare it with", TEXT, "B", is_required=True
             ),
             _VAR,
+            _PROFILE_DIR,
+            Option("--exit-code", "exit 1 if there is a difference"),
         ),
     ),
     Operation(
         "snapshot",
-        "copy this host's settings and device facts, for --root",
+        "copy this host's settings, layers and devices, for --root",
         "commands.snapshot.snapshot",
         "commands.snapshot.Snapshot",
         "cli.profiles.show_snapshot",

@@ -43,6 +43,7 @@ class Layer(NamedTuple):
     tuned_order: bool = True  # of a tuned.conf's sections the later wins, whatever its file
     owner: str = ADMINISTRATOR
     lifetime: Lifetime = Lifetime()
+    checkouts: list[str] = []  # what `--profile-dir` gave, if any of its files are from there
 
     @property
     def meaning(self) -> Layer:

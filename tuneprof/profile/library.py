@@ -26,6 +26,7 @@ DEFAULT_FOLDERS = (
 TUNED_FOLDERS = tuple(folder for folder in DEFAULT_FOLDERS if "/tuned" in folder)
 # Their *.conf files are TuneD's own configuration, not profiles.
 _WITHOUT_FLAT_FILES = (*TUNED_FOLDERS, TUNED_COPY, f"{TUNED_COPY}/profiles")
+_OF_PACKAGES = (BUILT_IN, "/usr/", TUNED_COPY)
 _NAME = r"(?a)\w[\w.-]*"
 
 
@@ -105,6 +106,7 @@ class DiskLibrary(Library):
         may_run: bool = False,
         opens_private: bool = True,
         kept: Sequence[Layer] = (),
+        checkouts: Sequence[str] = (),
     ) -> None:
         super().__init__(unread(()))
         self._kept, self._closed = unread(()), set[str]()
@@ -116,6 +118,7 @@ class DiskLibrary(Library):
             self._closed.update(p for p in layer.texts if layer.private and not is_shipped(p))
         self.host = host
         self.folders = folders
+        self.checkouts = checkouts
         self.may_run = may_run
         self.opens_private = opens_private
 
@@ -132,23 +135,42 @@ class DiskLibrary(Library):
                 if not places:
                     return []
             else:
-                places = [path for folder in self.folders for path in self._places(folder, name)]
+                places = self._in_search_order(name)
             self.layer.lookups[name] = [path for path in places if _is_there(path)]
-        return self.layer.lookups[name]
+        copies = self.layer.lookups[name]
+        if any(path.startswith(f"{folder}/") for folder in self.checkouts for path in copies):
+            self.layer = self.layer._replace(checkouts=list(self.checkouts))
+        return copies
+
+    def find_as(self, layer: Layer, name: str) -> list[str]:
+        """Find a name as the next reading of that layer would."""
+        if self.checkouts or not layer.checkouts:
+            return self.find(name)
+        return DiskLibrary(self.host, self.folders, checkouts=layer.checkouts).find(name)
+
+    def _in_search_order(self, name: str) -> list[str]:
+        """List the copies. One in a checkout stands for the one that was installed from it."""
+        own = (path for top in self.checkouts if is_name(name) for path in _both_forms(top, name))
+        first = list(filter(_is_there, own))
+        installed = [(f, p) for f in self.folders for p in self._places(f, name) if _is_there(p)]
+        # Otherwise a profile that includes its own name would get its last version.
+        if first and installed and not installed[0][0].startswith(_OF_PACKAGES):
+            del installed[0]
+        return list(dict.fromkeys([*first, *(path for _, path in installed)]))
 
     def _places(self, folder: str, name: str) -> list[str]:
         if not is_name(name):
             return []
         if folder == BUILT_IN:
             return [f"{BUILT_IN_FOLDER}/{name}.conf"]
-        flat = [] if folder in _WITHOUT_FLAT_FILES else [f"{self.host.real(folder)}/{name}.conf"]
-        return [*flat, f"{self.host.real(folder)}/{name}/tuned.conf"]
+        flat, nested = _both_forms(self.host.real(folder), name)
+        return [nested] if folder in _WITHOUT_FLAT_FILES else [flat, nested]
 
     def _places_beside(self, name: str, path: str) -> list[str]:
         installed = (BUILT_IN_FOLDER if f == BUILT_IN else self.host.real(f) for f in self.folders)
         folder = os.path.dirname(path)
         if f"{os.path.realpath(folder)}/".startswith(
-            tuple(f"{os.path.realpath(top)}/" for top in installed)
+            tuple(f"{os.path.realpath(top)}/" for top in (*self.checkouts, *installed))
         ):
             return []
         # A tuned.conf has a folder to itself, so its neighbours are one level up.
@@ -162,19 +184,13 @@ class DiskLibrary(Library):
             return True
 
     def names(self) -> list[str]:
-        listed = []
+        listed = [name for top in self.checkouts if os.path.isdir(top) for name in os.listdir(top)]
         for folder in self.folders:
             if folder == BUILT_IN:
                 listed += os.listdir(BUILT_IN_FOLDER)
             elif self.opens_private or self.host.is_public(folder):
                 listed += self.host.names_in(folder)
-        return sorted(
-            name
-            for name in {file.removesuffix(".conf") for file in listed}
-            if any(
-                _is_there(path) for folder in self.folders for path in self._places(folder, name)
-            )
-        )
+        return sorted(filter(self._in_search_order, {f.removesuffix(".conf") for f in listed}))
 
     def text(self, path: str) -> str | None:
         if path in self._kept.texts:
@@ -230,6 +246,10 @@ class DiskLibrary(Library):
                 raise ProfileError(Problem(Source(path), message, hint, "untrusted"))
 
 
+def _both_forms(folder: str, name: str) -> tuple[str, str]:
+    return f"{folder}/{name}.conf", f"{folder}/{name}/tuned.conf"
+
+
 def _is_there(path: str) -> bool:
     # A broken link or a closed folder counts, or a lower copy would silently take its place.
     try:
@@ -249,7 +269,7 @@ def changed_files(layers: Sequence[Layer], disk: DiskLibrary) -> list[str]:
 def _changed(layer: Layer, disk: DiskLibrary) -> list[str]:
     changed = []
     for name, paths in layer.lookups.items():
-        if (now := disk.find(name))[:1] != paths[:1]:
+        if (now := disk.find_as(layer, name))[:1] != paths[:1]:
             changed += now[:1] or paths[:1]
     for path, stored in layer.texts.items():
         try:
