@@ -34,9 +34,8 @@ def meaning(context: Context, forms: Iterable[Form], source: Source = _NOWHERE) 
     """Return the wants of these lines, by knob. Raise BadValueError if one would not load."""
     sections = []
     for form in forms:
+        require_holdable(form)
         pairs = (*form.selectors, (form.key, form.value))
-        if not (all(can_hold(value) for _, value in pairs) and _is_key(form.key)):
-            raise BadValueError("a profile cannot hold this value")
         entries = {key: Entry(key, value, source) for key, value in pairs}
         sections.append(Section(form.section, form.section, source, entries))
     out = Collector(context.host, Findings())
@@ -46,6 +45,21 @@ def meaning(context: Context, forms: Iterable[Form], source: Source = _NOWHERE) 
         hint = problem.hint if problem.hint.startswith("did you") else ""
         raise BadValueError(problem.message.partition(": ")[2] or problem.message, hint)
     return winners(collected)
+
+
+def require_holdable(form: Form) -> None:
+    values = (form.value, *(value for _, value in form.selectors))
+    if not (all(map(can_hold, values)) and _is_key(form.key)):
+        raise BadValueError("a profile cannot hold this value")
+
+
+def harm_of(context: Context, knob: Knob, value: str) -> str:
+    """Say what a guard has against a value, beside the live values of its other knobs."""
+    for guard in knob.guards():
+        values = [value if k.id == knob.id else context.live(k).value or "" for k in guard.knobs]
+        if harm := guard.judge(values):
+            return harm.what
+    return ""
 
 
 def _is_key(key: str) -> bool:
