@@ -16,7 +16,9 @@ from tuneprof.plugin import (
     block,
     by_folders,
     by_patterns,
+    is_glob,
     not_among,
+    with_exact_property,
     with_udev_property,
 )
 from tuneprof.plugins.disk.options import KINDS
@@ -41,15 +43,26 @@ def select(disks: Disks, section: Section, out: Collector) -> Selection:
     mounted = _mounted(disks, section, by_folder, out) if is_by_mount else None
     stacks = {top: block.with_all_below(disks, top.name) for top in mounted or ()}
     beneath = {disk for stack in stacks.values() for disk in stack}
-    if by_name:
-        names = by_patterns(by_name, lambda word: block.resolve_disks(disks, word), out, "disk")
-        names = [name for name in names if mounted is None or disks.holding(name) in beneath]
-    elif mounted is not None:
-        names = sorted(disk.name for disk in beneath if not disk.is_removable)
-    elif section.literal or by_udev:
-        names = disks.fixed
-    else:
-        names = [name for name in disks.fixed if not name.startswith(block.NOT_STORAGE)]
+
+    def by_names() -> list[str]:
+        if by_name:
+            names = by_patterns(by_name, lambda word: block.resolve_disks(disks, word), out, "disk")
+            return [name for name in names if mounted is None or disks.holding(name) in beneath]
+        if mounted is not None:
+            return sorted(disk.name for disk in beneath if not disk.is_removable)
+        if section.literal or by_udev:
+            return disks.fixed
+        return [name for name in disks.fixed if not name.startswith(block.NOT_STORAGE)]
+
+    # Sections that differ only in a serial number share one listing of the disks.
+    globs = tuple(by_name.words) if by_name else ()
+    is_shared = (
+        by_udev and mounted is None and (not by_name or (globs and all(map(is_glob, globs))))
+    )
+    narrowed = None
+    if by_udev and is_shared:
+        narrowed = with_exact_property(disks.host, "block", by_udev.value, (disks, globs), by_names)
+    names = by_names() if narrowed is None else narrowed
     try:
         if entry := entries.get("kind"):
             names = of_kind(disks, names, entry.value)

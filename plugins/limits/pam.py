@@ -63,9 +63,12 @@ def lines_in(text: str, path: str) -> Iterator[Line]:
                 yield Line(words[0], side, item, str(int(digits[0])), path, place)
 
 
+def files_in_order(host: Host) -> list[str]:
+    return host.drop_ins(FOLDERS, "limits.conf") + host.drop_ins(FOLDERS, "limits.d/[!.]*.conf")
+
+
 def foreign_lines(host: Host) -> list[Line]:
-    files = host.drop_ins(FOLDERS, "limits.conf") + host.drop_ins(FOLDERS, "limits.d/[!.]*.conf")
-    others = (path for path in files if path != OWN_FILE)
+    others = (path for path in files_in_order(host) if path != OWN_FILE)
     return [line for path in others for line in lines_in(host.read_or(path), path)]
 
 

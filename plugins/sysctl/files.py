@@ -15,8 +15,14 @@ FOLDERS = (
 MAIN_FILE = "/etc/sysctl.conf"
 
 
+def at_boot(host: Host) -> list[str]:
+    """List what systemd-sysctl reads, which has the main file only where a link leads to it."""
+    return host.drop_ins(FOLDERS, "[!.]*.conf")
+
+
 def in_order(host: Host) -> list[str]:
-    paths = host.drop_ins(FOLDERS, "*.conf")
+    """List what `sysctl --system` and TuneD read."""
+    paths = at_boot(host)
     is_linked_in = any(host.resolve(path) == MAIN_FILE for path in paths if path.startswith("/etc"))
     return paths if is_linked_in else [*paths, MAIN_FILE]
 

@@ -12,6 +12,8 @@ pytestmark = pytest.mark.usefixtures("open_tmp")
 
 SWAP = "/proc/sys/vm/swappiness"
 SH = "#!/bin/sh\n"
+RA, SLAVES = "queue/read_ahead_kb", "/sys/class/net/bond0/bonding/slaves"
+LRU = "/sys/kernel/mm/lru_gen/enabled"
 INIT_SCRIPT = f"""{SH}case $1 in
   start)
     if [ -d {THP} ]; then
@@ -76,15 +78,8 @@ def test_several_formats_become_one_profile_in_which_the_last_at_boot_wins(
         "oracle:soft_memlock": "infinity",
         "oracle:hard_memlock": "infinity",
     }
-    assert {e["file"].rpartition("/")[2]: (e["lines"], e["whole"]) for e in found["removable"]} == {
-        "db.conf": ([1, 2], True),
-        "60-io.rules": ([2, 3], False),
-        "thp.conf": ([1], True),
-        "oracle.conf": ([1, 2], True),
-        "rc.local": ([2, 3, 4, 6], False),
-    }
-    assert "mount /data # it tunes nothing" in found["text"] and "kind = hdd" in found["text"]
-    assert found["text"].splitlines()[-1].endswith("db.conf: the whole file")
+    assert "mount /data # it is not translated" in found["text"] and "kind = hdd" in found["text"]
+    assert found["removable"] == [] and len(found["staying"]) == len(FILES)
     assert found["warnings"] == []
 
 
@@ -117,7 +112,8 @@ def test_an_unknown_format_is_named_and_never_read_as_sysctls(capture, text):
         ("s", f"{SH}printf '%s\\n' 7 | sudo tee {SWAP} >/dev/null", {"vm.swappiness": "7"}),
         ("s", f"{SH}if test -f {SWAP}; then\n echo 7 > {SWAP}\nfi", {"vm.swappiness": "7"}),
         ("s", f"{SH}[ -w {SWAP} ] && \\\n echo 7 > {SWAP}", {"vm.swappiness": "7"}),
-        ("s", f"{SH}echo 'it\nis\necho 7 > {SWAP}", {"vm.swappiness": "7"}),
+        ("s", f"{SH}echo 'it\nis\necho 7 > {SWAP}", {}),
+        ("s", f"{SH}echo 7 > {SWAP}\necho 'it\nis", {"vm.swappiness": "7"}),
         (
             "s",
             f"{SH}for d in sda; do blockdev --setra 64 /dev/${{d}}; done",
@@ -177,13 +173,73 @@ def test_an_unknown_format_is_named_and_never_read_as_sysctls(capture, text):
             {},
         ),
         ("a.rules", 'KERNEL=="sd*", PROGRAM="/bin/x", ATTR{queue/read_ahead_kb}="8"', {}),
+        ("s", f"{SH}blockdev --setra 64 /dev/sda1", {"sda:readahead": "32"}),
+        ("s", f"{SH}blockdev --setra 64 /dev/disk/by-id/x-part1", {"sda:readahead": "32"}),
+        ("s", f"{SH}for d in /dev/sd*1; do blockdev --setra 64 $d; done", {}),
+        (
+            "s",
+            f"{SH}if [ -d /sys/absent ]; then d=/sys/absent; else d={THP}; fi\n"
+            "echo never > $d/enabled",
+            {"transparent_hugepages": "never"},
+        ),
+        ("s", f"{SH}if [ -d /opt ]; then d=/sys/x; else d={THP}; fi; echo never > $d/enabled", {}),
+        ("s", f"{SH}[ -e /sys/absent ] && echo 7 > {SWAP}", {}),
+        (
+            "s",
+            f"{SH}for d in $(ls /sys/block | grep -v sdq); do echo 8 > /sys/block/$d/{RA}; done",
+            {},
+        ),
+        ("s", f"{SH}for d in `ls /sys/block`; do echo 8 > /sys/block/$d/{RA}; done", {}),
+        (
+            "s",
+            f"{SH}for d in /sys/block/*; do [ -e $d/device/queue_depth ] && echo 8 > $d/{RA}; done",
+            {},
+        ),
+        ("s", f"{SH}ls /sys/block | while read d; do echo 8 > /sys/block/sda/{RA}; done", {}),
+        ("s", f"{SH}echo +a > {SLAVES}; echo +b > {SLAVES}", {}),
+        ("s", f"{SH}echo a > {SLAVES}\necho b > {SLAVES}", {}),
+        ("s", f"#!/bin/bash\necho 10>{SWAP}", {}),
+        ("s", f"#!/bin/bash\necho 7 > {SWAP} &>/dev/null", {}),
+        ("s", f"{SH}echo cfq > /sys/block/sda/queue/scheduler", {}),
+        (
+            "s",
+            f"{SH}echo deadline > /sys/block/sda/queue/scheduler",
+            {"sda:elevator": "mq-deadline"},
+        ),
+        ("s", f"{SH}echo 1M > /sys/block/sda/{RA}", {}),
+        ("s", f"{SH}echo 'never|madvise' > {THP}/enabled", {}),
+        ("s", f"{SH}echo y > {LRU}", {LRU: "0x0007"}),
+        ("s", f"{SH}sysctl -w vm.max_map_count=10 kernel.modules_disabled=1", {}),
+        ("sysctl.conf", "kernel.sched_migration_cost_ns = 5000000", {}),
+        ("sysctl.conf", 'vm.swappiness = "7"\nnet.core.somaxconn = >9000\nvm.dirty_bytes = 1G', {}),
+        ("sysctl.conf", 'kernel.core_pattern = "x"\nvm.swappiness = 7#x', {}),
+        ("tmpfiles.d/a.conf", f"f {THP}/enabled - - - - never", {}),
+        ("tmpfiles.d/a.conf", f'w {THP}/enabled - - - - "never"', {}),
+        ("cron.d/a.cron", "@reboot root sysctl -w vm.swappiness=7", {}),
+        ("a.service", "[Service]\nExecStart=sysctl vm.swappiness=7\nExecStart=", {}),
+        ("a.service", "[Unit]\nExecStart=sysctl vm.swappiness=7\n[Service]", {}),
+        (
+            "a.service",
+            "[Service]\nExecStart=sysctl vm.swappiness=7\nExecStartPre=sysctl vm.swappiness=9",
+            {"vm.swappiness": "7"},
+        ),
+        ("a.rules", f'KERNEL=="sd*[^0-9]", ATTR{{{RA}}}="8"', {"sda:readahead": "8"}),
+        ("a.rules", f'SUBSYSTEM!="block", KERNEL=="sda", ATTR{{{RA}}}="8"', {}),
+        ("a.rules", f'KERNEL=="sda", IMPORT{{program}}="/bin/x", ATTR{{{RA}}}="8"', {}),
         ("a.rules", 'ACTION=="remove", KERNEL=="sd*", ATTR{queue/read_ahead_kb}="8"', {}),
     ],
 )
-def test_a_line_is_captured_only_if_its_effect_is_sure(tuneprof, capture, name, text, targets):
+def test_a_line_is_captured_only_if_its_effect_is_sure(
+    tuneprof, host, capture, name, text, targets
+):
+    host.partition("sda", "sda1")
+    host["/dev/sda1"] = ""
+    host.link("/dev/disk/by-id/x-part1", "/dev/sda1")
+    host["/sys/block/sda/queue/scheduler"] = "[none] mq-deadline bfq"
+    host["/sys/kernel/debug/sched/migration_cost_ns"] = 500000
+    host[SLAVES], host[LRU], host["/etc/debian_version"] = "", "0x0000", 12
     found = capture({name: text})
     assert tuneprof.targets(found["text"]) == targets
-    assert bool(found["removable"]) == (bool(targets) and text != INIT_SCRIPT)
     assert targets or "left out" in found["text"] or "ExecStop" in text
 
 
@@ -197,7 +253,7 @@ def test_a_rule_keeps_its_selector_for_disks_that_come_later(tuneprof, host, cap
     assert tuneprof.targets(text) == {"sda:nr_requests": "64", "sdb:nr_requests": "64"}
 
 
-def test_a_unit_that_is_not_enabled_loses_and_is_warned_of(tuneprof, host):
+def test_a_unit_that_is_not_enabled_is_left_out_and_warned_of(tuneprof, host):
     files = {
         "/etc/sysctl.d/a.conf": "vm.swappiness = 5",
         "/etc/systemd/system/old.service": "[Service]\nExecStart=/sbin/sysctl vm.swappiness=99",
@@ -206,7 +262,10 @@ def test_a_unit_that_is_not_enabled_loses_and_is_warned_of(tuneprof, host):
         host[path] = text
     found = tuneprof("capture", "--from", *(str(host.path(path)) for path in files))
     assert tuneprof.targets(found["text"]) == {"vm.swappiness": "5"}
-    assert "not enabled" in found["warnings"][0]["message"]
+    assert (
+        "not enabled" in found["warnings"][0]["message"]
+        and "99" not in found["text"].split("# left")[0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -221,6 +280,22 @@ def test_what_means_a_little_more_in_a_profile_is_warned_of_and_stays(
 ):
     found = capture({name: text})
     assert tuneprof.targets(found["text"]) and found["warnings"] and found["removable"] == []
+
+
+def test_boot_arguments_may_repeat_and_an_assignment_replaces_the_one_before(tuneprof, capture):
+    words = "hugepagesz=1G hugepages=4 hugepagesz=2M hugepages=4"
+    grub = f'GRUB_CMDLINE_LINUX="nosmt"\nGRUB_CMDLINE_LINUX="{words}"'
+    found = capture({"default/grub": grub, "kernel/cmdline": f"ro {words}"})
+    assert f"\ncmdline = {words}  #" in found["text"] and found["removable"] == []
+
+
+@pytest.mark.parametrize(
+    "text", [f"tune() {{ echo 7 > {SWAP}; }}\ntune", "mount -o remount,noatime /data"]
+)
+def test_what_is_not_understood_is_not_said_to_tune_nothing(capture, text):
+    found = capture({"s": SH + text})
+    assert "not translated" in found["warnings"][-1]["message"]
+    assert "tunes nothing" not in found["text"]
 
 
 def test_module_options_add_up(tuneprof, host, capture):

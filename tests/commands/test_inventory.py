@@ -98,6 +98,64 @@ def test_what_nothing_runs_is_inactive(host, found):
     assert [each[0] for each in found().values()] == ["inactive"] * 3
 
 
+def test_the_main_sysctl_file_counts_only_through_a_link(host, found):
+    host["/etc/sysctl.d/10-a.conf"] = "vm.swappiness = 1"
+    host["/etc/sysctl.conf"] = "vm.swappiness = 80"
+    assert [each[0] for each in found().values()] == ["agrees", "inactive"]
+    assert found()["/etc/sysctl.conf:1"][0] == "inactive"
+    host.link("/usr/lib/sysctl.d/99-sysctl.conf", "/etc/sysctl.conf")
+    assert found()["/usr/lib/sysctl.d/99-sysctl.conf:1"][0] == "fights"
+
+
+@pytest.mark.parametrize(
+    ("rule", "relation"),
+    [
+        ('KERNEL=="sd*[^0-9]", ATTR{queue/read_ahead_kb}="8"', "fights"),
+        ('KERNEL=="sd[[:alpha:]]", ATTR{queue/read_ahead_kb}="8"', "unclear"),
+        ('SUBSYSTEM=="net", KERNEL=="eth*", ATTR{mtu}="9000"', "unclear"),
+        ('KERNEL=="sd*1", ATTR{../queue/read_ahead_kb}="8"', "unclear"),
+        ('KERNEL=="sd*1", RUN+="/sbin/blockdev --setra 8 /dev/%k"', "unclear"),
+        ('KERNEL=="sd*", RUN+="/sbin/blockdev --setra 8 /dev/%k"', "fights"),
+        ('ATTR{queue/read_ahead_kb}=="32", ATTR{queue/read_ahead_kb}="8"', "unclear"),
+    ],
+)
+def test_a_rule_is_matched_as_udev_does_or_is_unclear(host, found, rule, relation):
+    host.partition("sda", "sda1")
+    host["/sys/class/net/enp1s0/mtu"], host["/sys/class/net/enp1s0/name_assign_type"] = 1500, 4
+    host["/etc/udev/rules.d/1.rules"] = rule
+    assert found()["/etc/udev/rules.d/1.rules:1"][0] == relation
+
+
+def test_the_places_of_other_distributions_are_read(host, found):
+    for name in ("on", "off"):
+        script(host, f"/etc/init.d/{name}", "case $1 in start) sysctl vm.swappiness=5;; esac")
+    host.link("/etc/rc3.d/S01on", "/etc/init.d/on")
+    host["/usr/etc/security/limits.d/o.conf"] = "oracle hard nofile 1024"
+    host["/var/lib/saptune/config/saptune"] = 'NOTE_APPLY_ORDER="1"'
+    host["/var/lib/saptune/working/notes/1"] = "[sysctl]\nvm.swappiness=10"
+    enable(host, "saptune")
+    assert {source: each[0] for source, each in found().items()} == {
+        "/etc/init.d/on:2": "fights",
+        "/etc/init.d/off:2": "inactive",
+        "/usr/etc/security/limits.d/o.conf:1": "fights",
+        "/var/lib/saptune/working/notes/1:2": "fights",
+    }
+
+
+def test_lines_that_do_nothing_are_inactive_and_those_that_may_are_unclear(host, found):
+    host["/etc/tmpfiles.d/a.conf"] = (
+        f'f {THP}/enabled - - - - always\nw {THP}/defrag - - - - "never"'
+    )
+    script(host, "/etc/rc.local", "pgrep x && /opt/tune\nmount -o remount,noatime /")
+    script(host, "/opt/tune", "sysctl vm.swappiness=5")
+    assert {source: each[0] for source, each in found().items()} == {
+        "/etc/tmpfiles.d/a.conf:1": "inactive",
+        "/etc/tmpfiles.d/a.conf:2": "inactive",
+        "/opt/tune:2": "unclear",
+        "/etc/rc.local:3": "unclear",
+    }
+
+
 def test_a_file_that_a_script_loads_is_read(host, found):
     script(host, "/etc/rc.local", "sysctl -p /etc/other.conf")
     host["/etc/other.conf"] = "vm.swappiness = 80"

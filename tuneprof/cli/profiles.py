@@ -91,16 +91,14 @@ def capture(
 
 
 def show_capture(terminal: Terminal, captured: Capture, given: Namespace) -> None:
-    from tuneprof.commands.capture_files import removal_text
+    from tuneprof.commands.capture_files import advice
 
     terminal.warn(captured.warnings)
     outcomes = Counter(key.outcome for key in captured.keys)
     tally = ", ".join(f"{number:,} {outcome}" for outcome, number in outcomes.items()) or "none"
     if captured.path:
-        if captured.removable:
-            terminal.line("Once the profile is applied, these can be removed:")
-            for removable in captured.removable:
-                terminal.line(f"  {removal_text(removable)}")
+        for row in advice(captured.removable, captured.staying):
+            terminal.line(row)
         terminal.line(
             f"Wrote {captured.path}. Keys: {tally}. Try: {terminal.program} plan {captured.path}",
             "bold",

@@ -28,6 +28,14 @@ class Removable(NamedTuple):
     whole: bool  # nothing else in the file does anything
 
 
+class Staying(NamedTuple):
+    """Lines that are captured, but without which a boot might end differently."""
+
+    file: str
+    lines: tuple[int, ...]
+    reason: str
+
+
 class Capture(NamedTuple):
     text: str
     path: str | None
@@ -35,6 +43,7 @@ class Capture(NamedTuple):
     warnings: tuple[Problem, ...] = ()
     removable: tuple[Removable, ...] = ()
     private: bool = False  # some of it comes from a file that not every user can read
+    staying: tuple[Staying, ...] = ()
 
 
 def from_host(context: Context, everything: bool) -> Capture:

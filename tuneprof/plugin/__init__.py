@@ -43,7 +43,12 @@ from tuneprof.plugin.knob import (
 )
 from tuneprof.plugin.knob import BatchedKnob as BatchedKnob
 from tuneprof.plugin.registry import knob_by_id
-from tuneprof.plugin.selecting import by_folders, by_patterns, with_udev_property
+from tuneprof.plugin.selecting import (
+    by_folders,
+    by_patterns,
+    with_exact_property,
+    with_udev_property,
+)
 from tuneprof.plugin.wants import Collector, Combination, Want
 from tuneprof.profile.model import Entry, Findings, Section
 from tuneprof.profile.text import decode, split_list, unquote
@@ -193,5 +198,6 @@ __all__ = [
     "units",
     "unquote",
     "values_of",
+    "with_exact_property",
     "with_udev_property",
 ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING
 
 from tuneprof.errors import BadValueError, quoted
@@ -69,6 +69,32 @@ def with_udev_property(host: Host, subsystem: str, names: Sequence[str], regex: 
         texts[name] = "".join(f"{key}={value}\n" for key, value in properties)
     with regexes.limited(regex, re.MULTILINE) as pattern:
         return [name for name in names if pattern.search(texts[name])]
+
+
+def with_exact_property(
+    host: Host, subsystem: str, regex: str, listing: Hashable, names: Callable[[], Sequence[str]]
+) -> list[str] | None:
+    """Look up a regex of the form `^KEY=(a|b)$`, if it is one. Each `listing` is indexed once."""
+    exact = re.fullmatch(r"\^(\w+)=\(((?:[\w:|-]|\[[.+]\])+)\)\$", regex)
+    if exact is None:
+        return None
+    indexes, key = host.once(_udev_indexes, subsystem), (listing, exact[1])
+    if key not in indexes:
+        index: dict[str | None, list[str]] = {}
+        try:
+            for name in names():
+                index.setdefault(host.udev_properties(subsystem, name).get(exact[1]), []).append(
+                    name
+                )
+        except BadValueError:  # It is reported where the regex is tried.
+            return None
+        indexes[key] = index
+    values = dict.fromkeys(re.sub(r"[\[\]]", "", exact[2]).split("|"))
+    return [name for value in values for name in indexes[key].get(value, ())]
+
+
+def _udev_indexes(host: Host, subsystem: str) -> dict[Hashable, dict[str | None, list[str]]]:
+    return {}
 
 
 def _udev_texts(host: Host, subsystem: str) -> dict[str, str]:

@@ -25,6 +25,8 @@ def can_hold(value: str) -> bool:
 
 
 def _one_line(text: str) -> str:
+    if text.isprintable():
+        return " ".join(text.split())
     return "".join(
         character if as_unicode(character).isprintable() else "?"
         for character in " ".join(text.split())

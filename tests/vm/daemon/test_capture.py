@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.vm.daemon import legacy_files
 from tests.vm.daemon.talk import wait_until_idle
 from tests.vm.guest_host import differences
 
@@ -44,3 +45,46 @@ def test_the_profile_takes_the_place_of_the_files(guest):
     assert differences(by_files, state()) == {}
     guest.tuneprof("off")
     assert differences(untuned, state()) == {}
+
+
+@pytest.mark.spoils_boot
+@pytest.mark.parametrize(
+    "seed", [1, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in (2, 3))]
+)
+def test_generated_files_and_their_capture_boot_alike(guest, seed):
+    def booted():
+        guest.restart(guest.machine.reboot)
+        guest.sh("systemctl is-system-running --wait", exits=None)
+        wait_until_idle(guest)
+        return kernel()
+
+    def kernel():
+        return {k: v for k, v in guest.lasting_state().items() if not k.startswith("/etc/")}
+
+    untuned = kernel()
+    files, named = legacy_files.generate(seed)
+    for path, text in files.items():
+        guest.put(path, text)
+    links = {f"/etc/rc{level}.d/S01legacy": legacy_files.INIT for level in (2, 3, 4, 5)}
+    wanted = "/etc/systemd/system/multi-user.target.wants"
+    links |= {f"{wanted}/{unit}": f"../{unit}" for unit in legacy_files.ENABLED}
+    if guest.sh("systemctl is-enabled cron", exits=None) != "enabled":
+        links[f"{wanted}/cron.service"] = "/lib/systemd/system/cron.service"
+    profile = "/etc/tuneprof/profiles/site.conf"
+    guest.afterwards(f"rm -f {profile} {' '.join(links)}")
+    guest.afterwards("rm -r /etc/systemd/system/legacy.service.d")
+    guest.sh("\n".join(f"mkdir -p $(dirname {n}); ln -s {to} {n}" for n, to in links.items()))
+    guest.sh(f"chmod 755 {' '.join(legacy_files.SCRIPTS)}")
+    by_files = booted()
+    assert len(differences(untuned, by_files)) >= 20
+
+    captured = guest.tuneprof("capture", "--from", *named, "--write", profile)
+    print(captured["text"])
+    assert guest.tuneprof("apply", "site")["changes"] == []
+    for each in captured["removable"]:
+        lines = "".join(f"{number}d;" for number in each["lines"])
+        guest.sh(f"rm {each['file']}" if each["whole"] else f"sed -i '{lines}' {each['file']}")
+    assert sum(len(each["lines"]) for each in captured["removable"]) >= 8
+    assert differences(by_files, booted()) == {}
+    # The removed lines mattered: the profile has had to set what they did.
+    assert len(guest.tuneprof("off")["changes"]) >= 5

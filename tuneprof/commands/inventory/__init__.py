@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Literal, get_args
 
 from tuneprof.commands.inventory.claims import Claim, claims
-from tuneprof.commands.inventory.statement import Kind
+from tuneprof.commands.inventory.statement import Acts, Kind
 from tuneprof.engine import describe, wants
 from tuneprof.engine.context import Context, require_whole
 from tuneprof.engine.wanted import stored
@@ -17,7 +17,7 @@ from tuneprof.tuples import NamedTuple
 Relation = Literal["fights", "agrees", "unmanaged", "unclear", "inactive"]
 Winner = Literal["tuneprof", "this", "either"]
 BOOT_ORDER: tuple[Kind, ...] = get_args(Kind)
-_BEFORE_THE_BOOT_UNIT = ("cmdline", "sysctl.d", "tmpfiles.d", "irqbalance")
+BEFORE_THE_BOOT_UNIT = ("cmdline", "sysctl.d", "tmpfiles.d", "irqbalance")
 _DROP_IN = "zz-tuneprof.conf"
 
 
@@ -54,14 +54,18 @@ def inventory(context: Context) -> Inventory:
 
 
 def _marked_if_replaced(stated: list[Claim]) -> list[Claim]:
-    """Mark the lines that another replaces. The last one counts, or in tmpfiles.d the first."""
+    """Mark the lines that another replaces. The last one counts, but a key beats a glob."""
     counted: dict[tuple[Kind, str], Claim] = {}
     for claim in stated:
-        if claim.want and claim.kind in ("sysctl.d", "limits.d", "tmpfiles.d"):
+        if (
+            claim.want
+            and not claim.inactive
+            and claim.kind in ("sysctl.d", "limits.d", "tmpfiles.d")
+        ):
             key = (claim.kind, claim.want.knob.id)
             earlier = counted.get(key)
             is_kept = earlier and earlier.want and claim.want.is_weak and not earlier.want.is_weak
-            if not (earlier and (is_kept or claim.kind == "tmpfiles.d")):
+            if not (is_kept and claim.kind != "tmpfiles.d"):
                 counted[key] = claim
 
     def marked(claim: Claim) -> Claim:
@@ -123,7 +127,7 @@ def _relation(claim: Claim, ours: Want | None) -> Relation:
     theirs = claim.want
     if claim.inactive:
         return "inactive"
-    if theirs is None or theirs.goal is None:
+    if theirs is None or theirs.goal is None or claim.statement.acts == Acts.MAYBE:
         return "unclear"
     if ours is None or ours.goal is None or ours.status:
         return "unmanaged"
@@ -147,6 +151,6 @@ def _at_boot(claim: Claim) -> Winner:
     if claim.kind in ("limits.d", "modprobe.d"):
         folder, _, name = claim.statement.source.file.rpartition("/")
         return "this" if folder.endswith(".d") and name > _DROP_IN else "tuneprof"
-    if claim.kind in _BEFORE_THE_BOOT_UNIT:
+    if claim.kind in BEFORE_THE_BOOT_UNIT:
         return "tuneprof"
     return "either" if claim.kind == "udev" else "this"  # udev works while the boot unit does.

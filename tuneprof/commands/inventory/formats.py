@@ -56,14 +56,16 @@ def kind_of(path: str, text: str) -> Kind | None:
 def read(kind: Kind, text: str, path: str, host: Host) -> list[Statement]:
     if kind == "udev":
         return list(udev.read(text, path, host))
-    if kind in _BY_FILE:
-        return _BY_FILE[kind](text, path)
+    if kind in ("rc.local", "init.d"):
+        return shell.read(text, path, host, ["start"])
+    if kind == "cmdline":
+        return tables.grub_defaults(text, path)
+    if kind in ("unit", "cron"):
+        return jobs.unit([(path, text)], host) if kind == "unit" else jobs.crontab(text, path, host)
     return tables.read(text, path, _LINE_BY_LINE[kind], joins=kind == "modprobe.d")
 
 
-_BY_FILE = {"rc.local": shell.read, "unit": jobs.unit, "cron": jobs.crontab}
 _LINE_BY_LINE = {
-    "cmdline": tables.boot_arguments,
     "modprobe.d": tables.modprobe,
     "sysctl.d": tables.sysctl,
     "tmpfiles.d": tables.tmpfiles,

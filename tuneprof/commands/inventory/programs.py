@@ -7,29 +7,53 @@ import re
 from collections.abc import Callable, Sequence
 
 from tuneprof.commands.drafting import Form
-from tuneprof.commands.inventory.statement import FRAME, OTHER, Deed, is_kernel_file, sets, writes
-from tuneprof.plugins.sysctl.catalogue import EXCLUDE
+from tuneprof.commands.inventory.statement import (
+    ANYTHING,
+    FRAME,
+    NEEDS_RUNNING,
+    OTHER,
+    UNKNOWN,
+    Deed,
+    Translation,
+    reach_of,
+    sets,
+    unclear,
+    writes,
+)
+from tuneprof.errors import BadValueError
+from tuneprof.host.block import Disks
+from tuneprof.plugin import Host, is_glob
+from tuneprof.plugins.sysctl.catalogue import EXCLUDE, path_of
+from tuneprof.plugins.sysctl.files import MAIN_FILE
 
-UNKNOWN = "\0"  # in place of text that only running the script would tell
+OF_THE_KERNEL = r"/sys\b|\b(sysctl|blockdev|cpupower)\b"
+EVERY_SYSCTL_FILE = "--system"
 SHELLS = ("sh", "bash", "dash", "ksh", "zsh")
-_NEEDS_RUNNING = "its words are only known when it runs"
 _WRAPPERS = ("sudo", "exec", "command", "env", "nohup")
-_IDLE = (":", "true", "set", "exit", "sleep", "test", "[", "[[")
-# Programs that tune when they are given these words, and the section that does their job.
-_TUNERS = {
-    "ethtool": (r" (-[KGCLAsXN]|--(set-\S+|offload|coalesce|pause|features|change)) ", "[net]"),
-    "hdparm": (r" -[aBSWQM] ?[0-9]", "[disk]"),
-    "tuned-adm": (r" profile \S", "`tuneprof migrate`"),
-    "taskset": (r" -\w*p", "[scheduler]"),
-    "chrt": (r" -\w*p", "[scheduler]"),
-    "x86_energy_perf_policy": (r" \w", "[cpu]"),
-    "cpufreq-set": (r" -", "[cpu]"),
-    "cpupower": (r" (frequency-set|idle-set|set) ", "[cpu]"),
-    "hugeadm": (r" --pool", "[hugepages]"),
-    "ifconfig": (r" (mtu|txqueuelen) ", "[sysfs]"),
-    "blockdev": (r" --setf?ra ", "[disk]"),
-    "modprobe": (r" \w+=", "[modules]"),
+_IDLE = (":", "true", "sleep")
+_READ_AHEAD, _CPUS = ("/sys/*/read_ahead_kb",), ("/sys/devices/system/cpu/*",)
+_LINKS = ("/sys/*/mtu", "/sys/*/tx_queue_len")
+# Programs that tune when they are given these words, what does their job, and their reach.
+_TUNERS: dict[str, tuple[str, str, tuple[str, ...]]] = {
+    "ethtool": (r" (-[KGCLAsXN]|--(set-\S+|offload|coalesce|pause|features|change)) ", "[net]", ()),
+    "hdparm": (r" -[aBSWQM] ?[0-9]", "[disk]", (*_READ_AHEAD, "/sys/*/queue_depth")),
+    "tuned-adm": (r" profile \S", "`tuneprof migrate`", ANYTHING),
+    "taskset": (r" -\w*p", "[scheduler]", ()),
+    "chrt": (r" -\w*p", "[scheduler]", ()),
+    "x86_energy_perf_policy": (r" \w", "[cpu]", _CPUS),
+    "cpufreq-set": (r" -", "[cpu]", _CPUS),
+    "cpupower": (r" (frequency-set|idle-set|set) ", "[cpu]", _CPUS),
+    "hugeadm": (r" --(pool|thp|set)", "[hugepages]", ("*hugepage*", "/proc/sys/*")),
+    "ifconfig": (r" (mtu|txqueuelen) ", "[sysfs]", _LINKS),
+    "ip": (r" set .*(mtu|txqueuelen|txqlen) ", "[sysfs]", _LINKS),
+    "blockdev": (r" --setf?ra ", "[disk]", _READ_AHEAD),
+    "modprobe": (r" \w+=", "[modules]", ()),
+    "mount": (r"\bremount\b", "[mounts]", ()),
+    "systemctl": (r" (re)?start .*systemd-sysctl", "[sysctl]", ("/proc/sys/*",)),
 }
+# Programs that may write the files that they are given, or run other programs.
+_MAY_WRITE = """dd cp sed awk perl python python3 xargs find eval su runuser timeout nice ionice
+    flock time busybox trap""".split()
 
 
 def unwrapped(argv: Sequence[str]) -> list[str]:
@@ -51,69 +75,106 @@ def printed_by(argv: Sequence[str]) -> str:
     program, *words = unwrapped(argv) or [""]
     program = posixpath.basename(program)
     if program == "echo":
-        while words and re.fullmatch(r"-[neE]+", words[0]):
-            del words[0]
+        words = words[1:] if words[:1] == ["-n"] else words
+        if words and re.fullmatch(r"-[neE]+", words[0]):
+            return UNKNOWN  # One shell takes it for an option, and another prints it.
         text = " ".join(words)
-    elif program == "printf" and words:
+    elif program == "printf" and words and len(re.findall("%[sd]", words[0])) == len(words) - 1:
         text = words[0]
         for word in words[1:]:
             text = re.sub(r"%[sd]", word.replace("\\", "\\\\"), text, count=1)
+        text = text.removesuffix("\\n").replace("\\t", " ")
     else:
         return UNKNOWN
-    text = text.removesuffix("\\n").replace("\\t", " ")
-    return UNKNOWN if "\\" in text or (program == "printf" and "%" in text) else text
+    is_plain = not re.search(r"[\\\n]", text.strip()) and not (program == "printf" and "%" in text)
+    return text if is_plain else UNKNOWN
 
 
-def written(path: str, text: str) -> Deed:
-    if path.startswith(UNKNOWN):
-        return Deed("other", why_not="the file that it writes is only known when it runs")
-    if is_kernel_file(path) and UNKNOWN in path + text:
-        return Deed(why_not=_NEEDS_RUNNING)
-    return writes(path, text)
-
-
-def deeds_of(argv: Sequence[str], piped: str = UNKNOWN) -> list[Deed]:
+def deeds_of(argv: Sequence[str], host: Host | None, piped: str = UNKNOWN) -> list[Deed]:
     """Say what one program does, without its redirections. `piped` is its input."""
     path, *words = unwrapped(argv) or [":"]
-    program = posixpath.basename(path)
+    program, text = posixpath.basename(path), f" {' '.join(words)} "
     if program == "tee":
-        return [written(word, piped) for word in words if not word.startswith("-")] or [OTHER]
-    if deeds := _READERS[program](words) if program in _READERS else None:
-        if any(UNKNOWN in form.key + form.value for deed in deeds for form in deed.effect):
-            return [Deed(why_not=_NEEDS_RUNNING)]
-        return deeds
-    if program in _TUNERS and re.search(_TUNERS[program][0], f" {' '.join(words)} "):
-        return [Deed(why_not=f"{program} is not translated; {_TUNERS[program][1]} does its job")]
+        files = (word for word in words if not word.startswith("-") and word != "/dev/null")
+        return [writes(f if f[:1] == "/" else f"{UNKNOWN}/{f}", piped) for f in files] or [FRAME]
+    if program == "sysctl":
+        return _sysctl(words) or [OTHER]
+    if UNKNOWN not in text:
+        deeds = _blockdev(words, host) if program == "blockdev" else []
+        if deeds := _READERS[program](words) if program in _READERS else deeds:
+            return deeds
+    if program in _TUNERS and re.search(_TUNERS[program][0], text):
+        _, section, reach = _TUNERS[program]
+        why = f"this use of {program} is not translated; {section} does its job"
+        return [unclear(NEEDS_RUNNING if UNKNOWN in text else why, reach)]
+    may_write = program in (*_MAY_WRITE, *SHELLS) or not re.fullmatch(r"\w[\w.-]*", program)
+    if may_write and re.search(OF_THE_KERNEL, text):
+        return [unclear("it may write a setting, in a way that is not translated", ANYTHING)]
     if program in (*SHELLS, ".", "source") and words:
-        path = words[0]
+        path, *words = words
     if program in _IDLE:
         return [FRAME]
-    return [OTHER._replace(calls=path if path.startswith("/") and UNKNOWN not in path else "")]
+    return [OTHER._replace(calls=(path, *words) if path[:1] == "/" and UNKNOWN not in path else ())]
 
 
 def _sysctl(words: Sequence[str]) -> list[Deed]:
-    if loads := re.search(r"(?:^| )(?:-[eq]*p ?|--load[= ]?|--system)(/\S+)?", " ".join(words)):
-        file = loads[1] or ""
-        return [Deed(why_not=f"it loads {file or 'the usual sysctl files'} again", calls=file)]
-    pairs = (word.partition("=") for word in words if "=" in word and not word.startswith("-"))
+    text = " ".join(words)
+    if loads := re.search(r"(?:^| )(-[eq]*[pf] ?|--load[= ]?|--system)(.*)", text):
+        files = [word for word in loads[2].split() if not re.fullmatch("-[eq]+", word)]
+        files = [EVERY_SYSCTL_FILE] if loads[1] == EVERY_SYSCTL_FILE else files or [MAIN_FILE]
+        if all(re.fullmatch(rf"/[\w./-]+|{EVERY_SYSCTL_FILE}", file) for file in files):
+            return [Deed(why_not="it loads sysctl files again", calls=(file,)) for file in files]
+        return [unclear("which file it loads is not followed", ("/proc/sys/*",))]
+    pairs = (word.partition("=") for word in words if not word.startswith("-"))
     return [
-        sets(Form("sysctl", key.strip(), value.strip()))
-        for key, _, value in pairs
-        if key != EXCLUDE
+        _sysctl_pair(key.strip(), value.strip() if has_value else UNKNOWN)
+        for key, has_value, value in pairs
+        if key != EXCLUDE and (has_value or (UNKNOWN in key and "-n" not in words))
     ]
 
 
-def _blockdev(words: Sequence[str]) -> list[Deed]:
+def _sysctl_pair(key: str, value: str) -> Deed:
+    try:
+        path = path_of(key)
+    except BadValueError:
+        return OTHER
+    if is_glob(key):  # Versions of sysctl differ in this.
+        return unclear("a glob in sysctl's arguments is not translated", reach_of(path))
+    return writes(path, value)
+
+
+def _blockdev(words: Sequence[str], host: Host | None) -> list[Deed]:
     parts = re.fullmatch(r"(?:-[qv] )?--setra ([0-9]{1,12})((?: /dev/\S+)+)", " ".join(words))
     if parts is None:
         return []
     size = str(int(parts[1]) // 2)  # it counts sectors
-    return [
-        writes(f"/sys/block/{device[5:]}/queue/read_ahead_kb", size)
-        if device.count("/") == 2
-        else sets(Form("disk", "readahead", size, (("devices", device),)))
-        for device in parts[2].split()
-    ]
+    return [_read_ahead(device, size, host) for device in parts[2].split()]
+
+
+def _read_ahead(device: str, size: str, host: Host | None) -> Deed:
+    """A partition has the read-ahead of its disk, and a link that of its target."""
+
+    def forms(*names: str) -> tuple[Form, ...]:
+        return tuple(Form("sysfs", f"/sys/block/{n}/queue/read_ahead_kb", size) for n in names)
+
+    name = device.removeprefix("/dev/")
+    if host is None:
+        return (
+            unclear("a link is not followed here", _READ_AHEAD)
+            if "/" in name
+            else sets(*forms(name))
+        )
+    nodes = host.glob(device if "/" in name else f"/sys/class/block/{name}")
+    holders = (host.once(Disks).holding(posixpath.basename(host.resolve(n))) for n in nodes)
+    disks = sorted({disk.name for disk in holders if disk})
+    if "/" in name:
+        by_link = Translation((Form("disk", "readahead", size, (("devices", device),)),))
+        return Deed(effect=forms(*disks), translations=(by_link,))
+    if not is_glob(name):
+        return sets(*forms(*disks or [name]))
+    if disks != list(map(posixpath.basename, host.glob(f"/sys/block/{name}"))):
+        return unclear("a glob of partitions is not translated", _READ_AHEAD)
+    return sets(*forms(name))
 
 
 def _cpupower(words: Sequence[str]) -> list[Deed]:
@@ -136,15 +197,12 @@ def _cpupower(words: Sequence[str]) -> list[Deed]:
 def _ip(words: Sequence[str]) -> list[Deed]:
     parts = re.fullmatch(r"link set (?:dev )?(\S+)((?: (?:mtu|txqueuelen) \S+)+)", " ".join(words))
     if parts is None:
-        is_mixed = "set" in words and {"mtu", "txqueuelen"} & set(words)
-        return [Deed(why_not="it also does more than tune")] if is_mixed else []
+        return []
     pairs = parts[2].replace("txqueuelen", "tx_queue_len").split()
     return [writes(f"/sys/class/net/{parts[1]}/{f}", v) for f, v in zip(pairs[::2], pairs[1::2])]
 
 
 _READERS: dict[str, Callable[[Sequence[str]], list[Deed]]] = {
-    "sysctl": _sysctl,
-    "blockdev": _blockdev,
     "cpupower": _cpupower,
     "ip": _ip,
 }

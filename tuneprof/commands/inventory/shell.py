@@ -1,295 +1,370 @@
-"""Reads the plain part of a shell script: commands, pipes, variables, loops and file tests.
+"""Follows the plain part of a shell script: commands, variables, `for`, and tests of kernel files.
 
-What depends on anything else is reported, and never worked out.
+Whatever rests on anything else only may run, or has unknown words. That is never worked out.
 """
 
 from __future__ import annotations
 
+import contextlib
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice, product
+from fnmatch import fnmatchcase
 
 from tuneprof.commands.inventory import programs
-from tuneprof.commands.inventory.programs import UNKNOWN
 from tuneprof.commands.inventory.statement import (
+    ANYTHING,
     FRAME,
     LONGEST_LINE,
     OTHER,
-    TOO_LONG,
+    SUPPORT,
+    UNKNOWN,
+    Acts,
     Deed,
     Statement,
+    idle,
     is_kernel_file,
-    malformed,
+    unclear,
+    under_condition,
+    writes,
 )
+from tuneprof.commands.inventory.syntax import REDIRECT, Command, Parser, UnreadableError, pieces
 from tuneprof.errors import Source
-from tuneprof.plugin import is_glob
-from tuneprof.tuples import NamedTuple
+from tuneprof.plugin import Host, is_glob
 
-_QUOTED = r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|\$\((?:[^()]|\([^()]*\))*\)|`[^`]*`"""
-_REDIRECT = r"[0-9]?(?:>>|>&|>\||>|<<<|<<-?|<&|<)|&>>?"
-_TOKEN = rf"""#[^\n]*|{_REDIRECT}|&&|\|\||;;|[;&|()\n]|(?:{_QUOTED}|[^\s;&|()<>'"\\`])+|['"`\\]"""
-_VARIABLE = r"\\([$`\"\\])|\$(\w+)|\$\{(\w+)\}|\$[({@*?#!$]|`"
-_SEPARATORS = (";", "&&", "||", "&", "\n", ";;", "(", ")")
-_CONDITIONAL = "it runs only under a condition"
-_MOST_TURNS, _DEEPEST, _MOST_DEEDS = 256, 16, 20_000
-
-
-class _Block(NamedTuple):
-    is_sure: bool  # its commands run whenever their files exist
-    variable: str = ""  # of a `for` loop
-    words: Sequence[str] = ()
-    is_passed_over: bool = False  # a branch for other hosts, or for `stop`
-    is_case: bool = False
-    is_of_action: bool = False  # a `case` on an init script's argument
+NO, MAYBE, YES = Acts.NO, Acts.MAYBE, Acts.YES
+Status = tuple[Acts, Acts]  # whether a command succeeds, and whether it fails
+_TRUE, _FALSE, _EITHER = (YES, NO), (NO, YES), (MAYBE, MAYBE)
+_SPLIT = "\1"  # where the shell splits an unquoted variable
+_ASSIGNMENT = r"[A-Za-z_]\w*\+?="
+_MAY_SET_ANY = """read eval let declare typeset local readonly . source getopts shift unset
+    mapfile readarray""".split()
+_MOST_COMMANDS, _MOST_SHELLS = 50_000, 3
 
 
-def read(text: str, path: str) -> list[Statement]:
-    script, statements = _Script(), []
-    group: list[tuple[int, str, Deed]] = []  # a loop or an `if` can only be removed whole
-    for lines, line in _commands(text):
-        group += [(lines[0], line.strip(), deed) for deed in script.line(line)]
-        if not script.blocks:
-            statements += _placed(group, path, lines[-1])
-            group = []
-    return statements + _placed(group, path, text.count("\n") + 1)
+def read(text: str, path: str, host: Host | None, arguments: Sequence[str] = ()) -> list[Statement]:
+    rows = text.split("\n")
+    return [
+        deed.at(Source(path, line), rows[line - 1][:LONGEST_LINE].strip(), lines)
+        for lines, line, deed in _Script(text, host, arguments).deeds()
+    ]
 
 
-def _placed(group: Sequence[tuple[int, str, Deed]], path: str, last: int) -> list[Statement]:
-    return [deed.at(Source(path, n), text, range(group[0][0], last + 1)) for n, text, deed in group]
+def deeds_of_line(text: str, host: Host | None, depth: int = 0) -> list[Deed]:
+    return [deed for _, _, deed in _Script(text, host, (), depth).deeds()] or [FRAME]
 
 
-def deeds_of_line(text: str, depth: int = 0) -> list[Deed]:
-    return _Script(depth).line(text)
-
-
-def deeds_of_words(argv: Sequence[str], piped: str = UNKNOWN, depth: int = 0) -> list[Deed]:
+def deeds_of_words(
+    argv: Sequence[str], host: Host | None, piped: str = UNKNOWN, depth: int = 0
+) -> list[Deed]:
     """Say what a command does that no shell starts, although it may start one."""
     inner = programs.script_of(argv)
-    if inner is None:
-        return programs.deeds_of(argv, piped)
-    return deeds_of_line(inner, depth + 1) if depth < 3 else [OTHER]
-
-
-def _commands(text: str) -> Iterator[tuple[range, str]]:
-    """Join lines where a backslash or a quote goes on. A here-document joins its command."""
-    lines, at = text.split("\n"), 0
-    while at < len(lines):
-        first, line = at, lines[at]
-        while at + 1 < len(lines) and at - first < 20 and len(line) <= LONGEST_LINE:
-            tokens = re.findall(_TOKEN, line)
-            if tokens and tokens[-1] in ("\\", "&&", "||", "|"):
-                line = f"{line.rstrip().removesuffix(chr(92))} {lines[at + 1]}"
-            elif {"'", '"'} & set(tokens):
-                line = f"{line}\n{lines[at + 1]}"
-            else:
-                break
-            at += 1
-        tokens = re.findall(_TOKEN, line[:LONGEST_LINE])
-        if {"'", '"'} & set(tokens):  # it is never closed, and costs only its own line
-            at, line = first, lines[first]
-        ends = [b.strip("'\"\\") for a, b in zip(tokens, tokens[1:]) if a in ("<<", "<<-")]
-        while ends and at + 1 < len(lines):
-            at += 1
-            if lines[at].strip() == ends[0]:
-                del ends[0]
-        at += 1
-        if line.strip() and not line.lstrip().startswith("#"):
-            yield range(first + 1, at + 1), line
+    if inner is None or depth >= _MOST_SHELLS:
+        return programs.deeds_of(argv, host, piped)
+    return deeds_of_line(inner, host, depth + 1)
 
 
 class _Script:
-    def __init__(self, depth: int = 0) -> None:
-        self.blocks: list[_Block] = []
-        self._depth = depth
-        self._variables: dict[str, str] = {}
-        self._has_ended = self._may_have_ended = False
-        self._may_define = False  # the next block is a function's body
+    def __init__(
+        self, text: str, host: Host | None, arguments: Sequence[str], depth: int = 0
+    ) -> None:
+        self._text, self._host, self._depth = text, host, depth
+        self._names_kernel = bool(re.search(programs.OF_THE_KERNEL, text))
+        self._variables = {str(n): word for n, word in enumerate(arguments, 1)} | {"PWD": "/"}
+        self._goes_on = YES  # no `exit` has come
+        self._loop_goes_on = YES  # nor a `break` or `continue`
+        self._globs: list[str] = []  # of the loops that are open; each stands for one file
+        self._functions: set[str] = set()
+        self._functions_exit = self._functions_tune = False
+        self._done: list[tuple[int, Deed]] = []
         self._count = 0
-        self._folder = "/"
 
-    def line(self, text: str) -> list[Deed]:
-        if len(text) > LONGEST_LINE:
-            return [TOO_LONG]
-        if self._count > _MOST_DEEDS:
-            return [malformed(f"the script is over the limit of {_MOST_DEEDS:,} commands")]
-        tokens = [token for token in re.findall(_TOKEN, text) if not token.startswith("#")]
-        if {"'", '"', "`"} & set(tokens):
-            return [malformed("a quote is not closed")]
-        deeds: list[Deed] = []
-        command: list[str] = []
-        is_sure = True
-        for token in [*tokens, ";"]:
-            if token not in _SEPARATORS:
-                command.append(token)
-                continue
-            is_label = token == ")" and any(block.is_case for block in self.blocks[-1:])
-            if token == ")" and command[:1] == ["case"]:  # with its first label on its line
-                deeds += self._command(command[:3], is_sure)
-                command, is_label = command[3:], True
-            if token == "(" and len(command) in (1, 2) and "(" in tokens[:3] and ")" in tokens[:4]:
-                self._may_define = True
-            elif is_label:
-                block = self.blocks[-1]
-                starts = block.is_of_action and "start" in (self._word(w, {}) for w in command)
-                self.blocks[-1] = block._replace(
-                    is_sure=starts, is_passed_over=block.is_of_action and not starts
-                )
-            elif command:
-                own = self._command(command, is_sure)
-                deeds += own
-                passes = self._always_passes(command) or all(deed.effect for deed in own)
-                is_sure = token not in ("&&", "||") or (is_sure and token == "&&" and passes)
-            command = []
-        self._count += len(deeds)
-        return list(dict.fromkeys(deeds)) or [FRAME]
+    def deeds(self) -> Iterator[tuple[range, int, Deed]]:
+        """Yield each deed with its line, after the lines that can only be removed together."""
+        parser = Parser(self._text)
+        try:
+            for lines, command in parser.commands():
+                self._done = []
+                self._run(command, YES)
+                yield from ((lines, line, deed) for line, deed in dict.fromkeys(self._done))
+        except UnreadableError as error:
+            why = f"the script is not followed from here on: {error}"
+            deed = unclear(why, ANYTHING) if self._names_kernel else OTHER._replace(why_not=why)
+            yield range(parser.first_line, self._text.count("\n") + 2), parser.first_line, deed
 
-    def _always_passes(self, tokens: Sequence[str]) -> bool:
-        # A test that a kernel file is there counts, since an optional line means the same.
-        turn = self._turns()[0]
-        words = [
-            self._word(token, turn) for token in tokens if token not in ("if", "do", "]", "]]")
-        ]
-        if len(words) == 3 and words[0] in ("test", "[", "[["):
-            return words[1] in ("-e", "-f", "-d", "-w") and is_kernel_file(words[2])
-        return words[:1] == ["sleep"]
+    def _run(self, command: Command, runs: Acts) -> Status:
+        self._count += 1
+        if self._count > _MOST_COMMANDS:
+            raise UnreadableError(f"it is over the limit of {_MOST_COMMANDS:,} steps")
+        runs = min(runs, self._goes_on, self._loop_goes_on)
+        status: Status = getattr(self, f"_{command.form}")(command, runs)
+        return status
 
-    def _command(self, tokens: list[str], is_sure: bool) -> list[Deed]:
-        while tokens and tokens[0] in ("then", "do", "else", "{", "!"):
-            if tokens[0] == "{":
-                self.blocks.append(_Block(is_sure and not self._may_define))
-                self._may_define = False
-            elif tokens[0] == "else":
-                self._other_branch()
-            tokens = tokens[1:]
-        if not tokens:
-            return [FRAME]
-        if (deed := self._keyword(tokens, is_sure)) is not None:
-            return [deed]
-        is_sure &= all(block.is_sure for block in self.blocks)
-        is_passed_over = any(block.is_passed_over for block in self.blocks)
-        if tokens[0] in ("continue", "break"):
-            self.blocks = [b._replace(is_sure=False) if b.variable else b for b in self.blocks]
-            return [FRAME]
-        if tokens[0] == "cd":
-            folder = self._word("".join(tokens[1:2]), self._turns()[0])
-            is_known = is_sure and len(self._turns()) == 1 and folder
-            self._folder = posixpath.join(self._folder, folder) if is_known else UNKNOWN
-            return [FRAME]
-        if is_passed_over and (tokens[0] in ("exit", "return") or re.match(r"\w+=", tokens[0])):
-            return [FRAME]
-        if tokens[0] == "unset":
-            self._variables |= dict.fromkeys(tokens[1:], UNKNOWN)
-            return [FRAME]
-        if tokens[0] == "exit":
-            self._has_ended |= is_sure and not self.blocks
-            self._may_have_ended = True
-            return [FRAME]
-        if tokens[0] in ("read", "eval", "let", "declare", "local", ".", "source"):
-            self._variables.clear()  # it may have changed any
-        words = tokens[1:] if tokens[0] == "export" else tokens
-        if all(re.match(r"\w+=", word) for word in words):
-            for name, _, value in (token.partition("=") for token in tokens if "=" in token):
-                self._variables[name] = self._word(value, {}) if is_sure else UNKNOWN
-            return [FRAME]
-        deeds = [deed for turn in self._turns() for deed in self._pipeline(tokens, turn)]
-        if self._has_ended:
-            return [Deed("other", why_not="it comes after `exit`, and never runs")]
-        if is_sure and not self._may_have_ended:
-            return deeds
-        return [
-            deed._replace(why_not=deed.why_not or _CONDITIONAL) if deed.role == "tunes" else deed
-            for deed in deeds
-        ]
+    def _note(self, command: Command, runs: Acts, *deeds: Deed) -> None:
+        self._done += ((command.line, under_condition(deed, runs)) for deed in deeds)
 
-    def _other_branch(self) -> None:
-        for block in self.blocks[-1:]:
-            self.blocks[-1] = _Block(False, is_passed_over=block.is_sure or block.is_passed_over)
+    def _list(self, command: Command, runs: Acts) -> Status:
+        return [_TRUE, *(self._run(part, runs) for part in command.parts)][-1]
 
-    def _keyword(self, tokens: Sequence[str], is_sure: bool) -> Deed | None:
-        keyword = tokens[0]
-        if keyword in ("fi", "done", "esac", "}"):
-            del self.blocks[-1:]
-        elif keyword == "elif":
-            self._other_branch()
-        elif keyword == "case":
-            is_of_action = is_sure and "".join(tokens[1:2]).strip('"') in ("$1", "${1}")
-            self.blocks.append(_Block(False, is_case=True, is_of_action=is_of_action))
-        elif keyword == "for" and tokens[2:3] == ["in"]:
-            words = [word for token in tokens[3:] for word in self._word(token, {}).split()]
-            self.blocks.append(_Block(is_sure, tokens[1], words))
-        elif keyword == "if":
-            is_plain = self._always_passes(tokens)
-            self.blocks.append(_Block(is_sure and is_plain))
-            return FRAME if is_plain else OTHER
-        elif keyword in ("for", "while", "until") or (keyword, tokens[-1]) == ("function", "{"):
-            self.blocks.append(_Block(False))
-        elif keyword == "function":
-            self._may_define = True
-        else:
+    def _chain(self, command: Command, runs: Acts) -> Status:
+        succeeds, fails = _TRUE
+        for joint, part in zip(command.words, command.parts):
+            is_reached = succeeds if joint == "&&" else fails
+            good, bad = (min(is_reached, end) for end in self._run(part, min(runs, is_reached)))
+            succeeds, fails = (
+                (good, max(fails, bad)) if joint == "&&" else (max(succeeds, good), bad)
+            )
+        return succeeds, fails
+
+    def _not(self, command: Command, runs: Acts) -> Status:
+        succeeds, fails = self._list(command, runs)
+        return fails, succeeds
+
+    def _if(self, command: Command, runs: Acts) -> Status:
+        for condition, body in zip(command.parts[::2], command.parts[1::2]):
+            succeeds, fails = self._run(condition, runs)
+            self._run(body, min(runs, succeeds))
+            runs = min(runs, fails)
+        return _EITHER
+
+    def _case(self, command: Command, runs: Acts) -> Status:
+        word = self._word(command.words[0])
+        for branch in command.parts:
+            labels = list(map(self._word, branch.words))
+            succeeds, fails = _EITHER
+            if not (is_glob(word) or re.search(rf"[{UNKNOWN}\[]", "".join([word, *labels]))):
+                succeeds, fails = _TRUE if any(fnmatchcase(word, g) for g in labels) else _FALSE
+            self._list(branch, min(runs, succeeds))
+            runs = min(runs, fails)
+        return _EITHER
+
+    def _for(self, command: Command, runs: Acts) -> Status:
+        """Follow each turn. A glob stays one, and so reaches the devices that come later."""
+        name, words = command.words[0], self._fields(command.words[1:])
+        if any(
+            is_glob(word) and (word[0] != "/" or "[^" in word or "[:" in word) for word in words
+        ):
+            words = [UNKNOWN]
+        if not words or any(UNKNOWN in word for word in words):
+            words, runs = [UNKNOWN], min(runs, MAYBE)
+        outer, globs = self._loop_goes_on, self._globs
+        for word in words:
+            self._set(name, word, runs)
+            self._globs = [word, *globs] if is_glob(word) else globs
+            self._list(command, runs)
+        self._loop_goes_on, self._globs = outer, globs
+        for known, value in self._variables.items():
+            if known == name or any(is_glob(word) and word in value for word in words):
+                self._set(known, UNKNOWN, runs)
+        return _EITHER
+
+    def _loop(self, command: Command, runs: Acts) -> Status:
+        outer = self._loop_goes_on
+        self._list(command, min(runs, MAYBE))
+        self._loop_goes_on = outer
+        return _EITHER
+
+    @contextlib.contextmanager
+    def _apart(self) -> Iterator[None]:
+        """Keep what the block sets, and its `exit`, from the rest of the script."""
+        saved = self._variables, self._goes_on, self._loop_goes_on
+        self._variables = dict(self._variables)
+        yield
+        self._variables, self._goes_on, self._loop_goes_on = saved
+
+    def _subshell(self, command: Command, runs: Acts) -> Status:
+        with self._apart():
+            self._list(command, runs)
+        return _EITHER
+
+    def _background(self, command: Command, runs: Acts) -> Status:
+        return self._subshell(command, min(runs, MAYBE))
+
+    def _function(self, command: Command, runs: Acts) -> Status:
+        first = len(self._done)
+        with self._apart():
+            self._variables, self._goes_on = {}, YES
+            self._list(command, min(runs, MAYBE))
+        self._functions.add(command.words[0])
+        self._functions_exit |= _has_exit(command)
+        self._functions_tune |= any(deed.role == "tunes" for _, deed in self._done[first:])
+        self._note(command, runs, SUPPORT)
+        return _TRUE
+
+    def _pipe(self, command: Command, runs: Acts) -> Status:
+        piped, status = UNKNOWN, _EITHER
+        for part in command.parts:
+            with self._apart():
+                if part.form == "simple":
+                    status = self._simple(part, runs, piped, part is not command.parts[-1])
+                    argv, targets = self._redirected(part.words)
+                    piped = UNKNOWN if targets else self._printed(argv)
+                else:
+                    self._run(part, min(runs, MAYBE))
+                    piped, status = UNKNOWN, _EITHER
+        return status
+
+    def _simple(
+        self, command: Command, runs: Acts, piped: str = UNKNOWN, feeds_pipe: bool = False
+    ) -> Status:
+        argv, targets = self._redirected(command.words)
+        printed = self._printed(argv)
+        deeds = list(self._written(argv, targets, printed))
+        if any(re.search(r"`|[$<>]\(", word) for word in command.words):
+            deeds.append(OTHER)  # the program in it
+        status = self._built_in(command, argv, runs)
+        if status is None and not (printed != UNKNOWN and (deeds or feeds_pipe)):
+            deeds += deeds_of_words(argv, self._host, piped, self._depth)
+        if not self._names_kernel:  # So a file whose name is unknown is none of the kernel's.
+            deeds = [d._replace(reach=()) if d.role == "other" else d for d in deeds]
+        self._note(command, runs, *deeds)
+        if argv[:1] == ["exec"] and argv[1:]:
+            self._end(runs)
+        # The live values show whether a write succeeded, but not what its failure would start.
+        is_write = deeds and all(deed.effect for deed in deeds)
+        return status or ((YES, MAYBE) if is_write else _EITHER)
+
+    def _built_in(self, command: Command, argv: Sequence[str], runs: Acts) -> Status | None:
+        """Follow a command that acts on the shell itself, if it is one."""
+        name = argv[0] if argv else ":"
+        settings = command.words[1:] if name == "export" else command.words
+        if name in ("test", "[", "[["):
+            return self._test([word for word in argv[1:] if word not in ("]", "]]")])
+        if name in (":", "true", "false", "sleep"):
+            return _FALSE if name == "false" else _TRUE
+        if name in self._functions:
+            self._forget(runs)
+            self._end(min(runs, MAYBE) if self._functions_exit else NO)
+            why = "a function's call is not translated"
+            deed = unclear(why) if self._functions_tune else OTHER._replace(why_not=why)
+            self._note(command, runs, deed)
+            return _EITHER
+        if all(re.match(_ASSIGNMENT, word) for word in settings):
+            for variable, _, value in (word.partition("=") for word in settings):
+                known = UNKNOWN if variable.endswith("+") else self._word(value)
+                self._set(variable.removesuffix("+"), known, runs)
+        elif name == "cd":
+            self._set("PWD", posixpath.join(self._folder, [*argv, UNKNOWN][1]), runs)
+        elif name in ("exit", "return"):
+            self._end(runs)
+        elif name in ("break", "continue"):
+            self._loop_goes_on = MAYBE if runs != NO else self._loop_goes_on
+        elif name != "set" or not re.fullmatch(r"set( [-+][euxvo]+| pipefail)+", " ".join(argv)):
+            if (
+                name in (*_MAY_SET_ANY, "set", "export", "pushd", "popd")
+                or "((" in command.words[0]
+            ):
+                self._forget(runs)
             return None
-        del self.blocks[_DEEPEST:]
-        return FRAME
+        self._note(command, runs, SUPPORT)
+        return _EITHER if UNKNOWN in "".join(argv) or name == "cd" else _TRUE
 
-    def _turns(self) -> list[dict[str, str]]:
-        """Give the loop variables for each turn. A glob stays one, and so reaches new devices."""
-        loops = {block.variable: block.words for block in self.blocks if block.variable}
-        turns = list(islice(product(*loops.values()), _MOST_TURNS + 1))
-        if len(turns) > _MOST_TURNS or not turns:
-            return [dict.fromkeys(loops, UNKNOWN)]
-        return [dict(zip(loops, turn)) for turn in turns]
+    def _end(self, runs: Acts) -> None:
+        if runs != NO:
+            self._goes_on = min(self._goes_on, NO if runs == YES else MAYBE)
 
-    def _pipeline(self, tokens: Sequence[str], turn: dict[str, str]) -> Iterator[Deed]:
-        piped = UNKNOWN
-        stages = [list(part) for is_bar, part in groupby(tokens, "|".__eq__) if not is_bar]
-        for stage in stages:
-            argv, targets = self._redirected(stage, turn)
-            printed = programs.printed_by(argv)
-            for descriptor, target, is_wild in targets:
-                deed = programs.written(posixpath.join(self._folder, target), printed)
-                if deed.role == "tunes" and (is_wild or descriptor):
-                    why = "the shell takes the digit for a descriptor, and writes no value"
-                    yield Deed(why_not=why if descriptor else "a shell cannot write to a glob")
-                elif target != "/dev/null":
-                    yield deed
-            is_printer = printed != UNKNOWN or any(is_kernel_file(target[1]) for target in targets)
-            if not (is_printer and (targets or stage is not stages[-1])):
-                yield from deeds_of_words(argv, piped, self._depth)
-            piped = printed
+    def _set(self, name: str, value: str, runs: Acts) -> None:
+        if runs != NO:
+            self._variables[name] = value if runs == YES else UNKNOWN
 
-    def _redirected(
-        self, tokens: Sequence[str], turn: dict[str, str]
-    ) -> tuple[list[str], list[tuple[bool, str, bool]]]:
-        """Give the words, and for each file written: if the value is lost, its path, if a glob."""
-        argv: list[str] = []
-        targets = []
-        rest = iter(tokens)
-        for token in rest:
-            if not re.fullmatch(_REDIRECT, token):
-                argv.append(self._word(token, turn))
+    def _forget(self, runs: Acts) -> None:
+        for name in self._variables:
+            self._set(name, UNKNOWN, runs)
+
+    @property
+    def _folder(self) -> str:
+        return self._variables.get("PWD", UNKNOWN)
+
+    def _test(self, words: Sequence[str]) -> Status:
+        """Look whether a kernel file is there. In a loop over a glob, it must be for each turn."""
+        if len(words) == 3 and words[0] == "!":
+            fails, succeeds = self._test(words[1:])
+            return succeeds, fails
+        host, path = self._host, "".join(words[1:2])
+        wanted = {"-e": 0o170000, "-f": 0o100000, "-d": 0o040000, "-w": 0o222}
+        if not (host and len(words) == 2 and words[0] in wanted and is_kernel_file(path)):
+            return _EITHER
+        if UNKNOWN in path or ".." in path:
+            return _EITHER
+        passing = [file for file in host.glob(path) if (host.mode(file) or 0) & wanted[words[0]]]
+        if not is_glob(path):
+            return _TRUE if passing else _FALSE
+        glob = next((glob for glob in self._globs if path.startswith(glob)), "")
+        is_for_all = (
+            glob and not is_glob(path[len(glob) :]) and len(passing) == len(host.glob(glob))
+        )
+        return _TRUE if passing and is_for_all else _EITHER
+
+    def _printed(self, argv: Sequence[str]) -> str:
+        text = programs.printed_by(argv)
+        return UNKNOWN if any(glob in text for glob in self._globs) else text
+
+    def _written(
+        self, argv: Sequence[str], targets: Sequence[tuple[str, str]], printed: str
+    ) -> Iterator[Deed]:
+        outputs = [operator for operator, _ in targets if not re.match(r"[2-9]>", operator)]
+        for operator, target in targets:
+            if target in ("/dev/null", "&"):
                 continue
-            target = next(rest, "")
-            if ">" in token and not token.endswith("&") and (len(argv) == 1 or token[0] in "1>&"):
-                is_lost = token[0].isdigit() and len(argv) == 1
-                targets.append((is_lost, self._word(target, turn), is_glob(target)))
-        return argv, targets
-
-    def _word(self, token: str, turn: dict[str, str]) -> str:
-        def value(variable: re.Match[str]) -> str:
-            name = variable[2] or variable[3] or ""
-            return variable[1] or turn.get(name, self._variables.get(name, UNKNOWN))
-
-        parts = []
-        for part in re.findall(rf"""{_QUOTED}|\$\{{[^}}]*\}}|\$\w+|.""", token, re.DOTALL):
-            if part[0] == "'":
-                parts.append(part[1:-1])
-            elif part[0] == "\\":
-                parts.append(part[1:])
-            elif part == "{" and re.search(r"\{[^}]*(,|\.\.)", token):
-                parts.append(UNKNOWN)
+            path = posixpath.join(self._folder, target)
+            deed, rest = writes(path, printed), path
+            for glob in self._globs:
+                rest = rest.replace(glob, "", 1)
+            if not deed.effect:
+                yield deed
+            elif re.match(r"[0-9]>", operator) and (len(argv) == 1 or operator not in outputs):
+                yield idle("the shell takes the digit for a descriptor, and writes no value")
+            elif is_glob(rest) or len(outputs) > 1 or re.match(r"[0-9]{2}", operator):
+                why = "what this redirection writes depends on the shell"
+                yield unclear(why, writes(path, UNKNOWN).reach)
             else:
-                parts.append(re.sub(_VARIABLE, value, part[1:-1] if part[0] == '"' else part))
-            if len(parts[-1]) > LONGEST_LINE:
+                yield deed
+
+    def _redirected(self, words: Sequence[str]) -> tuple[list[str], list[tuple[str, str]]]:
+        """Give the command's words, and the operator and the name of each file that it writes."""
+        plain, targets = [], []
+        rest = iter(words)
+        for word in rest:
+            if not re.fullmatch(REDIRECT, word):
+                plain.append(word)
+                continue
+            target = self._word(next(rest, ""))
+            if ">" in word:
+                is_copy = word.endswith("&") and re.fullmatch(r"[0-9]+|-", target)
+                targets.append((word, "&" if is_copy else target))
+        return self._fields(plain), targets
+
+    def _fields(self, words: Sequence[str]) -> list[str]:
+        fields: list[str] = []
+        for word in words:
+            text = self._word(word, splits=True)
+            fields += filter(None, text.split(_SPLIT)) if text or "$" in word else [text]
+        return fields
+
+    def _word(self, word: str, splits: bool = False, is_quoted: bool = False) -> str:
+        if len(word) > LONGEST_LINE:
+            return UNKNOWN
+        text = ""
+        for piece in pieces(word, is_quoted):
+            if variable := re.fullmatch(r"\$(\w+)|\$\{(\w+)\}", piece):
+                value = self._variables.get(variable[1] or variable[2], UNKNOWN)
+                if splits and "IFS" in self._variables:
+                    value = UNKNOWN
+                text += re.sub(r"\s", _SPLIT, value) if splits else value
+            elif piece[0] in "$`" or (piece[0] in "{(~" and not is_quoted):
+                text += UNKNOWN
+            elif piece[0] == "\\":
+                is_escape = not is_quoted or piece[1:] in '$`"\\\n'
+                text += piece[1:].replace("\n", "") if is_escape else piece
+            elif piece[0] == '"':
+                text += self._word(piece[1:-1], is_quoted=True)
+            else:
+                text += piece if is_quoted or piece[0] != "'" else piece[1:-1]
+            if len(text) > LONGEST_LINE:
                 return UNKNOWN
-        word = "".join(parts)
-        return word if len(word) <= LONGEST_LINE else UNKNOWN
+        return text
+
+
+def _has_exit(command: Command) -> bool:
+    is_exit = command.form == "simple" and command.words[0] in ("exit", "exec")
+    return is_exit or any(map(_has_exit, command.parts))

@@ -12,12 +12,17 @@ from tuneprof.commands.inventory.statement import (
     LONGEST_LINE,
     OTHER,
     TOO_LONG,
+    Acts,
     Deed,
     Statement,
+    idle,
     is_kernel_file,
     logical_lines,
     malformed,
+    reach_of,
     sets,
+    unclear,
+    under_condition,
     writes,
 )
 from tuneprof.errors import BadValueError, Source, quoted
@@ -65,9 +70,8 @@ def sysctl(line: str) -> list[Deed]:
         name = optional + key_of(path_of(key.removeprefix("-")))
     except BadValueError as error:
         return [malformed(error.message)]
-    # sysctl has no comments after a value, but people write them, and after a number they work.
-    value = re.sub(r"^([-\d\s]*\d)\s*[#;].*|\s+#.*", r"\1", value)
-    return [sets(Form("sysctl", name, unquote(value)))]
+    # There are no comments after a value, but the kernel stops reading once it has its numbers.
+    return [sets(Form("sysctl", name, re.sub(r"^([-\d\s]*\d)\s+[#;].*", r"\1", value)))]
 
 
 def tmpfiles(line: str) -> list[Deed]:
@@ -79,10 +83,24 @@ def tmpfiles(line: str) -> list[Deed]:
         return [OTHER]
     if len(fields) < 5:
         return [malformed("it has no value: four fields, such as `- - - -`, come before that")]
-    value = re.sub(r"\\x20|\\[nt]", " ", fields[4])
-    if re.search(r"[~^]", kind) or re.search(r"[%\\]", path + value):
-        return [Deed(why_not="it uses an escape, a specifier or a credential")]
-    return [writes(path, unquote(value))]
+    if kind[0] == "f" and "+" not in kind:
+        return [idle("`f` writes only to a file that it has made; `w` writes to one that is there")]
+    value = re.sub(r"\\x20|\\t|\\n$", " ", fields[4])
+    if kind.rstrip("-!") != "w" or re.search(r"[%\\{]", path + value) or set(fields[:3]) != {"-"}:
+        return [unclear("only a plain `w PATH - - - - VALUE` is translated", reach_of(path))]
+    return [writes(path, value)]
+
+
+def first_for_each_path(statements: list[Statement]) -> list[Statement]:
+    """In tmpfiles.d the first line for a path wins, and the others are passed over."""
+    first: dict[str, Source] = {}
+
+    def judged(line: Statement) -> Statement:
+        winner = first.setdefault(line.text.split()[1], line.source) if line.effect else line.source
+        is_passed_over = winner != line.source
+        return under_condition(line, Acts.NO, f"{winner} replaces it") if is_passed_over else line
+
+    return list(map(judged, statements))
 
 
 def sysfs_conf(line: str) -> list[Deed]:
@@ -128,8 +146,26 @@ def boot_arguments(line: str) -> list[Deed]:
     """Read a bare command line, or a line of GRUB's defaults."""
     if re.match(r"(export )?GRUB_", line):
         name, value = _assignment(line)
-        line = value if name.startswith("GRUB_CMDLINE_LINUX") else ""
-    return list(dict.fromkeys(map(boot_argument, line.split()))) or [OTHER]
+        line = value if re.fullmatch(r"GRUB_CMDLINE_LINUX(_DEFAULT)?\+?", name) else ""
+    return list(map(boot_argument, line.split())) or [OTHER]
+
+
+def grub_defaults(text: str, path: str) -> list[Statement]:
+    """Read the arguments, of which an assignment cancels the earlier ones of its variable."""
+    statements = read(text, path, boot_arguments)
+    last = {
+        name: line.source
+        for line in statements
+        if (name := _assignment(line.text)[0]).startswith("GRUB_")
+        and "+" not in name
+        and "$" not in line.text
+    }
+    return [
+        under_condition(line, Acts.NO, f"{last[name]} replaces it")
+        if last.get(name := _assignment(line.text)[0], line.source) > line.source
+        else line
+        for line in statements
+    ]
 
 
 def cpupower(line: str) -> list[Deed]:
@@ -137,7 +173,7 @@ def cpupower(line: str) -> list[Deed]:
     option = {"max_speed": "max_freq", "min_speed": "min_freq", "perf_bias": "energy_perf_bias"}
     option |= {key: key for key in ("governor", "max_freq", "min_freq")}
     if name == "CPUPOWER_START_OPTS" and value:
-        return programs.deeds_of(["cpupower", *value.split()])
+        return programs.deeds_of(["cpupower", *value.split()], None)
     if name.lower() in option and value and (value != "0" or "bias" in name.lower()):
         return [sets(Form("cpu", option[name.lower()], value))]
     return [OTHER]

@@ -8,7 +8,14 @@ from collections.abc import Iterator
 from tuneprof.commands.drafting import Form
 from tuneprof.commands.inventory import tables
 from tuneprof.commands.inventory.places import unless_enabled
-from tuneprof.commands.inventory.statement import Deed, Statement, logical_lines, sets
+from tuneprof.commands.inventory.statement import (
+    ANYTHING,
+    Deed,
+    Statement,
+    logical_lines,
+    sets,
+    unclear,
+)
 from tuneprof.engine import wants
 from tuneprof.engine.combining import winners
 from tuneprof.engine.context import Context
@@ -20,7 +27,7 @@ from tuneprof.profile.library import TUNED_FOLDERS, DiskLibrary
 from tuneprof.profile.stack import load_stack
 
 _CHOICE = "/etc/tuned/active_profile"
-SAPTUNE = "/etc/sysconfig/saptune"
+SAPTUNE = ("/var/lib/saptune/config/saptune", "/etc/sysconfig/saptune")  # the first from SLES 16
 NOTES = ("/var/lib/saptune/working/notes/{}", "/etc/saptune/extra/{}.conf")
 NOTE_OVERRIDE = "/etc/saptune/override/{}"
 
@@ -43,7 +50,7 @@ def tuned(context: Context) -> Iterator[tuple[Statement, Want | None, str, str, 
         winning = winners(wants.collect(stack, context.registry, out), context.registry.untuned)
         out.findings.raise_errors()
     except ProfileError as error:
-        yield choice, None, error.problems[0].message, "", "tuned.service"
+        yield choice._replace(reach=ANYTHING), None, error.problems[0].message, "", "tuned.service"
         return
     lines = {e.source: f"{e.key} = {e.value}" for s in stack.sections for e in s.entries.values()}
     for want in winning.values():
@@ -54,7 +61,8 @@ def tuned(context: Context) -> Iterator[tuple[Statement, Want | None, str, str, 
 
 def saptune(host: Host) -> Iterator[Statement]:
     """Read the enabled notes, in their order. An override's line replaces its note's."""
-    order = re.findall(r'^NOTE_APPLY_ORDER="([^"]*)"', host.read_or(SAPTUNE), re.MULTILINE)
+    config = next(filter(None, map(host.read_or, SAPTUNE)), "")
+    order = re.findall(r'^NOTE_APPLY_ORDER="([^"]*)"', config, re.MULTILINE)
     for note in re.findall(r"[\w.-]+", "".join(order[-1:]))[:100]:
         by_key: dict[tuple[str, str], Statement | None] = {}
         for path in (pattern.format(note) for pattern in (*NOTES, NOTE_OVERRIDE)):
@@ -74,6 +82,6 @@ def _note(text: str, path: str) -> Iterator[tuple[tuple[str, str], Statement | N
             elif (section, key) == ("vm", "THP"):
                 deed = sets(Form("vm", "transparent_hugepages", value))
             else:
-                deed = Deed(why_not=f"only saptune knows what [{section}] means on this host")
+                deed = unclear(f"only saptune knows what [{section}] means on this host", ANYTHING)
             # An empty value tells saptune to leave the setting alone.
             yield (section, key), deed.at(Source(path, lines[0]), line) if value else None

@@ -5,47 +5,50 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 
 from tuneprof.commands.drafting import Form
 from tuneprof.commands.inventory import shell, tables
-from tuneprof.commands.inventory.programs import UNKNOWN, written
 from tuneprof.commands.inventory.statement import (
-    FRAME,
     LONGEST_LINE,
+    NEEDS_RUNNING,
     OTHER,
+    SUPPORT,
     TOO_LONG,
+    UNKNOWN,
+    Acts,
     Deed,
     Statement,
     Translation,
     logical_lines,
     malformed,
+    reach_of,
+    unclear,
+    under_condition,
+    writes,
 )
-from tuneprof.errors import BadValueError, Source
+from tuneprof.commands.inventory.udev_devices import (
+    DISKS,
+    PARTITIONS,
+    Pair,
+    has_renamed_interface,
+    passing,
+    subsystem_of,
+)
+from tuneprof.errors import Source
 from tuneprof.plugin import Host
 from tuneprof.plugins.disk.options import BY_PATH
-from tuneprof.tuples import NamedTuple
 
 PAIR = r"""([A-Z_]+)(?:\{([^{}]*)\})?\s*(==|!=|\+=|-=|:=|=)\s*[ei]?"((?:\\.|[^"\\])*)"[\s,]*"""
-_OF_PARENTS = ("KERNELS", "SUBSYSTEMS", "DRIVERS", "ATTRS")
-_DECIDABLE = ("ACTION", "SUBSYSTEM", "KERNEL", "DRIVER", "ATTR", "ENV", "TEST", *_OF_PARENTS)
 _SUBSYSTEM_OF = (
     (r"queue/|bdi/|device/(timeout|queue_depth)|^blockdev|/sys/block/", "block"),
     (r"mtu|tx_queue_len|queues/|/sys/class/net/", "net"),
     (r"link_power_management", "scsi_host"),
 )
+_NOWHERE = Source("")
 _ROTATIONAL = "queue/rotational"
 
 
-class Pair(NamedTuple):
-    key: str
-    attribute: str
-    operator: str
-    value: str
-
-    def holds_for(self, text: str) -> bool:
-        matches = any(fnmatchcase(text, glob) for glob in self.value.split("|"))
-        return matches == (self.operator == "==")
+_NOT_FOLLOWED = Pair("GOTO", "", "==", "")
 
 
 def read(text: str, path: str, host: Host) -> Iterator[Statement]:
@@ -57,52 +60,93 @@ def read(text: str, path: str, host: Host) -> Iterator[Statement]:
             yield why.at(source, line, lines)
             continue
         pairs = [Pair(*parts) for parts in re.findall(PAIR, line)]
-        matches = [pair for pair in pairs if pair.operator in ("==", "!=") or pair.key == "PROGRAM"]
+        matches = [p for p in pairs if p.operator in ("==", "!=") or p.key in ("PROGRAM", "IMPORT")]
         actions = [pair for pair in pairs if pair not in matches]
-        for label in (action.value for action in actions if action.key == "LABEL"):
-            jumps.pop(label, None)
+        if re.search(r'=\s*[ei]"', line):
+            matches.append(Pair("prefix of a string", "", "==", ""))
+        for label in (a.value for a in actions if a.key == "LABEL" and a.value in jumps):
+            # Some devices land here without having met the later jumps.
+            jumps |= {later: [_NOT_FOLLOWED] for later in list(jumps)[list(jumps).index(label) :]}
+            del jumps[label]
         conditions = list(dict.fromkeys([*matches, *(c for cs in jumps.values() for c in cs)]))
+        # What a rule writes no longer has the value that its test saw.
+        written = {action.attribute for action in actions if action.key == "ATTR"}
+        if any(pair.key.startswith("ATTR") and pair.attribute in written for pair in conditions):
+            conditions.append(Pair("test of what it sets", "", "==", ""))
+        if not actions or any(pair.key in ("PROGRAM", "IMPORT") for pair in matches):
+            yield OTHER.at(source, line, lines)
         for action in actions:
             if action.key == "GOTO":
                 jumps[action.value] = list(
                     dict.fromkeys([*jumps.get(action.value, ()), _not(matches)])
                 )
-            statement = _rule(action, conditions, host)
-            yield statement._replace(source=source, text=line, lines=lines)
+            for statement in _rule(action, conditions, host):
+                yield statement._replace(source=source, text=line, lines=lines)
 
 
 def _not(matches: Sequence[Pair]) -> Pair:
-    if len(matches) != 1 or matches[0].key in _OF_PARENTS:
-        return Pair("GOTO", "", "==", "")
+    if len(matches) != 1 or matches[0].key not in ("ACTION", "SUBSYSTEM", "KERNEL", "ENV", "TEST"):
+        return _NOT_FOLLOWED
     return matches[0]._replace(operator="!=" if matches[0].operator == "==" else "==")
 
 
-def _rule(action: Pair, conditions: Sequence[Pair], host: Host) -> Statement:
-    nowhere = Source("")
+def _rule(action: Pair, conditions: Sequence[Pair], host: Host) -> list[Statement]:
+    if action.key in ("GOTO", "LABEL"):
+        return [SUPPORT.at(_NOWHERE, "")]
     deeds = _deeds(action, "/sys/device", "device")
-    if not any(deed.role == "tunes" for deed in deeds):
-        return (FRAME if action.key in ("GOTO", "LABEL") else deeds[0]).at(nowhere, "")
+    folder = _folder(action, conditions, host)
+    why = "it is not worked out which devices lead to it"
+    if any(deed.role == "tunes" for deed in deeds):
+        why = _why_unclear(deeds, conditions, folder, host)
+    if why:
+        return [_without_device(deed, why).at(_NOWHERE, "") for deed in deeds]
+    tests = (pair for pair in conditions if pair.key == "SUBSYSTEM")
+    is_its_subsystem = all(pair.holds_for(subsystem_of(folder)) for pair in tests)
+    effect = _forms(action, folder, passing(host, folder, conditions) if is_its_subsystem else [])
+    effect = tuple(f for f in effect if f.section != "sysfs" or host.exists(f.key))
+    translations = tuple(_translations(action, conditions, folder)) if is_its_subsystem else ()
+    statement = Deed(effect=effect, translations=translations).at(_NOWHERE, "")
+    if folder == DISKS and action.key != "ATTR" and _needs_partitions(conditions, host):
+        why = "it acts through partitions, which is not followed"
+        return [_without_device(deed, why).at(_NOWHERE, "") for deed in deeds]
     events = [
         a for a in ("add", "change") if all(c.holds_for(a) for c in conditions if c.key == "ACTION")
     ]
-    folder = _folder(action, conditions, host)
-    undecided = next((pair.key for pair in conditions if pair.key not in _DECIDABLE), "")
-    if why := (
-        next((deed.why_not for deed in deeds if deed.role != "frame" and not deed.effect), "")
-        or (undecided and f"only udev can tell which devices its {undecided} lets through")
-        or ("" if folder else "it names no SUBSYSTEM")
-    ):
-        return Deed(why_not=why).at(nowhere, "")
-    names = [name for name in host.names_in(folder) if _matches(conditions, folder, name, host)]
-    effect = _forms(action, folder, names)
-    effect = tuple(f for f in effect if f.section != "sysfs" or host.exists(f.key))
-    statement = Deed(effect=effect).at(nowhere, "")
     if "add" not in events:
-        statement = statement._replace(why_not="it does not act when a device is added")
-    return statement._replace(
-        translations=tuple(_translations(action, conditions, folder)),
-        recurs="change" if "change" in events else "hotplug",
+        statement = under_condition(statement, Acts.MAYBE, "it does not act when a device is added")
+    return [statement._replace(recurs="change" if "change" in events else "hotplug")]
+
+
+def _why_unclear(deeds: Sequence[Deed], conditions: Sequence[Pair], folder: str, host: Host) -> str:
+    for deed in deeds:
+        if deed.role not in ("frame", "support") and (deed.why_not or not deed.effect):
+            return deed.why_not
+    for pair in conditions:
+        if not pair.is_followed:
+            return f"only udev can tell which devices its {pair.key} lets through"
+    is_by_name = any(
+        pair.key in ("KERNEL", "KERNELS") or pair.attribute == "INTERFACE" for pair in conditions
     )
+    if subsystem_of(folder) == "net" and is_by_name and host.once(has_renamed_interface):
+        return "an interface has been renamed, and only udev knew its first name"
+    return "" if folder else "it names no SUBSYSTEM"
+
+
+def _without_device(deed: Deed, why: str) -> Deed:
+    """Keep only what a deed may reach, when it is not known for which devices it is done."""
+    if deed.effect and all(form.section != "sysfs" for form in deed.effect):
+        return under_condition(deed, Acts.MAYBE, why)
+    reach = (*deed.reach, *(glob for form in deed.effect for glob in reach_of(form.key)))
+    calls = (*deed.calls[:1], *(UNKNOWN for _ in deed.calls[1:]))
+    return under_condition(deed._replace(effect=(), reach=reach, calls=calls), Acts.MAYBE, why)
+
+
+def _needs_partitions(conditions: Sequence[Pair], host: Host) -> bool:
+    """Does a partition pass the tests, although its disk does not?"""
+    partitions = passing(host, PARTITIONS, conditions)
+    disks = {host.resolve(f"{PARTITIONS}/{name}").split("/")[-2] for name in partitions}
+    is_for_partitions = Pair("ENV", "DEVTYPE", "==", "partition") in conditions
+    return is_for_partitions or not disks <= set(passing(host, DISKS, conditions))
 
 
 def _deeds(action: Pair, folder: str, name: str) -> list[Deed]:
@@ -117,13 +161,14 @@ def _deeds(action: Pair, folder: str, name: str) -> list[Deed]:
 
     attribute, value = filled(action.attribute), filled(action.value.replace('\\"', '"'))
     if action.key == "ATTR":
-        return [written(f"{folder}/{UNKNOWN if attribute[:1] == '[' else attribute}", value)]
+        return [writes(f"{folder}/{UNKNOWN if attribute[:1] == '[' else attribute}", value)]
     if action.key == "SYSCTL":
-        is_known = UNKNOWN not in attribute + value
-        return tables.sysctl(f"{attribute} = {value}") if is_known else [written("/sys/?", UNKNOWN)]
+        if UNKNOWN in attribute + value:
+            return [unclear(NEEDS_RUNNING, ("/proc/sys/*",))]
+        return tables.sysctl(f"{attribute} = {value}")
     if action.key == "RUN" and action.attribute != "builtin":
         try:
-            return shell.deeds_of_words(shlex.split(value))
+            return shell.deeds_of_words(shlex.split(value), None)
         except ValueError:
             return [malformed("a quote is not closed")]
     return [OTHER]
@@ -141,61 +186,29 @@ def _folder(action: Pair, conditions: Sequence[Pair], host: Host) -> str:
     named += [subsystem for pattern, subsystem in _SUBSYSTEM_OF if re.search(pattern, text)]
     if not named or not re.fullmatch(r"[\w-]+", named[0]):
         return ""
-    special = {"block": "/sys/block", "module": "/sys/module", "cpu": "/sys/devices/system/cpu"}
+    special = {"block": DISKS, "module": "/sys/module", "cpu": "/sys/devices/system/cpu"}
     on_bus = f"/sys/bus/{named[0]}/devices"
     return special.get(named[0], on_bus if host.exists(on_bus) else f"/sys/class/{named[0]}")
 
 
-def _matches(conditions: Sequence[Pair], folder: str, name: str, host: Host) -> bool:
-    def holds(pair: Pair, device: str) -> bool:
-        key = pair.key.removesuffix("S")
-        if key == "TEST":
-            path = pair.value if pair.value.startswith("/") else f"{device}/{pair.value}"
-            return host.exists(path) == (pair.operator == "==")
-        if key == "ATTR":
-            path = f"{device}/{pair.attribute}"
-            is_safe = ".." not in path and host.exists(path)
-            return is_safe and pair.holds_for(host.read_or(path))
-        if key == "ENV":
-            return pair.holds_for(_property(host, folder, name, pair.attribute))
-        named = device if key == "KERNEL" else host.link_target(f"{device}/{key.lower()}")
-        return pair.holds_for((named or "").rpartition("/")[2])
-
-    own = [c for c in conditions if c.key not in ("ACTION", "SUBSYSTEM", *_OF_PARENTS)]
-    if not all(holds(pair, f"{folder}/{name}") for pair in own):
-        return False
-    # These must all hold for one and the same of the device and its parents.
-    upward = [pair for pair in conditions if pair.key in _OF_PARENTS]
-    parts = host.resolve(f"{folder}/{name}").split("/") if upward else []
-    parents = ("/".join(parts[:depth]) for depth in range(len(parts), 3, -1))
-    return not upward or any(all(holds(pair, parent) for pair in upward) for parent in parents)
-
-
-def _property(host: Host, folder: str, name: str, key: str) -> str:
-    if (folder, key) == ("/sys/block", "DEVTYPE"):
-        return "disk"
-    try:
-        subsystem = folder.removesuffix("/devices").rpartition("/")[2]
-        return host.udev_properties(subsystem, name).get(key, "")
-    except BadValueError:
-        return ""
-
-
 def _translations(action: Pair, conditions: Sequence[Pair], folder: str) -> Iterator[Translation]:
     """Propose lines for a profile. One counts if it picks the very devices that the rule does."""
-    rest = [c for c in conditions if c.key not in ("ACTION", "SUBSYSTEM", "TEST")]
-    rest = [pair for pair in rest if pair[:2] != ("ENV", "DEVTYPE")]
+    implied = (("ENV", "DEVTYPE", "==", "disk"), ("ENV", "DEVTYPE", "!=", "partition"))
+    rest = [c for c in conditions if c.key not in ("ACTION", "SUBSYSTEM") and c not in implied]
+    rest = [pair for pair in rest if pair != ("TEST", "", "==", action.attribute)]
     by_name = next((pair for pair in rest if pair[:3] == ("KERNEL", "", "==")), None)
-    globs = by_name.value.split("|") if by_name else ["*"]
+    globs = by_name.globs if by_name else ["*"]
     rest = [pair for pair in rest if pair is not by_name]
     forms = _forms(action, folder, globs)
+    if not all(globs):
+        return
     selectors, unsaid = _disk_selectors(globs, rest)
     files = {form.key.split("/", 4)[-1]: form.value for form in forms}
     is_disk = (
         all(re.match(r"/sys/block/[^/]+/", form.key) for form in forms)
         and files.keys() <= BY_PATH.keys()
     )
-    if is_disk and folder == "/sys/block" and not unsaid:
+    if is_disk and folder == DISKS and not unsaid:
         yield Translation(
             tuple(Form("disk", BY_PATH[f].name, v, selectors) for f, v in files.items())
         )
@@ -211,7 +224,7 @@ def _disk_selectors(
     selectors, unsaid = {"devices": " ".join(globs)}, []
     for pair in conditions:
         if pair[:3] == ("KERNEL", "", "!="):
-            selectors["devices"] += "".join(f" !{glob}" for glob in pair.value.split("|"))
+            selectors["devices"] += "".join(f" !{glob}" for glob in pair.globs)
         elif pair[:2] == ("ATTR", _ROTATIONAL) and "kind" not in selectors:
             selectors["kind"] = "hdd" if pair.holds_for("1") else "!hdd"
         elif (
