@@ -1,5 +1,7 @@
 """The package as it is installed, and its generated files."""
 
+import configparser
+import os
 import shutil
 import subprocess
 import sys
@@ -59,3 +61,13 @@ def test_an_installed_copy_works_with_no_compiler(how, tmp_path, host, monkeypat
         run(tmp_path / "env/bin/tuneprof", "--root", host.root, *words, cwd=tmp_path)
     assert host["vm.swappiness"] == "1"
     assert list(tmp_path.glob("env/lib/*/site-packages/tuneprof/schemas/verify.json"))
+
+
+def test_every_package_is_listed_for_installing():
+    checkout, config = Path(__file__).parents[2], configparser.ConfigParser()
+    config.read(checkout / "setup.cfg")
+    tree = os.walk(checkout / "tuneprof", followlinks=True)
+    folders = (os.path.relpath(top, checkout) for top, _, names in tree if "__init__.py" in names)
+    assert {name.replace("/", ".") for name in folders} <= set(
+        config["options"]["packages"].split()
+    )
