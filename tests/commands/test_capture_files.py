@@ -226,6 +226,7 @@ def test_an_unknown_format_is_named_and_never_read_as_sysctls(capture, text):
         ("a.rules", f'KERNEL=="sd*[^0-9]", ATTR{{{RA}}}="8"', {"sda:readahead": "8"}),
         ("a.rules", f'SUBSYSTEM!="block", KERNEL=="sda", ATTR{{{RA}}}="8"', {}),
         ("a.rules", f'KERNEL=="sda", IMPORT{{program}}="/bin/x", ATTR{{{RA}}}="8"', {}),
+        ("a.rules", f'KERNEL=="sda|sdz", ATTR{{{RA}}}="8"', {"sda:readahead": "8"}),
         ("a.rules", 'ACTION=="remove", KERNEL=="sd*", ATTR{queue/read_ahead_kb}="8"', {}),
     ],
 )

@@ -64,10 +64,10 @@ def test_an_installed_copy_works_with_no_compiler(how, tmp_path, host, monkeypat
 
 
 def test_every_package_is_listed_for_installing():
-    checkout, config = Path(__file__).parents[2], configparser.ConfigParser()
-    config.read(checkout / "setup.cfg")
-    tree = os.walk(checkout / "tuneprof", followlinks=True)
-    folders = (os.path.relpath(top, checkout) for top, _, names in tree if "__init__.py" in names)
+    config = configparser.ConfigParser()
+    config.read(CHECKOUT / "setup.cfg")
+    tree = os.walk(CHECKOUT / "tuneprof", followlinks=True)
+    folders = (os.path.relpath(top, CHECKOUT) for top, _, names in tree if "__init__.py" in names)
     assert {name.replace("/", ".") for name in folders} <= set(
         config["options"]["packages"].split()
     )

@@ -45,7 +45,7 @@ COMMANDS = [
     "grep -q root /etc/passwd && echo {value} > {path}",
     "grep -q nobody-at-all /etc/passwd && echo {value} > {path}",
     "echo $(echo {value}) > {path}",
-    "for f in $(ls {path} | grep -v x.x); do echo {value} > $f; done",
+    "for d in $(ls -d {folder} | grep -v x.x); do echo {value} > $d/{name}; done",
     "tune() {{ echo {value} > {path}; }}\ntune",
     "echo {value}k > {path}",
 ]

@@ -85,6 +85,11 @@ def test_generated_files_and_their_capture_boot_alike(guest, seed):
         lines = "".join(f"{number}d;" for number in each["lines"])
         guest.sh(f"rm {each['file']}" if each["whole"] else f"sed -i '{lines}' {each['file']}")
     assert sum(len(each["lines"]) for each in captured["removable"]) >= 8
+    # Some of them came after tuneprof at boot, and so may have hidden others.
+    assert {each["file"] for each in captured["removable"]} & {
+        *legacy_files.SCRIPTS,
+        *legacy_files.UNITS,
+    }
     assert differences(by_files, booted()) == {}
     # The removed lines mattered: the profile has had to set what they did.
     assert len(guest.tuneprof("off")["changes"]) >= 5

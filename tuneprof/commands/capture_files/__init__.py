@@ -39,7 +39,12 @@ def from_files(context: Context, given: Sequence[str]) -> Capture:
     left_out = [line for line in shown if not line.is_captured]
     tuning = {line.statement.source for line in shown if line.statement.role == "tunes"}
     closed = {file.path for file in named if not files.readable_by_all(file.path)}
-    remarks = list(dict.fromkeys(_remark(line, tuning, closed) for line in left_out))
+    # One remark is enough for a line, and that of a part which tunes says the most.
+    explained = {line.statement.source for line in left_out if line.statement.role == "tunes"}
+    telling = (
+        n for n in left_out if n.statement.role == "tunes" or n.statement.source not in explained
+    )
+    remarks = list(dict.fromkeys(_remark(line, tuning, closed) for line in telling))
     remarks += advice(removable, staying)
     warnings = [
         Problem(line.statement.source, f"{_subject(line)} is left out: {line.note}")

@@ -19,7 +19,8 @@ LISTS = ("modules", "bootloader")  # their lines add up
 
 def translated(context: Context, lines: Sequence[Line], scripts: Collection[str]) -> list[Line]:
     """Translate the named lines, and find what the others set. They keep their order at boot."""
-    lines = _with_exclusions(context, [_translated(context, line) for line in lines])
+    named = {line.path_on_host for line in lines if line.is_named}
+    lines = _with_exclusions(context, [_translated(context, line, named) for line in lines])
     lines = _without_passing_values(lines, scripts)
 
     # A timed job loses to the boot's lines, and in sysctl.d a glob loses to every named key.
@@ -38,11 +39,12 @@ def is_exclusion(line: Line) -> bool:
     return any(form.key == EXCLUDE for form in line.statement.effect)
 
 
-def _translated(context: Context, line: Line) -> Line:
+def _translated(context: Context, line: Line, named: Collection[str]) -> Line:
     statement = line.statement
     why_not = statement.why_not
     if statement.calls and statement.role == "other":
-        why_not = f"it runs {statement.calls[0]}; name that too, if it tunes"
+        hint = "" if statement.calls[0] in named else "; name that too, if it tunes"
+        why_not = f"it runs {statement.calls[0]}{hint}"
     if line.place.inactive and statement.role == "tunes":
         why_not = f"it has no effect now: {line.place.inactive}"
     if statement.role != "tunes" or statement.acts == Acts.NO or line.kind == "TuneD":

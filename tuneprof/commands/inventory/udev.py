@@ -35,7 +35,7 @@ from tuneprof.commands.inventory.udev_devices import (
     subsystem_of,
 )
 from tuneprof.errors import Source
-from tuneprof.plugin import Host
+from tuneprof.plugin import Host, is_glob
 from tuneprof.plugins.disk.options import BY_PATH
 
 PAIR = r"""([A-Z_]+)(?:\{([^{}]*)\})?\s*(==|!=|\+=|-=|:=|=)\s*[ei]?"((?:\\.|[^"\\])*)"[\s,]*"""
@@ -104,7 +104,9 @@ def _rule(action: Pair, conditions: Sequence[Pair], host: Host) -> list[Statemen
     is_its_subsystem = all(pair.holds_for(subsystem_of(folder)) for pair in tests)
     effect = _forms(action, folder, passing(host, folder, conditions) if is_its_subsystem else [])
     effect = tuple(f for f in effect if f.section != "sysfs" or host.exists(f.key))
-    translations = tuple(_translations(action, conditions, folder)) if is_its_subsystem else ()
+    translations = (
+        tuple(_translations(action, conditions, folder, host)) if is_its_subsystem else ()
+    )
     statement = Deed(effect=effect, translations=translations).at(_NOWHERE, "")
     if folder == DISKS and action.key != "ATTR" and _needs_partitions(conditions, host):
         why = "it acts through partitions, which is not followed"
@@ -191,7 +193,9 @@ def _folder(action: Pair, conditions: Sequence[Pair], host: Host) -> str:
     return special.get(named[0], on_bus if host.exists(on_bus) else f"/sys/class/{named[0]}")
 
 
-def _translations(action: Pair, conditions: Sequence[Pair], folder: str) -> Iterator[Translation]:
+def _translations(
+    action: Pair, conditions: Sequence[Pair], folder: str, host: Host
+) -> Iterator[Translation]:
     """Propose lines for a profile. One counts if it picks the very devices that the rule does."""
     implied = (("ENV", "DEVTYPE", "==", "disk"), ("ENV", "DEVTYPE", "!=", "partition"))
     rest = [c for c in conditions if c.key not in ("ACTION", "SUBSYSTEM") and c not in implied]
@@ -199,9 +203,13 @@ def _translations(action: Pair, conditions: Sequence[Pair], folder: str) -> Iter
     by_name = next((pair for pair in rest if pair[:3] == ("KERNEL", "", "==")), None)
     globs = by_name.globs if by_name else ["*"]
     rest = [pair for pair in rest if pair is not by_name]
-    forms = _forms(action, folder, globs)
     if not all(globs):
         return
+    # A profile misses a name that it does not find, but a glob may match nothing.
+    globs = [
+        g if is_glob(g) or host.exists(f"{folder}/{g}") else f"{g[:-1]}[{g[-1]}]" for g in globs
+    ]
+    forms = _forms(action, folder, globs)
     selectors, unsaid = _disk_selectors(globs, rest)
     files = {form.key.split("/", 4)[-1]: form.value for form in forms}
     is_disk = (
