@@ -190,6 +190,7 @@ class ScriptPlugin(Plugin):
         # An inherited line has not been expanded.
         named = unquote(entry.value).replace("${i:PROFILE_DIR}", folder)
         path = posixpath.normpath(posixpath.join(folder, named))
+        path = self.host.own_path(path)  # so that it has one id on a host and on its snapshot
         if not named:
             return []
         variables = {name: line.value for name, line in out.variables.items()}
@@ -221,9 +222,13 @@ class ScriptPlugin(Plugin):
         return ()
 
     def snapshot(self, copier: Copier) -> None:
-        for folder in (paths.LOCAL_PROFILES, "/etc/tuned", "/usr/lib/tuned", tuned_copy.FOLDER):
-            for path in filter(lambda path: path.endswith(".sh"), self.host.walk(folder)):
-                copier.copy_one(path, keep=lambda text: "")  # it may hold a password
+        folders = (paths.LOCAL_PROFILES, "/etc/tuned", "/usr/lib/tuned", tuned_copy.FOLDER)
+        scripts = [path for top in folders for path in self.host.walk(top) if path.endswith(".sh")]
+        scripts += (
+            "/" + id.partition(":/")[2] for id in copier.managed if id.startswith("script:")
+        )
+        for path in scripts:
+            copier.copy_one(path, keep=lambda text: "")  # it may hold a password
 
 
 PLUGIN = ScriptPlugin

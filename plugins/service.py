@@ -13,6 +13,7 @@ from tuneprof.plugin import (
     BadValueError,
     Choice,
     Collector,
+    Copier,
     Entry,
     Guard,
     Host,
@@ -34,6 +35,7 @@ from tuneprof.plugin.starting import arrived, is_first_pass
 
 _VERBS = {"start": "started", "stop": "stopped", "enable": "enabled", "disable": "disabled"}
 _VERB_OF = {state: verb for verb, state in _VERBS.items()}
+_SHOW = ("systemctl", "show", "-p", "Id,LoadState,ActiveState,UnitFileState,Job", "--")
 _AFTER_JOB = {"start": "started", "restart": "started", "stop": "stopped"}
 
 
@@ -55,10 +57,10 @@ class _Switch(Knob):
         return value
 
     def read(self) -> str:
-        if not self.host.runs_systemd:
+        show = [*_SHOW, self.unit]
+        if not (self.host.runs_systemd or " ".join(show) in self.host.noted("programs")):
             raise Unsupported("systemd is not running here")
-        show = ["systemctl", "show", "-p", "Id,LoadState,ActiveState,UnitFileState,Job", "--"]
-        facts = unit_files.assignments(self.host.query([*show, self.unit]))
+        facts = unit_files.assignments(self.host.query(show))
         if facts["LoadState"] == "not-found":
             raise Absent("there is no such service")
         if self.persistent:
@@ -85,6 +87,8 @@ class _Switch(Knob):
         return self._for_now
 
     def write(self, value: str) -> None:
+        if why := self.host.why_not_run("systemctl"):
+            raise Unsupported(why)
         # The service may be slow, or wait for the end of the boot. The lock is held meanwhile.
         flags = ["--no-block"] if is_first_pass() and not self.persistent else []
         argv = ["systemctl", "--no-ask-password", *flags, _VERB_OF[value], "--", self.unit]
@@ -194,6 +198,11 @@ class ServicePlugin(Plugin):
 
     def knobs(self) -> Iterable[Knob]:
         return ()
+
+    def snapshot(self, copier: Copier) -> None:
+        for id in filter(lambda id: id.startswith("service:"), copier.managed):
+            if isinstance(knob := self.knob(id.partition(":")[2]), _Switch):
+                copier.keep_output([*_SHOW, knob.unit])
 
 
 PLUGIN = ServicePlugin

@@ -23,7 +23,7 @@ def test_recommend_by_hardware(tuneprof, host):
     host.facts["programs"]["systemd-detect-virt --vm"] = "amazon\n"
     host.save_facts()
     assert tuneprof("recommend")["profiles"] == ["virtual-guest"]
-    host.path("/tuneprof-snapshot.json").unlink()
+    host["/tuneprof-snapshot.json"] = "{}"
     host["/proc/cpuinfo"] = "flags\t: fpu hypervisor"
     assert tuneprof("recommend")["profiles"] == ["virtual-guest"]
 

@@ -16,6 +16,7 @@ def stacks(host):
     host.mount("/srv/my data", "dm-0")
     host.mount("/san", "dm-2")
     host.mount("/tmp", None, "tmpfs")
+    host.path("/san/deep/folder").mkdir(parents=True)
     host["/dev/sda1"] = ""
     host.link("/dev/disk/by-label/root", "/dev/sda1")
     host.facts["udev"]["block/nvme0n1"] = {"ID_MODEL": "Fast", "DEVTYPE": "disk"}

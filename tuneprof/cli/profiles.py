@@ -14,7 +14,8 @@ from tuneprof.profile.library import short
 
 if TYPE_CHECKING:
     from tuneprof.commands.capture import Capture
-    from tuneprof.commands.diff import Diff, Side
+    from tuneprof.commands.diff import Diff
+    from tuneprof.commands.diff.side import Side
     from tuneprof.commands.lint import Lint
     from tuneprof.commands.listing import Line, Merged
     from tuneprof.commands.recommend import Recommendation
@@ -125,6 +126,12 @@ def show_snapshot(terminal: Terminal, snapshot: Snapshot, given: Namespace) -> N
     unreadable = len(snapshot.unreadable)
     withheld = f" ({unreadable:,} without their contents)" if unreadable else ""
     copied = f"Copied {count(snapshot.files, 'file')}{withheld} to {snapshot.folder}."
+    terminal.warn(snapshot.warnings)
+    if snapshot.private:
+        closed = count(len(snapshot.private), "path")
+        terminal.message(
+            "private", f"{closed} for root alone; .gitignore keeps them out of git", "dim"
+        )
     terminal.line(
         f"{copied} Try: tuneprof --root {snapshot.folder} plan throughput-performance", "bold"
     )

@@ -6,11 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from tuneprof import paths
 from tuneprof.config import Config, load_config
 from tuneprof.engine.readings import Readings
 from tuneprof.engine.results import Recovery, Result, Setting
 from tuneprof.errors import NotPermittedError, Problem, ProfileError, Source
 from tuneprof.host import Host, open_host
+from tuneprof.host.base import LACKED
 from tuneprof.journal import store
 from tuneprof.journal.state import Reason, Record, State
 from tuneprof.plugin import Want, renaming
@@ -111,6 +113,8 @@ class Context:
 
     def read_state(self) -> State:
         state = store.read_state(self.host)
+        if carried := self.carried_state():
+            state = carried.in_boot(self.host.boot_id).with_lapses()
         if state.namespaces and self.host.namespaces() not in ("", state.namespaces):
             message = "this is another network or IPC namespace than the one that was tuned"
             self.findings.warn(Problem(Source("journal"), message, code="namespace"))
@@ -118,6 +122,14 @@ class Context:
             state = renamed.state(state)
         self.use_originals(state.records)
         return state
+
+    def carried_state(self) -> State | None:
+        """The state of a snapshot's host, until a command has given the snapshot its own."""
+        if self.host.root is None or self.host.exists(paths.PUBLISHED):
+            return None
+        from tuneprof.journal import carried
+
+        return carried.read(self.host)
 
     def use_originals(self, records: Mapping[str, Record]) -> None:
         """Makes these the records from which plugins learn a knob's original value."""
@@ -147,7 +159,9 @@ class Context:
 
     def warnings(self, *others: Problem) -> tuple[Problem, ...]:
         """Its own warnings and these, each once."""
-        return tuple(dict.fromkeys([*others, *self.findings.warnings]))
+        hint = "the host's result may differ"
+        missed = (Problem(Source(p), LACKED, hint, "lacking") for p in sorted(self.host.missed))
+        return tuple(dict.fromkeys([*others, *self.findings.warnings, *missed]))
 
 
 def unfinished_text(state: State) -> str:
@@ -170,6 +184,5 @@ def fallback_warning(notice: str) -> list[Problem]:
 
 def require_whole(state: State) -> None:
     if state.withheld:
-        raise NotPermittedError(
-            "the active layers hold text that only root may read", "run this with sudo"
-        )
+        hint = "run this with sudo; a snapshot needs its private files too"
+        raise NotPermittedError("the active layers hold text that only root may read", hint)

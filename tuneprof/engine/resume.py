@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tuneprof import paths
-from tuneprof.engine.context import Context
+from tuneprof.engine.context import Context, require_whole
 from tuneprof.errors import Problem, Source
 from tuneprof.journal import encoding, spare, store
 from tuneprof.journal.database import Journal
@@ -13,8 +13,10 @@ from tuneprof.journal.state import State, empty_state
 def resume(context: Context, journal: Journal) -> State:
     """Fill a new journal from the copies, so that the originals and any timed revert survive."""
     host, source = context.host, Source(journal.path)
-    copy = store.read_copy(host) or empty_state()
-    if copy.records or copy.is_tuned:
+    copy = (carried := context.carried_state()) or store.read_copy(host) or empty_state()
+    if carried:
+        require_whole(carried)
+    elif copy.records or copy.is_tuned:
         message = "the journal is new, so the originals come from the copy of its state"
         context.findings.warn(Problem(source, message))
     state = copy._replace(unfinished=None, unconfirmed=None)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 PCI_ADDRESS = r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"
 KERNEL_TREES = ("/proc/sys/", "/sys/", "/proc/irq/")
+LACKED = "only root could read it, and this copy of the snapshot is without it"
 Notes = dict[str, str]
 
 
@@ -69,6 +70,7 @@ class Host:
     def __init__(self) -> None:
         self._remembered: dict[Any, dict[Any, Any]] = {}
         self.device_notes = DeviceNotes()
+        self.missed: set[str] = set()  # the paths that were asked for, and that a snapshot `lacks`
         self.progress: Callable[[str], None] = lambda message: None
 
     def real(self, path: str) -> str:
@@ -78,6 +80,27 @@ class Host:
     def resolve(self, path: str) -> str:
         """Follow the symbolic links in a path."""
         raise NotImplementedError
+
+    def real_profile(self, path: str) -> str:
+        """As `real`, but keep the last names, which say what a profile is called."""
+        top = os.path.dirname(path.partition("/tuned.conf")[0] if "/tuned.conf" in path else path)
+        return self.real(top).rstrip("/") + path[len(top.rstrip("/")) :]
+
+    def own_path(self, real: str) -> str:
+        """Undo `real`. A path that is not this host's stays as it is."""
+        return real[len(self.root) :] if self.root and real.startswith(f"{self.root}/") else real
+
+    def lacks(self, real: str) -> bool:
+        """Is this a file of root's, of which a copy of a snapshot has only the name?"""
+        return False
+
+    def lists(self, folder: str) -> bool:
+        """Is a folder that is not seen in this one known not to be there?"""
+        return True
+
+    def noted(self, table: str) -> Mapping[str, Any]:
+        """Give one of the tables of facts that a snapshot has."""
+        return {}
 
     def run(
         self,
@@ -256,6 +279,8 @@ class Host:
 
     def local_text(self, path: str) -> str:
         """Read a file that a profile names: on the host, or else beside a profile that is not."""
+        if self.lacks(self._local(path)):
+            raise PermissionError(errno.EACCES, LACKED)
         return files.read_text(self._local(path))
 
     def is_public(self, path: str) -> bool:

@@ -4,11 +4,14 @@ import contextlib
 import json
 import os
 import stat
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 from tuneprof import __version__
 from tuneprof.errors import BadValueError
+from tuneprof.host import files, manifest
 from tuneprof.host.base import Host
+from tuneprof.host.manifest import Entry
 
 
 class Copier:
@@ -19,10 +22,14 @@ class Copier:
         self.folder = folder
         self.file_count = 0
         self.unreadable: list[str] = []
+        self.closed: list[str] = []  # the highest paths of what only root may read, once finished
         self._placed: dict[str, str] = {"": ""}
         self._udev: dict[str, dict[str, str]] = {}
         self._programs: dict[str, str] = {}
-        self._has_private_output = False
+        self._entries: dict[str, Entry] = {}
+        self.facts: dict[str, Any] = {}
+        self.private_facts: dict[str, Any] = {"programs": {}}
+        self.managed: Collection[str] = ()  # the ids of the settings that the layers manage
 
     def copy(self, *patterns: str) -> None:
         """Copy each file, link or (empty) folder that matches."""
@@ -55,13 +62,29 @@ class Copier:
                 text = keep(self.host.read(path))
             except PermissionError:
                 self.unreadable.append(path)
-                mode = 0
+                mode = stat.S_IFREG
             except OSError:  # such as a queue setting that this device lacks
                 return
-        descriptor = os.open(copy, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode & 0o644)
-        with open(descriptor, "w", encoding="utf-8", errors="surrogateescape") as file:
-            file.write(text)
+        self._store(path, text, stat.S_IFREG | stat.S_IMODE(mode))
+
+    def add(self, path: str, text: str, mode: int = 0o644) -> None:
+        """Add a file that the host does not have."""
+        folder, _, name = path.rpartition("/")
+        folder = self._place(folder)
+        self._make_folder(folder)
+        self._store(f"{folder}/{name}", text, stat.S_IFREG | mode)
+
+    def _store(self, path: str, text: str, mode: int) -> None:
+        # Its owner can read every copy, or neither git nor tar could.
+        is_open = mode & stat.S_IROTH or not text
+        self._write(path, text, mode & 0o644 | 0o444 if is_open else 0o600)
+        self._entries[path] = Entry(mode, len(files.encoded(text)))
         self.file_count += 1
+
+    def _write(self, path: str, text: str, mode: int) -> None:
+        descriptor = os.open(self.folder + path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        with open(descriptor, "wb") as file:
+            file.write(files.encoded(text))
 
     def _place(self, path: str) -> str:
         """Make the folders and links on the way to `path`; return where it really is."""
@@ -75,13 +98,16 @@ class Copier:
                 if not os.path.lexists(self.folder + link):
                     # Relative, so that `cat` and `echo` in the snapshot stay inside it.
                     os.symlink(os.path.relpath(placed, parent or "/"), self.folder + link)
+                    self._entries[link] = Entry(stat.S_IFLNK | 0o777)
             self._placed[path] = placed
         return self._placed[path]
 
     def _make_folder(self, path: str) -> None:
         """Make a folder that is no more open than the host's, or the files in it would be."""
         if not os.path.isdir(self.folder + path):
-            os.mkdir(self.folder + path, (self.host.mode(path) or 0) & 0o055 | 0o700)
+            mode = self.host.mode(path) or stat.S_IFDIR | 0o755
+            os.mkdir(self.folder + path, 0o755 if _is_open(mode) else 0o700)
+            self._entries[path] = Entry(mode)
 
     def keep_udev(self, subsystem: str, name: str) -> None:
         with contextlib.suppress(BadValueError):
@@ -90,22 +116,52 @@ class Copier:
     def keep_output(self, argv: Sequence[str], quotes: Sequence[str] = ()) -> None:
         """Keep a program's output, as private as the files, given by globs, that it `quotes`."""
         with contextlib.suppress(OSError):
-            self._programs[" ".join(argv)] = self.host.query(argv)
+            output = self.host.query(argv)
             paths = (path for pattern in quotes for path in self.host.glob(pattern))
-            self._has_private_output |= not all(map(self.host.is_public, paths))
+            is_public = all(map(self.host.is_public, paths))
+            (self._programs if is_public else self.private_facts["programs"])[" ".join(argv)] = (
+                output
+            )
 
     def finish(self) -> None:
-        from tuneprof.host.snapshot import FACTS_FILE, FORMAT
-
+        """Write the manifest. Until then, the folder is refused as a snapshot."""
+        closed = set[str]()
+        shown, private = dict[str, str](), dict[str, str]()
+        for path, entry in sorted(self._entries.items()):
+            if top := self._closed_above(path):
+                closed.add(top)
+                private[path] = str(entry)
+            elif entry.size and not _is_open(entry.mode):
+                closed.add(path)
+                private[path], shown[path] = str(entry), str(Entry(entry.mode))
+            else:
+                shown[path] = str(entry)
+        self.closed = sorted(closed)
+        for path, text in manifest.for_git(self.closed).items():
+            self._write(path, text, 0o644)
         facts = {
-            "format": FORMAT,
+            "format": manifest.FORMAT,
             "tuneprof": __version__,
             "uname": list(self.host.uname),
             "page_size": self.host.page_size,
             "udev": self._udev,
             "programs": self._programs,
+            **self.facts,
+            "closed": self.closed,
+            "entries": shown,
         }
-        with open(self.folder + FACTS_FILE, "w") as file:
-            if self._has_private_output:
-                os.fchmod(file.fileno(), 0o600)
-            json.dump(facts, file, indent=1)
+        private_facts = {**self.private_facts, "entries": private}
+        self._write(manifest.PRIVATE_FACTS_FILE, json.dumps(private_facts, indent=1), 0o600)
+        self._write(manifest.FACTS_FILE, json.dumps(facts, indent=1) + "\n", 0o644)
+
+    def _closed_above(self, path: str) -> str:
+        """Find the highest folder on the way to `path` that others cannot look into."""
+        closed = ""
+        while path := path.rpartition("/")[0]:
+            closed = closed if _is_open(self._entries[path].mode) else path
+        return closed
+
+
+def _is_open(mode: int) -> bool:
+    needed = stat.S_IROTH | stat.S_IXOTH if stat.S_ISDIR(mode) else stat.S_IROTH
+    return mode & needed == needed

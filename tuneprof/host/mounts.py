@@ -39,28 +39,40 @@ def by_point(host: Host) -> dict[str, Mount]:
 
 
 def mount_holding(host: Host, path: str) -> Mount | None:
-    """Find the mount that `path` is on, or None if there is no such path."""
-    known, folders = host.once(by_point), _down_to(host.resolve(path))
-    mount = next((known[folder] for folder in reversed(["/", *folders]) if folder in known), None)
-    return mount if mount and (host.exists(path) or _may_exist(host, folders, mount)) else None
+    """Find the mount that `path` is on, or None if no such path is known."""
+    known, resolved = host.once(by_point), host.resolve(path)
+    if path in (noted := host.noted("mounts")):
+        point = noted[path]
+    elif resolved in known or host.exists(path):
+        point = next((top for top in reversed(["/", *down_to(resolved)]) if top in known), None)
+    else:
+        point = None
+    if point or not is_unknown(host, path):
+        host.once(looked_up)[path] = point
+    return known.get(point)
 
 
-def _down_to(path: str) -> list[str]:
+def looked_up(host: Host) -> dict[str, str | None]:
+    """Start a note of the mount point of each path that was asked for, which a snapshot keeps."""
+    return {}
+
+
+def is_unknown(host: Host, path: str) -> bool:
+    """Is the path below the folders that a snapshot lists, so that it may or may not exist?"""
+    missing = next((f for f in down_to(host.resolve(path)) if not host.exists(f)), None)
+    if missing is None or path in host.noted("mounts"):
+        return False
+    return not host.lists(missing.rpartition("/")[0])
+
+
+def down_to(path: str) -> list[str]:
     """List /a and /a/b, for /a/b."""
     return list(accumulate(f"/{part}" for part in path.split("/") if part))
 
 
-def _may_exist(host: Host, folders: list[str], mount: Mount) -> bool:
-    # A snapshot lists only a few folders, so it cannot rule out a path below them.
-    if host.root is None:
-        return False
-    missing = next(folder for folder in folders if not host.exists(folder))
-    return mount.point != "/" or missing.rpartition("/")[0] not in LISTED_FOLDERS
-
-
 def awaits_mount(host: Host, path: str) -> bool:
     """Does fstab put `path` on a filesystem that is not mounted yet?"""
-    return not host.once(_awaited).isdisjoint(_down_to(host.resolve(path)))
+    return not host.once(_awaited).isdisjoint(down_to(host.resolve(path)))
 
 
 def _awaited(host: Host) -> set[str]:

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
-import json
 import os
 import stat
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
-from tuneprof.errors import UsageError, reason_of
+from tuneprof import paths
+from tuneprof.errors import UsageError
 from tuneprof.host import files
-from tuneprof.host.base import KERNEL_TREES, Host, ProgramError
+from tuneprof.host.base import KERNEL_TREES, LACKED, Host, ProgramError
+from tuneprof.host.manifest import Manifest
+from tuneprof.host.mounts import LISTED_FOLDERS
 from tuneprof.values import choice_marks
 
-FACTS_FILE = "/tuneprof-snapshot.json"
-FORMAT = 1
 _MOST_LINKS = 40
 _MASK_FILES = ("smp_affinity", "/rps_cpus", "/xps_cpus", "/cpumask")
 
@@ -37,6 +37,10 @@ class SnapshotHost(Host):
         ):
             raise UsageError(f"--root {root} holds a live /proc or /sys", "give it a snapshot")
         self._folders: dict[str, str] = {"": ""}
+        self.manifest = Manifest(self.root)
+        self._facts = self.manifest.facts
+        # A command that has written here may have removed files, but none of the kernel's.
+        self.manifest.require_whole(KERNEL_TREES if self.exists(paths.JOURNAL) else ("/",))
 
     def real(self, path: str) -> str:
         return self.root + self.resolve(path)
@@ -62,6 +66,52 @@ class SnapshotHost(Host):
             raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path)
         return self._follow(target if target[0] == "/" else f"{folder}/{target}", links_left - 1)
 
+    def lacks(self, real: str) -> bool:
+        return real.startswith(f"{self.root}/") and self.manifest.lacks(real[len(self.root) :])
+
+    def lists(self, folder: str) -> bool:
+        return folder in LISTED_FOLDERS or folder in self.manifest.listed
+
+    def noted(self, table: str) -> Mapping[str, Any]:
+        return dict(self._facts.get(table) or {})
+
+    def mode(self, path: str) -> int | None:
+        stored = super().mode(path)
+        try:
+            return (
+                self.manifest.mode(self.resolve(path), stored) if self.manifest.entries else stored
+            )
+        except OSError:
+            return None
+
+    def _is_kept_back(self, path: str) -> bool:
+        """Note each thing that is asked for and is not here, since a result may rest on it."""
+        if not (self.manifest.lacking and self.lacks(self.real(path))):
+            return False
+        self.missed.add(path)
+        return True
+
+    def names_in(self, folder: str) -> list[str]:
+        names = super().names_in(folder)
+        if not self.manifest.entries:
+            return names
+        with contextlib.suppress(OSError):
+            if self._is_kept_back(folder):
+                return []
+            names += self.manifest.unstored_in(self.resolve(folder))
+        return sorted(set(names))
+
+    def walk(self, folder: str) -> list[str]:
+        stored, top = super().walk(folder), self.resolve(folder)
+        closed = (path for path in sorted(self.manifest.lacking) if path.startswith(f"{top}/"))
+        names = (folder + path[len(top) :] for path in closed if not self.is_folder(path))
+        return list(dict.fromkeys([*stored, *names]))
+
+    def read_bytes(self, path: str) -> bytes:
+        if self._is_kept_back(path):
+            raise PermissionError(errno.EACCES, LACKED)
+        return super().read_bytes(path)
+
     def read(self, path: str) -> str:
         text = super().read(path)
         # The kernel holds even root to a tunable's mode; an ordinary file does not.
@@ -72,14 +122,14 @@ class SnapshotHost(Host):
     def _write(self, path: str, text: str) -> None:
         if not self.resolve(path).startswith(KERNEL_TREES):
             raise PermissionError(errno.EPERM, f"{path} leads out of /proc/sys and /sys")
-        mode = os.stat(self.real(path)).st_mode
+        mode = self.mode(path) or os.stat(self.real(path)).st_mode
         if not mode & stat.S_IWUSR or not stat.S_ISREG(mode):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
         if mode & stat.S_IRUSR:
             self._store(path, _with_selection(self.read(path), text))
 
     def mirror(self, path: str, text: str) -> None:
-        if self.exists(path) and self.resolve(path).startswith(KERNEL_TREES):
+        if os.path.exists(self.real(path)) and self.resolve(path).startswith(KERNEL_TREES):
             self._store(path, text)
 
     def imitate(self, kernel: Callable[[], None]) -> None:
@@ -117,20 +167,6 @@ class SnapshotHost(Host):
     @property
     def page_size(self) -> int:
         return int(self._facts.get("page_size", 4096))
-
-    @cached_property
-    def _facts(self) -> dict[str, Any]:
-        path = self.real(FACTS_FILE)
-        try:
-            facts = dict(json.loads(files.read_bytes(path)))
-            is_newer = facts.get("format", FORMAT) > FORMAT
-        except FileNotFoundError:
-            return {}
-        except (OSError, ValueError, TypeError) as error:
-            raise UsageError(f"{path} is unreadable: {reason_of(error)}") from error
-        if is_newer:
-            raise UsageError(f"{self.root} was made by a newer tuneprof", "upgrade this one")
-        return facts
 
 
 def _with_selection(old: str, new: str) -> str:

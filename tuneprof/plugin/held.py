@@ -28,6 +28,9 @@ class HeldKnob(Knob):
 
     def write(self, value: str) -> None:
         self.host.replace_file(self.wanted_path, None if value == UNSET else value + "\n")
+        if not self.lag:
+            text = None if value == UNSET else value + "\n"
+            self.host.imitate(lambda: self.host.replace_file(self.held_path, text))
         if self.host.wake_daemon():
             if not any(self.effective() == value for _ in times.polling(_PATIENCE, 0.02)):
                 raise TimeoutError("the daemon did not take it up; see `journalctl -u tuneprof`")

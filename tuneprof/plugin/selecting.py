@@ -45,7 +45,7 @@ def by_patterns(
 
 def by_folders(entry: Entry, out: Collector) -> dict[str, Mount]:
     """Find the mount that each folder of a list is on."""
-    from tuneprof.host.mounts import awaits_mount, mount_holding
+    from tuneprof.host.mounts import awaits_mount, is_unknown, mount_holding
 
     by_folder = {}
     for path in filter(None, (unquote(item.strip()) for item in re.split(r"[,\n]", entry.value))):
@@ -54,7 +54,9 @@ def by_folders(entry: Entry, out: Collector) -> dict[str, Mount]:
         elif awaits_mount(out.host, path):
             out.missing(path, entry, Absent("its filesystem is in fstab, but is not mounted"))
         elif (mount := mount_holding(out.host, path)) is None:
-            out.missing(path, entry, Absent("there is no such folder"))
+            unknown = "it is unknown whether the host has it: the snapshot lists no folders there"
+            why = unknown if is_unknown(out.host, path) else "there is no such folder"
+            out.missing(path, entry, Absent(why))
         else:
             by_folder[path] = mount
     return by_folder

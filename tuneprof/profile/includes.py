@@ -137,4 +137,11 @@ class IncludeWalker:
                 self.findings.warn(Problem(entry.source, message, code="not-run"))
             else:
                 name = absolute(item.removeprefix("-"), os.path.dirname(entry.source.file))
+                if item.removeprefix("-").startswith("/"):
+                    name = self._on_the_host(name)
                 self._load(name, entry.source, optional=item.startswith("-"))
+
+    def _on_the_host(self, path: str) -> str:
+        """Under --root, a whole path means the snapshot's file, if it has one."""
+        copy = self.expander.host.real_profile(path)
+        return copy if copy != path and self.library.holds(copy) else path

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from tuneprof.errors import BadValueError, Problem, ProfileError, Source, reason_of
 from tuneprof.host import Host, files
+from tuneprof.host.base import LACKED
 from tuneprof.paths import LOCAL_PROFILES, PACKAGED_PROFILES, TUNED_COPY
 from tuneprof.profile import text
 from tuneprof.profile.layer import Layer, unread
@@ -69,6 +70,9 @@ class Library:
     def find(self, name: str) -> list[str]:
         """List every file that a name or an absolute path may mean, best first."""
         return self.layer.lookups.get(name, [])
+
+    def holds(self, path: str) -> bool:
+        return path in self.layer.lookups
 
     def text(self, path: str) -> str | None:
         return self.layer.texts.get(path)
@@ -136,7 +140,7 @@ class DiskLibrary(Library):
                     return []
             else:
                 places = self._in_search_order(name)
-            self.layer.lookups[name] = [path for path in places if _is_there(path)]
+            self.layer.lookups[name] = list(filter(self._is_there, places))
         copies = self.layer.lookups[name]
         if any(path.startswith(f"{folder}/") for folder in self.checkouts for path in copies):
             self.layer = self.layer._replace(checkouts=list(self.checkouts))
@@ -152,11 +156,19 @@ class DiskLibrary(Library):
         """List the copies. One in a checkout stands for the one that was installed from it."""
         own = (path for top in self.checkouts if is_name(name) for path in _both_forms(top, name))
         first = list(filter(_is_there, own))
-        installed = [(f, p) for f in self.folders for p in self._places(f, name) if _is_there(p)]
+        installed = [
+            (f, p) for f in self.folders for p in self._places(f, name) if self._is_there(p)
+        ]
         # Otherwise a profile that includes its own name would get its last version.
         if first and installed and not installed[0][0].startswith(_OF_PACKAGES):
             del installed[0]
         return list(dict.fromkeys([*first, *(path for _, path in installed)]))
+
+    def holds(self, path: str) -> bool:
+        return path in self._kept.lookups or self._is_there(path)
+
+    def _is_there(self, path: str) -> bool:
+        return _is_there(path) or self.host.lacks(path)
 
     def _places(self, folder: str, name: str) -> list[str]:
         if not is_name(name):
@@ -197,6 +209,8 @@ class DiskLibrary(Library):
             self.layer.texts[path] = self._kept.texts[path]
             self.layer = self.layer._replace(private=self.layer.private or path in self._closed)
         elif path not in self.layer.texts:
+            if self.host.lacks(path):
+                raise ProfileError(Problem(Source(path), LACKED))
             if os.path.exists(path) and not (is_shipped(path) or files.readable_by_all(path)):
                 if not self.opens_private:
                     raise ProfileError(Problem(Source(path), "only root may read this"))

@@ -4,25 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 
+from tuneprof.commands.diff.side import Side
 from tuneprof.engine import describe, loading
 from tuneprof.engine.context import Context
 from tuneprof.engine.wanted import of_stack
 from tuneprof.errors import EXIT_DRIFT, EXIT_OK, Problem, UsageError
-from tuneprof.host import open_host
+from tuneprof.host.manifest import FACTS_FILE
 from tuneprof.journal.state import empty_state
 from tuneprof.plugin import Want
-from tuneprof.plugins.sysctl.catalogue import NOT_SETTINGS
 from tuneprof.profile.model import Findings
 from tuneprof.tuples import NamedTuple
-
-
-class Side(NamedTuple):
-    name: str
-    value: str
-    value_text: str
-    source: str
 
 
 class Difference(NamedTuple):
@@ -47,9 +39,12 @@ def diff(context: Context, a: str, b: str, exit_code: bool = False) -> Diff:
 
 
 def _diff(context: Context, a: str, b: str) -> Diff:
-    are_snapshots = [os.path.isdir(os.path.join(side, "proc/sys")) for side in (a, b)]
+    are_snapshots = list(map(_is_snapshot, (a, b)))
     if all(are_snapshots):
-        return _compared(_of_snapshot(a), _of_snapshot(b))
+        from tuneprof.commands.diff.snapshots import contents_of_both
+
+        left, right, warnings = contents_of_both(a, b)
+        return _compared(left, right)._replace(warnings=warnings)
     if any(are_snapshots):
         hint = "`tuneprof --root SNAPSHOT verify NAME` compares a snapshot with layers"
         raise UsageError("only one of the two is a snapshot", hint)
@@ -71,22 +66,14 @@ def _diff(context: Context, a: str, b: str) -> Diff:
     return _compared(sides[0], sides[1])._replace(warnings=context.warnings(*findings.warnings))
 
 
+def _is_snapshot(word: str) -> bool:
+    """One that was cut short counts, so that it is refused for what it is."""
+    return any(os.path.exists(word + mark) for mark in (FACTS_FILE, "/proc", "/sys") if word)
+
+
 def _side(want: Want) -> Side:
     text = describe.shown_goal(want.knob, want.goal)
     return Side(want.knob.name, str(want.goal), text, str(want.source))
-
-
-def _of_snapshot(folder: str) -> dict[str, Side]:
-    context = Context(open_host(folder))
-    knobs = (
-        part for plugin in context.registry.all() for k in plugin.knobs() for part in k.parts()
-    )
-    sides = {}
-    for knob in knobs:
-        value = context.live(knob).in_force
-        if value is not None and not any(fnmatchcase(knob.name, glob) for glob in NOT_SETTINGS):
-            sides[knob.id] = Side(knob.name, value, describe.shown(knob, value), "")
-    return sides
 
 
 def _compared(a: Mapping[str, Side], b: Mapping[str, Side]) -> Diff:
