@@ -90,6 +90,7 @@ def _software(host):
     for service in ("postgresql", "postgresql@", "search"):
         host[f"/usr/lib/systemd/system/{service}.service"] = "[Service]"
     host["/usr/sbin/update-grub"] = host["/boot/grub/grub.cfg"] = ""
+    host["/etc/os-release"] = "ID=debian\nVERSION_ID=12"
     host["/proc/cmdline"] = "root=/dev/nvme0n1 ro"
     host["/etc/sysctl.d/50-local.conf"] = "net.core.somaxconn = 4096"
 

@@ -64,11 +64,19 @@ class Proposal(NamedTuple):
 
 
 def propose(context: Context, request: Request, wanted: Wanted, scope: Scope) -> Proposal:
+    if request.verb == "boot" and scope.only is not None:
+        scope = scope._replace(only={*scope.only, *_no_longer_meant(wanted)})
     plan = plan_for(context, wanted.wants, wanted.state, scope)
     # To mend a fault is no business of an undo, or of a write that nobody has asked for.
     if request.kind not in (AUTOMATIC, UNDO, TEMPORARY):
         plan = _with_faulty(plan, context.live)
     return Proposal(request, wanted, plan)
+
+
+def _no_longer_meant(wanted: Wanted) -> list[str]:
+    """The settings whose sections an upgrade has switched off. Their files outlast the reboot."""
+    lines = wanted.stack.inactive_lines if wanted.stack else {}
+    return [id for id, record in wanted.state.records.items() if record.source in lines]
 
 
 def plan_for(context: Context, wants: Mapping[str, Want], state: State, scope: Scope) -> Plan:

@@ -34,6 +34,7 @@ class Outline(NamedTuple):
     unused: list[str]  # the variables that none of its lines names
     takes: set[str]  # the others
     hidden: list[Problem]
+    unmet: list[Section]  # the blocks whose conditions do not hold here
 
     @property
     def declared(self) -> list[str]:
@@ -43,11 +44,18 @@ class Outline(NamedTuple):
 def outline_of(library: Library, host: Host, findings: Findings) -> Outline:
     walker = IncludeWalker(library, Expander(host, library, findings), findings)
     files = walker.walk(library.layer.names)
-    merged = merge(files, findings)
+    applying, unmet = files, list[Section]()
+    if any(syntax.may_have_conditions(raw) for file in files for raw in file.sections):
+        from tuneprof.profile import blocks
+
+        applying, unmet = blocks.sorted_out(files, host, findings)
+    merged = merge(applying, findings)
     if main := merged.pop("main", None):
         for entry in main.entries.values():
             if entry.key not in _MAIN_KEYS:
                 hint = suggest_or_list(entry.key, _MAIN_KEYS)
+                if entry.key.startswith("if_"):
+                    hint = "under [DEFAULT], a condition covers all of a file's settings"
                 problem = Problem(
                     entry.source, f"[main] has no option {entry.key}", hint, "unknown"
                 )
@@ -57,7 +65,8 @@ def outline_of(library: Library, host: Host, findings: Findings) -> Outline:
     final = {name: entry for name, entry in variables.items() if not name.endswith(EARLIER)}
     unused = _unused_variables(files, final)
     takes, sections = final.keys() - set(unused), list(merged.values())
-    return Outline(library, findings, files, sections, variables, unused, takes, walker.hidden())
+    hidden = walker.hidden()
+    return Outline(library, findings, files, sections, variables, unused, takes, hidden, unmet)
 
 
 def resolve(
@@ -76,12 +85,17 @@ def resolve(
     sections = [_finish(section, expander, host, findings) for section in outline.sections]
     if library.layer.tuned_order:
         sections = [section._replace(in_turn=section.lenient) for section in sections]
+    for section in outline.unmet:
+        entries = {key: e for key, e in section.entries.items() if key not in SECTION_KEYS}
+        sections.append(section._replace(entries=entries))
     findings.warnings += [*_empty_layers(files), *outline.hidden]
     if idle := [final[name] for name in outline.unused if name not in lent]:
         findings.warnings += _unused_warnings(idle, _named_variables(files, final))
     declared: dict[str, list[Entry]] = {}
     for raw in (raw for file in files for raw in file.sections):
-        declared.setdefault(raw.name, []).extend(raw.entries)
+        declared.setdefault(raw.name, []).extend(
+            entry for entry in raw.entries if not entry.key.startswith("if_")
+        )
     named = [file for file in files if file.named]
     return Profile(
         tuple(library.layer.names),

@@ -36,6 +36,14 @@ class Stack:
         return {label for label, profile in pairs if not profile.library.is_stored}
 
     @property
+    def inactive_lines(self) -> dict[str, tuple[Section, Entry]]:
+        """The lines that do not apply to this host as it is now, by `FILE:LINE`."""
+        inactive = (section for section in self.sections if section.inactive)
+        return {
+            str(e.source): (section, e) for section in inactive for e in section.entries.values()
+        }
+
+    @property
     def summary(self) -> str:
         return " + ".join(filter(None, (profile.summary for profile in self.profiles)))
 

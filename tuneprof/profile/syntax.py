@@ -60,16 +60,22 @@ def parse(text: str, path: str, findings: Findings, tuned: bool = False) -> list
     return sections
 
 
+def may_have_conditions(section: RawSection) -> bool:
+    return any(entry.key[:3].lower() == "if_" for entry in section.entries)
+
+
 def _repeated_keys(sections: list[RawSection]) -> Iterator[Problem]:
     """Warn of a key that is set twice. A file's sections of one name are one section."""
     last: dict[tuple[str, str], Entry] = {}
     for section in sections:
+        # A block with a condition is there to replace earlier lines on some hosts.
+        seen = {} if may_have_conditions(section) else last
         for entry in section.entries:
-            if earlier := last.get((section.name, entry.key)):
+            if earlier := seen.get((section.name, entry.key)):
                 lines = f"line {entry.source.line} replaces line {earlier.source.line}"
                 message = f"{entry.key} is set twice in one section, so {lines}"
                 yield Problem(entry.source, message, "remove one of the two lines", "unused")
-            last[section.name, entry.key] = entry
+            last[section.name, entry.key] = seen[section.name, entry.key] = entry
 
 
 def _continues(source: Source, key: Source) -> Problem:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 from tuneprof.commands.lint.finding import Finding
-from tuneprof.errors import BadValueError
+from tuneprof.errors import BadValueError, suggest
 from tuneprof.plugin import Entry, Section
 from tuneprof.plugin.registry import Registry
 from tuneprof.plugins.sysctl import catalogue
@@ -52,6 +53,21 @@ def check(profile: Profile, registry: Registry) -> Iterator[Finding]:
             elif fix := _where_to_move(section, entry, registry):
                 message = f"{entry.key} does not belong in [{section.name}]"
                 yield Finding("warning", "misplaced", source, message, fix)
+            elif section.inactive and not entry.lenient and _is_unknown(section, entry, registry):
+                message = f"{entry.key}: [{section.type}] has no such option"
+                names = (option.name for option in registry[section.type].options)
+                fix = suggest(entry.key, names) or _REMOVE
+                yield Finding("warning", "unknown", source, message, fix)
+
+
+def _is_unknown(section: Section, entry: Entry, registry: Registry) -> bool:
+    """No plugin reads a section that is for other hosts, where a typo would be an error."""
+    plugin, key = registry[section.type], entry.key
+    is_listed = any(fnmatchcase(key, glob) for glob in plugin.left_out)
+    is_selector = any(key == option.name for option in plugin.selectors)
+    return not (
+        plugin.free_keys or plugin.option(key) or is_selector or is_listed or registry.is_hook(key)
+    )
 
 
 def _sysctl_name(key: str) -> str:
