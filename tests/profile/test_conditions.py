@@ -185,3 +185,19 @@ def test_a_stored_layer_follows_a_kernel_upgrade(tuneprof, host):
 def test_an_old_snapshot_is_not_taken_for_another_distribution(tuneprof, host):
     host.path("/etc/os-release").unlink()
     assert "take a new one" in str(tuneprof.plan(f"[sysctl]\nif_os = !rhel\n{SWAP} = 1", exits=2))
+
+
+def test_an_export_names_the_sections_that_depend_on_the_host(tuneprof):
+    lines = f"[sysctl]\nif_os = rhel\n{SWAP} = 1\n[sysctl]\nif_os = sles\n{CACHE} = 50"
+    tuneprof.apply(f"{lines}\n[disk]\nif_os = sles\nreadahead = 1M")
+    text = tuneprof("export")["text"]
+    assert f"{SWAP} = 1" in text and CACHE not in text and "readahead" not in text
+    assert "p.conf:1: [sysctl] depends on the host, and is exported without its condition" in text
+    assert "p.conf:4: [sysctl] depends on the host, and is left out: if_os = sles" in text
+
+
+def test_a_later_layers_condition_brings_back_no_line_that_an_earlier_one_dropped(tuneprof, host):
+    host.profile("base", f"[sysctl]\n{SWAP} = 1")
+    host.profile("a", f"[main]\ninclude = base\n[sysctl]\ndrop = {SWAP}")
+    host.profile("b", f"[main]\ninclude = base\n[sysctl]\nif_os = rhel\n{CACHE} = 50")
+    assert list(moves(tuneprof("plan", "a", "b"))) == [CACHE]

@@ -56,7 +56,7 @@ class _EarlierLayer:
         if any(variable.source.file not in self._file_places for variable in varied):
             return None  # It has given the line a value of its own.
         selectors = self._selectors(section)
-        sources = [entry.source, *section.conditions, *(e.source for e in selectors.values())]
+        sources = [entry.source, *section.switches, *(e.source for e in selectors.values())]
         own = self._sections.get(entry.source)
         if own is None:
             if any(s.file not in self._file_places or self._varied(later, s) for s in sources):

@@ -35,10 +35,11 @@ def sorted_out(
             taken = {entry.source for entry in own}
             entries = [entry for entry in raw.entries if entry.source not in taken]
             lines = {entry.key: entry for entry in entries}
-            why = ""
+            why, asked = "", list[Entry]()
             if raw.name not in ("", "main", "DEFAULT"):
-                inherited = () if raw.name == "variables" else defaults
-                why = _why_unmet([*inherited, *own], host, findings)
+                asked = own if raw.name == "variables" else [*defaults, *own]
+                why = _why_unmet(asked, host, findings)
+            sources = tuple(entry.source for entry in asked)
             # Without the section that it amends, it would lack that one's choice of devices.
             if raw.name in absent and "replace" not in lines:
                 why = why or absent[raw.name]
@@ -46,12 +47,12 @@ def sorted_out(
                 types[raw.name] = unquote(lines["type"].value)
             if not why:
                 present.add(raw.name)
-                blocks.append(raw._replace(entries=entries))
+                blocks.append(raw._replace(entries=entries, conditions=sources))
             elif raw.name != "variables":
                 type = types.get(raw.name, raw.name.partition(".")[0])
                 lines.pop("type", None)
                 section = Section(raw.name, type, raw.source, lines, lenient=file.tuned)
-                unmet.append(section._replace(inactive=why))
+                unmet.append(section._replace(inactive=why, conditions=sources or (raw.source,)))
                 lost |= {raw.name: why} if raw.name != type else {}
         absent = {name: why for name, why in (lost | absent).items() if name not in present}
         kept.append(file._replace(sections=blocks))

@@ -199,6 +199,7 @@ def _finish(section: Section, expander: Expander, host: Host, findings: Findings
         entries = {key: e for key, entry in entries.items() if (e := _expanded(entry, expander))}
     if plugin == "vm":
         _yield_to_boot_argument(entries, host, findings)
+    switches = tuple(entry.source for entry in own.values())
     return section._replace(
         type=plugin,
         entries=entries,
@@ -206,7 +207,8 @@ def _finish(section: Section, expander: Expander, host: Host, findings: Findings
         exclusive=section.lenient,
         literal=section.lenient,
         inactive=inactive,
-        conditions=tuple(entry.source for entry in own.values()),
+        conditions=(*section.conditions, *switches),
+        switches=switches,
     )
 
 

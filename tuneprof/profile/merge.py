@@ -53,7 +53,9 @@ def merge(files: list[File], findings: Findings) -> dict[str, Section]:
             for entry in own.values():
                 overlay(entries, [*entry.shadowed, entry._replace(shadowed=())])
             lenient = file.tuned and (earlier is None or earlier.lenient)
-            merged[raw.name] = Section(raw.name, "", raw.source, entries, lenient=lenient)
+            conditions = raw.conditions or (earlier.conditions if earlier else ())
+            section = Section(raw.name, "", raw.source, entries, lenient=lenient)
+            merged[raw.name] = section._replace(conditions=conditions)
     return merged
 
 
@@ -70,9 +72,9 @@ def _sections_of(file: File, findings: Findings) -> list[RawSection]:
     for raw in sections:
         if raw.name != "DEFAULT":
             start = [] if raw.name in ("main", "variables") or raw.name in by_name else defaults
-            by_name.setdefault(raw.name, raw._replace(entries=list(start))).entries.extend(
-                raw.entries
-            )
+            whole = by_name.get(raw.name) or RawSection(raw.name, raw.source, list(start))
+            whole.entries.extend(raw.entries)
+            by_name[raw.name] = whole._replace(conditions=whole.conditions or raw.conditions)
     return list(by_name.values())
 
 

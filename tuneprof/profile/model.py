@@ -41,6 +41,7 @@ class Section(NamedTuple):
     inactive: str = ""  # why it does not apply on this host
     conditions: tuple[Source, ...] = ()  # the lines that decide that
     in_turn: bool = False  # beats the earlier such sections, whichever files their lines are from
+    switches: tuple[Source, ...] = ()  # those of its `conditions` that cover all of its lines
 
 
 class Profile(NamedTuple):

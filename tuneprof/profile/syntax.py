@@ -20,6 +20,7 @@ class RawSection(NamedTuple):
     name: str  # empty for the keys before any header
     source: Source
     entries: list[Entry]
+    conditions: tuple[Source, ...] = ()  # the `if_` lines, once they are taken out and judged
 
 
 def parse(text: str, path: str, findings: Findings, tuned: bool = False) -> list[RawSection]:
