@@ -50,7 +50,7 @@ def test_diff_compares_all_that_a_snapshot_holds(tuneprof, host, tmp_path, open_
         "/sys/kernel/mm/lru_gen/min_ttl_ms": ("0", "1000"),
         "/sys/devices/virtual/workqueue/cpumask": ("ff", "03"),
         "/sys/module/nvme_core/parameters/io_timeout": ("30", "255"),
-        "/sys/kernel/mm/ksm/pages_shared": ("0", "77"),
+        "/sys/module/card/parameters/resets": ("0", "77"),
         "/etc/sysctl.d/99.conf": ("# one", "# two"),
         "/proc/cmdline": ("ro", "ro nosmt"),
     }
@@ -58,7 +58,7 @@ def test_diff_compares_all_that_a_snapshot_holds(tuneprof, host, tmp_path, open_
     for side in (0, 1):
         for path, values in files.items():
             host[path] = values[side]
-        host.path("/sys/kernel/mm/ksm/pages_shared").chmod(0o444)
+        host.path("/sys/module/card/parameters/resets").chmod(0o444)
         host["vm.swappiness"] = 60 + side
         tuneprof("apply", "p", "--var", ("x=1", "x=1.0")[side])
         if side:
@@ -66,7 +66,7 @@ def test_diff_compares_all_that_a_snapshot_holds(tuneprof, host, tmp_path, open_
         tuneprof("snapshot", str(tmp_path / str(side)))
         tuneprof("off")
         host.reboot(host.state())
-        host.path("/sys/kernel/mm/ksm/pages_shared").chmod(0o644)
+        host.path("/sys/module/card/parameters/resets").chmod(0o644)
     names = differing(tuneprof("diff", str(tmp_path / "0"), str(tmp_path / "1")))
     words = (
         "ksm.run",

@@ -251,8 +251,9 @@ def test_a_snapshot_that_fails_leaves_its_folder_empty(tuneprof, tmp_path, monke
         ("/var/lib/postgresql/16/main/base", "unknown"),
     ],
 )
-def test_a_folder_is_never_taken_for_the_one_above(cloned, folder, note):
-    planned = cloned().plan(f"[disk]\nmount = {folder}\nreadahead = 1M")
+@pytest.mark.parametrize("way", ["taken", "cloned"])
+def test_a_folder_is_never_taken_for_the_one_above(request, way, folder, note):
+    planned = request.getfixturevalue(way)().plan(f"[disk]\nmount = {folder}\nreadahead = 1M")
     assert moves(planned) == {} and note in planned["skipped"][0]["note"]
 
 

@@ -78,11 +78,10 @@ class _Contents:
                 self.sides.setdefault(knob.id, side)
 
     def _add_kernel_files(self) -> None:
-        """Add the files that only [sysfs] names. The others that cannot be written are counters."""
+        """Add the files that only [sysfs] names. One that cannot be written may be a counter."""
         host = self._context.host
         for path in host.walk("/sys"):
-            is_setting = (host.mode(path) or 0) & 0o200 or fnmatchcase(path, "/sys/module/*/param*")
-            if is_setting and host.link_target(path) is None:
+            if (host.mode(path) or 0) & 0o200 and host.link_target(path) is None:
                 self._add_knob(self._context.registry.at_path(path))
 
     def _add_configuration(self) -> None:
