@@ -292,3 +292,18 @@ def test_the_manuals_pipeline_previews_a_change_and_stops_a_typo(tuneprof, clone
             argv, input=script, cwd=root.parent, env=environment, capture_output=True, text=True
         )
         assert done.returncode == code and re.search(shown, done.stdout), done
+
+
+def test_it_knows_which_services_run(tuneprof, host, cloned):
+    host["/sys/fs/cgroup/cgroup.controllers"] = "memory"
+    host["/sys/fs/cgroup/system.slice/memory.low"] = 4096
+    for name, key in (("db", "vm.swappiness"), ("web", "vm.vfs_cache_pressure")):
+        host[f"/usr/lib/systemd/system/{name}.service"] = "[Service]\nExecStart=/bin/true"
+        host.path(f"/sys/fs/cgroup/system.slice/{name}.service").mkdir()
+        host.profile(name, f"[sysctl]\n{key} = 5")
+    tuneprof("apply", "--add", "db", "--while", "db")
+    copy = cloned()
+    for line in ("plan --off", "plan --add web --while web"):
+        assert outcome(copy, *line.split()) == outcome(tuneprof, *line.split())
+    assert "vm.vfs_cache_pressure" in moves(copy(*line.split()))
+    assert copy.host["/sys/fs/cgroup/system.slice/memory.low"] == "4096"

@@ -9,12 +9,16 @@ from tuneprof.commands.snapshot.folders import copy_folders
 from tuneprof.commands.snapshot.tuning import Tuning
 from tuneprof.engine.context import Context
 from tuneprof.errors import NotPermittedError, Problem, UnavailableError, UsageError, reason_of
-from tuneprof.host import identity, other_tuner, virtual
+from tuneprof.host import identity, other_tuner, unit_files, virtual
 from tuneprof.host.copier import Copier
 from tuneprof.host.mounts import MOUNT_TABLES
 from tuneprof.profile.library import BUILT_IN
 from tuneprof.tuples import NamedTuple
 
+_OF_A_SLICE = (
+    *(f"memory.{limit}" for limit in ("min", "low", "high", "max", "swap.max")),
+    *("cpu.weight", "cpuset.cpus", "cpuset.mems", "cpuset.*.effective", "io.max", "io.stat"),
+)
 _FACTS = (
     "/proc/meminfo",
     "/proc/cpuinfo",
@@ -23,6 +27,8 @@ _FACTS = (
     *identity.DMI,
     "/sys/class/dmi/id/chassis_type",
     *virtual.FILES,
+    f"{unit_files.CGROUPS}/cgroup.controllers",
+    *(f"{unit_files.CGROUPS}/*.slice/{name}" for name in _OF_A_SLICE),
     *identity.OS_RELEASE,
     "/sys/devices/cpu/caps/pmu_name",
     "/sys/devices/system/cpu/online",
@@ -84,6 +90,8 @@ def _copy(context: Context, copier: Copier) -> None:
     if not host.read_or(MOUNT_TABLES[0]):
         copier.copy(MOUNT_TABLES[1])
     copy_folders(copier)
+    for cgroup in unit_files.running(host):  # which tell the services that are active
+        copier.copy_one(cgroup)
     copier.copy(*(f"/lib/modules/{host.uname[2]}/modules.{x}" for x in ("dep", "builtin")))
     for profiles in context.config.profile_dirs:
         if profiles != BUILT_IN:

@@ -9,7 +9,7 @@ from tuneprof import paths
 from tuneprof.engine import loading, wanted
 from tuneprof.engine.context import Context, unfinished_warning
 from tuneprof.errors import BusyError, DamagedJournalError, Problem, Source, TuneprofError
-from tuneprof.host import mounts, unit_files
+from tuneprof.host import mounts
 from tuneprof.host.copier import Copier
 from tuneprof.journal import carried, store
 from tuneprof.journal.state import empty_state
@@ -67,9 +67,6 @@ class Tuning:
             for path in (*found, *layer.texts, *layer.attached):
                 if not is_shipped(path):
                     copier.copy_one(host.own_path(path))
-        for unit in (unit for layer in state.bindings for unit in layer.lifetime.units):
-            for cgroup in unit_files.cgroups_of(host, unit):
-                copier.copy(cgroup, f"{unit_files.CGROUPS}/cgroup.controllers")
         self._copy_settings(copier)
         is_private = any(layer.private for layer in self._layers)
         facts = copier.private_facts if is_private else copier.facts
