@@ -12,6 +12,11 @@ INTERNAL = ("binding",)
 # Who is asked for the knob of a kernel file, in order: (prefix, a part of the path, plugin).
 PATH_OWNERS = (
     ("/sys/kernel/mm/transparent_hugepage/", "", "vm"),
+    ("/sys/kernel/mm/ksm/", "", "vm"),
+    ("/sys/kernel/mm/lru_gen/", "", "vm"),
+    ("/sys/module/zswap/", "", "vm"),
+    ("/sys/devices/system/clocksource/", "", "cpu"),
+    ("/sys/devices/virtual/workqueue/cpumask", "", "scheduler"),
     ("/proc/sys/vm/nr_", "hugepages", "hugepages"),
     ("/sys/", "/hugepages/", "hugepages"),
     ("/sys/devices/system/cpu/", "", "cpu"),

@@ -47,6 +47,8 @@ def check_forms(kernel, device):
         (fakesysfs.PREEMPT, "none (voluntary) full", None),
         (fakesysfs.PREEMPT, "voluntary", "none (voluntary) full"),
         (fakesysfs.LRU_GEN, "y", "0x0007"),
+        (fakesysfs.MIN_TTL, "1001", "1004"),
+        (fakesysfs.MIN_TTL, "0", "0"),
         (fakesysfs.DEMOTION, "0", "false"),
         (fakesysfs.SCOPE, "default", "default (cache)"),
     ]:

@@ -30,12 +30,22 @@ class FakeKernel:
         self.resets = {}  # by the end of a path: the other files that a write to it sets
         self.reactions = []  # drivers, each given a write before it is stored
         self.parsers = {}  # by path: what the file reads, given its old text and a write
+        self.busy = set()  # the folders whose files can be neither read nor written
         self.before_write = lambda: None
         host["/lib/modules/6.12.0/modules.dep"] = "kernel/net/nf_conntrack.ko:"
-        plain_write = SnapshotHost._write
+        plain_read, plain_write = SnapshotHost.read, SnapshotHost._write
+
+        def require_idle(path):
+            if path.rpartition("/")[0] in self.busy:
+                raise OSError(errno.EBUSY, "Device or resource busy")
+
+        def read(snapshot, path):
+            require_idle(path)
+            return plain_read(snapshot, path)
 
         def write(snapshot, path, text):
             self.before_write()
+            require_idle(path)
             self.writes.append((path.rpartition("/")[2], text))
             if self.writes[-1] in self.refused or is_invalid(path, text):
                 raise OSError(errno.EINVAL, "Invalid argument")
@@ -52,6 +62,7 @@ class FakeKernel:
             if path == LOAD_FILE:
                 self.load((text or "").split())
 
+        monkeypatch.setattr(SnapshotHost, "read", read)
         monkeypatch.setattr(SnapshotHost, "_write", write)
         monkeypatch.setattr(SnapshotHost, "replace_file", replace_file)
 

@@ -15,6 +15,10 @@ LRU_GEN, DEMOTION = "/sys/kernel/mm/lru_gen/enabled", "/sys/kernel/mm/numa/demot
 SCOPE = "/sys/devices/virtual/workqueue/writeback/affinity_scope"
 SYNC_SPEED = "/sys/devices/virtual/block/md0/md/sync_speed_min"
 HASH_POLICY = "/sys/devices/virtual/net/bond0/bonding/xmit_hash_policy"
+ZSWAP, KSM = "/sys/module/zswap/parameters", "/sys/kernel/mm/ksm"
+MIN_TTL = "/sys/kernel/mm/lru_gen/min_ttl_ms"
+CLOCKS = "/sys/devices/system/clocksource/clocksource0"
+WORKQUEUES = "/sys/devices/virtual/workqueue/cpumask"
 _RATES = ("rbps", "wbps", "riops", "wiops")
 
 
@@ -84,6 +88,10 @@ def _hash_policy(old, text):
     return next(row for row in ("layer2 0", "layer3+4 1") if text.split()[0] in row.split())
 
 
+def _clock(old, text):
+    return text if text in ("tsc", "hpet", "acpi_pm") else old.strip() if text else "tsc"
+
+
 FILES = {
     IO_MAX: ("", _io_max),
     IO_WEIGHT: ("default 100", _io_weight),
@@ -95,11 +103,26 @@ FILES = {
     SCOPE: ("default (cache)", _scope),
     SYNC_SPEED: ("1000 (system)", _sync_speed),
     HASH_POLICY: ("layer2 0", _hash_policy),
+    MIN_TTL: ("0", lambda old, text: -(-int(text) // 4) * 4),
+    f"{CLOCKS}/current_clocksource": ("tsc", _clock),
+}
+PLAIN_FILES = {
+    f"{ZSWAP}/enabled": "N",
+    f"{ZSWAP}/compressor": "lzo",
+    f"{ZSWAP}/max_pool_percent": 20,
+    f"{KSM}/run": 0,
+    f"{KSM}/pages_to_scan": 100,
+    f"{KSM}/sleep_millisecs": 20,
+    f"{CLOCKS}/available_clocksource": "tsc hpet acpi_pm",
+    WORKQUEUES: "ff",
+    "/proc/crypto": "name: lzo\ntype: scomp\n\nname: zstd\ntype: scomp\n\nname: md5\ntype: shash",
 }
 
 
 def lay_out(host):
     for path, (text, _) in FILES.items():
+        host[path] = text
+    for path, text in PLAIN_FILES.items():
         host[path] = text
 
 

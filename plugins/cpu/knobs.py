@@ -105,10 +105,11 @@ class _Paired(CpuKnob):
     """A policy's governor or its energy preference. See pairing.py."""
 
     refusal = ""
+    next_driver = ""  # if the P-state driver is about to change its mode
 
     @property
     def driver(self) -> str:
-        return self.host.read_or(f"{CPU}/{self.folder}/scaling_driver")
+        return self.next_driver or self.host.read_or(f"{CPU}/{self.folder}/scaling_driver")
 
     @property
     def tied_to(self) -> Sequence[str]:  # type: ignore[override]
@@ -121,7 +122,12 @@ class _Paired(CpuKnob):
 
 class Governor(_Paired):
     def write(self, value: str) -> None:
-        super().write(value)
+        try:
+            super().write(value)
+        except OSError:
+            if why := self.lacks(value):  # Another write has changed the driver's mode.
+                raise Dormant(why) from None
+            raise
         if value == PERFORMANCE and self.driver in SELF_GOVERNING:
             self.host.mirror(self.sibling(options.PREFERENCE).path, PERFORMANCE)
 
@@ -129,6 +135,8 @@ class Governor(_Paired):
         offered = self.host.read_or(f"{CPU}/{self.folder}/scaling_available_governors").split()
         # A driver that picks frequencies itself offers two governors and takes no others.
         takes_modules = self.driver not in SELF_GOVERNING
+        if self.next_driver:
+            offered = list(options.ALWAYS_OFFERED[not takes_modules])
         # A governor is not listed until a write has loaded its module.
         if not offered or value in offered:
             return ""

@@ -7,10 +7,12 @@ from tuneprof.plugin import (
     TEXT,
     BadValueError,
     Choice,
+    Goal,
     Integer,
     Kind,
     Option,
     quoted,
+    topology,
     units,
 )
 
@@ -50,6 +52,19 @@ class Latency(Kind):
 
     def show(self, value: str) -> str:
         return self._number.show(value)
+
+
+class _Threads(Choice):
+    """A switch, or a count of threads for each core. To the kernel, 1 is therefore `off`."""
+
+    def __init__(self) -> None:
+        words = {"1": "off", "false": "off", "no": "off", "true": "on", "yes": "on"}
+        super().__init__("on", "off", "forceoff", *map(str, range(2, 9)), aliases=words)
+        self.description = "on, off, forceoff, or 1 to 8"
+
+    def fit(self, goal: Goal, base: str) -> str:
+        value = self.aliases.get(goal.value, goal.value)  # A stored override may say 1.
+        return base if (value, base) == ("off", "forceoff") else value
 
 
 def _pstate(name: str, kind: Kind, help: str) -> Option:
@@ -118,6 +133,44 @@ DOWN_FACTOR = Option(
     "set none, for the host's own governor",
 )
 
+DYNAMIC_BOOST = _pstate("hwp_dynamic_boost", BOOLEAN, "speed up on waking from I/O")
+RESET_BY_MODE = (NO_TURBO, MAX_PERF, MIN_PERF, DYNAMIC_BOOST)
+# By whether the P-state driver is active. A passive one also takes the governors in modules.
+ALWAYS_OFFERED = {True: ("performance", "powersave"), False: ("performance", "schedutil")}
+# By the file of a P-state driver's mode, and then by mode: the name under which it registers.
+DRIVERS = {
+    f"{topology.CPU}/intel_pstate/status": {
+        "active": "intel_pstate",
+        "passive": "intel_cpufreq",
+        "off": "",
+    },
+    f"{topology.CPU}/amd_pstate/status": {
+        "active": "amd-pstate-epp",
+        "passive": "amd-pstate",
+        "guided": "amd-pstate",
+        "disable": "",
+    },
+}
+MODE_FILES = list(DRIVERS)
+PSTATE_MODE = Option(
+    "pstate_mode",
+    Choice("active", "passive", "guided", "off", "disable"),
+    "Who picks frequencies under intel_pstate or amd-pstate: the driver (active), the "
+    "governor (passive), or AMD's firmware above the governor's floor (guided)",
+)
+SMT = Option(
+    "smt",
+    _Threads(),
+    "Run more than one thread of each core. A number counts the threads, so 1 is off",
+    f"{topology.CPU}/smt/control",
+)
+CLOCKSOURCE = Option(
+    "clocksource",
+    Choice(),
+    "The clock that the kernel keeps time by, such as tsc",
+    "/sys/devices/system/clocksource/clocksource0/current_clocksource",
+)
+HOST_WIDE = (SMT, PSTATE_MODE, CLOCKSOURCE)
 OPTIONS = (
     GOVERNOR,
     MIN_FREQ,
@@ -130,7 +183,7 @@ OPTIONS = (
     MIN_PERF,
     MAX_PERF,
     NO_TURBO,
-    _pstate("hwp_dynamic_boost", BOOLEAN, "speed up on waking from I/O"),
+    DYNAMIC_BOOST,
     _pstate("energy_efficiency", BOOLEAN, "the processor's own energy optimisation"),
     DOWN_FACTOR,
     *(

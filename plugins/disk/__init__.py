@@ -62,6 +62,7 @@ class DiskPlugin(Plugin):
         "io_timeout": "Under 1 s",
         "discard_max_bytes": "0, which some kernels cannot take back",
         "iosched.slice_idle, iosched.slice_idle_us": "Over 1 s",
+        "queue/write_cache, under [sysfs]": "`write through`, which only stops the flushes",
     }
 
     @property

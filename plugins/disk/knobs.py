@@ -39,6 +39,7 @@ _RESET_READ_AHEAD = tuple(
     for name in """max_sectors_kb discard_max_bytes add_random iostats rotational stable_writes
     write_cache""".split()
 )
+_NO_FLUSHES = ("write through", "none")
 _INT_MAX = 2**31 - 1
 _IN_TICKS = ("read_expire", "write_expire", "prio_aging_expire", "timeout_sync", "io_timeout")
 _LEAST = {
@@ -141,6 +142,10 @@ class DiskKnob(FileKnob):
     def guards(self) -> Iterable[Guard]:
         if self.file == "queue/io_timeout":
             yield guards.at_least(self, 1000, "healthy I/O would fail, and the disk go offline")
+        elif self.file == "queue/write_cache":
+            what = "the kernel would stop flushing the device's cache, which stays on"
+            meant = "a power cut could lose data; turn the cache off in the device itself"
+            yield guards.never(self, lambda mode: mode.startswith(_NO_FLUSHES), what, meant)
         elif self.file in _IDLING:
             yield guards.at_most(
                 self, _IDLING[self.file], "all other I/O would wait for one process"

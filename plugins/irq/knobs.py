@@ -100,6 +100,14 @@ class _AffinityKnob(FileKnob):
             raise Dormant(f"CPU {value} is offline")
         return ""
 
+    def write(self, value: str) -> None:
+        try:
+            super().write(value)
+        except (OSError, Unsupported):
+            if cpulist.parse(value).isdisjoint(self.host.cpus()):  # Another write stopped them.
+                raise Dormant(f"CPU {value} is offline") from None
+            raise
+
     def share_out(self, goal: Goal) -> Sequence[tuple[Knob, Goal]]:
         if goal.value == LOCAL:
             goal = goal._replace(value=self.host.once(_local, self.node(), self.reserved))

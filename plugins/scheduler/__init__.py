@@ -1,13 +1,18 @@
 """[scheduler]: the scheduler's tunables, isolated CPUs, and rules for threads."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from tuneprof.plugin import (
     BOOLEAN,
     TEXT,
     BadValueError,
+    Choice,
     Collector,
+    CpuMask,
     Entry,
     Host,
     Integer,
@@ -16,13 +21,19 @@ from tuneprof.plugin import (
     Option,
     Plugin,
     Section,
+    Sections,
+    Unsupported,
     cpulist,
     quoted,
     regexes,
     topology,
     units,
+    values_of,
 )
 from tuneprof.plugins.scheduler.knobs import Rule, put_in_force
+
+if TYPE_CHECKING:
+    from tuneprof.plugin import Copier
 
 _NANO, _MILLI = Integer(units.NANOSECONDS), Integer(units.MILLISECONDS)
 _TUNABLES = (
@@ -54,6 +65,23 @@ class _Isolated(Kind):
         return cpulist.pack(cpus)
 
 
+class _Mask(CpuMask):
+    def parse(self, text: str, memory: units.Memory) -> str:
+        if (mask := super().parse(text, memory)) == "0":
+            raise BadValueError("this names no CPU")
+        return mask
+
+
+class _ListedMask(_Mask):
+    """A mask that users give as a list."""
+
+    description = "CPU list or nodeN"
+
+    def parse(self, text: str, memory: units.Memory) -> str:
+        assert isinstance(memory, Host)
+        return super().parse(cpulist.to_mask(topology.parse_cpus(memory, text)), memory)
+
+
 class _Regexes(Kind):
     description = "regexes, separated by ;"
 
@@ -83,9 +111,27 @@ _FILTERS = (
     Option("ps_whitelist", _Regexes(), "`isolated_cores` moves only the threads with these names"),
     Option("ps_blacklist", _Regexes(), "`isolated_cores` moves no thread with these names"),
     Option("cgroup_ps_blacklist", _Regexes(), "`isolated_cores` moves no thread in these cgroups"),
-    Option("kthread_process", BOOLEAN, "False leaves the kernel's threads where they are"),
+    Option(
+        "kthread_process",
+        BOOLEAN,
+        "False leaves the kernel's threads and workqueues where they are",
+    ),
 )
-_ISOLATED = Option("isolated_cores", _Isolated(), "Move threads and interrupts off these CPUs")
+_ISOLATED = Option(
+    "isolated_cores", _Isolated(), "Move threads, interrupts and workqueues off these CPUs"
+)
+_WORKQUEUES = Option(
+    "workqueue_cpus",
+    _ListedMask(),
+    "The CPUs for the kernel's work that is not bound to one CPU",
+    "/sys/devices/virtual/workqueue/cpumask",
+)
+_PREEMPT = Option(
+    "preempt",
+    Choice("none", "voluntary", "full", "lazy"),
+    "When a task that runs in the kernel must give way to another",
+    "/sys/kernel/debug/sched/preempt",
+)
 _GROUP = Option(
     "group.*",
     _Group(),
@@ -104,7 +150,7 @@ class SchedulerPlugin(Plugin):
         "The scheduler's tunables, wherever this kernel keeps them, and rules for threads. "
         "A thread that someone moves onto an isolated CPU afterwards stays there."
     )
-    options = (*_TUNABLES, _ISOLATED, *_FILTERS, _GROUP, _RUNTIME)
+    options = (*_TUNABLES, _PREEMPT, _WORKQUEUES, _ISOLATED, *_FILTERS, _GROUP, _RUNTIME)
     selectors = (
         Option("irq_process", BOOLEAN, "False leaves interrupts on the isolated CPUs"),
         Option(
@@ -130,12 +176,27 @@ class SchedulerPlugin(Plugin):
         isolates = bool(isolated and isolated.value)
         has_groups = any(key.startswith("group.") for key in section.entries)
         for option, entry in self.settings(section):
-            if option in _TUNABLES:
-                out.want(self._tunable(option), entry)
+            if option in (*_TUNABLES, _PREEMPT, _WORKQUEUES):
+                out.want(self.knob(option.name), entry)
             elif has_groups if option in (_GROUP, _RUNTIME) else isolates:
                 out.want(self.knob(entry.key), entry)
         if isolated and isolates and not isolated.unknown:
+            # In TuneD, only a [sysfs] line moves the workqueues.
+            if not section.lenient and out.switch(section, "kthread_process", default=True):
+                self._move_workqueues(isolated, out)
             self._move_interrupts(section, isolated, out)
+
+    def _move_workqueues(self, isolated: Entry, out: Collector) -> None:
+        """Take the isolated CPUs out of the host's own mask, as for each thread."""
+        knob = self.knob(_WORKQUEUES.name)
+        try:
+            own = cpulist.parse_mask(self.registry.untuned(knob))
+        except (Unsupported, OSError):
+            return
+        host, cpus = self.host, topology.parse_cpus(self.host, isolated.value)
+        others = own - cpus if (own - cpus) & host.cpus() else host.cpus("present") - cpus
+        entry = isolated._replace(value=cpulist.pack(others), shadowed=())
+        out.want(knob, entry, weak=True)
 
     def _move_interrupts(self, section: Section, isolated: Entry, out: Collector) -> None:
         if not out.switch(section, "irq_process", default=True):
@@ -173,10 +234,35 @@ class SchedulerPlugin(Plugin):
 
     def knob(self, key: str) -> Knob:
         option = self.known_option(key)
+        if option is _WORKQUEUES:
+            from tuneprof.plugins.scheduler.workqueues import WorkqueueCpus
+
+            return WorkqueueCpus(self, option)
+        if option is _PREEMPT:
+            knob = self.registry.at_path(option.path)
+            knob.name, knob.help = f"{self.name}:{option.name}", option.help
+            return knob
         return self._tunable(option) if option in _TUNABLES else Rule(self.host, key, option)
 
+    def at_path(self, path: str) -> Knob | None:
+        if path != _WORKQUEUES.path:
+            return None
+        knob = self.knob(_WORKQUEUES.name)
+        knob.kind = _Mask()
+        return knob
+
     def knobs(self) -> Iterable[Knob]:
-        return [self.knob(_ISOLATED.name)]
+        return [self.knob(option.name) for option in (_ISOLATED, _PREEMPT, _WORKQUEUES)]
+
+    def capture(self, everything: bool) -> Sections:
+        # The preemption is left out, since only root may read it.
+        masks = values_of({_WORKQUEUES.name: self.knob(_WORKQUEUES.name)}) if everything else {}
+        present = self.host.cpus("present")
+        lists = {key: cpulist.pack(cpulist.parse_mask(m) & present) for key, m in masks.items()}
+        return {self.name: lists} if lists else {}
+
+    def snapshot(self, copier: Copier) -> None:
+        copier.copy(_PREEMPT.path, f"{_WORKQUEUES.path}*")
 
     def catch_up(self) -> None:
         put_in_force(self.host, {})

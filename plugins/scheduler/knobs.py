@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tuneprof.plugin import (
     UNSET,
@@ -14,6 +15,7 @@ from tuneprof.plugin import (
     Host,
     Knob,
     Option,
+    cpulist,
     guards,
     paths,
     regexes,
@@ -22,6 +24,9 @@ from tuneprof.plugin.dropin import text_of
 from tuneprof.plugins.scheduler import placement
 from tuneprof.plugins.scheduler.placement import Ledger, Move, Rules
 
+if TYPE_CHECKING:
+    from tuneprof.plugin import Thread
+
 _PASSES = 3  # a thread can fork after it was listed and before it is moved
 
 
@@ -29,13 +34,24 @@ def _load(host: Host, path: str) -> dict[str, Any]:
     return dict(json.loads(text_of(host, path) or "{}"))
 
 
+def _with_offline_cpus(host: Host, thread: Thread, offline: frozenset[int]) -> Thread:
+    """Add the offline CPUs of a thread's mask, which sched_getaffinity() leaves out."""
+    status = host.read_or(f"/proc/{thread.id}/status") if thread.cpus else ""
+    if not (listed := re.search(r"(?m)^Cpus_allowed_list:\s*(\S+)", status)):
+        return thread
+    cpus = cpulist.parse(thread.cpus) | cpulist.parse(listed[1]) & offline
+    return thread._replace(cpus=cpulist.pack(cpus))
+
+
 def _plan(
     host: Host, values: Mapping[str, str], sweeps: bool, insists: bool
 ) -> tuple[list[Move], Ledger]:
-    threads = host.threads()
+    threads, offline = host.threads(), host.cpus("present") - host.cpus()
+    if offline:
+        threads = [_with_offline_cpus(host, thread, offline) for thread in threads]
     by_cgroup = "cgroup_ps_blacklist" in values
     cgroups = {t.id: host.read_or(f"/proc/{t.id}/cgroup") for t in threads if by_cgroup}
-    rules = Rules(values, host.cpus())
+    rules = Rules(values, host.cpus(), offline)
     return placement.plan(
         threads, rules, _load(host, paths.THREAD_LEDGER), cgroups, sweeps, insists
     )

@@ -37,10 +37,13 @@ def _matching(pattern: str, texts: Iterable[str]) -> set[str]:
 
 
 class Rules:
-    def __init__(self, values: Mapping[str, str], cpus: frozenset[int]) -> None:
+    def __init__(
+        self, values: Mapping[str, str], cpus: frozenset[int], offline: frozenset[int] = frozenset()
+    ) -> None:
+        self.offline = offline
         self.values = values
         self.isolated = cpulist.parse(values.get("isolated_cores", ""))
-        self.housekeeping = cpus - self.isolated
+        self.housekeeping = (cpus | offline) - self.isolated
         groups = (Group(*v.split(":", 4)) for k, v in values.items() if k.startswith("group."))
         self.groups = sorted(groups, key=lambda group: group.order)
 
@@ -116,8 +119,12 @@ def plan(
     commands = [*(t.command for t in threads), *(e.get("command", "") for e in ledger.values())]
     group_of, isolatable = rules.groups_of(commands).get, rules.isolatable(threads, cgroups)
     away_from_isolated = cache(
-        lambda cpus: cpulist.pack(cpus - rules.isolated or rules.housekeeping)
+        lambda cpus: cpulist.pack(
+            cpus - rules.isolated if cpus - rules.isolated - rules.offline else rules.housekeeping
+        )
     )
+    # A cpuset, or an older kernel, drops the offline CPUs from a thread's mask.
+    running = cache(lambda cpus: cpulist.parse(cpus) - rules.offline)
     for thread in threads:
         old = ledger.get(key_of(thread)) or _inherited(thread, known.get(thread.maker, {}))
         known[thread.id] = old
@@ -128,7 +135,8 @@ def plan(
             if not (live := getattr(thread, attribute)):
                 continue
             original, *ours = old.get(attribute, [live])
-            is_foreign = bool(ours) and live not in (original, *ours)
+            is_trimmed = attribute == "cpus" and ours and running(live) == running(ours[-1])
+            is_foreign = bool(ours) and live not in (original, *ours) and not is_trimmed
             target = _by_group(group, attribute, original)
             if is_foreign and not (insists and target):
                 target = None
@@ -141,7 +149,7 @@ def plan(
                 target = live if is_foreign else original
                 if is_foreign and (group or rules.isolated):
                     entry[attribute] = old[attribute]
-            if target != live:
+            if target != live and not (is_trimmed and target == ours[-1]):
                 moves.append(Move(thread, attribute, target))
             if attribute not in entry and (
                 target != live or (target != original and not is_foreign)

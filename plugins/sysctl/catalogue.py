@@ -198,6 +198,9 @@ FINAL_VALUES = {
     "kernel.unprivileged_bpf_disabled": "1",
 }
 
+# Keys that still take a value and show it, to no effect, from that version of Linux.
+IGNORED_SINCE = {"vm.laptop_mode": (7, 0)}
+
 # Other names for the same kernel variable.
 SAME_AS = {
     "net.ipv4.conf.all.forwarding": "net.ipv4.ip_forward",

@@ -115,6 +115,8 @@ class Sysctl(FileKnob):
     def read(self) -> str:
         if self.mode is not None and not self.mode & 0o222 and self.mode & 0o444:
             raise Unsupported(f"{self.key} is read-only on this host")
+        if (since := catalogue.IGNORED_SINCE.get(self.key)) and self.host.kernel_version >= since:
+            raise Unsupported("the kernel ignores it since Linux {}.{}".format(*since))
         return super().read()
 
     def write(self, value: str) -> None:

@@ -37,6 +37,7 @@ class SysfsPlugin(Plugin):
     guarded = {
         "Any file": "A write that [cannot be undone](profiles.md#files-under-sys)",
         "/sys/power/state": "Any value",
+        "A SCSI disk's cache_type": "`temporary write through` and `temporary none`",
         "system.slice, user.slice, init.scope": (
             "Freezing or killing one of these cgroups, or limiting its memory or tasks to what "
             "it uses now"
@@ -93,7 +94,7 @@ class SysfsPlugin(Plugin):
         if not resolved.startswith("/sys/"):
             raise BadValueError(f"{path} leads out of /sys")
         knob = self.registry.at_path(resolved)
-        if knob.name == resolved:
+        if knob.name == resolved or knob.id == f"sysfs:{resolved}":
             knob.name = path
         if suffix and isinstance(knob, TableFile):
             knob.table.check(suffix[1:])
@@ -117,13 +118,9 @@ class SysfsPlugin(Plugin):
 
     def snapshot(self, copier: Copier) -> None:
         copier.copy(
-            "/sys/kernel/mm/ksm/*",
             "/sys/kernel/mm/numa/*",
-            "/sys/kernel/mm/lru_gen/*",
             "/sys/module/*/parameters/*",
-            "/sys/devices/virtual/workqueue/cpumask",
             "/sys/bus/workqueue/devices/*/cpumask",
-            "/sys/devices/system/clocksource/*/*_clocksource",
             "/sys/class/net/*/mtu",
             "/sys/class/net/*/tx_queue_len",
             "/sys/class/net/*/queues/*/?ps_cpus",

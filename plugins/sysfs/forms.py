@@ -176,15 +176,6 @@ class _Nullable(Form):
         return "" if value == "(null)" else value
 
 
-class _Components(_Number):
-    """The multi-generational LRU's switch: a mask of its three parts, or a boolean for all."""
-
-    def parse(self, text: str, memory: units.Memory) -> str:
-        if text[:1].isdigit():
-            return f"0x{int(_PLAIN.parse(text, memory)) & 7:04x}"
-        return "0x0007" if _truth(text) == "1" else "0x0000"
-
-
 class Limit(Form):
     """A cgroup's number, or `max`, which is above every number."""
 
@@ -215,7 +206,7 @@ class _Bandwidth(Form):
         return " ".join([*fields, *base.split()[len(fields) :]])
 
 
-TEXT, COMPONENTS = _Loose(), _Components()
+TEXT = _Loose()
 BYTES, COUNT = Limit(units.BYTES), Limit(units.NUMBER)
 _NUMBER, _HEX, _MASK = _Number(), _Number(is_hex=True), CpuMask()
 _NVME_TIMEOUT = _Timeout("-1")
@@ -230,13 +221,12 @@ _MEMORY_LIMITS = """memory.min memory.low memory.high memory.max memory.swap.hig
 _BY_NAME: dict[str, tuple[str, Kind]] = {
     name: (place, kind)
     for names, place, kind in (
-        ("enabled", "/lru_gen/", COMPONENTS),
+        ("preempt", "/debug/sched/", _LISTED["()"]),
         ("affinity_scope", "/workqueue/", _Remarked(r"^(\S+)")),
         ("sync_speed_min sync_speed_max", "/md/", _Remarked(r"(system|^[0-9]+(?= \(local))")),
         (_BOND_CHOICES, "/bonding/", _NamedNumber()),
         ("driver_override", "", _Nullable()),
         ("eh_deadline fast_io_fail_tmo recovery_tmo", "", _Timeout("off")),
-        ("control", "/cpu/smt/", Form()),  # where 1 counts threads, and is not `on`
         (_MEMORY_LIMITS, "/cgroup/", BYTES),
         ("pids.max cgroup.max.depth cgroup.max.descendants", "/cgroup/", COUNT),
         ("cpu.max", "/cgroup/", _Bandwidth()),

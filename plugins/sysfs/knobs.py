@@ -104,7 +104,7 @@ class SysfsKnob(FileKnob):
             return ""
         if self.action:
             return one_way.of_action(self.path)
-        if why := one_way.of_write(self.path, after):
+        if why := one_way.of_write(self.path):
             return why
         if self._is_form_known or self.original_of(self.id) not in (None, before):
             return ""  # In the second case, an undo does not write this text.
@@ -116,7 +116,7 @@ class SysfsKnob(FileKnob):
     def is_final(self, value: str) -> bool:
         from tuneprof.plugins.sysfs import one_way
 
-        return bool(one_way.of_write(self.path, value))
+        return bool(one_way.of_write(self.path))
 
     def plain_way_back(self, ours: Collection[str], before: str) -> WayBack | None:
         if any(map(self.is_final, ours)):
@@ -133,6 +133,10 @@ class SysfsKnob(FileKnob):
             )
         elif re.search(r"/net/[^/]+/tx_queue_len$", path) and "/virtual/" not in path:
             yield guards.at_least(self, 1, "pfifo_fast would drop every packet")
+        elif re.search(r"/scsi_disk/[^/]+/cache_type$", path):
+            what = "the kernel would stop flushing the disk's cache, which stays on"
+            temporary = ("temporary write through", "temporary none")
+            yield guards.never(self, temporary.__contains__, what, "leave out `temporary`")
         elif path == "/sys/power/state":
             yield guards.never(
                 self, lambda value: value != host.read_or(path), "the host would sleep"
@@ -147,9 +151,6 @@ class SysfsKnob(FileKnob):
                 yield guards.at_least(self, int(used) + spare, "services and logins would starve")
 
     def roundings(self, asked: str) -> Collection[str]:
-        if self.kind is forms.COMPONENTS and asked.startswith("0x"):
-            # The two upper parts read 0 on hardware that lacks them.
-            return [f"0x{int(asked, 16) & ~lacking:04x}" for lacking in (0, 2, 4, 6)]
         if self.kind is forms.BYTES and is_integer(asked):
             huge = re.search(r"/hugetlb\.([0-9]+[KMG]B)\.[^/]+$", self.path)
             page = units.parse(huge[1], units.BYTES, self.host) if huge else self.host.page_size

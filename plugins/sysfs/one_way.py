@@ -40,9 +40,7 @@ _FREE_TEXT = """ifalias write_cache cache_type reset_method resource_alignment p
     schemata""".split()
 
 
-def of_write(path: str, value: str) -> str:
-    if path.endswith("/smt/control") and value == "forceoff":
-        return _UNTIL_REBOOT
+def of_write(path: str) -> str:
     return next((why for ending, why in _FILES if re.search(f"(?:{ending})$", path)), "")
 
 

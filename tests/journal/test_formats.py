@@ -56,7 +56,7 @@ def test_a_state_of_a_newer_format_is_refused(tuneprof, host, has_checksum):
 
 
 def unpack(host, name):
-    """Release 0.2.0 wrote these, and they are never made again."""
+    """Earlier releases wrote these, and they are never made again."""
     shutil.rmtree(host.root)
     with tarfile.open(FIXTURES / f"{name}.tar.gz") as archive:
         archive.extractall(host.root, filter="tar")

@@ -189,7 +189,7 @@ def test_a_value_in_another_spelling_is_in_place(tuneprof, host, kernel, path, l
         ("/sys/kernel/mm/ksm/run", "0", "yes", "1"),
         ("/sys/devices/d/eh_deadline", "off", "0", "0"),
         ("/sys/devices/d/eh_deadline", "1", "off", "off"),
-        ("/sys/devices/system/cpu/smt/control", "on", "1", "1"),
+        ("/sys/devices/system/cpu/smt/control", "on", "1", "off"),
         (f"{CGROUP}/memory.high", "max", "<1G", "1073741824"),
         ("/sys/devices/d/driver_override", "(null)", "vfio-pci", "vfio-pci"),
     ],

@@ -13,7 +13,7 @@ from tuneprof.engine.context import Context
 from tuneprof.engine.executor import FAILED, UNTOUCHED, WRITTEN, Outcome
 from tuneprof.engine.planner import Plan, SkippedSetting, new_record
 from tuneprof.engine.proposal import Proposal, plan_for
-from tuneprof.engine.steps import Step, may_reshape, rewrite
+from tuneprof.engine.steps import Step, may_reshape, rewrite, woken_by
 from tuneprof.engine.wanted import in_force
 from tuneprof.journal.history import AUTOMATIC, Change
 from tuneprof.journal.state import Failure, Record, State
@@ -186,13 +186,20 @@ class Passes:
         only = old.scope.only
         if only is not None:
             reselected = _reselected(old.wants, wants) if reshaped else []
-            only = {*only, *appeared, *moved, *reselected}
+            only = {*only, *appeared, *moved, *reselected, *self._woken()}
         scope = old.scope._replace(only=only, without=self._failed() | self.spared)
         self.plan = plan_for(context, wants, self.goal._replace(records=self.records), scope)
         self.records = self.plan.records
         self._forced |= self.plan.forced
         self.overruled += self.plan.overruled
         self._given_up += _given_up(self.plan)
+
+    def _woken(self) -> list[str]:
+        """Return the knobs that may have been out of reach until a write brought them back."""
+        if not any(map(woken_by, self.steps.values())):
+            return []
+        dormant = [id for id, (_, reading) in self._first.items() if reading.status == "dormant"]
+        return dormant + [id for id, record in self.records.items() if record.is_owed]
 
     def _appeared(self, wants: Mapping[str, Want]) -> set[str]:
         """Return the knobs that a write has brought. Any older record of theirs is void."""

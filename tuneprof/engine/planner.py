@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Mapping
 from tuneprof.engine import guarding
 from tuneprof.engine.readings import Reading, reported
 from tuneprof.engine.results import BLOCKING, Status
-from tuneprof.engine.steps import Step, in_order
+from tuneprof.engine.steps import Step, in_order, woken_by
 from tuneprof.journal.state import Failure, LeftOut, Record
 from tuneprof.plugin import Knob, Objection, Want
 from tuneprof.tuples import NamedTuple
@@ -145,6 +145,7 @@ class _Planner:
         self._add_effects()
         if any(step.before is None and step.goal for step in self.steps.values()):
             self._drop_harmful()  # The settings that another step brings are judged too.
+        self._expect_woken()
         steps = in_order(list(self.steps.values()))
         return Plan(
             steps,
@@ -157,6 +158,17 @@ class _Planner:
             list(self.overruled.values()),
         )
 
+    def _expect_woken(self) -> None:
+        """Mark the dormant settings that a step brings back, and that the next pass then sets."""
+        for step in self.steps.values():
+            woken = set(woken_by(step))
+            for id, skip in list(self.skipped.items()) if woken else ():
+                want = self.wants.get(id)
+                is_dormant = "dormant" in (self.live(skip.knob).status, want and want.status)
+                if is_dormant and not woken.isdisjoint([skip.knob.device, *skip.knob.devices]):
+                    why = f"it is set once {step.knob.name} has brought it back"
+                    self.skipped[id] = skip._replace(status="pending", why=why)
+
     def _widen_scope(self) -> None:
         """Add the knobs that are tied to those in scope, if their goals have changed too."""
         if (only := self.scope.only) is None:
@@ -167,7 +179,8 @@ class _Planner:
 
     def _has_new_goal(self, id: str) -> bool:
         want, record = self.wants.get(id), self.old.get(id)
-        return (want and want.goal) != (record and record.goal)
+        goal = want.goal if want and want.status != "unsupported" else None
+        return goal != (record and record.goal)
 
     def _drop_implied(self) -> None:
         """Drop the steps that another write brings about by itself, as its side effect."""

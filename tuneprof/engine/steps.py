@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from tuneprof.plugin import Knob, Want
 from tuneprof.tuples import NamedTuple
@@ -63,9 +63,16 @@ def in_order(steps: Sequence[Step]) -> list[Step]:
                 place(needed)
         ordered.extend(by_id[member] for member in group)
 
-    for id in sorted(by_id, key=lambda id: id in late):
+    for id in sorted(by_id, key=lambda id: (not woken_by(by_id[id]), id in late)):
         place(id)
     return ordered
+
+
+def woken_by(step: Step) -> Collection[str]:
+    """Name the devices that the step brings back."""
+    if step.before is None or step.after is None:
+        return ()
+    return step.knob.wakes(step.before, step.after)
 
 
 def _prerequisites(step: Step) -> list[str]:

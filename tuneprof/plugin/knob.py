@@ -131,6 +131,10 @@ class Knob:
         """List the ids of knobs that must be written first, or the kernel refuses this write."""
         return ()
 
+    def wakes(self, before: str, after: str) -> Collection[str]:
+        """Name the devices whose dormant settings this write brings back. It is made first."""
+        return ()
+
     def hard_to_undo(self, before: str, after: str) -> str:
         """Say why, if it is. Such a write is flagged in the plan and made last."""
         return ""

@@ -128,3 +128,22 @@ def test_a_burst_of_disks_is_no_drift(guest, count):
     assert logged() == ["vm.swappiness"]
     guest["/sys/block/nullb0/queue/read_ahead_kb"] = 128
     guest.wait_for(lambda: logged() == ["vm.swappiness", "nullb0:readahead"])
+
+
+@pytest.mark.exhaustive
+def test_the_daemon_follows_cpus_that_smt_stops_and_starts(guest):
+    def settled():
+        guest.sh("udevadm settle")
+        wait_until_idle(guest)
+        return guest["/sys/devices/system/cpu/online"], set(guest.nic_affinities().values())
+
+    guest.apply(f"[cpu]\nsmt = off\n[irq]\nof = net:{guest.nic}\naffinity = 2")
+    assert settled() == ("0,2", {"2"})
+    guest["/sys/devices/system/cpu/smt/control"] = "on"
+    guest.wait_for(lambda: settled() == ("0-3", {"2"}))
+    drifted = [
+        s["name"] for s in guest.tuneprof("verify", exits=1)["settings"] if s["status"] == "drift"
+    ]
+    assert drifted == ["cpu:smt"]
+    guest.tuneprof("repair")
+    assert settled() == ("0,2", {"2"})

@@ -16,16 +16,31 @@ while True:
 """
 
 
-@pytest.mark.exhaustive
-def test_each_extreme_is_refused_or_leaves_a_login_and_off_working(guest):
+def swept(guest, argument):
+    """Give a row for each try: the setting, the value and the outcome."""
     shutil.copy(GUEST_FILES / "sweep.py", guest.machine.io)
     (guest.machine.io / "server.py").write_text(SERVER)
     guest.sh("systemd-run --unit=welcome python3 /io/server.py")
-    _, output = guest.machine.ask(f"python3 /io/sweep.py {guest.hdd} | tee /io/sweep.log", 3600)
+    _, output = guest.machine.ask(f"python3 /io/sweep.py {argument} | tee /io/sweep.log", 3600)
     print(output)
     rows = [line.split() for line in output.splitlines()]
-    print(len(rows) // 2, "settings:", Counter(row[-1] for row in rows))
+    print(len({row[0] for row in rows}), "settings:", Counter(row[-1] for row in rows))
     # The kernel remembers that some were written, so the tests after this need a new boot.
     guest.restart(guest.machine.reboot)
     assert [row for row in rows if row[-1] not in ("guarded", "harmless", "kernel")] == []
-    assert len(rows) > 200
+    return rows
+
+
+@pytest.mark.exhaustive
+def test_each_extreme_is_refused_or_leaves_a_login_and_off_working(guest):
+    assert len(swept(guest, guest.hdd)) > 200
+
+
+@pytest.mark.exhaustive
+def test_so_does_each_extreme_and_word_of_the_named_files(guest):
+    rows = swept(guest, "--named")
+    guarded = {name for name, _, outcome in rows if outcome == "guarded"}
+    assert guarded == {"zswap.max_pool_percent", "lru_gen.min_ttl_ms", "cpu:smt"}
+    # The guest has no P-state driver. Every other setting has taken some value.
+    untaken = {row[0] for row in rows} - {row[0] for row in rows if row[-1] == "harmless"}
+    assert (untaken, len({row[0] for row in rows})) == ({"cpu:pstate_mode"}, 13)

@@ -15,6 +15,10 @@ import sys
 PATTERNS = """/proc/sys/**/* /proc/irq/*/smp_affinity_list /proc/irq/default_smp_affinity
     /sys/block/*/queue/* /sys/block/*/queue/iosched/* /sys/block/*/device/queue_depth
     /sys/block/*/device/timeout /sys/kernel/mm/transparent_hugepage/**/* /sys/kernel/mm/ksm/run
+    /sys/kernel/mm/ksm/pages_to_scan /sys/kernel/mm/ksm/sleep_millisecs /sys/kernel/mm/lru_gen/*
+    /sys/module/zswap/parameters/* /sys/kernel/debug/sched/preempt
+    /sys/devices/virtual/workqueue/cpumask /sys/devices/system/cpu/smt/control
+    /sys/devices/system/cpu/online
     /sys/devices/system/node/node*/hugepages/*/nr_hugepages
     /sys/kernel/mm/hugepages/*/nr_overcommit_hugepages /sys/kernel/debug/sched/*_ns
     /sys/devices/system/cpu/cpufreq/policy*/scaling_governor

@@ -1,6 +1,7 @@
 """Runs in the guest: sets each catalogued number to its extremes, and then logs in and runs `off`.
 
 Prints `KEY VALUE OUTCOME` for each, before it goes on, so that a hang shows where it was.
+Given `--named` for a disk, it takes the files of /sys that options name, and their words too.
 """
 
 import subprocess
@@ -11,6 +12,7 @@ from tuneprof.engine.context import Context
 from tuneprof.errors import TuneprofError
 from tuneprof.host import open_host
 from tuneprof.plugin import Integer, Vector, is_integer
+from tuneprof.plugin.named_file import NamedFile
 
 # Tried from the outside in: the first that the kernel takes is its extreme.
 LOWEST = (-(2**31), -1, 0, 1, 4, 300, 4608, 8192)
@@ -20,12 +22,23 @@ ONE_WAY = ("_disabled", "ptrace_scope")
 # Through PAM, on a terminal, as a user, and with a connection over TCP.
 TALK = "exec 3<>/dev/tcp/127.0.0.1/9777 && read -u 3 word && echo $word"
 LOGIN = ["script", "-qec", f"su -l -s /bin/bash nobody -c '{TALK}'", "/dev/null"]
+WORDS = {
+    "zswap.enabled": "on",
+    "zswap.compressor": "842 deflate lz4hc zstd",
+    "cpu:smt": "off forceoff",
+    "cpu:pstate_mode": "active passive off",
+    "cpu:clocksource": "hpet acpi_pm jiffies",
+    "scheduler:preempt": "none full lazy",
+    "scheduler:workqueue_cpus": "0 3",
+}
+IS_NAMED_ONLY = sys.argv[1] == "--named"
 
 
 def numeric_knobs(disk):
     registry = Context(open_host()).registry
     knobs = [knob for name in ("sysctl", "vm", "cpu") for knob in registry[name].knobs()]
     knobs = [knob for knob in knobs if knob.help] + registry["disk"].named(f"{disk}:*")
+    knobs = [knob for knob in knobs if isinstance(knob, NamedFile) == IS_NAMED_ONLY]
     by_option = {
         knob.help + knob.name.rpartition(":")[2].rpartition(".")[2]: knob for knob in knobs
     }
@@ -61,3 +74,6 @@ for name, fields in numeric_knobs(sys.argv[1]):
         for numbers in (LOWEST, HIGHEST):
             tried = ((n, outcome(name, " ".join([str(n)] * fields))) for n in numbers)
             print(name, *next((each for each in tried if each[1]), ("-", "kernel")), flush=True)
+for name, words in WORDS.items() if IS_NAMED_ONLY else ():
+    for word in words.split():
+        print(name, word, outcome(name, word) or "kernel", flush=True)

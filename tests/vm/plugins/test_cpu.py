@@ -1,6 +1,10 @@
-"""cpufreq, through the lab driver."""
+"""cpufreq, through the lab driver; SMT; and the clock source."""
+
+import pytest
 
 from tests.command import statuses
+from tests.fakecpufreq import CPU
+from tests.fakesysfs import CLOCKS, WORKQUEUES
 from tests.vm.hardware import POLICY
 
 
@@ -53,3 +57,39 @@ def test_an_offline_policy_keeps_its_way_back(guest):
     guest.tuneprof("off")
     assert guest[f"{POLICY}2/scaling_governor"] == "schedutil"
     guest.baseline = None  # going offline moves interrupts
+
+
+def test_the_clock_source_and_a_mode_with_no_driver(guest):
+    current = f"{CLOCKS}/current_clocksource"
+    applied = guest.apply("[cpu]\nclocksource = nonesuch|acpi_pm\npstate_mode = passive")
+    assert guest[current] == "acpi_pm"
+    assert [(each["name"], each["status"]) for each in applied["skipped"]] == [
+        ("cpu:pstate_mode", "unsupported")
+    ]
+    guest.tuneprof("off")
+    assert guest[current] == guest[f"{CLOCKS}/available_clocksource"].split()[0] != "acpi_pm"
+
+
+@pytest.mark.both_kernels
+def test_smt_leaves_interrupts_and_stopped_cpus_as_they_were(guest):
+    guest.preset(f"{CPU}/cpu3/online", 0)
+    # The first loses its CPU, and virtio_net spreads the others whenever a CPU comes or goes.
+    for number, cpu in zip(guest.nic_affinities(), (1, 2, 0)):
+        guest.preset(f"/proc/irq/{number}/smp_affinity_list", cpu)
+    guest.apply("[cpu]\nsmt = off\ngovernor = performance\npm_qos_resume_latency_us = 20")
+    assert guest[f"{CPU}/online {POLICY}[02]/scaling_governor"] == "0,2 performance performance"
+    guest.tuneprof("rollback", "cpu:smt")
+    assert (guest[f"{CPU}/online"], *guest.nic_affinities().values()) == ("0-2", "1", "2", "0")
+    assert guest[f"{CPU}/cpu1/power/pm_qos_resume_latency_us"] == "20"
+
+
+@pytest.mark.exhaustive
+def test_an_interrupt_and_the_workqueues_go_to_their_cpu_when_smt_brings_it(guest):
+    guest.tuneprof("set", "cpu:smt=off")
+    guest.apply(f"[irq]\nof = net:{guest.nic}\naffinity = 3\n[scheduler]\nworkqueue_cpus = 1")
+    assert guest[WORKQUEUES] == "f"
+    guest.tuneprof("unset", "cpu:smt")
+    assert (set(guest.nic_affinities().values()), guest[WORKQUEUES]) == ({"3"}, "2")
+    assert "workqueues" in guest.tuneprof("set", "cpu:smt=off", exits=2)["error"]["message"]
+    guest.tuneprof("set", "cpu:smt=off", "--force")
+    assert guest[f"{CPU}/online"] == "0,2"
