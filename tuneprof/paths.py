@@ -22,6 +22,7 @@ DRIFT_PUBLIC = f"{STATE}/drift.json"
 DRIFT_PRIVATE = f"{STATE}/drift-private.json"
 OBSERVED_WRITES = f"{STATE}/sightings"  # root's alone, since it holds command lines
 BOOT_ARGUMENTS = f"{STATE}/boot-arguments"  # a line for each value, the newest last
+BOOT_PROBATION = f"{STATE}/boot-probation.json"  # only until a boot has tried new arguments
 LOADED_MODULES = f"{STATE}/modules"  # a file for each, which holds the boot's id
 SCRIPT_ENVIRONMENTS = f"{STATE}/scripts"
 MIGRATION = f"{STATE}/migration.json"  # written first, so that `migrate --undo` always has it

@@ -26,6 +26,7 @@ from tuneprof.plugin.boot_arguments import size_of
 from tuneprof.plugins.bootloader import entries, loaders
 from tuneprof.plugins.bootloader.guards import RULE
 from tuneprof.plugins.bootloader.knob import Arguments, ArgumentsByHand
+from tuneprof.plugins.bootloader.probation import grub, systemd_boot
 from tuneprof.plugins.bootloader.words import checked, joined
 
 _MENU_MARKS = "blscfg|configfile|### BEGIN"
@@ -35,7 +36,7 @@ class BootloaderPlugin(Plugin):
     name = "bootloader"
     help = (
         "Kernel arguments, for GRUB 2, systemd-boot and zipl. "
-        "They are `pending` until the next boot."
+        "They are `pending` until the next boot, and on probation until it has completed."
     )
     options = (
         Option(
@@ -124,6 +125,7 @@ class BootloaderPlugin(Plugin):
         copier.copy(loaders.GRUB_DROP_INS, loaders.GRUB_DEFAULTS, "/boot/grub", loaders.ZIPL_CONFIG)
         copier.copy(entries.KERNEL_CMDLINE, loaders.GRUB_ENVIRONMENT, loaders.HOOK)
         copier.copy(loaders.OSTREE, loaders.LOADER_NAME, paths.BOOT_ARGUMENTS)
+        copier.copy(paths.BOOT_PROBATION, grub.SCRIPT, systemd_boot.ONE_SHOT)
         for folder in filter(self.host.exists, entries.FOLDERS):
             copier.copy(f"{folder}/*.conf", *entries.NAMES, "/lib/modules/*")
         copier.copy_one(loaders.UPDATE_GRUB, keep=lambda text: "")

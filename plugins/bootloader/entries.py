@@ -11,6 +11,7 @@ from tuneprof.plugins.bootloader.lines import options_of
 
 FOLDERS = ("/boot/loader/entries", "/boot/efi/loader/entries", "/efi/loader/entries")
 KERNEL_CMDLINE = "/etc/kernel/cmdline"
+ON_PROBATION = "tuneprof-probation"  # what the name of the entry for one boot starts with
 NAMES = ("/etc/machine-id", "/etc/kernel/entry-token")  # what this system's entries start with
 
 
@@ -20,11 +21,12 @@ def require_readable(host: Host, folder: str) -> None:
 
 
 def read(host: Host) -> dict[str, str]:
-    """Read the text of each entry that boots Linux, by path."""
+    """Read the text of each entry that boots Linux, by path, but for a probation's."""
     texts: dict[str, str] = {}
     for folder in dict.fromkeys(map(host.resolve, filter(host.exists, FOLDERS))):
         require_readable(host, folder)
-        texts |= {path: host.read(path) for path in host.glob(f"{folder}/*.conf")}
+        found = host.glob(f"{folder}/*.conf")
+        texts |= {path: host.read(path) for path in found if f"/{ON_PROBATION}" not in path}
     return {path: text for path, text in texts.items() if options_of(text) or _field(text, "linux")}
 
 

@@ -12,7 +12,7 @@ import shlex
 from collections.abc import Sequence
 
 from tuneprof.plugin import daemon_link
-from tuneprof.plugin.boot_arguments import BEGIN, END, has_marker, without_own
+from tuneprof.plugin.boot_arguments import BEGIN, END, VARIABLE, has_marker, without_own
 from tuneprof.plugin.dropin import HEADER
 from tuneprof.plugins.bootloader.lines import KERNELOPTS, OPTIONS, PLAIN, zipl_parameters
 
@@ -39,9 +39,10 @@ def _last(pattern: str, text: str) -> re.Match[str] | None:
 
 
 def _with_line(text: str, line: str, words: str) -> str:
-    if not words:
-        return text
-    line = line.format(block(words))
+    return _appended(text, line.format(block(words))) if words else text
+
+
+def _appended(text: str, line: str) -> str:
     return f"{text}{line}\n" if text[-1:] in "\n" else f"{text}\n{line}"
 
 
@@ -92,6 +93,11 @@ def grub_defaults(text: str, words: str, written: Sequence[str]) -> str:
     return _with_line(text, _GRUB_LINE, words)
 
 
+def with_grub_variable(text: str | None) -> str:
+    """Have GRUB's entries take tuneprof's part from a variable. The text holds none of it."""
+    return _appended(HEADER if text is None else text, _GRUB_LINE.format(f" \\${VARIABLE}"))
+
+
 def cleared_grub_defaults(text: str, words: str, written: Sequence[str]) -> str:
     """Take the words out of someone's copy of /proc/cmdline, where a drop-in holds them."""
     return grub_defaults(text, "", written)
@@ -124,7 +130,7 @@ def hook_text(python: list[str]) -> str:
     command = shlex.join([*python, "-m", HOOK_MODULE])
     return (
         "#!/bin/sh\n# Written by tuneprof. It gives a new kernel's entry the boot arguments.\n"
-        f'[ "$1" != add ] || {command} ||\n'
+        f"{command} ||\n"
         '    echo "tuneprof: the new kernel may lack boot arguments: run tuneprof verify" >&2\n'
     )
 

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import errno
-import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from tuneprof.plugin import UNSET, BadValueError, Guard, Host, Kind, Knob, Objection, paths, units
+from tuneprof.plugin import UNSET, Guard, Host, Kind, Knob, Objection, paths, units
 from tuneprof.plugin.boot_arguments import KNOB_ID, for_kernel, has_marker, known_values, own_words
-from tuneprof.plugin.dropin import change_files, text_of
-from tuneprof.plugins.bootloader import loaders
-from tuneprof.plugins.bootloader.entries import KERNEL_CMDLINE
-from tuneprof.plugins.bootloader.files import block
+from tuneprof.plugin.dropin import text_of
+from tuneprof.plugins.bootloader import lines, loaders, probation, writing
+from tuneprof.plugins.bootloader.entries import KERNEL_CMDLINE, ON_PROBATION
 from tuneprof.plugins.bootloader.guards import guards_of
+from tuneprof.plugins.bootloader.probation import grub, record, systemd_boot
+from tuneprof.plugins.bootloader.probation.record import Probation
 from tuneprof.plugins.bootloader.words import checked, in_force, in_force_anywhere
+from tuneprof.plugins.bootloader.writing import gives, has_entry
 
-_REMEMBERED = 20  # values, so that the words in a file from a backup are still known
 _BOOT_MAP = "/boot/bootmap"  # zipl's output, which holds each entry's command line
 
 
@@ -24,15 +23,8 @@ class _Words(Kind):
         return " ".join(checked(text.split()))
 
 
-def _gives(line: str, words: list[str], written: Sequence[str]) -> bool:
-    """Would a kernel with this command line have these words in force, as tuneprof's part?"""
-    is_whole = block(" ".join(words)).strip() in line and own_words(line, written) == words
-    return is_whole and in_force(words, for_kernel(line)) == words
-
-
-def _has_entry(menu: str, words: list[str], written: Sequence[str]) -> bool:
-    marked = filter(has_marker, re.split(r"[\n\0]", menu))
-    return any(_gives(line, words, written) for line in marked)
+def _words_of(value: str) -> str:
+    return "" if value == UNSET else value
 
 
 class ArgumentsByHand(Knob):
@@ -77,11 +69,14 @@ class Arguments(Knob):
 
     def _marked_texts(self, loader: loaders.Loader) -> list[str]:
         files = [*(place.path for place in loader.places), *self._menus(loader)]
+        files += [grub.SCRIPT, *systemd_boot.copies(self.host)]
         return list(filter(has_marker, (text_of(self.host, path) or "" for path in files)))
 
     def read(self) -> str:
         """Give what was last written while any trace is left, so that an undo takes the rest."""
         loader = loaders.find(self.host)
+        if tried := record.read(self.host):
+            return tried.words
         texts = self._marked_texts(loader)
         has_hook = any(place.path == loaders.HOOK for place in loader.places)
         if not (texts or (has_hook and self.host.exists(loaders.HOOK))):
@@ -95,23 +90,56 @@ class Arguments(Knob):
         host, value = self.host, self.read()
         if value == UNSET:
             return []
-        loader, words, written = loaders.find(host), value.split(), known_values(host)
-        lacking = []
-        for path, _, command_lines in loader.places:
-            lines = command_lines(text_of(host, path) or "") if command_lines else ()
-            if not all(_gives(line, words, written) for line in lines):
-                lacking.append(path)
-        for path in self._menus(loader):
-            if not _has_entry(text_of(host, path) or "", words, written):
-                lacking.append(path)
+        loader, tried = loaders.find(host), record.read(host)
+        if tried and tried.loader == systemd_boot.NAME:
+            lacking = self._lacking_in_the_copy(value.split())
+        else:
+            lacking = self._lacking_in_the_files(loader, value.split(), tried)
         if loader.needs_hook and not loaders.is_hook_usable(host):
             lacking.append(loaders.HOOK)
         return lacking
 
+    def _lacking_in_the_files(
+        self, loader: loaders.Loader, words: list[str], tried: Probation | None
+    ) -> list[str]:
+        host, written = self.host, known_values(self.host)
+        lacking = []
+        for path, _, command_lines in loader.places:
+            found = command_lines(text_of(host, path) or "") if command_lines else []
+            if tried:
+                is_grubs = command_lines is lines.grub_defaults
+                found = [grub.as_tried(line, tried) for line in found if is_grubs]
+            if not all(gives(line, words, written) for line in found):
+                lacking.append(path)
+        if tried and text_of(host, grub.SCRIPT) != grub.script(tried):
+            lacking.append(grub.SCRIPT)
+        for path in self._menus(loader):
+            if not has_entry(text_of(host, path) or "", words, written, tried):
+                lacking.append(path)
+        return lacking
+
+    def _lacking_in_the_copy(self, words: list[str]) -> list[str]:
+        host = self.host
+        options = (lines.options_of(host.read(path)) for path in systemd_boot.copies(host))
+        has_them = any(gives(line, words, known_values(host)) for line in options)
+        return [] if has_them else [f"the entry {ON_PROBATION}"]
+
+    def _why_not_next(self) -> str:
+        """Say why the next boot would lack the words."""
+        host = self.host
+        if tried := record.read(host):
+            stage = probation.stage_of(host, loaders.find(host), tried)
+            if stage == "failed":
+                return f"they were on probation, and {probation.why_failed(host, tried)}"
+            if stage == "lost":
+                return f"{tried.loader} is no longer set to try them at the next boot"
+        lacking = self._lacking()
+        return f"a later boot would lack them: see {', '.join(lacking)}" if lacking else ""
+
     @property
     def lag(self) -> str:  # type: ignore[override]
         # A file that has lost them is drift, which no reboot would cure.
-        return "" if self._lacking() else "takes effect at the next boot"
+        return "" if self._why_not_next() else "takes effect at the next boot"
 
     def effective(self) -> str | None:
         written = self.read()
@@ -121,10 +149,7 @@ class Arguments(Knob):
         return " ".join(in_force(written.split(), booted))
 
     def drift_note(self) -> str:
-        if problem := loaders.find(self.host).problem:
-            return problem
-        lacking = self._lacking()
-        return f"a later boot would lack them: see {', '.join(lacking)}" if lacking else ""
+        return loaders.find(self.host).problem or self._why_not_next()
 
     def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
         problem = loaders.find(self.host).problem
@@ -134,83 +159,55 @@ class Arguments(Knob):
         return None
 
     def remark(self, after: str) -> str:
-        needed = [place.path for place in loaders.find(self.host).places if place.command_lines]
-        if needed == [KERNEL_CMDLINE]:
+        loader = loaders.find(self.host)
+        if [place.path for place in loader.places if place.command_lines] == [KERNEL_CMDLINE]:
             return f"only {KERNEL_CMDLINE} is there to change, so install the kernel again"
-        return ""
+        return self._decide(loader, _words_of(after)).remark
 
     def guards(self) -> Iterable[Guard]:
         return guards_of(self.host, self)
 
     def write(self, value: str) -> None:
-        self._put(value, loaders.find(self.host))
+        loader, words = loaders.find(self.host), _words_of(value)
+        self._put(loader, words, probation.begun(self.host, words, self._decide(loader, words)))
+
+    def write_for_good(self, value: str) -> None:
+        """Write arguments with which a boot has completed."""
+        self._put(loaders.find(self.host), _words_of(value), None)
 
     def write_for_new_kernel(self, value: str) -> None:
         """Write the files but not GRUB's menu, which the distribution remakes by itself."""
-        loader = loaders.find(self.host)
-        texts = self._edited(loader, value)
-        if any(text != text_of(self.host, path) for path, text in texts.items()):
-            self._put(value, loader._replace(menus=()))
+        host, loader, tried = self.host, loaders.find(self.host), record.read(self.host)
+        words = tried.words if tried else _words_of(value)
+        texts = writing.edited(host, loader, words, tried)
+        if any(text != text_of(host, path) for path, text in texts.items()):
+            known = writing.remembering(self._written(loader), words, tried)
+            writing.put(host, loader._replace(menus=()), words, tried, known)
+        # The default entry may be another now. An entry that has had its try gets no second.
+        if tried and tried.loader == systemd_boot.NAME and systemd_boot.is_due(host):
+            systemd_boot.choose(host, tried)
 
-    def _edited(self, loader: loaders.Loader, value: str) -> dict[str, str | None]:
-        words = "" if value == UNSET else value
-        try:
-            # An undo gives stored text that no profile has checked, and root's shell reads it.
-            checked(words.split())
-        except BadValueError as error:
-            raise OSError(errno.EINVAL, error.message) from error
-        texts, written = {}, known_values(self.host)
-        for place in loader.places:
-            try:
-                texts[place.path] = place.edit(text_of(self.host, place.path) or "", words, written)
-            except OSError as error:
-                raise OSError(error.errno, f"{place.path}: {error.strerror}") from error
-        return texts
+    def _decide(self, loader: loaders.Loader, words: str) -> probation.Decision:
+        return probation.decide(self.host, loader, words, has_any=self.read() != UNSET)
 
-    def _remembering(self, words: str, loader: loaders.Loader) -> str:
-        """Give the text of the list of values, once it ends with this one."""
-        host = self.host
-        earlier = known_values(host) or [
+    def _written(self, loader: loaders.Loader) -> list[str]:
+        return known_values(self.host) or [
             " ".join(own_words(text))
-            for text in (host.read_or("/proc/cmdline"), *self._marked_texts(loader))
+            for text in (self.host.read_or("/proc/cmdline"), *self._marked_texts(loader))
         ]
-        kept = [value for value in dict.fromkeys(earlier) if value not in ("", words)]
-        return "".join(f"{value}\n" for value in [*kept[-_REMEMBERED:], words])
 
-    def _put(self, value: str, loader: loaders.Loader) -> None:
-        host, texts = self.host, self._edited(loader, value)
-        words = "" if value == UNSET else value
-        hook = {loaders.HOOK: texts.pop(loaders.HOOK)} if loaders.HOOK in texts else {}
+    def _put(self, loader: loaders.Loader, words: str, tried: Probation | None) -> None:
+        host = self.host
 
-        def write_files() -> None:
-            if hook and not loaders.is_hook_usable(host):
-                host.replace_file(loaders.HOOK, None)  # a rewrite would keep its mode
-            change_files(host, hook, lambda: change_files(host, texts, activate), mode=0o755)
+        def choose_entry() -> None:
+            if tried and tried.loader == systemd_boot.NAME:
+                systemd_boot.choose(host, tried)
+            else:
+                systemd_boot.forget(host)
 
-        def activate() -> None:
-            if loader.menus and host.runs_programs:
-                self._make_menu(loader, words)
-            if loader.has_zipl and host.runs_programs:
-                host.run(["zipl", "--noninteractive"], timeout=300, unconfined=True)
-
-        # The list comes first, so that after a crash no file has words that it does not know.
-        change_files(host, {paths.BOOT_ARGUMENTS: self._remembering(words, loader)}, write_files)
-
-    def _make_menu(self, loader: loaders.Loader, words: str) -> None:
-        """Make GRUB's menu without update-grub, which overwrites grub.cfg in place."""
-        host, program = self.host, f"{loader.grub}-mkconfig"
-        host.progress("making GRUB's configuration")
-        # The menu is made in the caller's language, and must stay in the one that it has.
-        language = re.search(r"^ *set lang=(\w+)$", host.read_or(loader.menus[0]), re.MULTILINE)
-        locale = {"LANG": f"{language[1]}.UTF-8", "LC_ALL": ""} if language else None
-        text = host.run([program], timeout=300, unconfined=True, variables=locale)
-        if words and not _has_entry(text, words.split(), known_values(host)):
-            why = "did not put them in a boot entry, or put a word that overrules one after them"
-            raise OSError(errno.EINVAL, f"{program} {why}")
-        draft = paths.GRUB_DRAFT
-        host.replace_file(draft, text)
-        try:
-            host.run([f"{loader.grub}-script-check", draft])
-        finally:
-            host.replace_file(draft, None)
-        change_files(host, dict.fromkeys(loader.menus, text))
+        known = writing.remembering(self._written(loader), words, tried)
+        writing.put(host, loader, words, tried, known, choose_entry)
+        if not tried:
+            # Last, so that until then a crash leaves a probation that the next boot can end.
+            host.replace_file(paths.BOOT_PROBATION, None)
+            grub.forget(host, loader)

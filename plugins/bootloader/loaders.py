@@ -67,9 +67,13 @@ def find(host: Host) -> Loader:
         places.append(Place(HOOK, files.hook))
     if not any(place.command_lines for place in places):
         problem = "no boot loader was found: tuneprof knows GRUB 2, systemd-boot and zipl"
-    if not bootable and "systemd-boot" in host.read_or(LOADER_NAME).replace("\0", ""):
+    if not bootable and is_systemd_boot(host):
         problem = "systemd-boot starts a unified kernel image, which holds its own command line"
     return loader._replace(has_zipl=has_zipl, needs_hook=bool(bootable), problem=problem)
+
+
+def is_systemd_boot(host: Host) -> bool:
+    return "systemd-boot" in host.read_or(LOADER_NAME).replace("\0", "")
 
 
 def is_hook_usable(host: Host) -> bool:

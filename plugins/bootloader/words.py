@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from tuneprof.plugin import BadValueError, quoted
 
 # Nothing that a shell or GRUB's own language would interpret.
-_WORD = r"(?!.*tuneprof\.(begin|end)|--$)[A-Za-z0-9_.,:=+/@%^!-]+"
+_WORD = r"(?!.*tuneprof(\.(begin|end|probation|untried)|_arguments)|--$)[A-Za-z0-9_.,:=+/@%^!-]+"
 _POOL_WORDS = ("hugepagesz=", "default_hugepagesz=", "hugepages=")
 _LONGEST = 1500  # the kernel keeps 2,048 bytes in all
 # Of these the last one counts, while others, such as console= and rd.lvm.lv=, add up.

@@ -24,13 +24,15 @@ from tuneprof.errors import (
     Problem,
     Source,
 )
-from tuneprof.host import census
+from tuneprof.host import boot_arguments, census
 from tuneprof.journal import boots, store
 from tuneprof.journal.state import Failure, LeftOut, Staged, State, Tuning
 from tuneprof.plugin import Want
+from tuneprof.plugin.boot_arguments import KNOB_ID
 from tuneprof.profile.layer import names_of
 
 _FIRST_PASS_SECONDS = 900
+_COMPLETED = ("boot", "--completed")
 
 
 def boot(context: Context, completed: bool = False) -> Result:
@@ -64,21 +66,30 @@ def _boot(context: Context, devices: Mapping[str, int]) -> Result:
             wanted = of_stack(context, loaded, state)
         else:
             wanted = in_force(context, state)
+        notice = ""
+        if has_probation := boot_arguments.has_probation(context.host):
+            from tuneprof.commands import boot_probation
+
+            wanted, notice = boot_probation.as_boot_begins(context, wanted)
         # Only what is owed is released: a device that is not there yet is not thereby unwanted.
         owed = (id for id, record in state.records.items() if record.is_owed)
-        request = unasked("boot")._replace(census=devices, is_undoable=is_staged)
+        request = unasked("boot")._replace(census=devices, is_undoable=is_staged, fallback=notice)
         proposal = propose(context, request, wanted, Scope({*wanted.wants, *owed, *replaced}))
         state, plan = wanted.state, proposal.plan
+        if notice:  # the earlier arguments were forced only for this write
+            state = state._replace(forced={k: v for k, v in state.forced.items() if k != KNOB_ID})
         booted = _as_booted(state, plan, plan.blocked())
-        if good := _count_boot(session, booted):
+        if has_probation:
+            context.host.run_once_booted(_COMPLETED)
+        if good := _count_boot(session, booted, bool(notice)):
             return _fall_back(session, state, booted, good)
-        context.findings.warnings += fallback_warning(state.fallback)
+        context.findings.warnings += fallback_warning(notice or state.fallback)
         result = carry_out_unasked(session, proposal)
         record = boots.read(context.host) if result.failures else None
         if record and (record.tried, record.boot_id) == (booted, context.host.boot_id):
             booted = _as_booted(state, plan, [*plan.blocked(), *result.failures])
             boots.write(context.host, record._replace(tried=booted))
-        return result
+        return _as_fallback(result, "earlier boot arguments") if notice else result
 
 
 def _value_of(want: Want) -> str:
@@ -97,18 +108,22 @@ def _as_booted(state: State, plan: Plan, failures: Iterable[Failure]) -> boots.B
     return boots.Booted(state.tuning, state.rulings, frozenset(values))
 
 
-def _count_boot(session: Session, booted: boots.Booted) -> boots.Booted | None:
+def _count_boot(
+    session: Session, booted: boots.Booted, drops_arguments: bool
+) -> boots.Booted | None:
     """Notes the attempt on disk, before any write. Returns what to fall back to, if it must."""
     host = session.context.host
     record = boots.read(host) or _from_history(session)
     if record.boot_id == host.boot_id:
         return None
+    if drops_arguments:  # which must not restart the count, since the rest may be what fails
+        record = record._replace(tried=record.tried._replace(rulings=booted.rulings))
     if record.must_fall_back(booted):
         return record.good
     if record.good.vouches_for(booted):
         if not host.exists(paths.BOOTS) and booted.text != boots.Booted().text:
             boots.write(host, record)
-    elif host.run_once_booted(["boot", "--completed"]):  # or nothing would ever clear the count
+    elif host.run_once_booted(_COMPLETED):  # or nothing would ever clear the count
         boots.write(host, record.begun(booted, host.boot_id))
     return None
 
@@ -147,9 +162,13 @@ def _fall_back(
         boots.write(
             context.host, record._replace(tried=record.good, failed=0, boot_id=context.host.boot_id)
         )
+    return _as_fallback(result, "earlier tuning")
+
+
+def _as_fallback(result: Result, what: str) -> Result:
     return result._replace(
         exit_code=result.exit_code or EXIT_PARTIAL,
-        failures=(*result.failures, Failure("", "boot", "it fell back to earlier tuning", "")),
+        failures=(*result.failures, Failure("", "boot", f"it fell back to {what}", "")),
     )
 
 
@@ -179,8 +198,14 @@ def _note_completion(context: Context) -> Result:
     with store.locked(host, patience=_FIRST_PASS_SECONDS):
         record = boots.read(host)
         is_awaited = record and record.boot_id == host.boot_id and record.tried != record.good
+        has_probation, has_completed = boot_arguments.has_probation(host), False
         with contextlib.suppress(OSError):
             # A boot into the rescue target has shown nothing about the ordinary one.
-            if record and is_awaited and host.has_booted():
-                boots.write(host, record.completed())
+            has_completed = bool(is_awaited or has_probation) and host.has_booted()
+        if record and is_awaited and has_completed:
+            boots.write(host, record.completed())
+        if has_probation and has_completed:
+            from tuneprof.commands import boot_probation
+
+            boot_probation.as_boot_completes(context)
     return Result(EXIT_OK, tuple(context.read_state().profiles))

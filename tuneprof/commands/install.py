@@ -22,7 +22,7 @@ from tuneprof.plugins.irq import balancer
 from tuneprof.tuples import NamedTuple
 
 PACKAGE = daemon_link.PACKAGE
-UNITS = {"tuneprof-boot.service": "basic.target", "tuneprof.service": "multi-user.target"}
+UNITS = daemon_link.WANTED_BY
 # These are never enabled. The boot unit starts the first, and a bound service the others.
 _STARTED_BY_OTHERS = (
     "tuneprof-booted.service",

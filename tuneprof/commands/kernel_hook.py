@@ -1,4 +1,4 @@
-"""Run by kernel-install once it has made a new kernel's entry.
+"""Run by kernel-install once it has made or removed a kernel's entry.
 
 It takes no lock, since a [script] that holds the lock may be what installs the kernel.
 """

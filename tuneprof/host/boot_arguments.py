@@ -17,6 +17,12 @@ from tuneprof import paths
 from tuneprof.host.base import Host
 
 BEGIN, END = "tuneprof.begin", "tuneprof.end"
+# A probation adds these beside the markers. The last is a variable, in GRUB's files.
+ON_PROBATION, UNTRIED, VARIABLE = "tuneprof.probation", "tuneprof.untried", "tuneprof_arguments"
+PANIC_SECONDS = "11"  # an odd choice, so that it is not taken for anyone else's
+_OF_PROBATION = (
+    rf"[ \t]?(?:\\?\${VARIABLE}|tuneprof\.untried|tuneprof\.probation(?: panic={PANIC_SECONDS})?)\b"
+)
 BLOCK = r" ?tuneprof\.begin ((?:(?!tuneprof\.(?:begin|end))[^\r\n])*?) tuneprof\.end"
 _MARKER = r"[ \t]?(?<![A-Za-z0-9_.-])(tuneprof\.(?:begin|end))(?![^\s\"'])"
 _WORD = r"[ \t]?([^\s\"']+(?:\"[^\"\s][^\"]*\"[^\s\"']*)*)"
@@ -41,7 +47,7 @@ def size_of(text: str) -> int | None:
 
 
 def has_marker(text: str) -> bool:
-    return BEGIN in text or END in text
+    return any(mark in text for mark in (BEGIN, END, ON_PROBATION, UNTRIED, VARIABLE))
 
 
 def written_on(host: Host) -> list[str]:
@@ -70,12 +76,17 @@ def without_own(text: str, written: Sequence[str] = ()) -> str:
             at = part.end()
         return "".join([*kept, line[0][at:]])
 
-    return re.sub(_LINE, cleared, text) if has_marker(text) else text
+    return re.sub(_OF_PROBATION, "", re.sub(_LINE, cleared, text)) if has_marker(text) else text
 
 
 def booted_with(host: Host) -> list[str]:
     booted = host.read_or("/proc/cmdline")
     return own_words(booted, written_on(host)) if has_marker(booted) else []
+
+
+def has_probation(host: Host) -> bool:
+    """Is one under way, or is this the boot that was to try the arguments?"""
+    return host.exists(paths.BOOT_PROBATION) or ON_PROBATION in host.read_or("/proc/cmdline")
 
 
 def of_others(host: Host) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+from typing import TYPE_CHECKING
 
 from tuneprof.paths import BRIEF as BRIEF
 from tuneprof.paths import FIRST_PASS_AT as FIRST_PASS_AT
@@ -16,6 +17,12 @@ from tuneprof.paths import TIMESTAMPS_WANTED as TIMESTAMPS_WANTED
 from tuneprof.paths import WAKE as WAKE
 from tuneprof.paths import WATCH_LACKS as WATCH_LACKS
 
+if TYPE_CHECKING:
+    from tuneprof.host.base import Host
+
+BOOT_UNIT, DAEMON_UNIT = "tuneprof-boot.service", "tuneprof.service"
+WANTED_BY = {BOOT_UNIT: "basic.target", DAEMON_UNIT: "multi-user.target"}
+_UNIT_FOLDERS = ("/etc/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system")
 # What is written to WAKE. The lock's holder gives its pid, so that its writes are known as our own.
 CHANGED, LOCKED, UNLOCKED = "!", "+{}\n", "-"
 UDEV_QUEUE = "/run/udev/queue"  # it exists while udev has events left
@@ -41,6 +48,19 @@ def any_python(package: str) -> list[str]:
 PYTHON = (
     [sys.executable, "-P"] if sys.version_info >= (3, 11) and is_on_path() else any_python(PACKAGE)
 )
+
+
+def is_installed(host: "Host", unit: str) -> bool:
+    return _is_masked(host, unit) or any(host.exists(f"{each}/{unit}") for each in _UNIT_FOLDERS)
+
+
+def _is_masked(host: "Host", unit: str) -> bool:
+    return host.link_target(f"{_UNIT_FOLDERS[0]}/{unit}") == "/dev/null"
+
+
+def is_enabled(host: "Host", unit: str) -> bool:
+    links = (f"{folder}/{WANTED_BY[unit]}.wants/{unit}" for folder in _UNIT_FOLDERS)
+    return any(map(host.link_target, links)) and not _is_masked(host, unit)
 
 
 def wake(path: str, message: str = CHANGED) -> bool:
