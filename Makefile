@@ -1,6 +1,9 @@
 PYTHON ?= python3
 SUITE ?= bookworm
 KERNEL ?=
+# Not from the environment, where other tools set ARCH.
+ARCH :=
+LOADER :=
 VENV ?= .venv
 BIN := $(VENV)/bin
 COLLECTION := ansible/ansible_collections/tuneprof/linux
@@ -19,7 +22,7 @@ test: $(VENV)/dev-ready
 	$(BIN)/pytest -q $(TESTS)
 
 test-vm: $(VENV)/dev-ready
-	$(BIN)/pytest -q tests/vm --suite=$(SUITE) --kernel=$(KERNEL) $(TESTS)
+	$(BIN)/pytest -q tests/vm --suite=$(SUITE) --kernel=$(KERNEL) --arch=$(ARCH) --loader=$(LOADER) $(TESTS)
 
 mutate: $(VENV)/mutate-ready
 	$(BIN)/python -m tests.mutation $(MUTATE)

@@ -1,14 +1,19 @@
 import pytest
 
-from tests.vm.guest_host import Guest
+from tests.vm.guest_host import ForeignGuest, Guest
+from tests.vm.lab import small_guests
 from tests.vm.lab.deploy import deploy
+from tests.vm.lab.foreign_image import EMULATORS
 from tests.vm.lab.image import SUITES
+from tests.vm.lab.loader_image import LOADERS
 from tests.vm.lab.machine import Machine
 
 
 def pytest_addoption(parser):
     parser.addoption("--kernel", default="", help="such as 6.1; by default the newest")
     parser.addoption("--suite", choices=SUITES, default="bookworm")
+    parser.addoption("--arch", choices=["", *EMULATORS], default="", help="by default x86-64")
+    parser.addoption("--loader", choices=["", *LOADERS], default="", help="boot through this")
     parser.addoption("--reuse-guest", action="store_true", help="use the guest that is running")
 
 
@@ -16,11 +21,14 @@ def pytest_addoption(parser):
 def booted(request):
     machine = Machine()
     is_ours = not request.config.getoption("--reuse-guest")
+    arch = request.config.getoption("--arch")
     try:
-        if is_ours:
+        if is_ours and arch:
+            small_guests.up(machine, arch)
+        elif is_ours:
             machine.up(request.config.getoption("--kernel"), request.config.getoption("--suite"))
         deploy(machine)
-        guest = Guest(machine)
+        guest = ForeignGuest(machine) if arch else Guest(machine)
         guest.is_fresh = is_ours
         yield guest
     finally:
@@ -28,10 +36,20 @@ def booted(request):
             machine.down()
 
 
+def _suits_the_guest(item, config):
+    has = item.get_closest_marker
+    if config.getoption("--loader"):
+        return has("through_loader")
+    if config.getoption("--arch"):
+        return has("every_arch")
+    if config.getoption("--suite") != "bookworm":
+        return has("every_suite")
+    return not has("through_loader")
+
+
 def pytest_collection_modifyitems(config, items):
     """Any order gives the same results. This one needs the fewest boots."""
-    if config.getoption("--suite") != "bookworm":
-        items[:] = [item for item in items if item.get_closest_marker("every_suite")]
+    items[:] = [item for item in items if _suits_the_guest(item, config)]
 
     def turn(item):
         if fresh := item.get_closest_marker("fresh_boot"):

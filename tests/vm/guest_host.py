@@ -159,6 +159,22 @@ class Guest:
         self.baseline, self.is_spoiled = None, False
 
 
+class ForeignGuest(Guest):
+    """One of another architecture. It has the hard disk and the virtio NIC."""
+
+    def find_devices(self):
+        self.sh("udevadm settle")
+        self.hdd = self.sh("ls /sys/bus/scsi/devices/*/block")
+        self.nic = self.sh("ls /sys/bus/virtio/drivers/virtio_net/*/net")
+
+
+class LoaderGuest(Guest):
+    """One that boots through a boot loader. It has no device to tune."""
+
+    def settle(self):
+        pass
+
+
 def differences(old, new):
     return {
         name: (old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)

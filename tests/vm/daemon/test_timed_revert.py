@@ -6,6 +6,8 @@ import pytest
 
 from tests.vm.daemon.talk import bus_property, call, main_pid, records
 
+pytestmark = pytest.mark.every_arch
+
 
 def seconds_until_back(guest, apply, key):
     """From the apply's end, timed from outside: in the guest not even `cat` may be able to run."""

@@ -10,6 +10,7 @@ from tests.vm.guest_host import NOBODY, differences
 from tests.vm.lab.image import GUEST_FILES
 from tests.vm.profiles import SHARED
 
+pytestmark = pytest.mark.every_arch
 PROFILE = """
     [sysctl]
     vm.swappiness = {0}

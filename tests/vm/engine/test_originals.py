@@ -1,7 +1,10 @@
 """Originals belong to a namespace and a device, not to a name."""
 
+import pytest
+
 from tests.command import moves
 
+pytestmark = pytest.mark.every_arch
 ARP = "net.ipv4.conf.{}.arp_ignore"
 
 

@@ -1,17 +1,19 @@
 """usage: python -m tests.vm.lab VERB
 
-build [SUITE]       make the image of bookworm, bullseye or trixie (needs root; done once)
-up [SUITE [6.1]]    boot a fresh guest
+build [GUEST]       make a guest's image (needs root; done once)
+up [GUEST [6.1]]    boot a fresh guest
 deploy              copy this checkout's tuneprof into it
 sh [COMMAND]        run COMMAND, or standard input, in it as root
 reboot              reboot cleanly; the disk is kept
 powercut            stop without syncing, and boot
 down                stop the guest and drop its disk
+
+GUEST is bookworm (the default), bullseye or trixie; arm64 or ppc64el; grub or systemd-boot.
 """
 
 import sys
 
-from . import image
+from . import image, small_guests
 from .deploy import deploy
 from .machine import Machine
 
@@ -24,9 +26,20 @@ def sh(command=None):
     sys.exit(code)
 
 
+def build(guest="bookworm"):
+    small_guests.IMAGES.get(guest, image.ensure)(guest)
+
+
+def up(guest="bookworm", series=""):
+    if guest in small_guests.IMAGES:
+        small_guests.up(machine, guest)
+    else:
+        machine.up(series, guest)
+
+
 VERBS = {
-    "build": image.ensure,
-    "up": lambda suite="bookworm", series="": machine.up(series, suite),
+    "build": build,
+    "up": up,
     "deploy": lambda: deploy(machine),
     "sh": sh,
     "reboot": machine.reboot,

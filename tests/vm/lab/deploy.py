@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from .image import GUEST_FILES
+from .small_guests import PARCEL
 
 CHECKOUT = Path(__file__).resolve().parents[3]
 LAUNCHER = "#!/usr/bin/python3\nimport re\nfrom tuneprof.__main__ import run\nrun()\n"
@@ -35,7 +36,12 @@ def deploy(machine):
         clone = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "tests")
         shutil.copytree(CHECKOUT, Path(scratch) / "usr/src/tuneprof", symlinks=True, ignore=clone)
         shutil.make_archive(str(machine.io / "deploy"), "tar", scratch, "usr")
-    steps = [f"rm -rf {site}/tuneprof /usr/src/tuneprof", "tar -xf /io/deploy.tar -C /"]
+    archive = "/io/deploy.tar"
+    if (parcel := machine.folder / PARCEL).exists():
+        with parcel.open("r+b") as disk:
+            disk.write((machine.io / "deploy.tar").read_bytes())
+        archive = f"/dev/disk/by-id/virtio-{PARCEL}"
+    steps = [f"rm -rf {site}/tuneprof /usr/src/tuneprof", f"tar -xf {archive} -C /"]
     if "/python{}.{}/".format(*sys.version_info) not in site:
         steps.append(f"python3 -m compileall -q {site}/tuneprof")
     code, output = machine.ask(" && ".join([*steps, "sync"]))

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import time
 import uuid
+from itertools import chain
 
 from . import image
 
@@ -50,16 +51,20 @@ class Machine:
     def up(self, series="", suite="bookworm"):
         """By default with the suite's newest kernel."""
         built = image.ensure(suite)
-        self.down()
-        self.io.mkdir(parents=True)
         kernel = max((built / "boot").glob(f"vmlinuz-{series}.*" if series else "vmlinuz-*"))
         initrd = kernel.with_name(kernel.name.replace("vmlinuz", "initrd.img"))
-        disk = self.folder / "disk"
-        image.run("qemu-img", "create", "-qfqcow2", "-Fraw", "-b", built / "root.img", disk)
+        argv = ["qemu-system-x86_64", *hardware(), "-kernel", kernel, "-initrd", initrd]
+        self.create(built / "root.img", argv, "root=LABEL=root rw console=ttyS0")
+        self.boot()
+
+    def create(self, disk_image, argv, command_line=None):
+        """Make a new guest of this emulator. With no command line, its disk must hold a loader."""
+        self.down()
+        self.io.mkdir(parents=True)
+        disk, kind = self.folder / "disk", "qcow2" if command_line is None else "raw"
+        image.run("qemu-img", "create", "-qfqcow2", f"-F{kind}", "-b", disk_image, disk)
         options = [
             ("-display", "none"),
-            ("-kernel", kernel),
-            ("-initrd", initrd),
             ("-drive", f"file={disk},if=virtio"),
             ("-serial", f"file:{self.folder}/console.log"),
             ("-qmp", f"unix:{self.folder}/qmp,server,nowait"),
@@ -68,29 +73,41 @@ class Machine:
             ("-device", "virtserialport,chardev=lab,name=lab"),
             ("-virtfs", f"local,path={self.io},mount_tag=io,security_model=none"),
         ]
-        argv = ["qemu-system-x86_64", *hardware(), "-nodefaults", "-daemonize", "-no-reboot"]
-        argv += [str(word) for option in options for word in option]
-        (self.folder / "argv.json").write_text(json.dumps(argv))
-        self.boot()
+        argv = [*argv, "-nodefaults", "-daemonize", "-no-reboot", *chain(*options)]
+        if command_line is not None:
+            argv += ["-append", f"{command_line} quiet mitigations=off panic=-1"]
+        (self.folder / "argv.json").write_text(json.dumps(list(map(str, argv))))
 
     def _launch(self, kernel_arguments=""):
         """Always a new QEMU process: after a reset the same one boots several times slower."""
         argv = json.loads((self.folder / "argv.json").read_text())
-        command_line = "root=LABEL=root rw console=ttyS0 quiet mitigations=off panic=-1"
-        subprocess.run([*argv, "-append", f"{command_line} {kernel_arguments}"], check=True)
+        if kernel_arguments:
+            assert argv[-2] == "-append", "this guest's boot loader gives the arguments"
+            argv[-1] += f" {kernel_arguments}"
+        subprocess.run(argv, check=True)
+
+    @property
+    def console(self):
+        """What the newest boot has written there."""
+        return (self.folder / "console.log").read_text(errors="replace")
 
     def boot(self, kernel_arguments=""):
+        if not self.comes_up(kernel_arguments):
+            raise RuntimeError(f"the guest reset itself as it booted:\n{self.console[-3000:]}")
+
+    def comes_up(self, kernel_arguments=""):
+        """Start one boot. False if it ends with the guest resetting itself."""
         self._launch(kernel_arguments)
         deadline = time.monotonic() + PATIENCE
         while time.monotonic() < deadline:
             try:
                 self.ask("true", timeout=2)
-                return
+                return True
             except (ConnectionRefusedError, FileNotFoundError):  # QEMU has exited
-                break
+                return False
             except OSError:
                 time.sleep(1)
-        raise RuntimeError(f"the guest did not boot: see {self.folder}/console.log")
+        raise RuntimeError(f"the guest did not boot:\n{self.console[-3000:]}")
 
     def ask(self, command, timeout=300):
         """Run a shell command in the guest as root; return its exit code and its output."""
@@ -112,9 +129,12 @@ class Machine:
             next(replies, "")
             return json.loads(next(replies, "{}"))
 
-    def reboot(self, kernel_arguments=""):
+    def shut_down(self):
         self.ask("systemd-run --on-active=1 --timer-property=AccuracySec=1 systemctl reboot")
         self._wait_for_exit()
+
+    def reboot(self, kernel_arguments=""):
+        self.shut_down()
         self.boot(kernel_arguments)
 
     def powercut(self):
@@ -126,7 +146,7 @@ class Machine:
         self._stop()
         self._launch()
         deadline = time.monotonic() + PATIENCE
-        while text not in (self.folder / "console.log").read_text(errors="replace"):
+        while text not in self.console:
             assert time.monotonic() < deadline, f"the console never said {text!r}"
             time.sleep(1)
 

@@ -6,6 +6,8 @@ import pytest
 
 from tests.vm.hardware import pools
 
+pytestmark = pytest.mark.every_arch
+
 
 @pytest.mark.both_kernels
 def test_undo_restores_each_nodes_own_count(guest):

@@ -10,6 +10,7 @@ from tests.vm.guest_host import differences
 from tuneprof.plugin import Integer
 from tuneprof.plugins.sysctl.catalogue import CATALOGUE
 
+pytestmark = pytest.mark.every_arch
 HAS_SIDE_EFFECTS = "_disabled|ptrace_scope|_bytes|_kbytes|overcommit_memory|forward|watchdog"
 ONE_WAY = {
     "kernel.kexec_load_disabled": "1",
