@@ -40,6 +40,7 @@ def _create_foreign(machine, arch):
 def _create_with_loader(machine, loader):
     parcel, variables = machine.folder / PARCEL, machine.folder / "efi-variables"
     argv = [*loader_image.HARDWARE, "-drive", f"file={parcel},format=raw,if=none,id=parcel"]
+    argv += ["-m", "5G"]  # with less, no aligned gigabyte is free for a huge page
     argv += ["-device", f"virtio-blk-pci,drive=parcel,serial={PARCEL},addr=0x10"]
     if is_efi := loader == "systemd-boot":
         argv += ["-drive", f"if=pflash,readonly=on,file={loader_image.FIRMWARE.format('CODE')}"]
