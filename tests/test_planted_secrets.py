@@ -184,6 +184,7 @@ TOUR = [
     "accept * M --dry-run",
     "accept * M --until 1h --force",
     "!bus",
+    "audit --since 1h --until 0s --allow-gap 1min --private --html OUT/audit.html",
     "unset * --dry-run",
     "unset * --force M",
     "repair * --dry-run",
@@ -259,6 +260,7 @@ CALLS = {
     "Status": [({},)],
     "Hugepages": [({},)],
     "Explain": [("*", {})],
+    "Audit": [({},)],
     "Drift": [("", {"everything": True})],
     "SearchHistory": [(0, {"setting": "*"})],
     **dict.fromkeys(
@@ -342,6 +344,21 @@ def test_a_secret_stays_hidden_once_its_setting_has_gone(tuneprof, host, bus):
         host.path(name).unlink()
     assert str(bus.call("History", 0, uid=0)).count(SECRET) >= 2
     assert SECRET not in str(bus.call("History", 0, uid=NOBODY))
+
+
+def test_an_audit_leaves_the_host_and_so_holds_no_secret_unless_root_asks(
+    tuneprof, host, bus, open_tmp
+):
+    closed(host, KEY, "old")
+    closed(host, f"{PROFILES}/p.conf", f"[variables]\npw = 0\n{PLAIN}{KEY} = ${{pw}}")
+    tuneprof("apply", "p", "--var", f"pw={SECRET}")
+    Tour(host, bus, None, "").run("!drift")
+    tuneprof("set", f"{KEY}={SECRET}")
+    tuneprof("set", f"{KEY}={SECRET}?", "--for", "1h", exits=2)
+    audit = tuneprof("audit", exits=1)
+    assert KEY in str(audit["differences"]) and KEY in str(audit["exceptions"])
+    assert SECRET not in str(audit) + str(bus.call("Audit", {}, uid=0))
+    assert SECRET in str(tuneprof("audit", "--private", exits=1)["differences"])
 
 
 def test_a_plan_without_one_layer_does_not_show_a_closed_one_below(tuneprof, host, bus, open_tmp):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
 
+from tuneprof.commands.audit.results import Audit as Audit
 from tuneprof.commands.drift import Drift as Drift
 from tuneprof.commands.explain import Explanation as Explanation
 from tuneprof.commands.hugepages import HugePages as HugePages
@@ -27,7 +28,7 @@ from tuneprof.journal.history import Change as Change
 from tuneprof.journal.history import Transaction as Transaction
 from tuneprof.operations import ChangeError as ChangeError
 
-__all__ = ["BadValueError", "BusyError", "Change", "ChangeError", "History", "JournalError", "NotPermittedError", "Problem", "ProfileError", "RefusedError", "Result", "Setting", "Transaction", "TuneprofError", "UnavailableError", "UsageError", "Verification", "accept", "apply", "confirm", "drift", "explain", "history", "hugepages", "lease", "off", "plan", "repair", "rollback", "status", "unset", "verify"]
+__all__ = ["BadValueError", "BusyError", "Change", "ChangeError", "History", "JournalError", "NotPermittedError", "Problem", "ProfileError", "RefusedError", "Result", "Setting", "Transaction", "TuneprofError", "UnavailableError", "UsageError", "Verification", "accept", "apply", "audit", "confirm", "drift", "explain", "history", "hugepages", "lease", "off", "plan", "repair", "rollback", "status", "unset", "verify"]
 
 Path = str | os.PathLike[str]
 Profiles = Path | Sequence[Path]
@@ -46,6 +47,7 @@ def set(assignment: str, *, duration: str | float | timedelta | None = None, unt
 def unset(setting: str, *, dry_run: bool = False, force: bool = False, message: str | None = None, root: Path | None = None) -> Result: ...
 def repair(setting: str | None = None, *, dry_run: bool = False, force: bool = False, message: str | None = None, root: Path | None = None) -> Result: ...
 def accept(setting: str, *, message: str | None = None, until: str | datetime | None = None, force: bool = False, dry_run: bool = False, root: Path | None = None) -> Result: ...
+def audit(*, since: str | datetime | None = None, until: str | datetime | None = None, allow_gap: str | float | timedelta | None = None, private: bool = False, root: Path | None = None) -> Audit: ...
 def drift(setting: str | None = None, *, since: str | datetime | None = None, everything: bool = False, root: Path | None = None) -> Drift: ...
 def hugepages(*, root: Path | None = None) -> HugePages: ...
 def lease(profiles: Profiles = (), *, variables: Mapping[str, str] | None = None, force: bool = False, message: str | None = None, root: Path | None = None) -> AbstractContextManager[Result]: ...

@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Iterator
 from datetime import MAXYEAR, date, datetime, timedelta, timezone
+from functools import lru_cache
 
 from tuneprof.errors import UsageError, quoted
 
@@ -32,6 +33,11 @@ def parse(text: str) -> str:
     if moment > present:
         raise UsageError(f"{quoted(text)} is in the future", _FORMS)
     return moment.replace(microsecond=0, tzinfo=None).isoformat() + "Z"
+
+
+def parse_seconds(text: str) -> float:
+    """Read a past moment into seconds since 1970."""
+    return seconds(parse(text))
 
 
 def parse_future(text: str) -> int:
@@ -93,16 +99,36 @@ def now() -> str:
     return stored(time.time())
 
 
+@lru_cache(maxsize=1 << 16)  # An audit gives each of its many moments several times.
 def stored(seconds: float) -> str:
     """Give a moment the journal's form: UTC, which sorts as text."""
     return time.strftime(_STORED, time.gmtime(seconds))
 
 
+def seconds(stored: str) -> float:
+    return datetime.fromisoformat(f"{stored[:-1]}+00:00").timestamp()
+
+
+def span(seconds: float) -> str:
+    """Show a length of time in its two largest units."""
+    if seconds < 59.5:
+        return "<1s" if 0 < seconds < 1 else f"{seconds:.0f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours >= 24:
+        return f"{hours // 24}d {hours % 24}h".removesuffix(" 0h")
+    return (
+        f"{hours}h {minutes}min".removesuffix(" 0min")
+        if hours
+        else f"{minutes}min {rest}s".removesuffix(" 0s")
+    )
+
+
 def local(stored: str) -> str:
     """Show a stored moment to people, in a form that `parse` takes."""
     try:
-        moment = datetime.strptime(stored, _STORED).replace(tzinfo=timezone.utc)
-        return moment.astimezone().strftime("%Y-%m-%d %H:%M:%S %z")
+        moment = datetime.fromisoformat(f"{stored[:-1]}+00:00").astimezone().isoformat(" ")
+        return f"{moment[:19]} {moment[19:].replace(':', '')}"
     except (ValueError, OverflowError):  # in this zone it is past an end of the calendar
         return stored.replace("T", " ").replace("Z", " +0000")
 

@@ -1,7 +1,7 @@
 """usage: python -m tests.bench [PART...] [--reuse-guest]
 
 The parts in the guest are commands, lifetimes, idle, boot, migrated and disks.
-Outside it: scaling and search.
+Outside it: scaling, audit and search.
 """
 
 import json
@@ -15,6 +15,7 @@ from tests.vm.lab.deploy import deploy
 from tests.vm.lab.machine import Machine
 
 IN_GUEST = ("commands", "lifetimes", "idle", "boot", "migrated", "disks")
+OUTSIDE = ("scaling", "audit", "search")
 
 
 class Figures:
@@ -74,8 +75,8 @@ def in_guest(parts, is_ours):
             machine.down()
 
 
-parts = [word for word in sys.argv[1:] if word[0] != "-"] or [*IN_GUEST, "scaling", "search"]
-if unknown := set(parts) - {*IN_GUEST, "scaling", "search"}:
+parts = [word for word in sys.argv[1:] if word[0] != "-"] or [*IN_GUEST, *OUTSIDE]
+if unknown := set(parts) - {*IN_GUEST, *OUTSIDE}:
     sys.exit(f"there is no part {unknown.pop()}\n{__doc__}")
 if chosen := [each for each in IN_GUEST if each in parts]:
     in_guest(chosen, "--reuse-guest" not in sys.argv)
@@ -83,6 +84,10 @@ if "scaling" in parts:
     from tests.bench import scaling
 
     scaling.main()
+if "audit" in parts:
+    from tests.bench import scaling
+
+    scaling.audits()
 if "search" in parts:
     from tests.bench import search
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from tests import large_hosts
+from tests.audit import history
 from tests.fakehost import FakeHost
 from tuneprof import api
 
@@ -27,7 +28,7 @@ def measure(host, words):
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
     start = children_cpu()
     done = subprocess.run(argv, check=False, capture_output=True, env=environment)
-    assert done.returncode == (words[0] == "lint"), done.stderr
+    assert done.returncode == (words[0] in ("lint", "audit")), done.stderr
     return children_cpu() - start, int(done.stdout.split()[-1]) / 1024
 
 
@@ -108,6 +109,28 @@ def compare(title, hosts, commands, rounds):
         print(
             f"{title}, {command}: {t0:.3f} to {t1:.3f} s ({t1 / t0:.2f} times),"
             f" {m0:.0f} to {m1:.0f} MiB ({m1 / m0:.2f} times)",
+            flush=True,
+        )
+
+
+def audits(rounds=9):
+    """`audit` over 400 days, beside `verify` on the same host."""
+    whole = ["audit", "--since", "400d"]
+    commands = [["verify"], ["audit"], whole, [*whole, "--json"]]
+    for each_day in (1, 10, 45):
+        with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
+            host = FakeHost(Path(scratch, "host"))
+            api.apply("postgresql", root=host.root)
+            history.fill(str(host.root), 400, each_day)
+            page = [*whole, "--html", f"{scratch}/audit.html"]
+            turns = [
+                [measure(host, words)[0] for words in (*commands, page)] for _ in range(rounds)
+            ]
+        verify, *others = map(median, zip(*turns))
+        ratios = "a week {:.1f}, 400 days {:.1f}, as JSON {:.1f}, with a page {:.1f}"
+        print(
+            f"{each_day} drifts and {each_day} commands a day, in verifies of {verify:.3f} s:",
+            ratios.format(*(other / verify for other in others)),
             flush=True,
         )
 

@@ -245,3 +245,9 @@ def test_a_log_of_format_1_opens_and_gains_gaps(tuneprof, host, write, noted):
     host[paths.DRIFT_PRIVATE] = json.dumps([1, [[*event, True, None]], "boot-0", {}, ""])
     noted.lose(1, 2, "why")
     assert (len(gaps(tuneprof)), events(tuneprof)) == (1, [("vm.swappiness", "1", "4", None)])
+
+
+def test_a_write_that_was_accepted_before_the_daemon_looked_keeps_its_old_value(tuneprof, write):
+    write("vm.swappiness", 44)
+    tuneprof("accept", "vm.swappiness", "-m", "why")
+    assert events(tuneprof) == [("vm.swappiness", "1", "44", 7)]

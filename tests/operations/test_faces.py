@@ -55,7 +55,7 @@ def test_each_face_has_each_option_but_for_what_would_run_or_read_as_root(name):
         for key in (*m.arguments, *bus_types.options_of(operation, m))
     }
     local = {"variables", "allow_exec", "check", "check_timeout", "one_by_one", "pause"}
-    assert on_the_bus == options - local - {"profile_dirs"}
+    assert on_the_bus == options - local - {"profile_dirs", "private"}
 
 
 def test_an_override_comes_and_goes_by_the_api(tuneprof, host):

@@ -1,17 +1,21 @@
 """The packages, manuals and collection, under their own tools. `make test-package` runs it."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 from scripts import manuals
 from tests.fakehost import FakeHost
-from tuneprof import __version__, api
+from tuneprof import __version__, api, paths, times
+from tuneprof.host.watch_log import Watch, line_of
+from tuneprof.journal.state import boot_clock
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
@@ -110,7 +114,10 @@ def test_ansible_lint(tmp_path):
     copy = tmp_path / "ansible_collections/tuneprof/linux"
     shutil.copytree(CHECKOUT / "ansible/ansible_collections/tuneprof/linux", copy)
     run(BIN / "ansible-lint", "--offline", "--strict", cwd=copy)
-    run(BIN / "ansible-doc", "tuneprof.linux.layers", "tuneprof.linux.facts")
+    run(
+        BIN / "ansible-doc",
+        *(f"tuneprof.linux.{name}" for name in ("layers", "facts", "audit_period")),
+    )
 
 
 def inventory(tmp_path, roots):
@@ -175,6 +182,27 @@ def test_the_audit_names_the_drifted_host_and_the_one_that_failed(tmp_path):
     assert "gone  unknown" in table
     assert "2 of 4 hosts match" in table
     assert re.search(r"Configuration [0-9a-f]{12} \(.*\): db0, db1, db2", table)
+
+
+def test_the_audit_of_a_period_fails_the_hosts_that_drifted_or_went_unobserved(tmp_path):
+    hosts = [FakeHost(tmp_path / f"db{number}") for number in range(3)]
+    for host in hosts:
+        api.apply("jvm", root=host.root)
+    for host in hosts[:2]:
+        uptime = boot_clock()
+        watch = Watch(host["kernel.random.boot_id"], 0, time.time() - uptime, "watching", 300)
+        host[paths.WATCH_LOG], host[paths.WAKE] = line_of(watch), ""
+    time.sleep(1)
+    since, hosts[1]["vm.swappiness"] = times.now(), 33
+    listed = inventory(tmp_path, [*(host.root for host in hosts), tmp_path / "gone"])
+    given = f"tuneprof_since={since} tuneprof_allow_gap=0.1s tuneprof_reports={tmp_path}"
+    words = ("-i", listed, "tuneprof.linux.audit", "-e", given)
+    table = run(BIN / "ansible-playbook", *words, exits=2).stdout.rpartition("HOST ")[2]
+    assert re.search(r"db0 +passes", table) and re.search(r"gone +unknown", table)
+    assert re.search(r"db1 +fails .* drifted, unobserved: vm.swappiness", table)
+    assert re.search(r"db2 +fails .* 0:00:[0-9]+ .* unobserved", table)
+    assert "1 of 4 hosts pass" in table
+    assert json.loads((tmp_path / "db1.json").read_text())["differences"][0]["found"] == "33"
 
 
 def test_the_module_gives_lifetimes(host, tmp_path):

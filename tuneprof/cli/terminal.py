@@ -49,11 +49,13 @@ class Terminal:
         self.message("error", f"cannot write the output: {self._lost_output}", "red")
         return if_lost
 
-    def _painted(self, text: str, colour: str, stream: TextIO | None) -> str:
+    def _has_colour(self, stream: TextIO | None) -> bool:
         wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        if colour and wanted and stream and stream.isatty():
-            return f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m"
-        return text
+        return bool(wanted and stream and stream.isatty())
+
+    def _painted(self, text: str, colour: str, stream: TextIO | None) -> str:
+        is_painted = colour and self._has_colour(stream)
+        return f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m" if is_painted else text
 
     def line(self, text: str = "", colour: str = "") -> None:
         self._emit(sys.stdout, self._painted(visible(text), colour, sys.stdout) + "\n")
@@ -62,19 +64,12 @@ class Terminal:
         self, rows: Sequence[Sequence[str]], colours: Sequence[str] = (), indent: str = ""
     ) -> None:
         """Print aligned columns, but for the empty ones. `colours` go to the rows, from the top."""
-        cells = [[visible(cell).replace("\n", " ") for cell in row] for row in rows]
-        # One very long value must not push every row off the screen.
-        widths = [
-            max(len(cell) if len(cell) <= 48 else 1 for cell in column) for column in zip(*cells)
-        ]
-        lines = (
-            indent
-            + "  ".join(cell.ljust(width) for cell, width in zip(row, widths) if width).rstrip()
-            for row in cells
-        )
-        coloured = zip_longest(lines, colours[: len(rows)], fillvalue="")
-        painted = (self._painted(line, colour, sys.stdout) + "\n" for line, colour in coloured)
-        self._emit(sys.stdout, "".join(painted))
+        columns = [_fitted(column) for column in zip(*rows) if any(column)]
+        lines = [indent + "  ".join(cells).rstrip() for cells in zip(*columns)]
+        if self._has_colour(sys.stdout):
+            coloured = zip_longest(lines, colours[: len(rows)], fillvalue="")
+            lines = [self._painted(line, colour, sys.stdout) for line, colour in coloured]
+        self._emit(sys.stdout, "\n".join([*lines, ""]))
 
     def message(self, label: str, text: str, colour: str = "yellow") -> None:
         text = text.replace("`tuneprof ", f"`{self.program} ")
@@ -106,13 +101,22 @@ class Terminal:
     def json(self, schema: str, fields: Mapping[str, Any]) -> None:
         document = {"schema": f"tuneprof.{schema}/1", **fields}
         indent = 2 if sys.stdout and sys.stdout.isatty() else None
-        self._emit(sys.stdout, json.dumps(document, indent=indent) + "\n")
+        self._emit(sys.stdout, json.dumps(document, indent=indent, check_circular=False) + "\n")
 
     def fail(self, schema: str, error: TuneprofError) -> None:
         if self.as_json:
             self.json(schema, {"exit_code": error.exit_code, "error": error_json(error)})
         else:
             self.message("error", str(error), "red")
+
+
+def _fitted(column: Sequence[str]) -> list[str]:
+    """Make each cell legible, and as wide as the column."""
+    if not "".join(column).isprintable():
+        column = [visible(cell).replace("\n", " ") for cell in column]
+    # One very long value must not push every row off the screen.
+    width = max((length for length in set(map(len, column)) if length <= 48), default=0)
+    return [cell.ljust(width) for cell in column]
 
 
 def error_json(error: TuneprofError) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from tuneprof.engine.results import History, Result, Setting, Verification
 from tuneprof.errors import TuneprofError, UsageError, quoted
 from tuneprof.journal import public
 from tuneprof.journal.history import Change, Transaction
+from tuneprof.journal.public import HIDDEN
 from tuneprof.plugin.knob import MissingKnob
 from tuneprof.profile.library import is_built_in, is_name
 
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from tuneprof.commands.listing import Listing, Status
 
 T = TypeVar("T", Change, Setting)
-HIDDEN = "(hidden)"
 _VALUE_FIELDS = """before before_text after after_text asked wanted wanted_text found found_text
     note""".split()
 _WISH_FIELDS = ["wanted", "wanted_text", "note"]

@@ -165,10 +165,12 @@ def confirm(context: Context, no: bool = False) -> Result:
             return undo.revert_unconfirmed(session)
         if (state.fallback or boot_unit.was_late(context.host, state)) and not state.unconfirmed:
             session.save(state._replace(fallback="", missed_boot=False))
+            session.note_command("confirm")
             return Result(EXIT_OK, tuple(state.profiles))
         reason = f"confirmed: {session.reason}" if session.reason else ""
         if state.unconfirmed and session.confirm(reason):
             number = state.unconfirmed.transaction
+            session.note_command("confirm", number)
             return Result(EXIT_OK, tuple(state.profiles), transaction=number)
         if state.unconfirmed:
             undo.revert_unconfirmed(session)

@@ -89,10 +89,11 @@ def is_due(
     return arrivals.maybe_missed and devices != {""} and live(knob).value == record.original
 
 
-def check_drift(session: Session, wanted: Wanted, spare: Collection[str]) -> DriftCheck:
+def check_drift(
+    session: Session, wanted: Wanted, settings: list[Setting], spare: Collection[str]
+) -> DriftCheck:
     """If the config says so, what has drifted is written again, except for `spare`."""
     context = session.context
-    settings = verify.check_all(context, wanted.wants, session.state)
     drifted = [setting for setting in settings if setting.status == "drift"]
     due = [setting.id for setting in drifted if context.config.repair and setting.id not in spare]
     if due:

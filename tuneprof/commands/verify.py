@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection, Mapping, Sequence
 
 from tuneprof import __version__, times
 from tuneprof.commands import boot_unit
 from tuneprof.commands.service_checks import of_services
 from tuneprof.engine import layering, loading
+from tuneprof.engine.audit_trail import digest_of
 from tuneprof.engine.context import (
     Context,
     fallback_warning,
@@ -16,10 +16,9 @@ from tuneprof.engine.context import (
     unfinished_text,
     unfinished_warning,
 )
-from tuneprof.engine.results import ActiveOverride, Setting, Verification
+from tuneprof.engine.results import Setting, Verification
 from tuneprof.engine.verify import FAILING, check_all
 from tuneprof.engine.wanted import (
-    SYSCTL_D,
     Wanted,
     contested,
     in_force_of,
@@ -36,8 +35,7 @@ from tuneprof.errors import (
     quoted,
     suggest_or_list,
 )
-from tuneprof.journal.state import Failure, State, Tuning, unlapsed
-from tuneprof.profile.layer import names_of
+from tuneprof.journal.state import Failure, State
 from tuneprof.profile.library import changed_files
 from tuneprof.profile.model import Findings
 
@@ -131,26 +129,6 @@ def _verified(
         digest_of(wanted.state.tuning, overrides) if has_digest else None,
         layering.listed(wanted.state),
     )
-
-
-def digest_of(tuning: Tuning, listed: Sequence[ActiveOverride] = ()) -> str:
-    """Of what was asked for. Folders and devices' ids differ between hosts, and do not count."""
-    import hashlib
-
-    layers, overrides = (*tuning.layers, *tuning.bindings), tuning.overrides
-    asked: list[object] = [
-        [name.rpartition("/")[2] for name in names_of(layers)],
-        [text for layer in layers for text in layer.texts.values() if text is not None],
-        [text for layer in layers for text, _ in layer.attached.values()],
-        sorted(pair for layer in layers[:1] for pair in layer.variables.items()),
-        sorted([each.name, *(each.goal or ())] for each in unlapsed(overrides).values()),
-        *sorted(
-            [each.name, each.value_text] for each in listed if each.origin.startswith(SYSCTL_D)
-        ),
-        *([len(layer.names), sorted(layer.variables.items())] for layer in layers[1:]),
-        *(layer.lifetime.unit for layer in tuning.bindings),
-    ]
-    return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
 
 
 def _explained(setting: Setting, failures: Mapping[str, Failure]) -> Setting:

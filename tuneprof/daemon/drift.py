@@ -33,8 +33,9 @@ class DriftWatch:
         """
         self._log, self._hotplug = log, hotplug
         self._on_recorded, self._on_checked = on_recorded, on_checked
+        self.on_outcome: Callable[[bool], None] = lambda has_failed: None  # of each full check
         self.drifted: list[str] = []  # by name
-        self._interval = 0
+        self.interval = 0
         self._reported: dict[str, tuple[str, str]] = {}  # by id: the wanted and the found value
         self._backoff = RepairBackoff()
         self._unreached: list[str] = []  # They differ, but hotplug may still come to them.
@@ -51,12 +52,12 @@ class DriftWatch:
 
     def set_interval(self, seconds: int) -> None:
         """0 turns the periodic check off."""
-        if seconds != self._interval:
-            self._interval = seconds
+        if seconds != self.interval:
+            self.interval = seconds
             self._interval_timer.set(seconds or None)
 
     def check_now(self) -> None:
-        if self._interval:
+        if self.interval:
             self._full_check.request()
 
     def on_write(self) -> None:
@@ -100,7 +101,9 @@ class DriftWatch:
             self._reached = []
 
     def _on_full_check(self, answer: Answer) -> None:
-        self._interval_timer.set(self._interval or None)
+        self._interval_timer.set(self.interval or None)
+        if not is_busy(answer):
+            self.on_outcome("error" in answer)
         self._on_answer(answer, self._full_check.arguments)
 
     def _on_write_check(self, answer: Answer) -> None:

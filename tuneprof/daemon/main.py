@@ -43,10 +43,22 @@ class Daemon:
             loop.on_signal(number, lambda: service.stop(loop.quit))
         loop.on_signal(signal.SIGHUP, service.reload)
         if microseconds := int(os.environ.get("WATCHDOG_USEC", 0)):
-            loop.call_every(microseconds / 1e6 / 2, lambda: notify("WATCHDOG=1"))
+            loop.call_every(microseconds / 1e6 / 2, service.beat)
         service.start()
         loop.run()
-        service.watcher.stop()
+        service.close()
+
+    def is_shutting_down(self) -> bool:
+        import subprocess
+
+        # Not over D-Bus, which may have stopped by now.
+        try:
+            asked = subprocess.run(
+                ["systemctl", "is-system-running"], capture_output=True, timeout=9
+            )
+        except (OSError, subprocess.TimeoutExpired):
+            return False
+        return asked.stdout.strip() == b"stopping"
 
     def properties_changed(self, changed: dict[str, Any]) -> None:
         self._manager.PropertiesChanged("org.tuneprof.Manager1", typed(changed), [])

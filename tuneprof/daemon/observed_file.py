@@ -11,8 +11,15 @@ from tuneprof.host.observed_writes import Loss, ObservedWrite
 
 
 class ObservedFile:
-    def __init__(self, on_loss: Callable[[str], None], path: str = observed_writes.PATH) -> None:
-        self._on_loss, self._path = on_loss, path
+    def __init__(
+        self,
+        on_loss: Callable[[str], None],
+        path: str = observed_writes.PATH,
+        boot_id: str = "",
+        offset: Callable[[], float | None] = lambda: None,
+    ) -> None:
+        """`offset` gives the wall clock, less the uptime."""
+        self._on_loss, self._path, self._boot_id, self._offset = on_loss, path, boot_id, offset
         self._last_id = ""
         self._unsaved: Loss | None = None
         self.is_filling = False  # If so, it is time for a check to empty it.
@@ -25,7 +32,9 @@ class ObservedFile:
 
     def lose(self, since: float, until: float, reason: str) -> None:
         since = self._unsaved.since if self._unsaved else since
-        self._unsaved = Loss(os.urandom(6).hex(), since, until, reason)
+        self._unsaved = Loss(
+            os.urandom(6).hex(), since, until, reason, self._boot_id, self._offset()
+        )
         self._save_loss()
         self._on_loss(reason)
 

@@ -14,6 +14,7 @@ from tuneprof.daemon.hotplug import DeviceEvent, Hotplug
 from tuneprof.daemon.lifetimes import Lifetimes
 from tuneprof.daemon.log import ERROR, FALLBACK_ID, Log
 from tuneprof.daemon.memory_lock import MemoryLock
+from tuneprof.daemon.presence import Presence
 from tuneprof.daemon.processes import NewProcesses
 from tuneprof.daemon.published import Published
 from tuneprof.daemon.survey import Survey, is_as_boot_left_it
@@ -31,6 +32,8 @@ class System(Protocol):
     """What the daemon needs of systemd, udev and D-Bus."""
 
     def notify(self, state: str) -> None: ...
+    def is_shutting_down(self) -> bool: ...
+
     def receive_device(self) -> DeviceEvent | None: ...
     def watch_caller(self, name: str, on_owner: Callable[[str], None]) -> Any: ...
     def properties_changed(self, changed: dict[str, Any]) -> None: ...
@@ -77,6 +80,8 @@ class Service:
             loop, self._drift.on_write, self._drift.on_lost_writes, self._pipe.read, root
         )
         self.watcher.newest_transaction = self._survey.logged or 0
+        self._presence = Presence(loop, self.watcher.boot_id, root)
+        self._drift.on_outcome = self._presence.on_check
         self._revert = TimedRevert(loop, submit, log, published, memory_lock, self._refresh, root)
         self.status = Status(log, system, published, self._drift)
         new_processes = NewProcesses(loop, CoalescedJob("catch_up", submit, log).request, root)
@@ -90,6 +95,7 @@ class Service:
         self._root = root
 
     def start(self) -> None:
+        self._presence.start()
         self._pipe.open()
         self._refresh()
         if self._survey.logged is None:  # This is the first start of this boot.
@@ -110,6 +116,20 @@ class Service:
         """Lets a change that is under way finish first."""
         self._system.notify("STOPPING=1")
         self._writers.close(on_stopped)
+
+    def close(self) -> None:
+        """Is called once the loop has ended."""
+        self.watcher.stop()
+        self._presence.stop(self._system.is_shutting_down())
+
+    def beat(self) -> None:
+        """Tells systemd, and a later audit, that the daemon is alive."""
+        self._system.notify("WATCHDOG=1")
+        self._note_alive()
+
+    def _note_alive(self) -> None:
+        if not self._revert.has_plan:  # A disk that is stuck must not hold up the deadline.
+            self._presence.beat()
 
     def submit(self, job: Job, writes: bool) -> None:
         """Queues a job for a caller on the bus."""
@@ -165,6 +185,7 @@ class Service:
             self.watcher.newest_transaction = self._survey.logged or 0
             self.status.announce()
         self.watcher.switch(answer.get("watch_writes", True))
+        self._presence.configure(self._drift.interval, self.watcher.lacks)
         self._is_ready = True
         self._system.notify("READY=1")
 
@@ -184,6 +205,7 @@ class Service:
         if newly_drifted:
             self._system.drift_detected(newly_drifted)
         self.status.announce()
+        self._note_alive()  # Without a watchdog, this is the only sign of life.
 
 
 class CommandPipe:

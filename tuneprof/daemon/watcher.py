@@ -43,7 +43,9 @@ class WriteWatcher:
         """`on_write` is called when a write may have touched a managed setting."""
         self._loop, self._root = loop, root
         self._on_write, self._read_lock_holders = on_write, read_lock_holders
-        self.file = ObservedFile(on_loss, root + observed_writes.PATH)
+        self.boot_id = files.read_bytes(f"{root}/proc/sys/kernel/random/boot_id").decode().strip()
+        self.file = ObservedFile(on_loss, root + observed_writes.PATH, self.boot_id, self._offset)
+        self.lacks = ""  # what keeps it from seeing writes, or from naming their writers
         self.newest_transaction = 0
         self.may_read_sysfs = True
         self.unmanaged_paths: set[str] = set()  # A write to one of these needs no check.
@@ -55,7 +57,9 @@ class WriteWatcher:
         self._own_pids: set[int] = set()  # the lock's holders, until their last write is read
         self._holder: int | None = None
         self._emptied_at = 0.0  # when the kernel's queue was last read to its end
-        self._boot_id = files.read_bytes(f"{root}/proc/sys/kernel/random/boot_id").decode().strip()
+
+    def _offset(self) -> float:
+        return self._loop.wall_time() - self._loop.now()
 
     def switch(self, is_wanted: bool) -> None:
         """Starts or stops watching, and leaves commands a note of what cannot be seen."""
@@ -63,11 +67,11 @@ class WriteWatcher:
             return
         self.stop()
         self._is_wanted = is_wanted
-        lacks = "watch_writes is off, so nobody sees who writes a setting"
+        self.lacks = "watch_writes is off, so nobody sees who writes a setting"
         if is_wanted:
-            lacks = self._start()
+            self.lacks = self._start()
         with contextlib.suppress(OSError):
-            files.replace(self._root + daemon_link.WATCH_LACKS, lacks, durable=False)
+            files.replace(self._root + daemon_link.WATCH_LACKS, self.lacks, durable=False)
 
     def _start(self) -> str:
         """Returns what the kernel lacks for the watch, if anything."""
@@ -188,11 +192,11 @@ class WriteWatcher:
         pids = list(dict.fromkeys(write.pid for write in sorted(counts, key=rank)))
         traced = cache(process_trace.read)
         named = {pid: writers.identify(pid, traced) for pid in pids[:_MOST_NAMED] if pid}
-        now, batch = self._loop.wall_time(), os.urandom(6).hex()
+        now, offset, batch = self._loop.wall_time(), self._offset(), os.urandom(6).hex()
         return [
             ObservedWrite(
                 f"{batch}-{number}",
-                self._boot_id,
+                self.boot_id,
                 now,
                 self.newest_transaction,
                 write.path,
@@ -200,6 +204,7 @@ class WriteWatcher:
                 counts[write],
                 named.get(write.pid),
                 write.path in self.unmanaged_paths,
+                offset,
             )
             for number, write in enumerate(reversed(counts))
         ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from tuneprof.engine import describe, executor, records
+from tuneprof.engine import audit_trail, describe, executor, records
 from tuneprof.engine.context import Context
 from tuneprof.engine.executor import UNTOUCHED, Outcome
 from tuneprof.engine.session import Session
@@ -60,6 +60,8 @@ def close(
         serial=old.serial + 1,
     )
     rows = [(change, None) for change in changes]
-    numbered = session.journal.finish(transaction, outcome, session.state, rows)
+    journal, timeline = session.journal, session.timeline()
+    audit_trail.end_command(timeline, outcome, changes)
+    numbered = journal.finish(transaction, outcome, session.state, rows, periods=timeline.changed)
     session.publish(session.state)
     return numbered

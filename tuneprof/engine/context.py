@@ -30,6 +30,7 @@ class Caller(NamedTuple):
     message: str = ""  # the reason to record
     lease: str = ""  # the name under which it keeps layers for as long as it runs
     profile_dirs: tuple[str, ...] = ()  # searched first; they are never below --root
+    command: str = ""  # what it asked for, as an audit names it if that is refused
 
     @property
     def name(self) -> str:

@@ -11,6 +11,7 @@ class Traits(NamedTuple):
     may_take_away: bool = False  # a layer or an override, without bringing another
     ends_fallback: bool = False  # it says which layers are meant, so the notice of one goes
     runs_while_unconfirmed: bool = False  # and leaves that apply waiting
+    meets_drift: bool = True  # if not, a value that it finds may be a new device's, or a revert's
 
 
 _CHOOSING = Traits(is_asked_for=True, chooses_layers=True, may_take_away=True, ends_fallback=True)
@@ -33,10 +34,10 @@ KINDS: dict[TransactionKind, Traits] = {
     "begin": _UNASKED,
     "start": _UNASKED,
     "end": _UNASKED,
-    "revert": Traits(),
-    "fallback": Traits(),
+    "revert": Traits(meets_drift=False),
+    "fallback": Traits(meets_drift=False),
     "measure": Traits(),
-    "boot": _UNASKED,
-    "hotplug": _UNASKED,
+    "boot": _UNASKED._replace(meets_drift=False),
+    "hotplug": _UNASKED._replace(meets_drift=False),
     "auto-repair": _UNASKED,
 }

@@ -3,9 +3,10 @@
 import contextlib
 from collections.abc import Iterator
 
+from tuneprof.engine import audit_trail
 from tuneprof.engine.context import Context, unfinished_warning
 from tuneprof.engine.session import Session
-from tuneprof.errors import DamagedJournalError, ProfileError, RefusedError
+from tuneprof.errors import DamagedJournalError, ProfileError, RefusedError, UnavailableError
 from tuneprof.host import Host
 from tuneprof.journal import store
 from tuneprof.journal.database import Journal
@@ -35,7 +36,19 @@ def writing(context: Context, reverts: bool = True, dry_run: bool = False) -> It
             if reverts and session.state.has_temporary:
                 _end_lapsed(session)
         session.reason = context.caller.reason
-        yield session
+        try:
+            yield session
+        except RefusedError as error:
+            if context.caller.command and not dry_run:
+                _note_refusal(session, error)
+            raise
+
+
+def _note_refusal(session: Session, error: RefusedError) -> None:
+    with contextlib.suppress(UnavailableError):  # The refusal is what the caller must hear of.
+        timeline = session.timeline()
+        audit_trail.note_refusal(timeline, session.context, error.message)
+        timeline.save()
 
 
 def _end_lapsed(session: Session) -> None:

@@ -156,10 +156,14 @@ class History(NamedTuple):
     changes: tuple[Change, ...]
 
 
+_PLAIN = {str, int, float, bool, type(None)}
+
+
 def plain(value: Any) -> Any:
     """A result as JSON's types."""
     if isinstance(value, Source):
         return str(value)
-    if hasattr(value, "_fields"):
-        return {name: plain(each) for name, each in zip(value._fields, value)}
-    return [plain(each) for each in value] if isinstance(value, (tuple, list)) else value
+    if not isinstance(value, (tuple, list)):
+        return value
+    items = [each if type(each) in _PLAIN else plain(each) for each in value]
+    return dict(zip(value._fields, items)) if hasattr(value, "_fields") else items

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 from tuneprof import paths
-from tuneprof.engine import intents
+from tuneprof.engine import audit_trail, intents
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import Recovery, Result
 from tuneprof.engine.steps import Step
@@ -18,6 +18,7 @@ from tuneprof.journal import spare, store
 from tuneprof.journal.database import Journal
 from tuneprof.journal.history import TransactionKind
 from tuneprof.journal.state import Reason, State, Unfinished
+from tuneprof.journal.timeline import Timeline
 
 
 class Session:
@@ -43,6 +44,18 @@ class Session:
         """A preview's is a copy, which only root can make, and most previews need none."""
         return self._open_journal()
 
+    def timeline(self) -> Timeline:
+        """Gives the audit's periods as they are now, to be changed for one commit."""
+        return Timeline(self.journal, self.context.host.boot_id)
+
+    def note_command(self, kind: str, number: int | None = None) -> None:
+        """Puts a command on the timeline that has changed the state without a transaction."""
+        timeline, reason = self.timeline(), self.reason.text if self.reason else ""
+        audit_trail.begin_command(timeline, self.context, kind, kind, reason, number)
+        audit_trail.end_command(timeline, "done", [])
+        audit_trail.note_fallback(timeline, self.state)
+        timeline.save()
+
     def require_confirmed(self) -> None:
         """One unconfirmed apply at a time, so that there is no doubt what a revert takes back."""
         if self.state.unconfirmed:
@@ -54,7 +67,12 @@ class Session:
         intent, user = intents.of_steps(self.context.host, steps), self.context.caller.name
         reason = self.reason.text if self.reason else ""
         self._kind = kind
-        begun = self.journal.begin(kind, command, user, self.state.boot_id, intent, reason)
+        timeline, journal = self.timeline(), self.journal
+        if kind != "hotplug":  # Devices may come and go all day, and nobody asked for that.
+            number = journal.next_number()
+            audit_trail.begin_command(timeline, self.context, kind, command, reason, number)
+        boot_id = self.state.boot_id
+        begun = journal.begin(kind, command, user, boot_id, intent, reason, timeline.changed)
         self._announce(begun, steps, intent)
         return begun.transaction
 

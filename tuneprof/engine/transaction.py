@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 
 from tuneprof import paths
-from tuneprof.engine import abort, briefing, commit, describe, records, signals
+from tuneprof.engine import abort, audit_trail, briefing, commit, describe, records, signals
 from tuneprof.engine.passes import Passes, WriteOptions
 from tuneprof.engine.planner import Scope
 from tuneprof.engine.proposal import (
@@ -25,8 +25,9 @@ from tuneprof.engine.timed_revert import RevertPlan
 from tuneprof.engine.wanted import Wanted
 from tuneprof.errors import EXIT_OK, EXIT_PARTIAL, EXIT_PUT_BACK, TuneprofError, UnavailableError
 from tuneprof.journal import encoding, spare
-from tuneprof.journal.history import CHANGE, Change
+from tuneprof.journal.history import CHANGE, Change, TransactionState
 from tuneprof.journal.state import Failure, Replaced, Revertible, State, Unconfirmed
+from tuneprof.journal.timeline import Timeline
 
 
 def change(session: Session, request: Request, wanted: Wanted, scope: Scope) -> Result:
@@ -66,6 +67,7 @@ class _Transaction:
             state = commit.state_after(self.context, self.before, request, passes)
             if state.rulings == self.before.rulings:
                 self.session.save(state, self._brief_if_news)
+                self._timeline(state).save()
                 return self._kept([], [])
         if revert:
             revert.arm(passes.plan.steps)
@@ -116,21 +118,31 @@ class _Transaction:
             previous = previous and self._revertible(previous)
         earlier = {id: record.goal for id, record in passes.found_records().items()} | lasting
         goals = [earlier.get(change.setting) for change in changes]
+        outcome: TransactionState = "partial" if failures or passes.plan.blocked() else "done"
+        timeline = self._timeline(state)
+        audit_trail.end_command(timeline, outcome, changes)
         changes = journal.finish(
             number,
-            "partial" if failures or passes.plan.blocked() else "done",
+            outcome,
             state,
             list(zip(changes, goals)),
             previous,
             request.restated,
             request.undone_transaction,
             (state.tuning, state.rulings) != (old.tuning, old.rulings),
+            timeline.changed,
         )
         self.session.state = state
         made = journal.heads(number, number)[0]._replace(changes=tuple(changes))
         briefing.leave(self.context, journal, state, self._ending(), made)
         self.session.publish(state)
         return self._kept(changes, failures)._replace(can_undo=previous is not None)
+
+    def _timeline(self, state: State) -> Timeline:
+        timeline, wanted = self.session.timeline(), self.passes.wanted._replace(state=state)
+        kind, steps = self.request.verb, self.passes.steps
+        audit_trail.note_transaction(timeline, self.context, kind, self.before, wanted, steps)
+        return timeline
 
     def _revertible(self, previous: Replaced) -> Replaced:
         """Adds what the daemon may put back by itself, and leaves a spare copy of the undo."""

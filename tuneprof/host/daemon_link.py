@@ -25,6 +25,7 @@ WANTED_BY = {BOOT_UNIT: "basic.target", DAEMON_UNIT: "multi-user.target"}
 _UNIT_FOLDERS = ("/etc/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system")
 # What is written to WAKE. The lock's holder gives its pid, so that its writes are known as our own.
 CHANGED, LOCKED, UNLOCKED = "!", "+{}\n", "-"
+SMALLEST_STEP = 1.0  # Neither records a smaller change of the wall clock, in seconds.
 UDEV_QUEUE = "/run/udev/queue"  # it exists while udev has events left
 TUNED_PID = "/run/tuned/tuned.pid"
 # An upgrade leaves this for tuned.service, whose start then applies nothing.

@@ -24,6 +24,11 @@ class ForeignWriter(NamedTuple):
     ancestor: str | None = None  # if set, `unit` and `login_user` are this living program's
     started_by: tuple[str, ...] = ()  # the programs above it, nearest first
 
+    @property
+    def source(self) -> str:
+        """What the many processes of one program, unit and person have in common."""
+        return " ".join(filter(None, (self.program, self.unit, self.login_user)))
+
     def __str__(self) -> str:
         """Describes the writer without its command line, which may hold a secret."""
         own = [f"pid {self.pid}"]
@@ -49,6 +54,7 @@ class ObservedWrite(NamedTuple):
     writes: int
     writer: ForeignWriter | None
     is_unmanaged: bool = False  # an earlier write to this file touched nothing that is managed
+    offset: float | None = None  # the wall clock at that time, less the uptime
 
 
 class Loss(NamedTuple):
@@ -58,6 +64,8 @@ class Loss(NamedTuple):
     since: float
     until: float
     reason: str
+    boot_id: str = ""
+    offset: float | None = None
 
 
 def writer_from_json(row: list[object] | None) -> ForeignWriter | None:

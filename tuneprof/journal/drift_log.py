@@ -15,6 +15,8 @@ from tuneprof.tuples import NamedTuple
 FORMAT = 2
 MOST_MANAGED, MOST_UNMANAGED, MOST_OF_ONE = 2000, 500, 100
 MOST_GAPS = 500
+DROPPED = "the older events of a busy writer were dropped"
+DROPPED_UNMANAGED = "older events of settings that are not managed were dropped"
 
 
 class Event(NamedTuple):
@@ -54,7 +56,7 @@ class DriftLog(NamedTuple):
     boot_id: str = ""
     seen: dict[str, Seen] = {}  # in that boot
     cursor: str = ""  # the id of the last observed write that is in it
-    gaps: tuple[Gap, ...] = ()  # oldest first
+    gaps: tuple[Gap, ...] = ()
 
 
 def with_gap(gaps: Sequence[Gap], new: Gap) -> tuple[Gap, ...]:
@@ -66,15 +68,40 @@ def with_gap(gaps: Sequence[Gap], new: Gap) -> tuple[Gap, ...]:
     return (*gaps, new)
 
 
-def bounded(events: Sequence[Event]) -> tuple[Event, ...]:
-    """Keep the newest events. No busy setting, nor the unmanaged ones, can push out the rest."""
-    kept, counts = [], Counter[object]()
-    for event in reversed(events):
-        most = MOST_MANAGED if event.managed else MOST_UNMANAGED
-        if counts[event.setting] < MOST_OF_ONE and counts[event.managed] < most:
-            counts.update((event.setting, event.managed))
-            kept.append(event)
-    return tuple(reversed(kept))
+def bounded(
+    events: Sequence[Event], gaps: Sequence[Gap]
+) -> tuple[tuple[Event, ...], tuple[Gap, ...]]:
+    """Keep the newest events of each writer, and give the time of the others as a gap.
+
+    No busy writer, nor the unmanaged settings, can push out the rest.
+    """
+    dropped: set[int] = set()
+    for managed, most, reason in (
+        (True, MOST_MANAGED, DROPPED),
+        (False, MOST_UNMANAGED, DROPPED_UNMANAGED),
+    ):
+        ranks = _ranks(events, managed)
+        kept = sorted(
+            (index for index in ranks if ranks[index][1] <= MOST_OF_ONE), key=ranks.__getitem__
+        )
+        if gone := ranks.keys() - kept[:most]:
+            dropped |= gone
+            moments = [events[index].time for index in gone]
+            moments += (end for gap in gaps if gap.reason == reason for end in gap[:2])
+            others = (gap for gap in gaps if gap.reason != reason)
+            gaps = [Gap(min(moments), max(moments), reason), *others]
+    return tuple(e for index, e in enumerate(events) if index not in dropped), tuple(gaps)
+
+
+def _ranks(events: Sequence[Event], managed: bool) -> dict[int, tuple[int, int]]:
+    """Count from the newest: each event's place among its writer's, and those of one setting."""
+    ranks, counts = {}, Counter[object]()
+    for index, event in reversed(list(enumerate(events))):
+        if event.managed == managed:
+            source = event.writer and event.writer.source
+            counts.update((source, (source, event.setting)))
+            ranks[index] = counts[source], counts[source, event.setting]
+    return ranks
 
 
 def read(host: Host) -> DriftLog:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from tuneprof.journal.state import LeftOut, Override, State
 from tuneprof.profile.layer import BOUND, LASTING, LEASED, TIMED, Layer, Layers, of_kind
 
+HIDDEN = "(hidden)"
 WITHHELD_REASON = "only root can see why"
 
 

@@ -7,11 +7,12 @@ import sqlite3
 from tuneprof.journal import FORMAT
 from tuneprof.journal.history import CHANGE
 
-PERIODS = """
-CREATE TABLE periods (  -- stretches of time in which the host stood in one way to its tuning
-    start TEXT NOT NULL, end TEXT, boot_id TEXT NOT NULL, standing TEXT NOT NULL,
-    digest TEXT, detail TEXT
-)"""
+_PERIODS = """
+CREATE TABLE periods (  -- what an audit is made from; see periods.py
+    id INTEGER PRIMARY KEY, kind TEXT NOT NULL, key TEXT NOT NULL,
+    began INTEGER NOT NULL, ended INTEGER, detail TEXT NOT NULL
+);
+CREATE INDEX by_end ON periods (kind, ended)"""
 _TABLES = f"""
 CREATE TABLE state (only INTEGER PRIMARY KEY CHECK (only = 1), body TEXT NOT NULL);
 CREATE TABLE transactions (
@@ -40,7 +41,7 @@ CREATE TABLE tunings (
     body TEXT                 -- those in force after it; NULL if they are not known
 );
 INSERT INTO tunings VALUES (0, '{{"tuning":{{"layers":[],"overrides":{{}}}}}}');
-{PERIODS}
+{_PERIODS}
 """
 
 
@@ -58,5 +59,6 @@ def upgrade(db: sqlite3.Connection, version: int, path: str) -> None:
         if row:
             state = encoding.from_json(row[0].encode(), path)
             db.execute("UPDATE state SET body = ?", (encoding.to_json(state),))
-        db.execute(PERIODS)
+        for statement in _PERIODS.split(";\n"):
+            db.execute(statement)
     db.execute(f"PRAGMA user_version = {FORMAT}")

@@ -92,10 +92,24 @@ def prepare(
     }
     of_caller = ("variables", "message", "profile_dirs")
     own = {name: arguments.pop(name) for name in of_caller if name in arguments}
+    own["command"] = _as_words(operation, arguments)
     context = Context(host, (caller or Caller())._replace(**own), reporter)
     pending = "commands.hugepages.findings.pending"
     context.check_services = lambda wanted: resolve(pending)(context, wanted)
     return context, arguments
+
+
+def _as_words(operation: Operation, arguments: Mapping[str, Any]) -> str:
+    """Spells a request as a command line, without the options that may hold a secret."""
+    words = [operation.name]
+    for option in operation.options:
+        value = arguments.get(option.name)
+        if value and option.is_on_the_bus:
+            words += [] if option.is_positional else [option.flag]
+            words += (
+                [] if value is True else map(str, value if isinstance(value, list) else [value])
+            )
+    return " ".join(words)
 
 
 def require_success(operation: Operation, result: Any) -> None:

@@ -426,6 +426,37 @@ _ADJUSTING = (
 
 _AUDITING = (
     Operation(
+        "audit",
+        "report whether the host was compliant over a period",
+        "commands.audit.audit",
+        "commands.audit.results.Audit",
+        "cli.audit.show_audit",
+        {
+            "audit": "see the last week's intervals, drift, exceptions and commands",
+            "audit --since 90d --html audit.html": "also write a page for an auditor",
+        },
+        (
+            Option(
+                "--since", "the period's start (default: a week before its end)", MOMENT, "TIME"
+            ),
+            Option("--until", "the period's end (default: now)", MOMENT, "TIME"),
+            Option(
+                "--allow-gap",
+                "the longest unobserved time that passes (default: 5min)",
+                DURATION,
+                "TIME",
+            ),
+            Option(
+                "--private",
+                "add command lines, and why commands were refused; these can hold secrets",
+                is_local=True,
+            ),
+            _HTML._replace(help="also write the report as one HTML file", is_for_output=True),
+        ),
+        access=_FOR_AUDITORS,
+        outputs="cli.audit.write_page",
+    ),
+    Operation(
         "drift",
         "list who changed a setting, when, and from what to what",
         "commands.drift.drift",

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import html
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
-from tuneprof import __version__, times
 from tuneprof.engine.results import Setting, Verification
 from tuneprof.engine.verify import FAILING
-from tuneprof.legible import visible
 from tuneprof.measure.advise.diagnosis import Advice
 from tuneprof.measure.advise.rates import Span
 from tuneprof.measure.advise.sampling import Recording
@@ -18,48 +15,19 @@ from tuneprof.measure.search.bisect import Bisection
 from tuneprof.measure.search.optimize import Optimum
 from tuneprof.measure.search.trial import Trial
 from tuneprof.profile.library import short
-from tuneprof.report import plots, wording
+from tuneprof.report import page, plots, wording
 
-_STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 60em; margin: 2em auto; }
-body { padding: 0 1em; color: #1f2328; background: #fff }
-h1 { font-size: 1.5em; margin-bottom: 0 } h2 { font-size: 1.1em; margin-top: 1.6em }
-small { color: #57606a } svg { max-width: 100%; height: auto }
-table { border-collapse: collapse; width: 100%; font-size: .9em }
-th, td { text-align: left; vertical-align: top; padding: .3em .6em }
-tr { border-bottom: 1px solid #d0d7de }
-td { overflow-wrap: break-word; max-width: 24em }
-""" + "".join(
+_STYLE = "".join(
     f".{word} {{ color: {colour}; font-weight: 600 }}\n" for word, colour in plots.COLOURS.items()
 )
 
 
-def escape(text: str) -> str:
-    return html.escape(visible(text))
-
-
 def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    def cell(text: str) -> str:
-        opening = f'<td class="{text}">' if text in plots.COLOURS else "<td>"
-        return f"{opening}{escape(short(text))}</td>"
-
-    body = "".join(f"<tr>{''.join(map(cell, row))}</tr>\n" for row in rows)
-    head = "".join(f"<th>{escape(name)}</th>" for name in header)
-    return body and f"<h2>{escape(title)}</h2>\n<table><tr>{head}</tr>\n{body}</table>"
+    return page.table(title, header, ([*map(short, row)] for row in rows), plots.COLOURS)
 
 
 def _page(title: str, host: str, lead: str, parts: Iterable[str]) -> str:
-    made = f"{host}; made {times.local(times.now())} by tuneprof {__version__}"
-    return "\n".join(
-        [
-            '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
-            '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f"<title>{escape(title)}</title><style>{_STYLE}</style></head><body>",
-            f"<h1>{escape(title)}</h1><small>{escape(made)}</small><p>{escape(lead)}</p>",
-            *parts,
-            "</body></html>\n",
-        ]
-    )
+    return page.page(title, host, lead, parts, _STYLE)
 
 
 def _settings(title: str, settings: Iterable[Setting]) -> str:

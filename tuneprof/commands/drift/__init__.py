@@ -3,22 +3,35 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from tuneprof import paths, times
+from tuneprof.commands.drift import episodes
 from tuneprof.commands.drift.origins import with_origins
 from tuneprof.commands.drift.recorder import DriftRecorder
-from tuneprof.engine import naming
+from tuneprof.engine import audit_trail, naming, verify
 from tuneprof.engine.context import Context, unfinished_warning
 from tuneprof.engine.results import Setting
-from tuneprof.engine.wanted import in_force
-from tuneprof.errors import BusyError, NotPermittedError, Problem, Source, UsageError, reason_of
-from tuneprof.host import files, observed_writes
+from tuneprof.engine.wanted import Wanted, in_force
+from tuneprof.errors import (
+    BusyError,
+    JournalError,
+    NotPermittedError,
+    Problem,
+    Source,
+    UsageError,
+    reason_of,
+)
+from tuneprof.host import Host, files, observed_writes, watch_log
 from tuneprof.journal import drift_log, store
+from tuneprof.journal import state as states
 from tuneprof.journal.drift_log import DriftLog, Event, Gap
+from tuneprof.journal.periods import DIFFERENCES
 from tuneprof.journal.state import State
+from tuneprof.journal.timeline import Timeline
 from tuneprof.plugin import Want
 from tuneprof.tuples import NamedTuple
 
@@ -33,10 +46,36 @@ class Drift(NamedTuple):
     gaps: tuple[Gap, ...] = ()  # the times in which writes may have left no event
 
 
+class Look(NamedTuple):
+    """A comparison of every managed setting."""
+
+    wanted: Wanted
+    settings: Sequence[Setting]
+    unreached: Collection[str]  # Hotplug may still come to these, so they are not judged.
+
+
 def drift(
     context: Context, setting: str | None = None, since: str | None = None, everything: bool = False
 ) -> Drift:
     moment = "" if since is None else times.parse(since)
+    state, log, warnings = brought_up_to_date(context)
+    events = log.events if setting is None else _about(context, state, setting, log.events)
+    chosen = (e for e in events if e.time >= moment and (e.managed or everything))
+    gaps = (
+        gap
+        for gap in (*log.gaps, *_absences(context.host))
+        if gap.until >= moment and (everything or gap.reason != drift_log.DROPPED_UNMANAGED)
+    )
+    return Drift(
+        tuple(sorted(chosen, key=lambda e: e.time)),
+        context.host.watch_lacks(),
+        context.warnings(*warnings),
+        tuple(sorted(gaps)),
+    )
+
+
+def brought_up_to_date(context: Context) -> tuple[State, DriftLog, list[Problem]]:
+    """Look at the host as the daemon's check does, and store what is found if that is allowed."""
     with contextlib.ExitStack() as closing:
         may_save = False
         if context.host.exists(paths.STATE):
@@ -44,25 +83,26 @@ def drift(
                 closing.enter_context(store.locked(context.host, patience=3))
                 may_save = True
         state = context.read_state()
-        warnings = unfinished_warning(state)
-        recorder = opened(context, state, _journal(context, closing))
+        warnings, look = unfinished_warning(state), None
+        journal = _journal(context, closing)
+        recorder = opened(context, state, journal)
         if not state.unfinished:
             recorder.look((wanted := in_force(context, state)).wants)
             warnings += (w for w in wanted.warnings if w.source.file == "journal")
-        log = (
-            save(context, recorder, not state.unfinished)
-            if may_save
-            else _full_log(context, recorder)
-        )
-    events = log.events if setting is None else _about(context, state, setting, log.events)
-    chosen = (e for e in events if e.time >= moment and (e.managed or everything))
-    gaps = tuple(gap for gap in log.gaps if gap.until >= moment)
-    return Drift(
-        tuple(sorted(chosen, key=lambda e: e.time)),
-        context.host.watch_lacks(),
-        context.warnings(*warnings),
-        gaps,
-    )
+            # Only the daemon knows whether hotplug is still to come to a new device.
+            new = wanted.wants.keys() - state.records.keys() - state.shortfalls.keys()
+            look = Look(wanted, verify.check_all(context, wanted.wants, state), new)
+        log = save(context, journal, recorder, look) if may_save else _full_log(context, recorder)
+    return state, log, warnings
+
+
+def _absences(host: Host) -> Sequence[Gap]:
+    gaps: Sequence[Gap] = ()
+    now = None if host.exists(paths.WAKE) else time.time()
+    for since, until in watch_log.absences(watch_log.read(host.root or ""), now):
+        gap = Gap(times.stored(since), times.stored(until), watch_log.NOT_RUNNING)
+        gaps = drift_log.with_gap(gaps, gap)
+    return gaps
 
 
 def _about(
@@ -104,17 +144,34 @@ def _full_log(context: Context, recorder: DriftRecorder) -> DriftLog:
     return recorder.log
 
 
-def save(context: Context, recorder: DriftRecorder, has_looked: bool) -> DriftLog:
-    """Store the events. The caller holds the lock."""
+def save(
+    context: Context, journal: Journal | None, recorder: DriftRecorder, look: Look | None
+) -> DriftLog:
+    """Store the events, and put them and the look on the timeline. The caller holds the lock."""
     log, host = _full_log(context, recorder), context.host
     try:
+        if journal:
+            _note(context, Timeline(journal, host.boot_id), recorder, look)
         if recorder.has_news:
             drift_log.write(host, log)
-        if has_looked:
-            files.replace(host.real(paths.DRIFT_LOOKED), times.now(), durable=False)
-    except OSError as error:
+        if look:
+            files.replace(host.real(paths.DRIFT_LOOKED), str(states.boot_clock()), durable=False)
+    except (OSError, JournalError) as error:
         context.findings.warn(Problem(Source("drift"), f"cannot save events: {reason_of(error)}"))
     return log
+
+
+def _note(context: Context, timeline: Timeline, recorder: DriftRecorder, look: Look | None) -> None:
+    episodes.note_losses(timeline, recorder.losses)
+    episodes.note_moves(timeline, recorder.moves, recorder.new)
+    if look:
+        audit_trail.note_tuning(timeline, context, look.wanted)
+        lasting = (id for kind in DIFFERENCES for id in timeline.open(kind))
+        judged = set(lasting).difference(look.unreached)
+        settings = (setting for setting in look.settings if setting.id not in look.unreached)
+        ending = "a check found it right"
+        audit_trail.note_settings(timeline, context, look.wanted.state, settings, judged, ending)
+    timeline.save()
 
 
 def writers_in(log: DriftLog) -> dict[str, str]:

@@ -10,18 +10,21 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from tuneprof import cpulist, paths, times
-from tuneprof.commands.access import HIDDEN
-from tuneprof.engine import describe, verify
+from tuneprof import cpulist, times
+from tuneprof.commands.drift.episodes import Move
+from tuneprof.engine import audit_trail, describe, verify
 from tuneprof.engine.context import Context
 from tuneprof.engine.wanted import in_force
 from tuneprof.errors import BadValueError
 from tuneprof.host.observed_writes import Loss, ObservedWrite
 from tuneprof.journal import drift_log
+from tuneprof.journal import state as states
 from tuneprof.journal.drift_log import DriftLog, Event, Gap, Seen
+from tuneprof.journal.public import HIDDEN
 from tuneprof.journal.state import State
 from tuneprof.plugin import FileKnob, Knob, Want
 from tuneprof.plugin.knob import MissingKnob, Unsupported
+from tuneprof.values import Goal
 
 if TYPE_CHECKING:
     from tuneprof.journal.database import Journal
@@ -52,13 +55,15 @@ class DriftRecorder:
         self._log, self._seen, self._cursor = log, dict(log.seen), log.cursor
         self._gaps = log.gaps
         self.new: list[Event] = []
+        self.moves: list[Move] = []
+        self.losses: list[Loss] = []
         self.idle_paths: set[str] = set()  # written, and no write to them can touch what is managed
 
     @property
     def log(self) -> DriftLog:
-        events = drift_log.bounded([*self._log.events, *self.new])
+        events, gaps = drift_log.bounded([*self._log.events, *self.new], self._gaps)
         seen = {e.setting: self._seen[e.setting] for e in events if e.setting in self._seen}
-        return self._log._replace(events=events, seen=seen, cursor=self._cursor, gaps=self._gaps)
+        return self._log._replace(events=events, seen=seen, cursor=self._cursor, gaps=gaps)
 
     @property
     def has_news(self) -> bool:
@@ -66,6 +71,7 @@ class DriftRecorder:
 
     def take(self, notes: Sequence[ObservedWrite | Loss]) -> None:
         losses = [note for note in notes if isinstance(note, Loss)]
+        self.losses += losses
         for loss in losses:
             gap = Gap(times.stored(loss.since), times.stored(loss.until), loss.reason)
             self._gaps = drift_log.with_gap(self._gaps, gap)
@@ -90,6 +96,8 @@ class DriftRecorder:
         """Record any difference that no observed write explains, as an unknown writer's."""
         context, now = self._context, times.now()
         newest = self._journal.next_number() - 1 if self._journal else 0
+        uptime = audit_trail.last_look(context.host)
+        looked = "" if uptime is None else times.stored(time.time() - states.boot_clock() + uptime)
         for id, want in winning.items():
             record, reading = self._state.records.get(id), context.live(want.knob)
             if not (
@@ -104,8 +112,7 @@ class DriftRecorder:
                 continue
             old, since = self._known(id, newest)
             if value != old and not want.knob.moves_by_itself(old or record.read_back, value or ""):
-                since = max(since, context.host.read_or(paths.DRIFT_LOOKED))
-                self._add(want.knob, old, value, now, newest, since=since or None)
+                self._add(want.knob, old, value, now, newest, since=max(since, looked) or None)
 
     def _record_write(self, write: ObservedWrite, is_fresh: bool) -> None:
         knob, moment = self._knob(write), times.stored(write.time)
@@ -116,6 +123,9 @@ class DriftRecorder:
             self.new.append(
                 self._event(knob, None, new, moment)._replace(managed=managed, **fields)
             )
+            self._note_move(
+                knob, write, None, new, self._in_force[knob.id].goal if managed else None
+            )
             return
         old = self._known(knob.id, write.after)[0]
         note = _AS_IT_WAS if old == new and new is not None else ""
@@ -123,12 +133,37 @@ class DriftRecorder:
             note, fields["since"] = "too many writes came at once to name each writer", moment
         managed = self._was_managed(knob.id, write, new)
         self._add(knob, old, new, moment, write.after, managed=managed, note=note, **fields)
+        self._note_move(knob, write, old, new, self._goal(knob) if managed else None)
         for other in self._also_moved(knob, new) if is_fresh else ():
             before = self._known(other.id, write.after)[0]
             after = self._context.live(other).value
             if after not in (before, None) and self._was_managed(other.id, write, after):
                 fields["note"] = f"a side effect of a write to {knob.name}"
                 self._add(other, before, after, moment, write.after, **fields)
+                self._note_move(other, write, before, after, self._goal(other))
+
+    def _goal(self, knob: Knob) -> Goal | None:
+        return self._state.records[knob.id].goal
+
+    def _note_move(
+        self, knob: Knob, write: ObservedWrite, old: str | None, new: str | None, goal: Goal | None
+    ) -> None:
+        """Judge the newest event. It has no `goal` if the setting is not managed, or no longer."""
+        if write.is_unmanaged or (old == new and new is not None):
+            return
+        is_right: bool | None = goal is None or None
+        if goal and new is not None:
+            # The goal may have changed since, so what tuneprof had left then counts too.
+            journal, record = self._journal, self._state.records.get(knob.id)
+            left = journal.last_write(knob.id, write.boot_id, write.after) if journal else None
+            ours = {record and record.read_back, left and left.after}
+            is_own = new in ours or any(v and knob.moves_by_itself(str(v), new) for v in ours)
+            is_right = is_own or (knob.kind.meets(goal, new) and not self._has_lapsed(knob))
+        wanted = HIDDEN if knob.is_private() else describe.shown_goal(knob, goal)
+        self.moves.append(Move(write, len(self.new) - 1, is_right, wanted))
+
+    def _has_lapsed(self, knob: Knob) -> bool:
+        return knob.id in self._state.overrides and self._state.overrides[knob.id].has_lapsed()
 
     @cached_property
     def _in_force(self) -> Mapping[str, Want]:
@@ -159,6 +194,8 @@ class DriftRecorder:
         if seen and not (write and (write.transaction or 0) > seen.after):
             return seen.value, seen.time
         is_outdated = journal and journal.last_write(id, boot_id) != write
+        if journal and id in self._state.overrides and (journal.newest_retuning() or 0) > after:
+            is_outdated = True  # An accept takes a value over without a write.
         if journal and write:
             number = write.transaction or 0
             value = record.read_back if record and not is_outdated else write.after

@@ -90,7 +90,7 @@ def check(
         serial = session.state.serial
         is_idle = after_writes and not (has_lost_writes or any(e.managed for e in recorder.new))
         if is_idle or (after_writes and not context.config.drift_interval):
-            cursor = drift.save(context, recorder, has_looked=False).cursor
+            cursor = drift.save(context, session.journal, recorder, None).cursor
             return Check(None, [], (), cursor, sorted(recorder.idle_paths), serial)
         state, events = session.state, recorder.log.events
         wanted = stored(context, state)
@@ -99,8 +99,9 @@ def check(
         waiting |= unreached.being_set_up(context, state, winning, events, arriving, devices or {})
         waiting.difference_update(reached)
         recorder.look({id: want for id, want in winning.items() if id not in waiting})
-        log = drift.save(context, recorder, has_looked=True)
-        found = unattended.check_drift(session, wanted, {*spare, *waiting})
+        settings = verify.check_all(context, winning, state)
+        log = drift.save(context, session.journal, recorder, drift.Look(wanted, settings, waiting))
+        found = unattended.check_drift(session, wanted, settings, {*spare, *waiting})
         if context.config.metrics_file:
             _write_metrics(context, session.state, wanted, found.settings, waiting)
     drifted = [setting for setting in found.drifted if setting.id not in waiting]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from tuneprof.commands.drafting import Draft, spelling
-from tuneprof.commands.verify import digest_of
+from tuneprof.engine.audit_trail import digest_of
 from tuneprof.engine.context import Context
 from tuneprof.engine.locking import writing
 from tuneprof.engine.temporary import WriteError

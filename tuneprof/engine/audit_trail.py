@@ -1,0 +1,216 @@
+"""What commands and checks put on the timeline, for `audit` to read."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tuneprof import paths
+from tuneprof.engine import describe, verify
+from tuneprof.engine.context import Context
+from tuneprof.engine.kinds import KINDS
+from tuneprof.engine.planner import is_foreign
+from tuneprof.engine.results import ActiveOverride, Setting
+from tuneprof.engine.wanted import SYSCTL_D, Wanted, overrides_of
+from tuneprof.host import Host
+from tuneprof.journal.history import Change, TransactionKind, TransactionState
+from tuneprof.journal.periods import DIFFERENCES
+from tuneprof.journal.public import HIDDEN
+from tuneprof.journal.state import State, Tuning, unlapsed
+from tuneprof.journal.timeline import Timeline
+from tuneprof.profile.layer import names_of
+
+if TYPE_CHECKING:
+    from tuneprof.engine.steps import Step
+
+_LONGEST_TEXT, _MOST_NAMES = 300, 8
+BENCHMARK: TransactionKind = "measure"
+
+
+def cut(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 3] + "..."
+
+
+def digest_of(tuning: Tuning, listed: Sequence[ActiveOverride] = ()) -> str:
+    """Of what was asked for. Folders and devices' ids differ between hosts, and do not count."""
+    import hashlib
+
+    layers, overrides = (*tuning.layers, *tuning.bindings), tuning.overrides
+    asked: list[object] = [
+        [name.rpartition("/")[2] for name in names_of(layers)],
+        [text for layer in layers for text in layer.texts.values() if text is not None],
+        [text for layer in layers for text, _ in layer.attached.values()],
+        sorted(pair for layer in layers[:1] for pair in layer.variables.items()),
+        sorted([each.name, *(each.goal or ())] for each in unlapsed(overrides).values()),
+        *sorted(
+            [each.name, each.value_text] for each in listed if each.origin.startswith(SYSCTL_D)
+        ),
+        *([len(layer.names), sorted(layer.variables.items())] for layer in layers[1:]),
+        *(layer.lifetime.unit for layer in tuning.bindings),
+    ]
+    return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
+
+
+def begin_command(
+    timeline: Timeline, context: Context, kind: str, command: str, reason: str, number: int | None
+) -> None:
+    detail = {"kind": kind, "command": cut(command), "reason": reason, "transaction": number}
+    timeline.add("command", context.caller.name, timeline.now, None, detail)
+
+
+def end_command(timeline: Timeline, outcome: TransactionState, changes: Sequence[Change]) -> None:
+    names = list(dict.fromkeys(change.name for change in changes if change.state == "applied"))
+    for period in list(timeline.open("command").values()):
+        detail: dict[str, Any] = {"changed": names[:_MOST_NAMES], "changes": len(names)}
+        if outcome == "recovered" or period.detail["kind"] == BENCHMARK:
+            detail["makes_interval"] = True  # So it is never summed up with others.
+        timeline.end(period, timeline.now, outcome=outcome, **detail)
+
+
+def note_refusal(timeline: Timeline, context: Context, message: str) -> None:
+    caller = context.caller
+    detail = {"command": cut(caller.command), "reason": caller.message, "message": cut(message)}
+    timeline.add("refused", caller.name, timeline.now, timeline.now, detail)
+
+
+def note_tuning(timeline: Timeline, context: Context, wanted: Wanted, user: str = "") -> None:
+    """Note the layers and overrides. With a `user`, that person's command has just made them so."""
+    state, at = wanted.state, timeline.now
+    for period in list(timeline.open("exception").values()):
+        until = period.detail["until"]
+        if until and until <= time.time():
+            if period.detail["origin"] == "accept":  # Its end needs no write, and so no command.
+                lapsed = timeline.tick_of_this_boot(until - timeline.offset)
+                at = at if user else max(lapsed, *(p.began for p in _tunings(timeline)), 0)
+                timeline.end(period, lapsed, ran_out=True)
+            elif period.key not in state.temporary.overrides:
+                timeline.end(period, timeline.now, ran_out=True)
+    overrides, listed = state.overrides_now, overrides_of(context, wanted)
+    exceptions = {}
+    for each in listed:
+        override = overrides.get(each.setting)
+        exceptions[each.setting] = {
+            "name": each.name,
+            "value": HIDDEN if override and override.private else cut(each.value_text),
+            "origin": each.origin,
+            "reason": each.reason,
+            "user": each.user,
+            "until": override and override.until,
+        }
+    timeline.keep("exception", exceptions, at, by=user)
+    tuning = {"layers": state.profiles, "is_tuned": bool(state.stack or overrides)}
+    timeline.keep("tuning", {digest_of(state.tuning, listed): tuning}, at)
+    note_fallback(timeline, state)
+
+
+def _tunings(timeline: Timeline) -> Collection[Any]:
+    return timeline.open("tuning").values()
+
+
+def note_fallback(timeline: Timeline, state: State) -> None:
+    notice = {"": {"notice": state.fallback}} if state.fallback else {}
+    timeline.keep("fallback", notice, timeline.now)
+
+
+def last_look(host: Host) -> float | None:
+    """Give the uptime at which every managed setting was last compared in this boot."""
+    with contextlib.suppress(ValueError):
+        return float(host.read_or(paths.DRIFT_LOOKED))
+    return None
+
+
+def note_settings(
+    timeline: Timeline,
+    context: Context,
+    state: State,
+    settings: Iterable[Setting],
+    judged: Collection[str],
+    ending: str,
+) -> None:
+    """Note which settings differ. The others that were `judged` differ no longer."""
+    differing = {setting.id: setting for setting in settings if setting.status in DIFFERENCES}
+    for kind in DIFFERENCES:
+        for id, period in list(timeline.open(kind).items()):
+            is_right = id not in differing and id in judged
+            if is_right or (id in differing and differing[id].status != kind):
+                timeline.end(period, timeline.now, ending=ending)
+        for id, setting in differing.items():
+            if setting.status == kind and id not in timeline.open(kind):
+                texts = setting.name, setting.wanted_text, setting.found_text
+                began, detail = _found(timeline, context, state, id, *texts)
+                if kind != "drift":
+                    began, detail["earliest"] = timeline.now, None
+                timeline.add(kind, id, began, None, detail)
+
+
+def _found(
+    timeline: Timeline, context: Context, state: State, id: str, name: str, wanted: str, found: str
+) -> tuple[int, dict[str, Any]]:
+    """Say when a difference began that no write has explained, and what is known of it."""
+    is_closed = id in state.left_out and any(layer.private for layer in state.all_layers)
+    if is_closed or context.registry.knob(id, name).is_private():
+        wanted = found = HIDDEN
+    detail: dict[str, Any] = {"name": name, "wanted": cut(wanted), "found": cut(found)}
+    record, override = state.records.get(id), state.overrides.get(id)
+    if id in state.shortfalls or (record and record.is_owed):
+        return timeline.now, {**detail, "cause": "tuneprof could not set it"}
+    looked = timeline.tick_of_this_boot(last_look(context.host) or 0)
+    if override and override.until and override.has_lapsed():
+        lapsed = timeline.tick_of_this_boot(override.until - timeline.offset)
+        if lapsed >= looked:
+            return lapsed, {**detail, "cause": "its exception ran out"}
+    return timeline.now, {**detail, "earliest": looked}
+
+
+def note_transaction(
+    timeline: Timeline,
+    context: Context,
+    kind: TransactionKind,
+    old: State,
+    wanted: Wanted,
+    steps: Mapping[str, Step],
+) -> None:
+    """Note what a transaction has found and left. `wanted` has the state that it leaves."""
+    new = wanted.state
+    has_lapse = any(override.has_lapsed() for override in old.overrides.values())
+    is_retuned = (new.asked_for, new.fallback) != (old.asked_for, old.fallback)
+    if is_retuned or has_lapse or not _tunings(timeline):
+        note_tuning(timeline, context, wanted, context.caller.name if is_retuned else "")
+    if KINDS[kind].meets_drift:
+        for id, found in _foreign_values(context, old, new, steps).items():
+            if id not in timeline.open("drift"):
+                record = old.records[id]
+                knob = context.registry.knob(id, record.name)
+                texts = describe.shown_goal(knob, record.goal), describe.shown(knob, found)
+                began, detail = _found(timeline, context, old, id, record.name, *texts)
+                timeline.add("drift", id, began, None, detail)
+    owed = (id for id, record in new.records.items() if record.is_owed)
+    ids = {*new.shortfalls, *owed, *(id for each in DIFFERENCES for id in timeline.open(each))}
+    if ids:
+        wants = {id: want for id, want in wanted.wants.items() if id in ids}
+        settings = verify.check_all(context, wants, new)
+        commands = (period.detail["transaction"] for period in timeline.open("command").values())
+        ending = next(
+            (f"ended by transaction {number} ({kind})" for number in commands), f"ended by {kind}"
+        )
+        note_settings(timeline, context, new, settings, ids, ending)
+
+
+def _foreign_values(
+    context: Context, old: State, new: State, steps: Mapping[str, Step]
+) -> dict[str, str]:
+    """Give the drift that it overwrote, accepted or let go. No check may have seen them."""
+    values = {}
+    for id, record in old.records.items():
+        if not record.goal or (id not in steps and new.records.get(id) == record):
+            continue
+        knob = steps[id].knob if id in steps else context.registry.knob(id, record.name)
+        found = steps[id].before if id in steps else context.live(knob).value
+        if found is not None and is_foreign(knob, record, found):
+            has_lapsed = id in old.overrides and old.overrides[id].has_lapsed()
+            if has_lapsed or not knob.kind.meets(record.goal, found):
+                values[id] = found
+    return values

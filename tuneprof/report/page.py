@@ -1,0 +1,54 @@
+"""The frame and the tables that every HTML page has."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Collection, Iterable, Sequence
+
+from tuneprof import __version__, times
+from tuneprof.legible import visible
+
+_STYLE = """
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 60em; margin: 2em auto; }
+body { padding: 0 1em; color: #1f2328; background: #fff }
+h1 { font-size: 1.5em; margin-bottom: 0 } h2 { font-size: 1.1em; margin-top: 1.6em }
+small { color: #57606a } svg { max-width: 100%; height: auto }
+table { border-collapse: collapse; width: 100%; font-size: .9em }
+th, td { text-align: left; vertical-align: top; padding: .3em .6em }
+tr { border-bottom: 1px solid #d0d7de; break-inside: avoid } h2 { break-after: avoid }
+td { overflow-wrap: break-word; max-width: 24em }
+"""
+
+
+def escape(text: str) -> str:
+    return html.escape(visible(text))
+
+
+def table(
+    title: str, header: Sequence[str], rows: Iterable[Sequence[str]], styled: Collection[str] = ()
+) -> str:
+    """Make a table, unless it has no rows. A cell whose text is in `styled` has it as its class."""
+
+    def cell(text: str) -> str:
+        opening = f'<td class="{text}">' if text in styled else "<td>"
+        return f"{opening}{escape(text)}</td>"
+
+    body = "".join(f"<tr>{''.join(map(cell, row))}</tr>\n" for row in rows)
+    head = "".join(f"<th>{escape(name)}</th>" for name in header)
+    return (
+        body and f"<h2>{escape(title)}</h2>\n<table><thead><tr>{head}</tr></thead>\n{body}</table>"
+    )
+
+
+def page(title: str, host: str, lead: str, parts: Iterable[str], style: str) -> str:
+    made = f"{host}; made {times.local(times.now())} by tuneprof {__version__}"
+    return "\n".join(
+        [
+            '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f"<title>{escape(title)}</title><style>{_STYLE}{style}</style></head><body>",
+            f"<h1>{escape(title)}</h1><small>{escape(made)}</small><p>{escape(lead)}</p>",
+            *parts,
+            "</body></html>\n",
+        ]
+    )
