@@ -1,6 +1,5 @@
 """What happened to a host, against what its audit says."""
 
-import json
 import time
 
 import pytest
@@ -10,7 +9,6 @@ from tuneprof import api, paths, times
 from tuneprof.engine.locking import writing
 from tuneprof.engine.temporary import TemporaryTransaction
 from tuneprof.host import watch_log
-from tuneprof.host.snapshot import FACTS_FILE
 
 FINE = ("compliant", 100)
 
@@ -268,10 +266,9 @@ def journald_lists(host, *boots):
     def moment(seconds):
         return time.strftime("%a %Y-%m-%d %H:%M:%S UTC", time.gmtime(START + seconds))
 
-    facts = json.loads(host[FACTS_FILE])
     listed = "".join(f" -1 {id} {moment(first)}—{moment(last)}\n" for id, first, last in boots)
-    facts["programs"] = {"journalctl --list-boots --utc --no-pager --quiet": listed}
-    host[FACTS_FILE] = json.dumps(facts)
+    host.facts["programs"] = {"journalctl --list-boots --utc --no-pager --quiet": listed}
+    host.save_facts()
 
 
 def test_journald_reveals_a_boot_without_tuneprof(world):

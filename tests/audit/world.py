@@ -83,8 +83,7 @@ class World:
         self.loop.call_later(45, self._beat)
 
     def stop_daemon(self, is_shutting_down=False):
-        self.system.is_shutting_down.return_value = is_shutting_down
-        self.service.close()
+        self.service.close(is_shutting_down)
         self.kill_daemon()
 
     def kill_daemon(self):

@@ -29,6 +29,10 @@ class Daemon:
         self._loop = loop = GLibLoop()
         log, devices = Log(sendv), DeviceEvents()
         bus = dbus.SystemBus(mainloop=DBusGMainLoop())
+        # At a shutdown the bus may go first, and libdbus would end the process on the spot.
+        bus.set_exit_on_disconnect(False)
+        bus.call_on_disconnection(self._on_bus_lost)
+        self._has_lost_the_bus = False
         self.notify, self.receive_device = notify, devices.receive
         self.watch_caller = bus.watch_name_owner
         self._service = service = Service(
@@ -46,19 +50,14 @@ class Daemon:
             loop.call_every(microseconds / 1e6 / 2, service.beat)
         service.start()
         loop.run()
-        service.close()
+        is_shutting_down = _is_shutting_down()
+        service.close(is_shutting_down)
+        if self._has_lost_the_bus and not is_shutting_down:
+            sys.exit("the system bus has gone")  # systemd then starts the daemon again.
 
-    def is_shutting_down(self) -> bool:
-        import subprocess
-
-        # Not over D-Bus, which may have stopped by now.
-        try:
-            asked = subprocess.run(
-                ["systemctl", "is-system-running"], capture_output=True, timeout=9
-            )
-        except (OSError, subprocess.TimeoutExpired):
-            return False
-        return asked.stdout.strip() == b"stopping"
+    def _on_bus_lost(self, _: object) -> None:
+        self._has_lost_the_bus = True
+        self._service.stop(self._loop.quit)
 
     def properties_changed(self, changed: dict[str, Any]) -> None:
         self._manager.PropertiesChanged("org.tuneprof.Manager1", typed(changed), [])
@@ -68,6 +67,16 @@ class Daemon:
 
     def drift_detected(self, settings: list[Any]) -> None:
         self._manager.DriftDetected(setting_rows(settings))
+
+
+def _is_shutting_down() -> bool:
+    import subprocess
+
+    try:
+        asked = subprocess.run(["systemctl", "is-system-running"], capture_output=True, timeout=20)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return asked.stdout.strip() == b"stopping"
 
 
 def main() -> None:

@@ -32,8 +32,6 @@ class System(Protocol):
     """What the daemon needs of systemd, udev and D-Bus."""
 
     def notify(self, state: str) -> None: ...
-    def is_shutting_down(self) -> bool: ...
-
     def receive_device(self) -> DeviceEvent | None: ...
     def watch_caller(self, name: str, on_owner: Callable[[str], None]) -> Any: ...
     def properties_changed(self, changed: dict[str, Any]) -> None: ...
@@ -117,10 +115,10 @@ class Service:
         self._system.notify("STOPPING=1")
         self._writers.close(on_stopped)
 
-    def close(self) -> None:
+    def close(self, is_shutting_down: bool) -> None:
         """Is called once the loop has ended."""
         self.watcher.stop()
-        self._presence.stop(self._system.is_shutting_down())
+        self._presence.stop(is_shutting_down)
 
     def beat(self) -> None:
         """Tells systemd, and a later audit, that the daemon is alive."""

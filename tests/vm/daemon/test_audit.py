@@ -88,6 +88,7 @@ def test_a_storm_a_clock_that_steps_a_reboot_and_a_power_cut(guest, since):
     up_again(guest, guest.machine.powercut)
 
     audit = guest.tuneprof("audit", "--since", since, exits=1)
+    print(guest.sh(f"tuneprof audit --since {since}; cat /var/lib/tuneprof/watch"))
     reasons = [(each["standing"], each["reason"]) for each in audit["intervals"]]
     assert ("unobserved", "the kernel's queue of writes overflowed") in reasons
     assert standing_at(audit, calm)["standing"] == "compliant"
