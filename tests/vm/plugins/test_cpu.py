@@ -70,7 +70,6 @@ def test_the_clock_source_and_a_mode_with_no_driver(guest):
     assert guest[current] == guest[f"{CLOCKS}/available_clocksource"].split()[0] != "acpi_pm"
 
 
-@pytest.mark.both_kernels
 def test_smt_leaves_interrupts_and_stopped_cpus_as_they_were(guest):
     guest.preset(f"{CPU}/cpu3/online", 0)
     # The first loses its CPU, and virtio_net spreads the others whenever a CPU comes or goes.

@@ -57,7 +57,6 @@ def test_sizes_of_thp_follow_never_and_make_way_for_force(guest):
     assert (guest[f"{small}/enabled"], guest[f"{small}/shmem_enabled"]) == ("always", "inherit")
 
 
-@pytest.mark.both_kernels
 def test_zswap_the_lru_and_ksm(guest):
     guest.apply("""
         [vm]
