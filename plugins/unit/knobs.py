@@ -28,9 +28,11 @@ from tuneprof.plugin import (
 from tuneprof.plugin.dropin import DropInKnob
 from tuneprof.plugin.rlimits import INFINITY, Limit, size_of, within_nr_open
 from tuneprof.plugins.unit import changes, obstacles, settings, weights
-from tuneprof.plugins.unit.options import CGROUP_FILES, DEFAULTS, OPTIONS
+from tuneprof.plugins.unit.options import CGROUP_FILES, DEFAULTS, IO_LIMITS, OPTIONS
 
 _OF_A_PROCESS = ("memlock", "nofile")  # these have a soft limit and a hard one
+_PLAIN = [option for option in OPTIONS if option not in IO_LIMITS.values()]
+_OVER_ITS_LIMIT = {"memory_max": "be killed", "memory_high": "all but stop"}
 _PATIENCE = 10
 
 
@@ -45,9 +47,11 @@ def _update_cgroups(host: Host, unit: str) -> None:
 
 class UnitKnob(DropInKnob):
     batch = "unit"  # one daemon-reload for all
+    stands_for: Sequence[str] = ()  # the ids of the plain file, if a [sysfs] line has named that
 
     def __init__(self, host: Host, unit: str, option: Option) -> None:
         self.host, self.unit, self.key = host, unit, option.name
+        self.file = CGROUP_FILES.get(option.name, "")  # without one, it is set as a process starts
         self.path = unit_files.drop_in_of(unit)
         self.id, self.name = f"unit:{unit}:{option.name}", f"{unit}:{option.name}"
         self.aliases = [f"{unit.removesuffix('.service')}:{option.name}"]
@@ -60,7 +64,7 @@ class UnitKnob(DropInKnob):
     @property
     def lag(self) -> str:  # type: ignore[override]
         # Worked out each time, since the same command may change a disk's scheduler.
-        if self.key not in CGROUP_FILES:
+        if not self.file:
             if self._is_replaced_by_the_program():
                 if self.key == "numa_policy":
                     return (
@@ -97,14 +101,21 @@ class UnitKnob(DropInKnob):
     def parse(text: str) -> dict[str, str]:
         """Parse a drop-in of tuneprof's, by option."""
         lines = unit_files.assignments(text)
-        entries = {o.name: lines[o.path].partition(":")[0] for o in OPTIONS if lines.get(o.path)}
+        entries = {o.name: lines[o.path].partition(":")[0] for o in _PLAIN if lines.get(o.path)}
+        for option in IO_LIMITS.values():
+            for disk, rate in re.findall(rf"(?m)^{option.path}=(/\S*) (\S+)$", text):
+                entries[f"{option.name}@{disk}"] = rate
         if "numa_policy" in entries and lines.get("NUMAMask"):
             entries["numa_policy"] += ":" + lines["NUMAMask"]
         return entries
 
     def render(self, entries: Mapping[str, str]) -> str:
-        lines = ["[Service]"]
-        for option in (option for option in OPTIONS if option.name in entries):
+        lines = ["[Slice]" if self.unit.endswith(".slice") else "[Service]"]
+        for option in IO_LIMITS.values():
+            for key, rate in entries.items():
+                if key.startswith(f"{option.name}@"):
+                    lines.append(f"{option.path}={key.partition('@')[2]} {rate}")
+        for option in (option for option in _PLAIN if option.name in entries):
             value = entries[option.name]
             # systemd adds a set to the one before, unless that is emptied first.
             if option.name in ("cpus", "memory_nodes"):
@@ -121,7 +132,7 @@ class UnitKnob(DropInKnob):
         moved = {
             knob.id: value
             for knob, value in values.items()
-            if isinstance(knob, UnitKnob) and knob.key not in CGROUP_FILES and knob.read() != value
+            if isinstance(knob, UnitKnob) and not knob.file and knob.read() != value
         }
         super().write_batch(values)
         if moved and self.host.runs_systemd:
@@ -132,10 +143,10 @@ class UnitKnob(DropInKnob):
         if not self.host.runs_systemd:
             return
         for knob in written:
-            if knob.key in ("cpus", "memory_nodes") and knob.read() == UNSET:
-                knob._widen()
+            if knob.read() == UNSET:
+                knob._lift()
         self.host.reload_systemd()
-        at_once = [knob for knob in written if knob.key in CGROUP_FILES]
+        at_once = [knob for knob in written if knob.file]
         for unit in dict.fromkeys(knob.unit for knob in at_once):
             _update_cgroups(self.host, unit)
         waiting = [knob for knob in at_once if knob.read() != UNSET]
@@ -150,10 +161,10 @@ class UnitKnob(DropInKnob):
         values = (self._in_cgroup(cgroup) for cgroup, _ in self._running())
         return next((value for value in values if value != self.read()), "")
 
-    def _widen(self) -> None:
-        """Give the tasks all CPUs or nodes: when systemd drops a cpuset, they keep theirs."""
-        host, file = self.host, CGROUP_FILES[self.key]
-        if unit_files.lines_of(host, self.unit, self.option.path):
+    def _lift(self) -> None:
+        """Take back what systemd would leave. When it drops a cpuset, the tasks keep theirs."""
+        host, file = self.host, self.file
+        if not file.startswith("cpuset.") or unit_files.lines_of(host, self.unit, self.option.path):
             return
         everything = host.cpus("present") if self.key == "cpus" else topology.memory_nodes(host)
         for cgroup in unit_files.cgroups_of(host, self.unit):
@@ -163,15 +174,17 @@ class UnitKnob(DropInKnob):
     def _running(self) -> list[tuple[str, str]]:
         """List the cgroup and main process of each instance that has no entry of its own."""
         host = self.host
-        if self.key in CGROUP_FILES and not unit_files.is_unified(host):
-            raise Unsupported("this needs cgroup v2")
+        if self.file and (why := obstacles.of_kernel(host, self.file)):
+            raise Unsupported(why)
         running = []
         for cgroup in unit_files.cgroups_of(host, self.unit):
             name = cgroup.rpartition("/")[2]
             drop_in = "" if name == self.unit else host.read_or(unit_files.drop_in_of(name))
             if self.key in self.parse(drop_in):
                 continue
-            if process := unit_files.main_process(host, cgroup):
+            if name.endswith(".slice"):
+                running.append((cgroup, ""))
+            elif process := unit_files.main_process(host, cgroup):
                 running.append((cgroup, process))
         return running
 
@@ -181,7 +194,7 @@ class UnitKnob(DropInKnob):
         running = self._running() if self.host.runs_programs else []
         if self.key == "io_weight" and self.lag and written != UNSET:
             return DEFAULTS[self.key]
-        if self.key not in CGROUP_FILES:
+        if not self.file:
             values = [self._of_process(process, written) for _, process in running]
         else:
             values = [self._granted(cgroup) for cgroup, _ in running]
@@ -191,7 +204,7 @@ class UnitKnob(DropInKnob):
         return next((value for value in values if value != written), written if values else None)
 
     def _is_own(self, value: str) -> bool:
-        page = self.host.page_size if self.key == "memory_max" else 0
+        page = self.host.page_size if self.file.startswith("memory.") else 0
         assert isinstance(self.kind, Limit)
         # The kernel rounds a size down to pages, and tuneprof rounds it up.
         return any(size_of(own) - size_of(value) in (0, page) for own in self.kind.own())
@@ -202,7 +215,7 @@ class UnitKnob(DropInKnob):
         if self.key not in ("cpus", "memory_nodes") or asked == "all":
             return asked
         usable = cpulist.parse(asked)
-        granted = cpulist.parse(self.host.read_or(f"{cgroup}/{CGROUP_FILES[self.key]}.effective"))
+        granted = cpulist.parse(self.host.read_or(f"{cgroup}/{self.file}.effective"))
         if self.key == "cpus":
             usable &= self.host.cpus()
             affinity, _ = obstacles.affinity(self.host, cgroup.rpartition("/")[2])
@@ -210,15 +223,13 @@ class UnitKnob(DropInKnob):
         return asked if granted in (usable, frozenset()) else cpulist.pack(granted)
 
     def _in_cgroup(self, cgroup: str) -> str:
-        controller = CGROUP_FILES[self.key].partition(".")[0]
-        if controller not in self.host.read_or(f"{unit_files.CGROUPS}/cgroup.controllers").split():
-            raise Unsupported(f"this kernel has no {controller} controller")
-        text = self.host.read_or(f"{cgroup}/{CGROUP_FILES[self.key]}")
+        text = self.host.read_or(f"{cgroup}/{self.file}")
         if self.key == "io_weight":
             return weights.of_cgroup(self.host, cgroup, DEFAULTS[self.key])
-        if self.key == "memory_max":
-            return text if text.isdigit() else INFINITY
-        return cpulist.pack(cpulist.parse(text)) or "all"
+        if self.file.startswith("cpuset."):
+            return cpulist.pack(cpulist.parse(text)) or "all"
+        # The file is there only while systemd has a use for its controller.
+        return INFINITY if text == "max" else text or DEFAULTS[self.key]
 
     def _of_process(self, process: str, written: str) -> str:
         host = self.host
@@ -265,8 +276,11 @@ class UnitKnob(DropInKnob):
         return self.fault() or masking
 
     def guards(self) -> Iterable[Guard]:
-        if self.key == "memory_max":
-            yield guards.at_least(self, 4 << 20, "the service would be killed as it starts")
+        if self.key in _OVER_ITS_LIMIT:
+            harm = f"the service would {_OVER_ITS_LIMIT[self.key]} as it starts"
+            yield guards.at_least(self, 4 << 20, harm)
+        elif self.key == "memory_min":
+            yield obstacles.leaving_memory(self.host, [self])
         elif self.key == "nofile":
             yield within_nr_open(self.host, self, "the service would get less, or fail to start")
             if re.fullmatch(unit_files.VITAL, self.unit):
@@ -279,13 +293,14 @@ class UnitKnob(DropInKnob):
             why := obstacles.to_leaving_pool(self.host, self.unit, planned)
         ):
             return Objection(why, forceable=True)
-        if self.key != "memory_max":
+        if self.key not in _OVER_ITS_LIMIT:
             return None
         for cgroup in unit_files.cgroups_of(self.host, self.unit):
             stat = self.host.read_or(f"{cgroup}/memory.stat")
             held = re.findall(r"(?m)^(?:anon|shmem) (\d+)", stat)
             if (used := sum(map(int, held))) > size_of(after):
-                reason = f"it holds {units.show_roughly(used)} now, and could be killed"
+                harm = _OVER_ITS_LIMIT[self.key]
+                reason = f"it holds {units.show_roughly(used)} now, and could {harm}"
                 return Objection(reason, forceable=True)
         return None
 

@@ -2,28 +2,59 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from tuneprof.plugin import (
     UNSET,
     BadValueError,
+    Guard,
+    Harm,
     Host,
+    Knob,
     Option,
     cpulist,
     processes,
     service_manager,
     unit_files,
+    units,
 )
+from tuneprof.plugin.rlimits import size_of
 from tuneprof.plugins.hugepages import pools
+
+# The files that a kernel can be built or booted without: one that it has then, and what it lacks.
+_OPTIONAL = {
+    "memory.swap.max": ("memory.max", "count each service's swap"),
+    "io.max": ("io.stat", "throttle I/O"),
+}
+
+
+def of_kernel(host: Host, file: str) -> str:
+    """Say why no cgroup can have this file."""
+    if not unit_files.is_unified(host):
+        return "this needs cgroup v2"
+    controller = file.partition(".")[0]
+    if controller not in host.read_or(f"{unit_files.CGROUPS}/cgroup.controllers").split():
+        return f"this kernel has no {controller} controller"
+    if file in _OPTIONAL:
+        # The root has none of these files, so a slice with the controller has to tell.
+        sign, feature = _OPTIONAL[file]
+        folder = f"{unit_files.CGROUPS}/system.slice"
+        if host.exists(f"{folder}/{sign}") and not host.exists(f"{folder}/{file}"):
+            return f"this kernel does not {feature}"
+    return ""
+
+
+def later_lines(host: Host, unit: str) -> Iterator[list[unit_files.Assignment]]:
+    """Yield the lines that systemd reads after tuneprof's, for each service that it reaches."""
+    own_name = unit_files.drop_in_of(unit).rpartition("/")[2]
+    for name in unit_files.covered(host, unit):
+        later = [p for p in unit_files.paths_of(host, name)[1:] if p.rpartition("/")[2] > own_name]
+        yield unit_files.read(host, (path for path in later if not unit_files.is_own(path)))
 
 
 def later_file(host: Host, unit: str, option: Option, value: str) -> str:
     """Name a drop-in that systemd reads after tuneprof's, and that says something else."""
-    own_name = unit_files.drop_in_of(unit).rpartition("/")[2]
-    for name in unit_files.covered(host, unit):
-        later = [p for p in unit_files.paths_of(host, name)[1:] if p.rpartition("/")[2] > own_name]
-        lines = unit_files.read(host, (path for path in later if not unit_files.is_own(path)))
+    for lines in later_lines(host, unit):
         for line in [line for line in lines if line.directive == option.path][-1:]:
             if _parsed(host, option, line.value.partition(":")[0]) != value.partition(":")[0]:
                 return f"{line.path} is read later, and sets {option.path}={line.value}"
@@ -70,7 +101,7 @@ def affinity(host: Host, unit: str) -> tuple[frozenset[int], str]:
 def _narrow_slice(
     host: Host, unit: str, wanted: frozenset[int], noun: str, file: str, directive: str
 ) -> str:
-    for cgroup in _slices_above(host, unit):
+    for cgroup in unit_files.slices_above(host, unit):
         name = cgroup.rpartition("/")[2]
         text = host.read_or(f"{cgroup}/{file}.effective") or host.read_or(f"{cgroup}/{file}")
         allowed = cpulist.parse(text)
@@ -80,23 +111,6 @@ def _narrow_slice(
         if allowed and not wanted <= allowed:
             return f"{name} is held to {noun} {cpulist.pack(allowed)}"
     return ""
-
-
-def _slices_above(host: Host, unit: str) -> list[str]:
-    """List the slices' cgroups, the outermost first. `a-b.slice` is in `a.slice`."""
-    names = [cgroup.split("/")[-2] for cgroup in unit_files.cgroups_of(host, unit)]
-    if not names:
-        lines = unit_files.lines_of(host, unit, "Slice")
-        prefix, is_instance, _ = unit.replace("-", r"\x2d").partition("@")
-        usual = f"system-{prefix}.slice" if is_instance else "system.slice"
-        names = [lines[-1].value if lines else usual]
-    cgroups = []
-    for name in dict.fromkeys(name for name in names if re.fullmatch(r"[^-/][^/]*\.slice", name)):
-        parts, cgroup = name.removesuffix(".slice").split("-"), unit_files.CGROUPS
-        for depth in range(len(parts)):
-            cgroup += f"/{'-'.join(parts[: depth + 1])}.slice"
-            cgroups.append(cgroup)
-    return cgroups
 
 
 def to_leaving_pool(host: Host, unit: str, planned: Mapping[str, str]) -> str:
@@ -118,6 +132,27 @@ def to_leaving_pool(host: Host, unit: str, planned: Mapping[str, str]) -> str:
                 f" once the pool of node{pool.node} shrinks; stop {unit} first"
             )
     return ""
+
+
+def leaving_memory(host: Host, minimums: Sequence[Knob]) -> Guard:
+    """Guard what is left for everything else, beside these knobs' memory and the huge pages."""
+    every_pool = host.once(pools.every_pool)
+
+    def judge(values: Sequence[str]) -> Harm | None:
+        total = host.memory_bytes
+        kept = sum(min(size_of(v), total) for v in values[: len(minimums)] if v != UNSET)
+        counts = zip(every_pool, values[len(minimums) :])
+        usable = total - sum(int(count or 0) * pool.kib << 10 for pool, count in counts)
+        most = max(usable - max(usable // 10, 512 << 20), usable // 2)
+        if not kept or kept <= most:
+            return None
+        what = "so much could never be reclaimed that the kernel would kill other programs"
+        meant = (
+            f"all services together can have {units.show_roughly(most)}; memory_low has no limit"
+        )
+        return Harm(what, meant, kept - most)
+
+    return Guard("memory_min", [*minimums, *every_pool], judge)
 
 
 def _has_huge_pages(host: Host, unit: str) -> bool:

@@ -13,7 +13,7 @@ from tuneprof.plugin import (
     topology,
     units,
 )
-from tuneprof.plugin.rlimits import INFINITY, Limit
+from tuneprof.plugin.rlimits import INFINITY, Limit, size_of
 
 
 class Cpus(Kind):
@@ -59,11 +59,71 @@ class Policy(Kind):
         return f"{word}:{chosen}"
 
 
+class Memory(Limit):
+    """A size, for which the kernel's `max` is another word for infinity."""
+
+    def __init__(self, lowest: int) -> None:
+        super().__init__(units.BYTES, lowest)
+
+    def parse(self, text: str, memory: units.Memory) -> str:
+        return super().parse(INFINITY if text.strip() == "max" else text, memory)
+
+
+class Rate(Limit):
+    """An amount a second. The kernel takes none under 2, and reads the highest as no limit."""
+
+    def __init__(self, unit: units.Unit, unlimited: int) -> None:
+        super().__init__(unit, 2)
+        self._unlimited = unlimited
+        self.description = f"{unit.name or 'requests'} a second, or {INFINITY}"
+
+    def parse(self, text: str, memory: units.Memory) -> str:
+        if "%" in text:
+            raise BadValueError("a disk's speed is not known, so this takes no percentage")
+        amount = text.strip().removesuffix("/s")
+        rate = super().parse(INFINITY if amount == "max" else amount, memory)
+        return rate if size_of(rate) < self._unlimited else INFINITY
+
+    def show(self, value: str) -> str:
+        return f"{super().show(value)}/s" if value.isdigit() else value
+
+
+# Unlike units.BYTES, this is not rounded to pages.
+_BANDWIDTH = Rate(units.Unit("bytes", "size"), 2**63)
+_REQUESTS = Rate(units.COUNT, 2**32 - 1)
+# By each one's field in io.max.
+IO_LIMITS = {
+    "rbps": Option(
+        "io_read_bandwidth_max", _BANDWIDTH, "How fast it may read a disk", "IOReadBandwidthMax"
+    ),
+    "wbps": Option(
+        "io_write_bandwidth_max", _BANDWIDTH, "How fast it may write a disk", "IOWriteBandwidthMax"
+    ),
+    "riops": Option("io_read_iops_max", _REQUESTS, "How often it may read a disk", "IOReadIOPSMax"),
+    "wiops": Option(
+        "io_write_iops_max", _REQUESTS, "How often it may write a disk", "IOWriteIOPSMax"
+    ),
+}
+PROTECTIONS = (
+    Option(
+        "memory_low", Memory(0), "Memory that it keeps while any other can be taken", "MemoryLow"
+    ),
+    Option(
+        "memory_min", Memory(0), "Memory that it keeps even if others must be killed", "MemoryMin"
+    ),
+)
 OPTIONS = (
     Option("cpus", Cpus(), "The CPUs that it may run on", "AllowedCPUs"),
     Option("memory_nodes", Nodes(), "The nodes that it may allocate on", "AllowedMemoryNodes"),
-    Option("memory_max", Limit(units.BYTES, 1 << 20), "Its memory limit", "MemoryMax"),
+    *PROTECTIONS,
+    Option("memory_high", Memory(1 << 20), "Memory over which it is slowed down", "MemoryHigh"),
+    Option("memory_max", Memory(1 << 20), "Its memory limit", "MemoryMax"),
+    Option("memory_swap_max", Memory(0), "Its limit of swap", "MemorySwapMax"),
+    Option(
+        "cpu_weight", Limit(units.COUNT, 1, 10000), "Its share of its slice's CPU time", "CPUWeight"
+    ),
     Option("io_weight", Limit(units.COUNT, 1, 10000), "Its share of busy disks", "IOWeight"),
+    *IO_LIMITS.values(),
     Option("numa_policy", Policy(), "Where its memory is placed", "NUMAPolicy"),
     Option(
         "oom_score_adj",
@@ -78,12 +138,23 @@ OPTIONS = (
 CGROUP_FILES = {
     "cpus": "cpuset.cpus",
     "memory_nodes": "cpuset.mems",
+    "memory_low": "memory.low",
+    "memory_min": "memory.min",
+    "memory_high": "memory.high",
     "memory_max": "memory.max",
+    "memory_swap_max": "memory.swap.max",
+    "cpu_weight": "cpu.weight",
     "io_weight": "io.weight",
+    **{option.name: "io.max" for option in IO_LIMITS.values()},
 }
 # systemd 252's own, for where it cannot be asked. SOFT:HARD is for a limit of a process.
 DEFAULTS = {
+    "memory_low": "0",
+    "memory_min": "0",
+    "memory_high": INFINITY,
     "memory_max": INFINITY,
+    "memory_swap_max": INFINITY,
+    "cpu_weight": "100",
     "io_weight": "100",
     "oom_score_adj": "0",
     "nice": "0",

@@ -13,7 +13,7 @@ from tuneprof.plugin import (
     service_manager,
     unit_files,
 )
-from tuneprof.plugins.unit.options import DEFAULTS, OPTIONS
+from tuneprof.plugins.unit.options import DEFAULTS, OPTIONS, PROTECTIONS
 
 _PROPERTIES = (
     *("Id", "LoadState", "NeedDaemonReload", "FragmentPath", "DropInPaths"),
@@ -32,14 +32,19 @@ def own(host: Host, unit: str, option: Option) -> tuple[str, str]:
         texts = [f"{soft}:{shown[option.path]}" if soft else shown[option.path]]
     else:
         texts = [line.value for line in unit_files.foreign_lines(host, paths, option.path)]
-    return _last_valid(host, option, texts) or _default(host, option)
+    return _last_valid(host, option, texts) or _default(host, unit, option)
 
 
-def _default(host: Host, option: Option) -> tuple[str, str]:
+def _default(host: Host, unit: str, option: Option) -> tuple[str, str]:
     if option.path.startswith("Limit"):
         value = service_manager.default_limit(host, option.path)
     else:
-        lines = service_manager.configured(host, f"Default{option.path}")
+        directive = f"Default{option.path}"
+        if option in PROTECTIONS:  # the nearest slice that has a default gives it
+            above = (cgroup.rpartition("/")[2] for cgroup in unit_files.slices_above(host, unit))
+            lines = [line for name in above for line in unit_files.lines_of(host, name, directive)]
+        else:
+            lines = service_manager.configured(host, directive)
         value = _last_valid(host, option, (line.value for line in lines))
     parts = DEFAULTS[option.name].split(":")
     return value or (parts[0], parts[-1])

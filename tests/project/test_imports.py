@@ -52,6 +52,7 @@ BETWEEN_PLUGINS = {
     ("sysctl", "limits"): "the guard of fs.nr_open counts the limits of logins",
     ("systemd", "unit"): "the manager's affinity is the default of each service",
     ("unit", "hugepages"): "a service that leaves a node must not keep that pool's pages",
+    ("unit", "sysfs"): "a [sysfs] line for a service's cgroup file means the service's setting",
 }
 # All that a plugin may use of the standard library. None of it reaches the machine.
 HARMLESS = set(

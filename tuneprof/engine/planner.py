@@ -250,7 +250,7 @@ class _Planner:
                 return
             self.records[knob.id] = record = record._replace(unsupported="")
         own = target = target_for(knob, goal, record, reading.value)
-        earlier = self.scope.earlier.get(knob.id)
+        earlier = None if knob.companion else self.scope.earlier.get(knob.id)
         if earlier is not None and goal.operator != EXACTLY and knob.kind.meets(goal, earlier):
             target = earlier
         settled = target == reading.value or (

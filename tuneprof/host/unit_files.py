@@ -59,6 +59,23 @@ def with_drop_ins(host: Host) -> list[str]:
     return [name.removesuffix(".d") for name in host.once(_entries) if name.endswith(".service.d")]
 
 
+def with_files(host: Host) -> list[str]:
+    """List the services, scopes and slices that have a file or a drop-in."""
+    names = dict.fromkeys(name.removesuffix(".d") for name in host.once(_entries))
+    return [name for name in names if name.endswith((".service", ".scope", ".slice"))]
+
+
+def enabled(host: Host) -> list[str]:
+    """List the units that others pull in through links, a generator's included."""
+    return [
+        unit
+        for name, tops in host.once(_entries).items()
+        if name.endswith((".wants", ".requires"))
+        for top in tops
+        for unit in host.names_in(f"{top}/{name}")
+    ]
+
+
 def template_of(unit: str) -> str:
     return re.sub(r"@.*\.service$", "@.service", unit)
 
@@ -198,9 +215,37 @@ def running(host: Host) -> list[str]:
 
 
 def cgroups_of(host: Host, unit: str) -> list[str]:
-    """List the cgroup of each running instance."""
+    """List the cgroup of each running instance of a service, or that of an active slice."""
+    if unit.endswith(".slice"):
+        return list(filter(host.exists, cgroups_down_to(unit)[-1:]))
     named = ((cgroup, cgroup.rpartition("/")[2]) for cgroup in running(host))
     return [cgroup for cgroup, name in named if unit in (name, template_of(name))]
+
+
+def cgroups_down_to(name: str) -> list[str]:
+    """List the cgroups of a slice and those above, outermost first. `a-b.slice` is in `a.slice`."""
+    if not re.fullmatch(r"[^-/%][^/%]*\.slice", name):
+        return []
+    parts = name.removesuffix(".slice").split("-")
+    names = [f"{'-'.join(parts[: depth + 1])}.slice" for depth in range(len(parts))]
+    return ["/".join((CGROUPS, *names[: depth + 1])) for depth in range(len(names))]
+
+
+def configured_slice(host: Host, unit: str) -> str:
+    """Name the slice in which a service would start."""
+    prefix, is_instance, instance = unit.rpartition(".")[0].partition("@")
+    if lines := lines_of(host, unit, "Slice"):
+        return lines[-1].value.replace("%i", instance or "%i")
+    return "system-" + prefix.replace("-", r"\x2d") + ".slice" if is_instance else "system.slice"
+
+
+def slices_above(host: Host, unit: str) -> list[str]:
+    """List the cgroups of the slices that a service or a slice is in, the outermost first."""
+    if unit.endswith(".slice"):
+        return cgroups_down_to(unit)[:-1]
+    names = [cgroup.split("/")[-2] for cgroup in cgroups_of(host, unit)]
+    names = names or [configured_slice(host, unit)]
+    return [cgroup for name in dict.fromkeys(names) for cgroup in cgroups_down_to(name)]
 
 
 def processes_in(host: Host, cgroup: str) -> Iterator[str]:

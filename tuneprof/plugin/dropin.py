@@ -85,7 +85,7 @@ class DropInKnob(BatchedKnob):
         return self.entries().get(self.key, UNSET)
 
     def write_batch(self, values: Mapping[Knob, str]) -> None:
-        knobs = [knob for knob in values if isinstance(knob, type(self))]
+        knobs = [knob for knob in values if isinstance(knob, DropInKnob)]
         by_path = {knob.path: knob for knob in knobs}
         entries = {path: dict(knob.entries()) for path, knob in by_path.items()}
         old = {path: text_of(self.host, path) for path in by_path}
