@@ -1,19 +1,23 @@
 """[multipath]: the policy of dm-multipath maps, and of NVMe's own multipathing."""
 
-import re
-from collections.abc import Iterable
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
 from tuneprof.plugin import (
+    EXACTLY,
     TEXT,
+    UNSET,
     Absent,
     BadValueError,
-    Choice,
     Collector,
     Copier,
     Disk,
     Disks,
     Entry,
+    Goal,
     Host,
     Knob,
     Option,
@@ -21,62 +25,23 @@ from tuneprof.plugin import (
     Section,
     Sections,
     Unsupported,
+    Want,
     block,
     by_folders,
     by_likeness,
     by_patterns,
     matching,
-    units,
     values_of,
 )
 from tuneprof.plugins.multipath import edits, live, nvme
-from tuneprof.plugins.multipath.knobs import DROP_IN, PolicyKnob, drop_ins, maps
+from tuneprof.plugins.multipath.formats import Model
+from tuneprof.plugins.multipath.knobs import DROP_IN, PolicyKnob, drop_ins
+from tuneprof.plugins.multipath.live import maps
+from tuneprof.plugins.multipath.options import LEFT_OUT, OF_MODELS, POLICIES
 from tuneprof.plugins.multipath.paths import MIN_PATHS, WorkingPaths
 
-_SELECTORS = ("service-time", "queue-length", "round-robin", "historical-service-time")
-_GROUPINGS = (
-    "failover",
-    "multibus",
-    "group_by_prio",
-    "group_by_serial",
-    "group_by_node_name",
-    "group_by_tpg",
-)
 _IGNORED = "The kernel has ignored this since Linux 4.6, so it is reported as unsupported"
-
-
-class _WordOrCount(Choice):
-    def __init__(self, *words: str, counted: str) -> None:
-        super().__init__(*words)
-        self.description += f", or {counted}"
-
-    def parse(self, text: str, memory: units.Memory) -> str:
-        if re.fullmatch(r"[1-9][0-9]{0,8}", text.strip()):
-            return text.strip()
-        try:
-            return super().parse(text, memory)
-        except BadValueError as error:
-            raise BadValueError(error.message, f"write {self.description} above 0") from error
-
-
-_POLICIES = (
-    Option("path_grouping_policy", Choice(*_GROUPINGS), "Which paths carry I/O at the same time"),
-    Option(
-        "path_selector",
-        Choice(*_SELECTORS, aliases={f"{name} 0": name for name in _SELECTORS}),
-        "How a path is chosen within a group",
-    ),
-    Option(
-        "failback",
-        _WordOrCount("manual", "immediate", "followover", counted="seconds"),
-        "When to return to the best group",
-    ),
-    Option(
-        "no_path_retry",
-        _WordOrCount("fail", "queue", counted="a number of checks"),
-        "With no path left, how long I/O waits; queue can hang processes",
-    ),
-)
+_BY_MODEL = ("vendor", "product")
 
 
 def _map_names(host: Host) -> tuple[list[str], dict[str, list[tuple[int, str]]]]:
@@ -94,7 +59,8 @@ class MultipathPlugin(Plugin):
     name = "multipath"
     help = (
         f"The policy of multipath maps, kept in `{DROP_IN}`, and of NVMe subsystems. "
-        "With no selector, a section means all of them."
+        "With no selector, a section means all of them. The options from `fast_io_fail_tmo` to "
+        "`flush_on_last_del` hold for every LUN of a selected map's model."
     )
     selectors = (
         Option(
@@ -103,18 +69,33 @@ class MultipathPlugin(Plugin):
             "WWIDs, aliases, NVMe namespaces, subsystems, NQNs, or globs; `!glob` excludes",
         ),
         Option("mount", TEXT, "The maps and namespaces under these folders, separated by commas"),
+        Option("vendor", TEXT, "A regex for the array's vendor, as in multipath.conf"),
+        Option("product", TEXT, "A regex for the array's product"),
     )
     options = (
-        *_POLICIES,
+        *POLICIES,
+        *OF_MODELS,
         nvme.IOPOLICY,
         MIN_PATHS,
         Option("rr_min_io", TEXT, _IGNORED, aliases=("rr_min_io_rq", "rr_weight")),
         Option("max_sectors_kb", TEXT, "Refused, because changing it on a live map can fail I/O"),
     )
+    left_out = LEFT_OUT
+    guarded = {
+        "dev_loss_tmo": "Under 10 s",
+        "fast_io_fail_tmo": "0",
+        "path_checker, detect_checker": "A checker that may not suit the array",
+        "prio, detect_prio": "A ranking of the paths that may not suit the array",
+    }
 
     def wants(self, section: Section, out: Collector) -> None:
         chosen = self._selected(section, out)
-        is_named = not {"devices", "mount"}.isdisjoint(section.entries)
+        if regexes := [section.entries[key] for key in _BY_MODEL if key in section.entries]:
+            from tuneprof.plugins.multipath import models
+
+            self._keep_pathless(chosen, section, out)
+            chosen = models.matching(self.host, chosen, regexes, out)
+        is_named = not {"devices", "mount", *_BY_MODEL}.isdisjoint(section.entries)
         for option, entry in self.settings(section):
             if option.name == "max_sectors_kb":
                 hint = "set it in multipath.conf, for maps made from then on"
@@ -125,8 +106,23 @@ class MultipathPlugin(Plugin):
             elif why := self._why_none(option, bool(chosen and is_named)):
                 out.missing(f"multipath:{entry.key}", entry, Unsupported(why))
 
+    def _keep_pathless(self, disks: list[Disk], section: Section, out: Collector) -> None:
+        """A map with no path has no model. Its policy stays, as it may be all that holds I/O."""
+        pathless = [disk for disk in disks if not self.host.once(Disks).below.get(disk.name)]
+        for option, entry in self.settings(section):
+            for knob in self._knobs_of(option, pathless) if option in POLICIES else ():
+                with contextlib.suppress(OSError, Unsupported):
+                    if (value := knob.read()) != UNSET:
+                        want = out.stated(knob, Goal(EXACTLY, value), entry)
+                        why = "it has no path, so its model is not known"
+                        out.wants.append(want._replace(status="dormant", why=why))
+
     def _knobs_of(self, option: Option, disks: list[Disk]) -> list[Knob]:
         host = self.host
+        if option in OF_MODELS:
+            from tuneprof.plugins.multipath import models
+
+            return [models.knob_of(host, model, option) for model in models.of_maps(host, disks)]
         if option is MIN_PATHS:
             return [WorkingPaths(host, disk) for disk in disks]
         if option is nvme.IOPOLICY:
@@ -138,14 +134,14 @@ class MultipathPlugin(Plugin):
                 if names & set(subsystem.namespaces)
             ]
         wwids = (disk.dm_uuid.removeprefix("mpath-") for disk in disks if disk.is_multipath)
-        return [PolicyKnob(host, wwid, option) for wwid in wwids] if option in _POLICIES else []
+        return [PolicyKnob(host, wwid, option) for wwid in wwids] if option in POLICIES else []
 
     def _why_none(self, option: Option, has_other_kind: bool) -> str:
         if option is MIN_PATHS:
             return ""
         if option is nvme.IOPOLICY:
             return "what is selected is no NVMe subsystem" if has_other_kind else ""
-        if option not in _POLICIES:
+        if option not in (*POLICIES, *OF_MODELS):
             return "the kernel ignores it"
         return "what is selected is no map" if has_other_kind else live.why_no_daemon(self.host)
 
@@ -200,33 +196,55 @@ class MultipathPlugin(Plugin):
                 if subsystem.nqn == wwid:
                     return nvme.IoPolicy(self.host, subsystem)
             raise Absent("the subsystem is not there")
-        if option is None or option not in _POLICIES:
+        if option and option in OF_MODELS:
+            from tuneprof.plugins.multipath import models
+
+            return models.knob_of(self.host, Model.named(wwid), option)
+        if option is None or option not in POLICIES:
             raise Unsupported(f"[multipath] has no option {keyword}")
         return PolicyKnob(self.host, wwid, option)
 
     def knobs(self) -> Iterable[Knob]:
-        wwids = self._matching("*")
+        wwids, disks = self._matching("*"), list(self.host.once(maps).values())
         return [
-            *(PolicyKnob(self.host, wwid, option) for wwid in wwids for option in _POLICIES),
+            *(knob for option in OF_MODELS if disks for knob in self._knobs_of(option, disks)),
+            *(PolicyKnob(self.host, wwid, option) for wwid in wwids for option in POLICIES),
             *(nvme.IoPolicy(self.host, subsystem) for subsystem in self.host.once(nvme.subsystems)),
         ]
+
+    def at_path(self, path: str) -> Knob | None:
+        from tuneprof.plugins.multipath import timeouts
+
+        return timeouts.at_path(self.host, path)
+
+    def reconcile(self, wants: Mapping[str, Want]) -> list[Want]:
+        """A port's file cannot keep another value than the one that multipathd is told to set."""
+        if not any(id.startswith("sysfs:") and id.endswith("_tmo") for id in wants):
+            return []
+        from tuneprof.plugins.multipath import models
+
+        return list(models.overruled_ports(wants))
 
     def watches(self, keys: Iterable[str]) -> Iterable[str]:
         return ("block", "mount") if "mount" in keys else ("block",)
 
     def capture(self, everything: bool) -> Sections:
         by_device = {
-            wwid: values_of({o.name: PolicyKnob(self.host, wwid, o) for o in _POLICIES})
+            wwid: values_of({o.name: PolicyKnob(self.host, wwid, o) for o in POLICIES})
             for wwid in self._matching("*")
         }
         for subsystem in self.host.once(nvme.subsystems):
             by_device[subsystem.nqn] = values_of({"iopolicy": nvme.IoPolicy(self.host, subsystem)})
-        return by_likeness("multipath", "devices", by_device)
+        from tuneprof.plugins.multipath import models
+
+        return by_likeness("multipath", "devices", by_device) | models.captured(self.host)
 
     def snapshot(self, copier: Copier) -> None:
         files = ["/etc/multipath.conf", "/etc/multipath/conf.d/*.conf"]
         files += filter(None, drop_ins(self.host))
-        copier.copy(*files, live.PID_FILE)
+        from tuneprof.plugins.multipath import timeouts
+
+        copier.copy(*files, live.PID_FILE, *timeouts.FILES)
         copier.copy(f"{nvme.SUBSYSTEMS}/*/subsysnqn", f"{nvme.SUBSYSTEMS}/*/iopolicy")
         for folder in ("/usr/sbin", "/sbin"):
             copier.copy_one(f"{folder}/multipathd", withhold=True)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from functools import cached_property
 
 from tuneprof.plugin import Host, reason_of
-from tuneprof.plugins.multipath.formats import statements
+from tuneprof.plugins.multipath.formats import Model, statements
 from tuneprof.plugins.multipath.live import LivePolicy
 
 SHOW_LOADED = ("multipathd", "show", "config")
@@ -32,6 +32,7 @@ class UnreadEdits:
                 for section, keyword, _ in loaded ^ in_files
                 if keyword not in _OF_THE_PROGRAM
                 and not (keyword == "wwid" and section.startswith("multipath "))
+                and not (keyword in Model._fields and section.startswith("model "))
             }
         )
 
@@ -49,7 +50,7 @@ class UnreadEdits:
             edits = [
                 f"{keyword} in {section}"
                 for section, keyword in self._differences
-                if f"{section.replace(' ', ':', 1)}:{keyword}" not in managed
+                if f"multipath:{section.partition(' ')[2]}:{keyword}" not in managed
             ]
         except OSError as error:
             return reason_of(error) if host.runs_programs else ""

@@ -3,11 +3,51 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from typing import Union
 
 from tuneprof.plugin import NamedTuple
 
 Keywords = dict[str, str]
+
+
+class Model(NamedTuple):
+    """A kind of array, by the vendor and product that its LUNs report."""
+
+    vendor: str
+    product: str
+
+    def __str__(self) -> str:
+        return f"{self.vendor},{self.product}"
+
+    @classmethod
+    def named(cls, name: str) -> Model:
+        vendor, _, product = name.partition(",")
+        return cls(vendor, product)
+
+    @property
+    def is_plain(self) -> bool:
+        """A device chooses these words, and must not be able to add lines to the drop-in."""
+        is_text = all(self) and str(self).isascii() and str(self).isprintable()
+        return is_text and '"' not in str(self) and "," not in self.vendor
+
+
+# The keywords of each map's entry, by its WWID, and of each model's.
+Entries = dict[Union[str, Model], Keywords]
+_SPECIAL = r"[][\\.()*+?{}|^$]"
+_EXACT = rf"\^((?:\\.|(?!{_SPECIAL}).)+) \*\$"
+
+
+def exactly(name: str) -> str:
+    """Make a regex for this name alone. multipathd keeps the padding of NVMe's names."""
+    return "^" + re.sub(_SPECIAL, r"\\\g<0>", name) + " *$"
+
+
+def model_of_entry(keywords: Keywords) -> Model | None:
+    """Give the model of a `device` section, if it is spelled as tuneprof spells its own."""
+    vendor, product = (re.fullmatch(_EXACT, keywords.get(key, "")) for key in Model._fields)
+    if not (vendor and product):
+        return None
+    return Model(*(re.sub(r"\\(.)", r"\1", name[1]) for name in (vendor, product)))
 
 
 class Group(NamedTuple):
@@ -50,6 +90,12 @@ def parse_table(line: str) -> Table:
     return Table(features, tuple(groups))
 
 
+def keyword_in(line: str) -> tuple[str, str] | None:
+    """Split a line into its keyword and its value, without quotes or comment."""
+    pair = re.fullmatch(r'(\w+)\s+(?:"(.*?)"(?=\s*(?:[#!]|$))|([^#!]+)).*', line)
+    return (pair[1], pair[2] if pair[3] is None else pair[3].strip()) if pair else None
+
+
 def parse_config(text: str) -> list[tuple[str, Keywords]]:
     """List each innermost section with its keywords, such as ("multipath", {"wwid": ...})."""
     sections: list[tuple[str, Keywords]] = []
@@ -57,8 +103,8 @@ def parse_config(text: str) -> list[tuple[str, Keywords]]:
         line = line.strip()
         if line.endswith("{") and line[0] not in "#!":
             sections.append((line[:-1].strip(), {}))
-        elif sections and (pair := re.fullmatch(r'(\w+)\s+(?:"(.*)"|([^#!]+)).*', line)):
-            sections[-1][1][pair[1]] = pair[2] if pair[3] is None else pair[3].strip()
+        elif sections and (pair := keyword_in(line)):
+            sections[-1][1][pair[0]] = pair[1]
     return sections
 
 
@@ -72,7 +118,9 @@ def statements(text: str) -> set[tuple[str, str, str]]:
         elif open_sections and line == "}":
             names = [name for name, _ in open_sections if name not in ("devices", "multipaths")]
             name, pairs = open_sections.pop()
-            if name in ("device", "multipath"):
+            if names == ["device"] and (model := model_of_entry(dict(pairs))):
+                names = ["model", str(model)]
+            elif name in ("device", "multipath"):
                 names += [value for key, value in pairs if key in ("wwid", "vendor", "product")]
             lines |= {(" ".join(names), key, value) for key, value in pairs}
         elif open_sections:
@@ -85,21 +133,27 @@ def defaults(sections: list[tuple[str, Keywords]]) -> Keywords:
     return {k: v for name, keywords in sections if name == "defaults" for k, v in keywords.items()}
 
 
-def entries_by_wwid(sections: list[tuple[str, Keywords]]) -> dict[str, Keywords]:
-    entries: dict[str, Keywords] = {}
+def entries_of(sections: list[tuple[str, Keywords]]) -> Entries:
+    entries: Entries = {}
     for name, keywords in sections:
-        if name == "multipath" and "wwid" in keywords:
-            entries.setdefault(keywords["wwid"], {}).update(
-                {k: v for k, v in keywords.items() if k != "wwid"}
+        owner: str | Model | None = keywords.get("wwid") if name == "multipath" else None
+        if owner := model_of_entry(keywords) if name == "device" else owner:
+            entries.setdefault(owner, {}).update(
+                {k: v for k, v in keywords.items() if k not in ("wwid", *Model._fields)}
             )
     return entries
 
 
-def render_drop_in(entries: Mapping[str, Keywords]) -> str | None:
+def render_drop_in(entries: Entries) -> str | None:
     """Give the drop-in's text, or None if there is nothing to say."""
-    body = ""
-    for wwid, keywords in sorted(entries.items()):
-        if lines := "".join(f'\t\t{key} "{value}"\n' for key, value in sorted(keywords.items())):
-            body += f'\tmultipath {{\n\t\twwid "{wwid}"\n{lines}\t}}\n'
-    header = "# Written by tuneprof. Edit its profiles, not this file.\n"
-    return f"{header}multipaths {{\n{body}}}\n" if body else None
+    bodies = {"device": "", "multipath": ""}
+    for owner in sorted(filter(entries.get, entries), key=str):
+        if isinstance(owner, Model):
+            name, pairs = "device", list(zip(Model._fields, map(exactly, owner)))
+        else:
+            name, pairs = "multipath", [("wwid", owner)]
+        pairs += sorted(entries[owner].items())
+        lines = "".join(f'\t\t{key} "{value}"\n' for key, value in pairs)
+        bodies[name] += f"\t{name} {{\n{lines}\t}}\n"
+    text = "".join(f"{name}s {{\n{body}}}\n" for name, body in bodies.items() if body)
+    return f"# Written by tuneprof. Edit its profiles, not this file.\n{text}" if text else None

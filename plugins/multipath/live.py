@@ -5,19 +5,24 @@ from __future__ import annotations
 import errno
 import json
 import re
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from tuneprof.plugin import Absent, Dormant, Host
+from tuneprof.plugin import UNSET, Absent, Disk, Disks, Dormant, Host
 from tuneprof.plugins.multipath.formats import (
+    Entries,
     Group,
     Keywords,
+    Model,
     Table,
     defaults,
-    entries_by_wwid,
+    entries_of,
+    model_of_entry,
     parse_config,
     parse_table,
 )
+from tuneprof.plugins.multipath.options import ENDLESS
 
 PID_FILE = "/run/multipathd.pid"
 SHOW_MAPS = ("multipathd", "show", "maps", "json")
@@ -27,10 +32,21 @@ DEFAULTS = {
     "path_grouping_policy": "failover",
     "path_selector": "service-time",
     "failback": "manual",
+    "fast_io_fail_tmo": "5",
+    "path_checker": "tur",
+    "prio": "const",
 }
+BY_ALUA = ("alua", "sysfs")  # the prioritizers that give the array's own ranking
+Planned = Mapping[str, str]  # values by knob id, to foresee what a change would do
+AS_LOADED: Planned = {}
 BY_PORT_GROUP = "group_by_tpg"  # without ALUA, multipathd falls back to its default
 _DOWN = ("faulty", "shaky", "i/o timeout", "delayed", "removed", "disconnected")
 _ROOT_ONLY = PermissionError(errno.EACCES, "up to version 0.8.7 multipathd answers only root")
+
+
+def maps(host: Host) -> dict[str, Disk]:
+    disks = host.once(Disks).by_name.values()
+    return {disk.dm_uuid.removeprefix("mpath-"): disk for disk in disks if disk.is_multipath}
 
 
 def why_no_daemon(host: Host) -> str:
@@ -44,7 +60,15 @@ def why_no_daemon(host: Host) -> str:
 
 
 def canonical(keyword: str, value: str) -> str:
-    return value.partition(" ")[0] if keyword == "path_selector" else value
+    if keyword == "path_selector":
+        return value.partition(" ")[0]
+    if keyword == "dev_loss_tmo":
+        # Older versions stop at 2**31 - 1.
+        is_endless = value == "infinity" or (value.isdigit() and int(value) >= 2**31 - 1)
+        return ENDLESS if is_endless else value
+    if keyword == "flush_on_last_del":  # as version 0.9.9 prints them
+        return {"always": "yes", "unused": "no"}.get(value, value)
+    return value
 
 
 class LivePolicy:
@@ -89,13 +113,12 @@ class LivePolicy:
     @cached_property
     def _general(self) -> list[tuple[str, Keywords]]:
         """The sections apart from the maps' own, of which there may be thousands."""
-        return [
-            section for section in self._config if section[0] in ("defaults", "device", "overrides")
-        ]
+        general = ("defaults", "device", "overrides", "protocol")
+        return [section for section in self._config if section[0] in general]
 
     @cached_property
-    def entries(self) -> dict[str, Keywords]:
-        return entries_by_wwid(self._config)
+    def entries(self) -> Entries:
+        return entries_of(self._config)
 
     @cached_property
     def _tables(self) -> dict[str, str]:
@@ -128,21 +151,33 @@ class LivePolicy:
         )
         return Table(tuple(facts.get("features", "").split()[1:]), tuple(groups))
 
-    def configured(self, wwid: str, keyword: str) -> str | None:
+    def configured(self, wwid: str, keyword: str, planned: Planned = AS_LOADED) -> str | None:
         """Give what the daemon's loaded configuration gives this map."""
-        detected = self.detected_grouping(wwid) if keyword == "path_grouping_policy" else ""
-        value = detected or self._by_precedence(wwid, keyword)
-        return DEFAULTS[keyword] if value == BY_PORT_GROUP and not self.is_alua(wwid) else value
+        is_grouping = keyword == "path_grouping_policy"
+        detected = self.detected_grouping(wwid, planned) if is_grouping else ""
+        value = detected or self._by_precedence(wwid, keyword, planned)
+        is_ignored = value == BY_PORT_GROUP and not self.is_alua(wwid, planned)
+        return DEFAULTS[keyword] if is_ignored else value
 
-    def is_alua(self, wwid: str) -> bool:
-        """Do the priorities of its paths come from ALUA?"""
+    def has_alua(self, wwid: str) -> bool:
+        """Does the array speak ALUA, whether or not its ranking is used?"""
         handlers = self._maps.get(wwid, {}).get("hwhandler"), self._tables.get(self.name(wwid))
-        is_detected = "1 alua" in str(handlers) and self._by_precedence(wwid, "detect_prio") != "no"
-        return is_detected or self._by_precedence(wwid, "prio") in ("alua", "sysfs")
+        return "1 alua" in str(handlers)
+
+    def detects_alua(self, wwid: str, planned: Planned = AS_LOADED) -> bool:
+        return self.has_alua(wwid) and self._by_precedence(wwid, "detect_prio", planned) != "no"
+
+    def is_alua(self, wwid: str, planned: Planned = AS_LOADED) -> bool:
+        """Do the priorities of its paths come from ALUA?"""
+        is_named = self._by_precedence(wwid, "prio", planned) in BY_ALUA
+        return self.detects_alua(wwid, planned) or is_named
+
+    def knows(self, keyword: str) -> bool:
+        """Tell whether this version has a keyword with a default, since it prints them all."""
+        return bool(self.default(keyword) or not self.default("detect_prio"))
 
     def why_no_port_groups(self, wwid: str) -> str:
-        # The daemon prints each keyword that it knows, and the second came with this policy.
-        if self.default("detect_prio") and not self.default("detect_pgpolicy"):
+        if not self.knows("detect_pgpolicy"):  # it came with this policy
             return f"{BY_PORT_GROUP} needs multipath-tools 0.9.6"
         return "" if self.is_alua(wwid) else f"{BY_PORT_GROUP} needs ALUA, which this map lacks"
 
@@ -162,42 +197,70 @@ class LivePolicy:
                 names.append(str(facts.get("name")))
         return names
 
-    def detected_grouping(self, wwid: str) -> str:
+    def detected_grouping(self, wwid: str, planned: Planned = AS_LOADED) -> str:
         """Give an ALUA array's grouping, which from 0.9.6 is detected: see propsel.c."""
-        if wwid not in self._maps or self._by_precedence(wwid, "detect_pgpolicy") != "yes":
+        if wwid not in self._maps or self._by_precedence(wwid, "detect_pgpolicy", planned) != "yes":
             return ""
-        if not self.is_alua(wwid):
+        if not self.is_alua(wwid, planned):
             return ""
-        by_port_group = self._by_precedence(wwid, "detect_pgpolicy_use_tpg") == "yes"
+        by_port_group = self._by_precedence(wwid, "detect_pgpolicy_use_tpg", planned) == "yes"
         return BY_PORT_GROUP if by_port_group else "group_by_prio"
+
+    def path_facts(self, wwid: str) -> list[Mapping[str, Any]]:
+        groups = self._maps.get(wwid, {}).get("path_groups", ())
+        return [path for group in groups for path in group.get("paths", ())]
 
     def paths(self, wwid: str) -> dict[str, bool]:
         """Say whether each path works, by its device's name."""
-        groups = self._maps.get(wwid, {}).get("path_groups", ())
         return {
             str(path.get("dev")): path.get("dm_st") != "failed" and path.get("chk_st") not in _DOWN
-            for group in groups
-            for path in group.get("paths", ())
+            for path in self.path_facts(wwid)
         }
 
-    def _by_precedence(self, wwid: str, keyword: str) -> str | None:
+    def model(self, wwid: str) -> Model:
         facts = self._maps.get(wwid, {})
+        return Model(*(str(facts.get(fact, "")).strip() for fact in ("vend", "prod")))
+
+    def by_protocol(self, keyword: str) -> dict[str, str]:
+        """Give what the `protocol` subsections of `overrides` set, by their type."""
+        sections = (keywords for name, keywords in self._general if name == "protocol")
+        return {each.get("type", ""): each[keyword] for each in sections if keyword in each}
+
+    def sources(
+        self, wwid: str, keyword: str, planned: Planned = AS_LOADED
+    ) -> Iterator[tuple[str, str]]:
+        """Yield each section that sets the keyword for this map, and its value, strongest first.
+
+        tuneprof's own `device` section is called `model`.
+        """
+        facts, model = self._maps.get(wwid, {}), self.model(wwid)
 
         def is_its_device(keywords: Keywords) -> bool:
             try:
-                return all(
+                return model_of_entry(keywords) != model and all(
                     re.search(keywords.get(key, ""), str(facts.get(fact, "")))
                     for key, fact in (("vendor", "vend"), ("product", "prod"))
                 )
             except re.error:
                 return False
 
-        ranked = [self.entries.get(wwid, {})]
-        for kind in ("overrides", "device", "defaults"):
-            sections = (keywords for name, keywords in reversed(self._general) if name == kind)
-            ranked += filter(is_its_device, sections) if kind == "device" else sections
-        value = next((keywords[keyword] for keywords in ranked if keyword in keywords), None)
-        return DEFAULTS.get(keyword) if value is None else canonical(keyword, value)
+        for kind in ("multipath", "overrides", "model", "device", "defaults"):
+            if kind in ("multipath", "model"):
+                owner = wwid if kind == "multipath" else model
+                loaded = self.entries.get(owner, {}).get(keyword, UNSET)
+                values = [planned.get(f"multipath:{owner}:{keyword}", loaded)]
+            else:
+                values = [
+                    keywords[keyword]
+                    for name, keywords in reversed(self._general)
+                    if name == kind and keyword in keywords
+                    if kind != "device" or is_its_device(keywords)
+                ]
+            yield from ((kind, canonical(keyword, value)) for value in values if value != UNSET)
+
+    def _by_precedence(self, wwid: str, keyword: str, planned: Planned = AS_LOADED) -> str | None:
+        values = (value for _, value in self.sources(wwid, keyword, planned))
+        return next(values, DEFAULTS.get(keyword))
 
     def in_force(self, wwid: str, keyword: str) -> str:
         table, facts = self.table(wwid), self._maps[wwid]

@@ -157,8 +157,7 @@ def test_on_an_alua_array_the_policy_takes_effect_or_is_refused_in_the_plan(gues
     text = f"[multipath]\ndevices = {name}\npath_grouping_policy = {policy}"
     if "detect_pgpolicy" in guest.sh("multipathd show config"):
         assert "ALUA" in guest.apply(text, exits=2)["error"]["message"]
-        guest.put("/etc/multipath/conf.d/own.conf", "overrides {\ndetect_pgpolicy no\n}")
-        guest.sh("multipathd reconfigure; sleep 5")
+        text += "\ndetect_pgpolicy = no"
     guest.apply(text)
     assert f" 1 alua {groups} 1 " in guest.sh(f"dmsetup table {name}")
     guest.tuneprof("off")
