@@ -90,6 +90,8 @@ class _Proof:
             return "a package or a program made this file, and would make it again"
         if hidden := namesakes(line.statement.source.file)[1]:
             return f"this file hides {hidden[0]}"
+        if line.kind == "multipath.conf":
+            return "it covers a new LUN before tuneprof does, and the initramfs may have a copy"
         if line.kind in ("cpupower", "irqbalance"):
             return "its service would then use its own default"
         return ""

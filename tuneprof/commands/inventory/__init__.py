@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Literal, get_args
 
+from tuneprof.commands.inventory import multipath
 from tuneprof.commands.inventory.claims import Claim, claims
 from tuneprof.commands.inventory.statement import Acts, Kind
 from tuneprof.engine import describe, wants
@@ -102,6 +103,7 @@ def _item(claim: Claim, winning: Mapping[str, Want], in_force: Mapping[str, Want
         if ours.knob.device or ours.knob.devices:
             # The daemon waits for udev's rules, but hears of a device when TuneD does.
             on_hotplug = "either" if claim.kind == "TuneD" else "tuneprof"
+            on_hotplug = at_boot if claim.kind == "multipath.conf" else on_hotplug
     again = {
         "timer": "it runs again and again",
         "change": "it acts again at each change event, as after a disk is closed",
@@ -151,6 +153,8 @@ def _at_boot(claim: Claim) -> Winner:
     if claim.kind in ("limits.d", "modprobe.d"):
         folder, _, name = claim.statement.source.file.rpartition("/")
         return "this" if folder.endswith(".d") and name > _DROP_IN else "tuneprof"
+    if claim.kind == "multipath.conf":
+        return "this" if multipath.beats_tuneprof(claim.statement) else "tuneprof"
     if claim.kind in BEFORE_THE_BOOT_UNIT:
         return "tuneprof"
     return "either" if claim.kind == "udev" else "this"  # udev works while the boot unit does.

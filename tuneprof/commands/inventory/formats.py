@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from tuneprof.commands.inventory import jobs, shell, tables, udev
+from tuneprof.commands.inventory import jobs, multipath, shell, tables, udev
 from tuneprof.commands.inventory.statement import LONGEST_LINE, Kind, Statement, logical_lines
 from tuneprof.plugin import Host
 
@@ -17,6 +17,7 @@ _BY_PATH: tuple[tuple[str, Kind], ...] = (
     (r"/limits\.d/[^/]+$|/limits\.conf$", "limits.d"),
     (r"/modprobe\.d/[^/]+$", "modprobe.d"),
     (r"/sysfs\.d/[^/]+$|/sysfs\.conf$", "sysfs.conf"),
+    (r"/multipath\.conf$|/multipath/conf\.d/[^/]+$", "multipath.conf"),
     (r"/(rc|boot|after)\.local$", "rc.local"),
     (r"/cron\.d/[^/]+$|/crontab$|/spool/cron/", "cron"),
     (r"/default/grub(\.d/[^/]+)?$|/cmdline$", "cmdline"),
@@ -46,6 +47,8 @@ def kind_of(path: str, text: str) -> Kind | None:
     lines = [line[:LONGEST_LINE] for _, line in logical_lines(text, "#;", joins=True)][:500]
     if "[Service]" in lines:
         return "unit"
+    if any(re.fullmatch(multipath.OPENING, line) for line in lines):
+        return "multipath.conf"
     if text.startswith("#!") or any(re.fullmatch(r"\[[^\]]+\]", line) for line in lines):
         return None
     votes = ((sum(bool(re.fullmatch(p, line)) for line in lines), kind) for p, kind in _BY_LINE)
@@ -58,6 +61,8 @@ def read(kind: Kind, text: str, path: str, host: Host) -> list[Statement]:
         return list(udev.read(text, path, host))
     if kind in ("rc.local", "init.d"):
         return shell.read(text, path, host, ["start"])
+    if kind == "multipath.conf":
+        return multipath.read(text, path, host)
     if kind == "cmdline":
         return tables.grub_defaults(text, path)
     if kind in ("unit", "cron"):

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
+from tuneprof.commands.inventory import multipath
 from tuneprof.commands.inventory.statement import Kind
 from tuneprof.host import unit_files
 from tuneprof.host.base import drop_ins_in_order
@@ -141,6 +142,8 @@ def _of_kind(host: Host, kind: Kind) -> Sequence[Place]:
         return _sysctl_files(host)
     if kind == "limits.d":
         return list(map(Place, pam.files_in_order(host)))
+    if kind == "multipath.conf":
+        return list(map(Place, multipath.paths(host)))
     if kind == "init.d":
         return list(_init_scripts(host))
     if kind == "rc.local":

@@ -16,8 +16,9 @@ from tuneprof.tuples import NamedTuple
 
 # In the order in which they act at boot.
 Kind = Literal[
-    "cmdline", "modprobe.d", "sysctl.d", "tmpfiles.d", "udev", "limits.d", "sysfs.conf",
-    "cpupower", "irqbalance", "unit", "init.d", "rc.local", "saptune", "TuneD", "cron",
+    "cmdline", "modprobe.d", "sysctl.d", "tmpfiles.d", "udev", "multipath.conf", "limits.d",
+    "sysfs.conf", "cpupower", "irqbalance", "unit", "init.d", "rc.local", "saptune", "TuneD",
+    "cron",
 ]  # fmt: skip
 # A `frame`, such as `[Service]`, does nothing by itself. Nor does a `support`, such as a variable
 # or a label, but other lines may rest on it.
