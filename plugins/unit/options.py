@@ -66,7 +66,8 @@ class Memory(Limit):
         super().__init__(units.BYTES, lowest)
 
     def parse(self, text: str, memory: units.Memory) -> str:
-        return super().parse(INFINITY if text.strip() == "max" else text, memory)
+        size = super().parse(INFINITY if text.strip() == "max" else text, memory)
+        return size if size_of(size) < 2**63 - memory.page_size else INFINITY  # as the kernel does
 
 
 class Rate(Limit):

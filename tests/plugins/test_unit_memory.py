@@ -35,7 +35,7 @@ def low(name, amount, option="memory_low"):
 
 
 def test_each_option_has_its_directive(tuneprof, host):
-    text = "[unit]\nname = db\nmemory_low = 2M\nmemory_min = 1M\nmemory_high = max\n"
+    text = "[unit]\nname = db\nmemory_low = 2M\nmemory_min = 1M\nmemory_high = 8E\n"
     tuneprof.apply(text + "memory_swap_max = 0\ncpu_weight = 500")
     lines = host.path(f"{ADMIN}/db.service.d/zz-tuneprof.conf").read_text().split("\n")[2:-1]
     assert lines == [
