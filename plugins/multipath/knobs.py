@@ -211,6 +211,14 @@ class PolicyKnob(Keyword):
                 return Objection(why) if why else None
         return None
 
+    def clear_up(self, before: str) -> None:
+        if self.keyword != "no_path_retry" or before in (UNSET, "fail") or not self.maps:
+            return
+        if (live := self.host.once(LivePolicy)).sets_loss_unasked:
+            from tuneprof.plugins.multipath import timeouts
+
+            timeouts.reset_loss(self.host, self.maps, timeouts.least_loss(live, before))
+
     def prepare(self, value: str) -> str:
         if self.keyword != "path_selector":
             return value

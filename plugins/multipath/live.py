@@ -176,6 +176,11 @@ class LivePolicy:
         """Tell whether this version has a keyword with a default, since it prints them all."""
         return bool(self.default(keyword) or not self.default("detect_prio"))
 
+    @property
+    def sets_loss_unasked(self) -> bool:
+        """From version 0.9.6, no_path_retry gives a dev_loss_tmo to ports that have none set."""
+        return bool(self.default("detect_pgpolicy"))
+
     def why_no_port_groups(self, wwid: str) -> str:
         if not self.knows("detect_pgpolicy"):  # it came with this policy
             return f"{BY_PORT_GROUP} needs multipath-tools 0.9.6"

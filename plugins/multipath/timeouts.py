@@ -20,7 +20,7 @@ from tuneprof.plugin import (
     Unsupported,
     guards,
 )
-from tuneprof.plugins.multipath.live import LivePolicy, Planned, maps
+from tuneprof.plugins.multipath.live import AS_LOADED, LivePolicy, Planned, canonical, maps
 from tuneprof.plugins.multipath.options import ENDLESS, Timeout
 
 FAST, LOSS = "fast_io_fail_tmo", "dev_loss_tmo"
@@ -56,6 +56,16 @@ class PortTimeout(FileKnob):
         if (state := self.host.read_or(f"{self.folder}/port_state")) in _AWAY:
             raise Dormant(f"the port is {state.lower()}")
         return super().read()
+
+    def moves_by_itself(self, left: str, found: str) -> bool:
+        """While [multipath] sets it, a value that someone has put here is not theirs to keep."""
+        live, ports = self.host.once(LivePolicy), self.host.once(Ports)
+        wwids = (
+            w for port, its in ports.maps_on.items() if port.folder == self.folder for w in its
+        )
+        with contextlib.suppress(OSError, Unsupported):
+            return any(self.keyword in live.entries.get(live.model(wwid), {}) for wwid in wwids)
+        return False
 
     def guards(self) -> Iterable[Guard]:
         yield guard_of(self, self.keyword)
@@ -114,30 +124,43 @@ class Ports:
         return list(dict.fromkeys(port for wwid in wwids for port in self.of_map.get(wwid, ())))
 
 
-def _least_loss(live: LivePolicy, wwid: str, planned: Planned) -> tuple[int, str]:
-    """Give the time for which a map queues I/O, and its no_path_retry."""
-    retry = live.configured(wwid, "no_path_retry", planned)
-    if retry is None and "queue_if_no_path" in (live.configured(wwid, "features") or ""):
-        retry = "queue"
-    if retry and retry.isdigit():
-        return min(int(retry) * int(live.default("polling_interval") or 5), int(ENDLESS)), retry
-    return int(ENDLESS) if retry == "queue" else 0, retry or "fail"
+def _retry(live: LivePolicy, wwid: str, planned: Planned = AS_LOADED) -> str:
+    is_feature = "queue_if_no_path" in (live.configured(wwid, "features") or "")
+    return live.configured(wwid, "no_path_retry", planned) or ("queue" if is_feature else "fail")
+
+
+def least_loss(live: LivePolicy, retry: str) -> int:
+    """Give the dev_loss_tmo that covers the time for which a map queues I/O."""
+    if not retry.isdigit():
+        return int(ENDLESS) if retry == "queue" else 0
+    seconds = int(retry) * int(live.default("polling_interval") or 5)
+    # Version 0.9.9 adds a margin, and is the first to print these words.
+    if live.default("flush_on_last_del") in ("always", "unused", "never"):
+        seconds += seconds // 60 + 5
+    return min(seconds, int(ENDLESS))
+
+
+def _loss(live: LivePolicy, wwid: str, planned: Planned = AS_LOADED) -> int:
+    """Give the dev_loss_tmo that multipathd writes for a map, or 0 if it writes none."""
+    loss = live.configured(wwid, LOSS, planned) or ""
+    if not (loss.isdigit() or live.sets_loss_unasked):
+        return 0
+    return max(int(loss) if loss.isdigit() else 0, least_loss(live, _retry(live, wwid, planned)))
 
 
 def conflict(host: Host, wwid: str, keyword: str, planned: Planned) -> str:
     """Say why multipathd would not give this map's ports the time-out that is planned."""
     live, show = host.once(LivePolicy), _KINDS[LOSS].show
-    fast, loss = (live.configured(wwid, each, planned) or "" for each in (FAST, LOSS))
+    fast, asked = (live.configured(wwid, each, planned) or "" for each in (FAST, LOSS))
     protocols = {port.protocol for port in host.once(Ports).of_maps([wwid])}
-    if not (loss.isdigit() and protocols) or (keyword == LOSS and FIBRE not in protocols):
+    seconds = _loss(live, wwid, planned)
+    if not (seconds and protocols) or (keyword == LOSS and FIBRE not in protocols):
         return ""
-    least, retry = _least_loss(live, wwid, planned)
-    if keyword == LOSS and int(loss) < least:
+    if keyword == LOSS and asked != str(seconds):
         return (
-            f"multipathd would raise {LOSS} to {show(str(least))}, since no_path_retry of "
-            f"{live.name(wwid)} is {retry}; change one of the two"
+            f"multipathd would raise {LOSS} to {show(str(seconds))}, since no_path_retry of "
+            f"{live.name(wwid)} is {_retry(live, wwid, planned)}; change one of the two"
         )
-    seconds = max(int(loss), least)
     if fast.isdigit() and int(fast) >= seconds:
         return f"multipathd would turn {FAST} off, as {fast} s is not under {LOSS}, {seconds} s"
     if fast in ("off", "0") and seconds > _MOST_WITHOUT_FAST and FIBRE in protocols:
@@ -152,13 +175,13 @@ def reset_loss(host: Host, wwids: Iterable[str], left: int) -> None:
     """
     live, ports = host.once(LivePolicy), host.once(Ports)
     for port in ports.of_maps(wwids):
-        knob = port.knob(host, LOSS)
-        if knob is None or any(live.configured(wwid, LOSS) for wwid in ports.maps_on[port]):
+        if (knob := port.knob(host, LOSS)) is None:
             continue
         adapter = port.folder.rpartition("rport-")[2].partition(":")[0]
         default = host.read_or(f"/sys/class/fc_host/host{adapter}/{LOSS}")
         with contextlib.suppress(Unsupported):  # the port is away
-            if default and min(int(knob.read()), 2**31 - 1) == min(left, 2**31 - 1):
-                if knob.follows("", default):
-                    continue  # the kernel would refuse it, under the present fast_io_fail_tmo
+            is_left = default and canonical(LOSS, knob.read()) == canonical(LOSS, str(left))
+            if not is_left or any(_loss(live, wwid) for wwid in ports.maps_on[port]):
+                continue
+            if not knob.follows("", default):  # or the kernel would refuse it
                 knob.write(default)

@@ -9,7 +9,7 @@ from tests.command import moves, statuses
 from tests.plugins.test_multipath import answer, configure
 from tuneprof.plugins.multipath import live
 from tuneprof.plugins.multipath.formats import Model, entries_of, parse_config, render_drop_in
-from tuneprof.plugins.multipath.knobs import DROP_IN
+from tuneprof.plugins.multipath.knobs import DROP_IN, Keyword
 
 DEFAULTS = """defaults {
 \tpolling_interval 5
@@ -18,7 +18,7 @@ DEFAULTS = """defaults {
 \tfast_io_fail_tmo 5
 \tdetect_prio "yes"
 \tdetect_checker "yes"
-\tflush_on_last_del "unused"
+\tflush_on_last_del "no"
 }
 """
 FIBRE = "/sys/devices/pci0000:00/host7/rport-7:0-1"
@@ -154,6 +154,7 @@ def test_what_the_host_lacks_is_unsupported(tuneprof, host, arrays, vendor, line
     assert not host.path(DROP_IN).exists()
 
 
+NEWER = section("defaults", "flush_on_last_del unused", "detect_pgpolicy yes")
 RETRY = section("device", 'vendor "ACME"', 'product ".*"', "no_path_retry 30")
 
 
@@ -162,6 +163,9 @@ RETRY = section("device", 'vendor "ACME"', 'product ".*"', "no_path_retry 30")
     [
         (RETRY, ["dev_loss_tmo = 60"], "raise dev_loss_tmo to 150 s"),
         (RETRY, ["dev_loss_tmo = 60", "no_path_retry = 12"], ""),
+        (NEWER, ["dev_loss_tmo = 60", "no_path_retry = 12"], "raise dev_loss_tmo to 66 s"),
+        (NEWER, ["fast_io_fail_tmo = 15", "no_path_retry = 2"], "turn fast_io_fail_tmo off"),
+        ("", ["fast_io_fail_tmo = 15", "no_path_retry = 2"], ""),
         ("", ["dev_loss_tmo = 60", "no_path_retry = queue"], "raise dev_loss_tmo to infinity"),
         ("", ["dev_loss_tmo = 20", "fast_io_fail_tmo = 20"], "turn fast_io_fail_tmo off"),
         ("", ["dev_loss_tmo = 601", "fast_io_fail_tmo = off"], "limited to 600 s"),
@@ -280,6 +284,23 @@ def test_a_sysfs_line_yields_to_what_multipathd_is_told(tuneprof, host, arrays):
     tuneprof.apply(stanza("dev_loss_tmo = 60") + f"\n{BY_HAND}90")
     assert sorted(statuses(tuneprof("verify")).values()) == ["ok", "unsupported"]
     assert host[f"{PORT}/dev_loss_tmo"] == "30"
+
+
+def test_a_repair_does_not_give_a_port_its_drifted_value_back(tuneprof, host, arrays, monkeypatch):
+    def reconfigure(knob, values):
+        write_batch(knob, values)
+        host[f"{PORT}/fast_io_fail_tmo"] = knob.read().replace("unset", "5")
+        arrays.configure(host.path(DROP_IN).read_text() if host.path(DROP_IN).exists() else "")
+
+    write_batch = Keyword.write_batch
+    monkeypatch.setattr(Keyword, "write_batch", reconfigure)
+    host[f"{PORT}/fast_io_fail_tmo"] = 4
+    tuneprof.apply(stanza("fast_io_fail_tmo = 7"))
+    host[f"{PORT}/fast_io_fail_tmo"] = 9
+    tuneprof.apply(stanza("fast_io_fail_tmo = 8"))
+    assert host[f"{PORT}/fast_io_fail_tmo"] == "8"
+    tuneprof("off")
+    assert host[f"{PORT}/fast_io_fail_tmo"] == "4"
 
 
 def test_a_capture_applies_as_it_is(tuneprof, host, arrays):

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from tests.vm.lab.image import GUEST_FILES
+from tests.vm.plugins.test_multipath_models import attach
 
 SERVER = """
 import socket
@@ -44,3 +45,13 @@ def test_so_does_each_extreme_and_word_of_the_named_files(guest):
     # The guest has no P-state driver. Every other setting has taken some value.
     untaken = {row[0] for row in rows} - {row[0] for row in rows if row[-1] == "harmless"}
     assert (untaken, len({row[0] for row in rows})) == ({"cpu:pstate_mode"}, 13)
+
+
+@pytest.mark.exhaustive
+def test_so_does_each_extreme_of_a_services_limits_and_an_arrays_time_outs(guest):
+    attach(guest, "Fibre")
+    rows = swept(guest, "--service")
+    assert len(rows) == 22 and "kernel" not in {outcome for _, _, outcome in rows}
+    unguarded = {row[0] for row in rows} - {row[0] for row in rows if row[-1] == "guarded"}
+    expected = {f"welcome:{option}" for option in ("memory_low", "memory_swap_max", "cpu_weight")}
+    assert unguarded == expected | {"LIO-ORG,Fibre:dev_loss_tmo"}

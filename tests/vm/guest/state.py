@@ -24,6 +24,7 @@ PATTERNS = """/proc/sys/**/* /proc/irq/*/smp_affinity_list /proc/irq/default_smp
     /sys/devices/system/cpu/cpufreq/policy*/scaling_governor
     /sys/devices/system/cpu/cpufreq/policy*/scaling_m??_freq
     /sys/devices/system/cpu/cpu*/power/pm_qos_resume_latency_us
+    /sys/fs/cgroup/system.slice/memory.low /sys/fs/cgroup/system.slice/memory.min
     /sys/class/net/*/mtu /sys/class/net/*/tx_queue_len /sys/class/net/*/queues/*/?ps_cpus""".split()
 FILES = """/etc/multipath.conf /etc/multipath/conf.d/* /etc/modprobe.d/* /etc/sysctl.d/*
     /etc/default/grub* /etc/default/grub.d/* /etc/default/irqbalance /etc/security/limits.d/*

@@ -2,6 +2,7 @@
 
 Prints `KEY VALUE OUTCOME` for each, before it goes on, so that a hang shows where it was.
 Given `--named` for a disk, it takes the files of /sys that options name, and their words too.
+Given `--service`, it takes the limits of the login's server, and an array's time-outs.
 """
 
 import subprocess
@@ -15,7 +16,7 @@ from tuneprof.plugin import Integer, Vector, is_integer
 from tuneprof.plugin.named_file import NamedFile
 
 # Tried from the outside in: the first that the kernel takes is its extreme.
-LOWEST = (-(2**31), -1, 0, 1, 4, 300, 4608, 8192)
+LOWEST = (-(2**31), -1, 0, 1, 4, 300, 4608, 8192, 2**20)
 HIGHEST = (2**64 - 1, 2**63 - 1, 2**32 - 1, 2**31 - 1, 2**30 - 1, 2**22, 65535, 32767, 3000, 1000)
 HIGHEST += (200, 127, 100, 31, 7, 2, 1)
 ONE_WAY = ("_disabled", "ptrace_scope")
@@ -34,7 +35,18 @@ WORDS = {
 IS_NAMED_ONLY = sys.argv[1] == "--named"
 
 
+OF_THE_SERVICE = """memory_low memory_min memory_high memory_swap_max cpu_weight
+    io_read_bandwidth_max@vda io_write_bandwidth_max@vda io_read_iops_max@vda
+    io_write_iops_max@vda""".split()
+
+
 def numeric_knobs(disk):
+    if disk == "--service":
+        yield from ((f"welcome:{option}", 1) for option in OF_THE_SERVICE)
+        yield from (
+            (f"LIO-ORG,Fibre:{option}", 1) for option in ("fast_io_fail_tmo", "dev_loss_tmo")
+        )
+        return
     registry = Context(open_host()).registry
     knobs = [knob for name in ("sysctl", "vm", "cpu") for knob in registry[name].knobs()]
     knobs = [knob for knob in knobs if knob.help] + registry["disk"].named(f"{disk}:*")
