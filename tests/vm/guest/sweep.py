@@ -16,7 +16,8 @@ from tuneprof.plugin import Integer, Vector, is_integer
 from tuneprof.plugin.named_file import NamedFile
 
 # Tried from the outside in: the first that the kernel takes is its extreme.
-LOWEST = (-(2**31), -1, 0, 1, 4, 300, 4608, 8192, 2**20)
+LOWEST = (-(2**31), -1, 0, 1, 4, 300, 4608, 8192)
+LOWEST += (2**20,) if sys.argv[1] == "--service" else ()  # the least memory limit
 HIGHEST = (2**64 - 1, 2**63 - 1, 2**32 - 1, 2**31 - 1, 2**30 - 1, 2**22, 65535, 32767, 3000, 1000)
 HIGHEST += (200, 127, 100, 31, 7, 2, 1)
 ONE_WAY = ("_disabled", "ptrace_scope")
