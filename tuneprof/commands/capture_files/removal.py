@@ -30,6 +30,7 @@ _READ_BY_NEW_INTERFACES = (
     r"sysctl:net\.(core\.default_qdisc|ipv6\.conf\.(default|all)\.|ipv.\.neigh\.default\.(?!gc_t))"
 )
 _OF_NETWORK_MANAGERS = r"/proc/sys/net/ipv./(conf/|ip_forward)|.*/(mtu|tx_queue_len)$"
+_NOT_THE_ADMINISTRATORS = r"/(usr/(?!local/)|lib/|run/)"
 _RUNS_PROGRAMS = ("unit", "init.d", "rc.local", "cron")
 
 
@@ -67,6 +68,7 @@ class _Proof:
         self.captured = [line for line in lines if line.is_captured and line.is_named]
         self._winners = {id: line for line in self.captured for id in line.wants}
         self._used = _used_by_others(context.host, lines)
+        self._wanted = _named_by(lines, "Wants|Upholds") | self._used
         self._limits = _limits_by_rank(lines)
         self.reasons: dict[Span, str] = {}  # why each stays
         self.whole: set[str] = set()
@@ -86,7 +88,7 @@ class _Proof:
     def _why_file_stays(self, line: Line) -> str:
         if not line.path_on_host:
             return "nothing is seen to read this file at boot"
-        if re.match(r"/(usr/(?!local/)|lib/|run/)", self._context.host.resolve(line.path_on_host)):
+        if re.match(_NOT_THE_ADMINISTRATORS, self._context.host.resolve(line.path_on_host)):
             return "a package or a program made this file, and would make it again"
         if hidden := namesakes(line.statement.source.file)[1]:
             return f"this file hides {hidden[0]}"
@@ -165,7 +167,7 @@ class _Proof:
         """A unit that is not enabled may be started by another. A timed job acts as it did."""
         is_read = (
             not line.place.inactive
-            or line.kind == "unit"
+            or (line.kind == "unit" and self._may_be_started(line))
             or (line.kind == "sysctl.d" and self._is_late(line))
         )
         statement = line.statement
@@ -175,6 +177,10 @@ class _Proof:
             and statement.acts != Acts.NO
             and statement.recurs != "timer"
         )
+
+    def _may_be_started(self, line: Line) -> bool:
+        """Distributions ship many units that nothing starts."""
+        return line.place.unit in self._wanted or not re.match(_NOT_THE_ADMINISTRATORS, line.place.path)
 
     def _keep_what_the_rest_needs(self, going: Sequence[Line]) -> None:
         """Check the lines that would go from a file, or a unit, of which the rest stays."""
@@ -206,10 +212,13 @@ class _Proof:
 def _used_by_others(host: Host, lines: Sequence[Line]) -> set[str]:
     """List the files that a line runs or loads, and the units that another requires."""
     used = {host.resolve(path) for line in lines for path in line.statement.calls[:1]}
-    for line in lines:
-        if line.kind == "unit" and re.match("Requi|BindsTo", line.statement.text):
-            used.update(line.statement.text.partition("=")[2].split())
+    used |= _named_by(lines, "Requi|BindsTo")
     return used | set(map(os.path.basename, host.glob("/etc/systemd/system/*.requires/*")))
+
+
+def _named_by(lines: Sequence[Line], directives: str) -> set[str]:
+    texts = (line.statement.text for line in lines if line.kind == "unit")
+    return {u for text in texts if re.match(directives, text) for u in text.partition("=")[2].split()}
 
 
 def _is_start(line: Line) -> bool:

@@ -168,8 +168,9 @@ def _called(host: Host, statement: Statement) -> list[Statement]:
     called: list[Statement] = []
     for path in (path for path in paths if os.path.isfile(host.real(path))):
         try:
-            if statement.role == "tunes":  # `sysctl -p`
-                called += tables.read(texts.read(host.real(path)), path, tables.sysctl)
+            if statement.role == "tunes":  # `sysctl -p`, with the pattern that keys must match
+                lines = tables.read(texts.read(host.real(path)), path, tables.sysctl)
+                called += (n for n in lines if re.search(arguments[0], n.text.lstrip("-")))
             elif host.read_start(path).startswith("#!"):
                 called += _script(texts.read(host.real(path)), path, host, arguments)
         except (OSError, ProfileError):

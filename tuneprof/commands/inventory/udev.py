@@ -93,6 +93,9 @@ def _not(matches: Sequence[Pair]) -> Pair:
 def _rule(action: Pair, conditions: Sequence[Pair], host: Host) -> list[Statement]:
     if action.key in ("GOTO", "LABEL"):
         return [SUPPORT.at(_NOWHERE, "")]
+    if any(pair.key == "PROGRAM" and "/nfsrahead " in pair.value for pair in conditions):
+        why = "it sets the read-ahead of NFS mounts"  # and of no disk, so it has no reach
+        return [unclear(why).at(_NOWHERE, "")]
     deeds = _deeds(action, "/sys/device", "device")
     folder = _folder(action, conditions, host)
     why = "it is not worked out which devices lead to it"
@@ -139,7 +142,7 @@ def _without_device(deed: Deed, why: str) -> Deed:
     if deed.effect and all(form.section != "sysfs" for form in deed.effect):
         return under_condition(deed, Acts.MAYBE, why)
     reach = (*deed.reach, *(glob for form in deed.effect for glob in reach_of(form.key)))
-    calls = (*deed.calls[:1], *(UNKNOWN for _ in deed.calls[1:]))
+    calls = tuple(UNKNOWN if n and "device" in word else word for n, word in enumerate(deed.calls))
     return under_condition(deed._replace(effect=(), reach=reach, calls=calls), Acts.MAYBE, why)
 
 
