@@ -138,8 +138,14 @@ def test_a_value_that_tuneprof_has_replaced_still_counts(tuneprof, capture):
         {UNIT: "[Service]\nExecStart=/sbin/sysctl --system", VENDOR: "vm.swappiness = 80"},
         {UNIT: "[Service]\nExecStart=/opt/t", "/opt/t": f"{SH}f={SWAP}\nread f\necho 1 > $f"},
         {UNIT: "[Service]\nExecStart=/opt/t", "/opt/t": f"{SH}echo 'it\necho 1 > {SWAP}"},
-        {"/usr/lib/systemd/system/b.service": ONESHOT.replace("7", "9"), UNIT: "[Unit]\nWants=b.service"},
-        {RULES: 'KERNEL=="x", RUN+="/sbin/sysctl --pattern ^vm --system"', VENDOR: "vm.swappiness = 9"},
+        {
+            "/usr/lib/systemd/system/b.service": ONESHOT.replace("7", "9"),
+            UNIT: "[Unit]\nWants=b.service",
+        },
+        {
+            RULES: 'KERNEL=="x", RUN+="/sbin/sysctl --pattern ^vm --system"',
+            VENDOR: "vm.swappiness = 9",
+        },
         {RULES: 'PROGRAM="/bin/x", SYSCTL{vm.swappiness}="9"'},
         {SITE: "vm.swappiness = 9", "/etc/tuneprof/tuneprof.conf": "sysctl_d = wins"},
     ],
@@ -156,7 +162,10 @@ def test_a_line_stays_if_its_removal_might_uncover_another(capture, others):
         {SITE: "vm.swappiness = 9"},
         {UNIT: ONESHOT},
         {"/usr/lib/systemd/system/shipped.service": ONESHOT.replace("7", "9")},
-        {RULES: 'KERNEL=="sunrpc", RUN+="/sbin/sysctl -q --pattern ^sunrpc --system"', VENDOR: "vm.swappiness = 9"},
+        {
+            RULES: 'KERNEL=="sunrpc", RUN+="/sbin/sysctl -q --pattern ^fs.n[sl]m.(a|b) --system"',
+            VENDOR: "vm.swappiness = 9",
+        },
         {UNIT: "[Service]\nExecStart=/bin/sh -c 'echo $(cat /x) > /proc/sys/vm/dirty_ratio'"},
         {"/etc/cron.d/a": "0 2 * * * root sysctl vm.swappiness=9"},
     ],

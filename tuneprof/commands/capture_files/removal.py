@@ -180,7 +180,9 @@ class _Proof:
 
     def _may_be_started(self, line: Line) -> bool:
         """Distributions ship many units that nothing starts."""
-        return line.place.unit in self._wanted or not re.match(_NOT_THE_ADMINISTRATORS, line.place.path)
+        return line.place.unit in self._wanted or not re.match(
+            _NOT_THE_ADMINISTRATORS, line.place.path
+        )
 
     def _keep_what_the_rest_needs(self, going: Sequence[Line]) -> None:
         """Check the lines that would go from a file, or a unit, of which the rest stays."""
@@ -218,7 +220,9 @@ def _used_by_others(host: Host, lines: Sequence[Line]) -> set[str]:
 
 def _named_by(lines: Sequence[Line], directives: str) -> set[str]:
     texts = (line.statement.text for line in lines if line.kind == "unit")
-    return {u for text in texts if re.match(directives, text) for u in text.partition("=")[2].split()}
+    return {
+        u for text in texts if re.match(directives, text) for u in text.partition("=")[2].split()
+    }
 
 
 def _is_start(line: Line) -> bool:

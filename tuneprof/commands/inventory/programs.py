@@ -124,9 +124,13 @@ def _sysctl(words: Sequence[str]) -> list[Deed]:
     if loads := re.search(r"(?:^| )(-[eq]*[pf] ?|--load[= ]?|--system)(.*)", text):
         files = [word for word in loads[2].split() if not re.fullmatch("-[eq]+", word)]
         files = [EVERY_SYSCTL_FILE] if loads[1] == EVERY_SYSCTL_FILE else files or [MAIN_FILE]
-        is_plain = re.fullmatch(r"\^?[\w.]*", only)
-        if is_plain and all(re.fullmatch(rf"/[\w./-]+|{EVERY_SYSCTL_FILE}", file) for file in files):
-            return [Deed(why_not="it loads sysctl files again", calls=(file, only)) for file in files]
+        is_plain = re.fullmatch(r"\^?([\w.]|\[\w+\])*(\([\w|]+\))?", only)
+        if is_plain and all(
+            re.fullmatch(rf"/[\w./-]+|{EVERY_SYSCTL_FILE}", file) for file in files
+        ):
+            return [
+                Deed(why_not="it loads sysctl files again", calls=(file, only)) for file in files
+            ]
         return [unclear("which file it loads is not followed", ("/proc/sys/*",))]
     pairs = (word.partition("=") for word in words if not word.startswith("-"))
     return [
