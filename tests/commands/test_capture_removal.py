@@ -93,6 +93,7 @@ def test_the_main_sysctl_file_counts_only_through_a_link(host, capture):
     ("files", "others", "why"),
     [
         ({VENDOR: "vm.swappiness = 80"}, {SITE: "vm.swappiness = 7"}, "sets it later"),
+        ({VENDOR: "vm.swappiness = 80"}, {SITE: 'vm.swappiness = "7"'}, "replaces it"),
         ({SITE: "vm.swappiness = 80"}, {RC: SEVEN}, "sets it later"),
         ({VENDOR: "vm.swappiness = 80"}, {"/etc/sysctl.d/10-os.conf": ""}, "hides it"),
         ({"/etc/sysctl.d/a.conf.old": "vm.swappiness = 80"}, {}, "does not end in .conf"),

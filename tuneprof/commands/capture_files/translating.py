@@ -180,6 +180,8 @@ class _Judge:
         self._evidence = evidence
         self._captured: dict[object, Source] = {}  # by knob, and by a line's key
         self._others: dict[str, Want] = {}  # what the lines that are not captured end with
+        self._unusable: dict[tuple[str, bool], Source] = {}  # by key, and whether of the host
+        self._keys: set[str] = set()  # that later lines of sysctl.d have
         self._parameters: dict[tuple[str, str], Source] = {}  # likewise, of modules
 
     def judged(self, line: Line) -> Line:
@@ -188,10 +190,22 @@ class _Judge:
             return line
         if any(form.section in LISTS for form in statement.effect):
             return self._of_list(line)
+        if line.kind == "sysctl.d" and statement.effect:
+            line = self._of_sysctl_file(line)
         own = {i: w for i, w in line.wants.items() if i not in self._captured and not w.status}
         if line.path_on_host:
             line = self._against_host(line, own)
         return self._against_captured(line) if line.is_captured else line
+
+    def _of_sysctl_file(self, line: Line) -> Line:
+        """systemd writes only the last line for a key, even if the kernel then refuses it."""
+        key = line.statement.effect[0].key.removeprefix("-"), bool(line.path_on_host)
+        if later := self._unusable.get(key):
+            return line.left_out(f"{later} replaces it")._replace(wants={})
+        if line.note and not (line.wants or line.is_captured) and key[0] not in self._keys:
+            self._unusable[key] = line.statement.source
+        self._keys.add(key[0])
+        return line
 
     def _of_list(self, line: Line) -> Line:
         """A module's parameter must not pass a later line, by moving into tuneprof's file."""

@@ -63,7 +63,7 @@ def read(text: str, path: str, host: Host) -> Iterator[Statement]:
         matches = [p for p in pairs if p.operator in ("==", "!=") or p.key in ("PROGRAM", "IMPORT")]
         actions = [pair for pair in pairs if pair not in matches]
         if re.search(r'=\s*[ei]"', line):
-            matches.append(Pair("prefix of a string", "", "==", ""))
+            matches.append(Pair("string prefix", "", "==", ""))
         for label in (a.value for a in actions if a.key == "LABEL" and a.value in jumps):
             # Some devices land here without having met the later jumps.
             jumps |= {later: [_NOT_FOLLOWED] for later in list(jumps)[list(jumps).index(label) :]}
@@ -72,7 +72,7 @@ def read(text: str, path: str, host: Host) -> Iterator[Statement]:
         # What a rule writes no longer has the value that its test saw.
         written = {action.attribute for action in actions if action.key == "ATTR"}
         if any(pair.key.startswith("ATTR") and pair.attribute in written for pair in conditions):
-            conditions.append(Pair("test of what it sets", "", "==", ""))
+            conditions.append(Pair("ATTR test", "", "==", ""))
         if not actions or any(pair.key in ("PROGRAM", "IMPORT") for pair in matches):
             yield OTHER.at(source, line, lines)
         for action in actions:
