@@ -307,3 +307,24 @@ def test_it_knows_which_services_run(tuneprof, host, cloned):
         assert outcome(copy, *line.split()) == outcome(tuneprof, *line.split())
     assert "vm.vfs_cache_pressure" in moves(copy(*line.split()))
     assert copy.host["/sys/fs/cgroup/system.slice/memory.low"] == "4096"
+
+
+def test_it_holds_the_settings_of_newer_kernels(host, taken):
+    cpu = "/sys/devices/system/cpu"
+    files = {
+        "/sys/module/zswap/parameters/enabled": "N",
+        "/sys/kernel/mm/lru_gen/min_ttl_ms": "0",
+        "/sys/kernel/mm/ksm/run": "0",
+        "/sys/devices/system/clocksource/clocksource0/current_clocksource": "tsc",
+        f"{cpu}/smt/control": "on",
+        f"{cpu}/intel_pstate/status": "active",
+        f"{cpu}/amd_pstate/status": "guided",
+        "/sys/kernel/debug/sched/preempt": "none (voluntary) full",
+        "/sys/devices/virtual/workqueue/cpumask": "ff",
+        "/sys/fs/cgroup/system.slice/memory.min": "0",
+        "/sys/class/fc_remote_ports/rport-1:0-0/dev_loss_tmo": "30",
+    }
+    for path, text in files.items():
+        host[path] = text
+    copy = taken().host
+    assert {path: copy[path] for path in files} == files
