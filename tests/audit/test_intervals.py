@@ -1,5 +1,6 @@
 """What happened to a host, against what its audit says."""
 
+import errno
 import time
 
 import pytest
@@ -9,6 +10,7 @@ from tuneprof import api, paths, times
 from tuneprof.engine.locking import writing
 from tuneprof.engine.temporary import TemporaryTransaction
 from tuneprof.host import watch_log
+from tuneprof.host.snapshot import SnapshotHost
 
 FINE = ("compliant", 100)
 
@@ -377,3 +379,15 @@ def test_a_drift_that_ended_with_its_boot_is_no_part_of_a_period_that_starts_aft
     world.wait(10)
     world.reboot(off_for=1000)
     assert [world.audit(START + since).exit_code for since in (105, 500, 1125)] == [1, 0, 0]
+
+
+def test_a_setting_that_cannot_be_read_is_listed(world, monkeypatch):
+    read = SnapshotHost.read
+
+    def failing(host, path):
+        if path.endswith("swappiness"):
+            raise OSError(errno.EIO, "Input/output error")
+        return read(host, path)
+
+    monkeypatch.setattr(SnapshotHost, "read", failing)
+    assert [(each.name, each.status) for each in world.audit().differences] == [(SWAP, "error")]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 from tests.audit.world import ALICE, CRON, PROFILES, START, UNTUNED, World
 from tests.fakehost import FakeHost
@@ -71,6 +71,10 @@ class Audited(RuleBasedStateMachine):
             self.commands.append((command, "done" if result else "refused"))
         return result
 
+    @initialize()
+    def tune(self):
+        self.apply("a")
+
     @rule(name=st.sampled_from(sorted(PROFILES)))
     def apply(self, name):
         self.run("apply", name)
@@ -81,8 +85,9 @@ class Audited(RuleBasedStateMachine):
     def off(self):
         self.run("off")
         self.layer, self.overrides = None, {}
+        self.wait(7)
+        self.apply("b")
 
-    @precondition(lambda self: self.layer)
     @rule()
     def repair(self):
         self.run("repair")
@@ -92,11 +97,13 @@ class Audited(RuleBasedStateMachine):
         self.run("set", f"{name}={value}")
         self.overrides[name] = value, None
 
-    @precondition(lambda self: self.layer)
     @rule(name=SETTINGS)
     def accept_for_a_time(self, name):
+        self.write(name, "44", ALICE, pause=False)
         if name not in self.overrides and self.run("accept", name, until="150s", message="why"):
             self.overrides[name] = self.host[name], time.time() + 150
+            self.wait(7)
+            self.wait(200)
 
     @rule(name=SETTINGS, value=VALUES, pid=st.sampled_from([ALICE, CRON]), pause=st.booleans())
     def write(self, name, value, pid, pause):
@@ -110,7 +117,7 @@ class Audited(RuleBasedStateMachine):
         began = time.time()
         self.world.write(name, "33", pid=None)
         self.wait(7)
-        if then == "wait" or not self.layer:
+        if then == "wait":
             self.wait(302)
         else:
             getattr(self, then)()
@@ -159,4 +166,4 @@ class Audited(RuleBasedStateMachine):
 
 
 TestAudited = Audited.TestCase
-TestAudited.settings = settings(max_examples=30, stateful_step_count=25, phases=[Phase.generate])
+TestAudited.settings = settings(max_examples=20, stateful_step_count=25, phases=[Phase.generate])

@@ -19,14 +19,15 @@ Kind = Literal[
     "tuning",  # the digest
     "fallback",  # none
     "exception",  # the id of the setting that is overridden
-    "drift",  # the setting's id, as for the next two
+    "drift",  # the setting's id, as for the next three
     "pending",
     "unmatched",
+    "error",
     "gap",  # why writes may have gone unseen
     "command",  # who gave it, as for the next
     "refused",
 ]
-DIFFERENCES: tuple[Kind, ...] = ("drift", "pending", "unmatched")  # which no boot outlasts
+DIFFERENCES: tuple[Kind, ...] = ("drift", "pending", "unmatched", "error")  # which no boot outlasts
 
 
 class Period(NamedTuple):

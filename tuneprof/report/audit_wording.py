@@ -63,7 +63,7 @@ def tables(audit: Audit) -> Iterator[Table]:
         [(*_found(row), _writer(row), _note(row)) for row in drift],
     )
     yield (
-        "Settings that were not in force yet, or matched nothing",
+        "Settings that were not in force yet, matched nothing, or could not be read",
         (*header, "Status"),
         [(*_found(row), row.status) for row in audit.differences if row.status != "drift"],
     )

@@ -30,7 +30,7 @@ class Difference(NamedTuple):
     since: str
     until: str | None  # None while it lasts
     seconds: float
-    status: Literal["drift", "pending", "unmatched"]
+    status: Literal["drift", "pending", "unmatched", "error"]
     setting: str
     name: str
     wanted: str
