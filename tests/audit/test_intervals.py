@@ -386,7 +386,7 @@ def test_a_setting_that_cannot_be_read_is_listed(world, monkeypatch):
 
     def failing(host, path):
         if path.endswith("swappiness"):
-            raise OSError(errno.EIO, "Input/output error")
+            raise OSError(errno.ENOMEM, "Cannot allocate memory")
         return read(host, path)
 
     monkeypatch.setattr(SnapshotHost, "read", failing)
