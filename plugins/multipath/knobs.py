@@ -161,6 +161,7 @@ class Keyword(BatchedKnob):
             if host.runs_programs and not why_no_daemon(host):
                 host.run(["multipathd", "reconfigure"])
                 _wait_for({knob: value for knob, value in wanted.items() if knob.maps}, host)
+                host.forget(_drop_in)
                 host.forget(LivePolicy)
                 for knob, before in earlier.items():
                     knob.clear_up(before)

@@ -7,6 +7,7 @@ import pytest
 
 from tests.command import moves, statuses
 from tests.plugins.test_multipath import answer, configure
+from tuneprof.host.snapshot import SnapshotHost
 from tuneprof.plugins.multipath import live
 from tuneprof.plugins.multipath.formats import Model, entries_of, parse_config, render_drop_in
 from tuneprof.plugins.multipath.knobs import DROP_IN, Keyword
@@ -309,3 +310,16 @@ def test_a_capture_applies_as_it_is(tuneprof, host, arrays):
     assert {
         name: value for name, value in tuneprof.targets(text).items() if name.startswith("ACME")
     } == {"ACME,Flash (2):dev_loss_tmo": "30", "ACME,Flash (2):prio": "alua"}
+
+
+def test_after_a_reboot_off_gives_a_port_its_adapters_default(tuneprof, host, arrays, monkeypatch):
+    host["/sys/class/fc_host/host7/dev_loss_tmo"] = 45
+    tuneprof.apply(stanza("dev_loss_tmo = 77"))
+    host.reboot({f"{PORT}/dev_loss_tmo": "77"})
+    # multipathd now answers as it does once the entry has gone, and leaves the port alone.
+    monkeypatch.setattr(SnapshotHost, "runs_programs", True)
+    monkeypatch.setattr(SnapshotHost, "run", lambda *_, **__: "ok")
+    answers = host.facts["programs"]
+    monkeypatch.setattr(SnapshotHost, "query", lambda _, argv: answers.get(" ".join(argv), ""))
+    tuneprof("off")
+    assert (host[f"{PORT}/dev_loss_tmo"], host.path(DROP_IN).exists()) == ("45", False)
