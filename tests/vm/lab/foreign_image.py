@@ -14,7 +14,7 @@ EMULATORS = {
     "arm64": ("/usr/bin/qemu-system-aarch64", "qemu-system-arm"),
     "ppc64el": ("/usr/bin/qemu-system-ppc64", "qemu-system-ppc"),
 }
-_KERNELS = {"arm64": "linux-image-6.12-arm64", "ppc64el": "linux-image-6.12-powerpc64le"}
+_KERNELS = {"arm64": "linux-image-6.12-arm64", "ppc64el": "linux-image-6.12-powerpc64le-64k"}
 _PACKAGES = """base-files base-passwd bash dash coreutils diffutils findutils grep sed tar libc-bin
     mount dmsetup iproute2 strace busybox-static libc6-dev"""
 _MODULES = """lib/* crypto/crc* arch/* fs/ext4/* fs/jbd2/* fs/mbcache* fs/9p/* fs/netfs/*
