@@ -165,7 +165,9 @@ def test_one_way_sysctls_are_flagged_written_last_and_reported(guest):
 @pytest.mark.parametrize("key", ["kernel.watchdog", "kernel.soft_watchdog"])
 def test_a_lockup_detector_comes_back_after_all_were_off(guest, key):
     both = "cat /proc/sys/kernel/{,soft_}watchdog"
+    # The first is 1 while any detector is on, and POWER has one for hard lockups too.
+    left_on = guest["kernel.nmi_watchdog"] if key == "kernel.soft_watchdog" else "0"
     guest.apply(f"[sysctl]\n{key} = 0")
-    assert guest.sh(both).split() == ["0", "0"]
+    assert guest.sh(both).split() == [left_on, "0"]
     guest.tuneprof("off")
     assert guest.sh(both).split() == ["1", "1"]
