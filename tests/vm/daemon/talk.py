@@ -7,6 +7,19 @@ LATENCY = "od -An -td4 -N4 /dev/cpu_dma_latency"
 # One that only waits for its next job is reading its stdin.
 BUSY_WORKERS = """for pid in $(pgrep -f 'daemon.[w]orker'); do
     grep -sq '^0 0x0 ' /proc/$pid/syscall || echo $pid; done"""
+# The kernel joins the events of one process and file, so each round is a new process.
+STORM = """
+    import glob, os
+    paths = glob.glob("/proc/sys/net/ipv?/neigh/*/*solicit")
+    files = [os.open(path, os.O_RDWR) for path in paths]
+    values = [os.read(file, 20) for file in files]
+    for _ in range(17000 // len(files) + 1):
+        if not os.fork():
+            for file, value in zip(files, values):
+                os.pwrite(file, value, 0)
+            os._exit(0)
+        os.wait()
+"""
 SERVER = """
     [sysctl]
     vm.swappiness = 1

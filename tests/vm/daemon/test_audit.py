@@ -5,22 +5,9 @@ from itertools import groupby
 
 import pytest
 
-from tests.vm.daemon.talk import call, main_pid, wait_until_idle
+from tests.vm.daemon.talk import STORM, call, main_pid, wait_until_idle
 
 SWAP = "/proc/sys/vm/swappiness"
-# The kernel joins the events of one process and file, so each round is a new process.
-STORM = """
-    import glob, os
-    paths = glob.glob("/proc/sys/net/ipv?/neigh/*/*solicit")
-    files = [os.open(path, os.O_RDWR) for path in paths]
-    values = [os.read(file, 20) for file in files]
-    for _ in range(17000 // len(files) + 1):
-        if not os.fork():
-            for file, value in zip(files, values):
-                os.pwrite(file, value, 0)
-            os._exit(0)
-        os.wait()
-"""
 
 
 def now(guest):

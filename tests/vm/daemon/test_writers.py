@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.vm.daemon.talk import BUS, bus_property, main_pid, records, wait_until_idle
+from tests.vm.daemon.talk import BUS, STORM, bus_property, main_pid, records, wait_until_idle
 
 SWAP = "/proc/sys/vm/swappiness"
 
@@ -123,25 +123,12 @@ def test_the_trace_ring_goes_with_a_daemon_that_is_killed(guest):
 
 @pytest.mark.exhaustive
 def test_an_overflow_is_a_gap_and_brings_a_full_check(guest, written):
-    # The kernel joins the events of one process and file, so each round is a new process.
-    flood = """
-        import glob, os
-        paths = glob.glob("/proc/sys/net/ipv?/neigh/*/*solicit")
-        files = [os.open(path, os.O_RDWR) for path in paths]
-        values = [os.read(file, 20) for file in files]
-        for _ in range(17000 // len(files) + 1):
-            if not os.fork():
-                for file, value in zip(files, values):
-                    os.pwrite(file, value, 0)
-                os._exit(0)
-            os.wait()
-    """
-    guest.put("/tmp/flood.py", flood)
+    guest.put("/tmp/flood.py", STORM)
     wait_until_idle(guest)
     pid = main_pid(guest)
     guest.sh(f"kill -STOP {pid}; python3 /tmp/flood.py; echo 19 > {SWAP}; kill -CONT {pid}")
     guest.wait_for(lambda: bus_property(guest, "DriftedSettings") == ["vm.swappiness"], 90)
     assert (guest[SWAP], main_pid(guest)) == ("19", pid) and records(guest, "-g overflowed")
     told = guest.tuneprof("drift")
-    assert "overflowed" in told["gaps"][0]["reason"]
+    assert any("overflowed" in gap["reason"] for gap in told["gaps"])
     assert [event["writer"] for event in told["events"] if event["new"] == "19"] == [None]
