@@ -1,5 +1,6 @@
 PYTHON ?= python3
 SUITE ?= bookworm
+GUEST_TESTS ?= tests/vm
 KERNEL ?=
 # Not from the environment, where other tools set ARCH.
 ARCH :=
@@ -22,7 +23,7 @@ test: $(VENV)/dev-ready
 	$(BIN)/pytest -q $(TESTS)
 
 test-vm: $(VENV)/dev-ready
-	$(BIN)/pytest -q tests/vm --suite=$(SUITE) --kernel=$(KERNEL) --arch=$(ARCH) --loader=$(LOADER) $(TESTS)
+	$(BIN)/pytest -q $(GUEST_TESTS) --suite=$(SUITE) --kernel=$(KERNEL) --arch=$(ARCH) --loader=$(LOADER) $(TESTS)
 
 mutate: $(VENV)/mutate-ready
 	$(BIN)/python -m tests.mutation $(MUTATE)
