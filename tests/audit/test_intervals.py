@@ -7,6 +7,7 @@ import pytest
 
 from tests.audit.world import ALICE, CACHE, CRON, START, SWAP, standings
 from tuneprof import api, paths, times
+from tuneprof.commands import unattended
 from tuneprof.engine.locking import writing
 from tuneprof.engine.temporary import TemporaryTransaction
 from tuneprof.host import watch_log
@@ -391,3 +392,56 @@ def test_a_setting_that_cannot_be_read_is_listed(world, monkeypatch):
 
     monkeypatch.setattr(SnapshotHost, "read", failing)
     assert [(each.name, each.status) for each in world.audit().differences] == [(SWAP, "error")]
+
+
+def test_a_second_value_from_the_same_program_is_a_drift_of_its_own(world):
+    for value in (30, 90):
+        world.write(SWAP, value)
+        world.wait(20)
+    assert [each[1:3] for each in drifts(world.audit())] == [("30", 20), ("90", 20)]
+
+
+def test_a_period_in_which_a_drift_may_have_begun_unseen_does_not_pass(world):
+    world.write(SWAP, 44, pid=None)
+    world.wait(300)
+    audit = world.audit(START + 110, until=times.stored(START + 130))
+    assert (audit.failed_on, standings(audit)) == (("drifted",), [("unobserved", 20)])
+
+
+def test_drift_that_a_command_leaves_alone_is_known_from_then_on(world):
+    world.write(CACHE, 44, pid=None)
+    world.run("set", f"{SWAP}=2")
+    world.wait(20)
+    assert standings(world.audit())[-1] == ("drifted", 20)
+
+
+@pytest.mark.parametrize(("pid", "ending"), [(CRON, "put back by"), (None, "a check found it")])
+def test_a_transaction_gets_no_credit_for_a_drift_that_it_did_not_end(world, pid, ending):
+    world.write(CACHE, 44)
+    world.wait(20)
+    world.write(CACHE, 50, pid)
+    world.loop.time += 0.2
+    world.run("set", f"{SWAP}=2")
+    world.wait(20)
+    (drift,) = world.audit().differences
+    assert drift.note.startswith(ending) and drift.seconds == (20 if pid else 20.2)
+
+
+def test_a_power_cut_is_not_blamed_on_a_stopped_daemon(world):
+    world.run("apply", "b")  # This is on record, and later than the daemon's last sign of life.
+    world.reboot(off_for=4000, cleanly=False)
+    audit = world.audit()
+    reasons = {each.reason for each in audit.intervals[1:-2]}
+    assert len(reasons) == 1 and "without a shutdown" in reasons.pop()
+    assert world.run("drift").gaps[0][:2] == (times.stored(START + 90), times.stored(START + 4120))
+
+
+def test_every_transaction_is_listed_and_an_undo_says_what_it_undid(world):
+    disks = world.host.profile("disks", "[disk]\nreadahead = 8")
+    world.run("apply", ["a", disks])
+    world.host.disk("sdq", "naa.9")
+    unattended.hotplug(world.context(), ["sdq"])
+    world.run("rollback", transaction=2)
+    commands = world.audit().commands
+    assert [each.transaction for each in commands] == [1, 2, 3, 4]
+    assert (commands[2].note, commands[3].note[:20]) == ("sdq:readahead", "undoes transaction 2")

@@ -328,3 +328,20 @@ def test_it_holds_the_settings_of_newer_kernels(host, taken):
         host[path] = text
     copy = taken().host
     assert {path: copy[path] for path in files} == files
+
+
+def test_it_knows_that_the_boot_unit_is_enabled(tuneprof, host, taken):
+    unit = "/etc/systemd/system/tuneprof-boot.service"
+    host[unit] = "[Service]"
+    host.link("/etc/systemd/system/basic.target.wants/tuneprof-boot.service", unit)
+    tuneprof("apply", "redis")
+    assert taken()("status")["warnings"] == tuneprof("status")["warnings"] == []
+
+
+@pytest.mark.parametrize("command", ["audit", "drift"])
+def test_a_command_that_only_reads_leaves_nothing_in_a_checkout(tuneprof, taken, command):
+    tuneprof("apply", "redis")
+    copy = taken()
+    before = set(copy.host.root.rglob("*"))
+    copy(command, exits=int(command == "audit"))
+    assert set(copy.host.root.rglob("*")) == before

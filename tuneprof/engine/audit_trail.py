@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from tuneprof.engine.steps import Step
 
 _LONGEST_TEXT, _MOST_NAMES = 300, 8
+FOUND_RIGHT = "a check found it right"
 BENCHMARK: TransactionKind = "measure"
 
 
@@ -61,10 +62,17 @@ def begin_command(
     timeline.add("command", context.caller.name, timeline.now, None, detail)
 
 
-def end_command(timeline: Timeline, outcome: TransactionState, changes: Sequence[Change]) -> None:
+def end_command(
+    timeline: Timeline,
+    outcome: TransactionState,
+    changes: Sequence[Change],
+    undoes: int | None = None,
+) -> None:
     names = list(dict.fromkeys(change.name for change in changes if change.state == "applied"))
     for period in list(timeline.open("command").values()):
         detail: dict[str, Any] = {"changed": names[:_MOST_NAMES], "changes": len(names)}
+        if undoes:
+            detail["undoes"] = undoes
         if outcome == "recovered" or period.detail["kind"] == BENCHMARK:
             detail["makes_interval"] = True  # So it is never summed up with others.
         timeline.end(period, timeline.now, outcome=outcome, **detail)
@@ -128,7 +136,7 @@ def note_settings(
     state: State,
     settings: Iterable[Setting],
     judged: Collection[str],
-    ending: str,
+    endings: Mapping[str, str],
 ) -> None:
     """Note which settings differ. The others that were `judged` differ no longer."""
     differing = {setting.id: setting for setting in settings if setting.status in DIFFERENCES}
@@ -136,7 +144,7 @@ def note_settings(
         for id, period in list(timeline.open(kind).items()):
             is_right = id not in differing and id in judged
             if is_right or (id in differing and differing[id].status != kind):
-                timeline.end(period, timeline.now, ending=ending)
+                timeline.end(period, timeline.now, ending=endings.get(id, FOUND_RIGHT))
         for id, setting in differing.items():
             if setting.status == kind and id not in timeline.open(kind):
                 texts = setting.name, setting.wanted_text, setting.found_text
@@ -172,43 +180,55 @@ def note_transaction(
     old: State,
     wanted: Wanted,
     steps: Mapping[str, Step],
+    is_thorough: bool,
 ) -> None:
-    """Note what a transaction has found and left. `wanted` has the state that it leaves."""
+    """Note what a transaction has found and left. `wanted` has the state that it leaves.
+
+    One that `is_thorough` has read every managed setting, and not only those that it wrote.
+    """
     new = wanted.state
     has_lapse = any(override.has_lapsed() for override in old.overrides.values())
     is_retuned = (new.asked_for, new.fallback) != (old.asked_for, old.fallback)
     if is_retuned or has_lapse or not _tunings(timeline):
         note_tuning(timeline, context, wanted, context.caller.name if is_retuned else "")
-    if KINDS[kind].meets_drift:
-        for id, found in _foreign_values(context, old, new, steps).items():
-            if id not in timeline.open("drift"):
-                record = old.records[id]
-                knob = context.registry.knob(id, record.name)
-                texts = describe.shown_goal(knob, record.goal), describe.shown(knob, found)
-                began, detail = _found(timeline, context, old, id, record.name, *texts)
-                timeline.add("drift", id, began, None, detail)
+
+    def is_touched(id: str) -> bool:
+        return id in steps or old.records.get(id) != new.records.get(id)
+
+    read = (id for id in old.records if is_thorough or is_touched(id))
+    foreign = _foreign_values(context, old, wanted, steps, read) if KINDS[kind].meets_drift else {}
+    # What it has left alone is judged below, as `verify` would judge it.
+    for id in filter(is_touched, foreign):
+        if id not in timeline.open("drift"):
+            record = old.records[id]
+            knob = context.registry.knob(id, record.name)
+            texts = describe.shown_goal(knob, record.goal), describe.shown(knob, foreign[id])
+            began, detail = _found(timeline, context, old, id, record.name, *texts)
+            timeline.add("drift", id, began, None, detail)
     owed = (id for id, record in new.records.items() if record.is_owed)
-    ids = {*new.shortfalls, *owed, *(id for each in DIFFERENCES for id in timeline.open(each))}
-    if ids:
+    lasting = (id for each in DIFFERENCES for id in timeline.open(each))
+    if ids := {*new.shortfalls, *owed, *foreign, *lasting}:
         wants = {id: want for id, want in wanted.wants.items() if id in ids}
         settings = verify.check_all(context, wants, new)
         commands = (period.detail["transaction"] for period in timeline.open("command").values())
         ending = next(
             (f"ended by transaction {number} ({kind})" for number in commands), f"ended by {kind}"
         )
-        note_settings(timeline, context, new, settings, ids, ending)
+        endings = dict.fromkeys(filter(is_touched, ids), ending)
+        note_settings(timeline, context, new, settings, ids, endings)
 
 
 def _foreign_values(
-    context: Context, old: State, new: State, steps: Mapping[str, Step]
+    context: Context, old: State, wanted: Wanted, steps: Mapping[str, Step], ids: Iterable[str]
 ) -> dict[str, str]:
-    """Give the drift that it overwrote, accepted or let go. No check may have seen them."""
+    """Give the drift that it overwrote, accepted, let go or passed. No check may have seen it."""
     values = {}
-    for id, record in old.records.items():
-        if not record.goal or (id not in steps and new.records.get(id) == record):
+    for id in ids:
+        record, step, want = old.records[id], steps.get(id), wanted.wants.get(id)
+        if record.goal is None:
             continue
-        knob = steps[id].knob if id in steps else context.registry.knob(id, record.name)
-        found = steps[id].before if id in steps else context.live(knob).value
+        knob = step.knob if step else want.knob if want else context.registry.knob(id, record.name)
+        found = step.before if step else context.live(knob).value
         if found is not None and is_foreign(knob, record, found):
             has_lapsed = id in old.overrides and old.overrides[id].has_lapsed()
             if has_lapsed or not knob.kind.meets(record.goal, found):

@@ -52,7 +52,7 @@ class Passes:
         self._changes: dict[str, Change] = {}
         self._given_up = _given_up(plan)
         # Hotplug looks at its own devices alone, unless a write may reach others.
-        self._watches_all = kind != AUTOMATIC or may_reshape(self.plan.steps)
+        self.watches_all = kind != AUTOMATIC or may_reshape(self.plan.steps)
         self._first = {id: (w.knob, context.live(w.knob)) for id, w in self._watched().items()}
 
     def run(self, options: WriteOptions) -> None:
@@ -138,7 +138,7 @@ class Passes:
         return {
             id: want
             for id, want in self.plan.wants.items()
-            if want.goal and (self._watches_all or self._is_in_scope(id))
+            if want.goal and (self.watches_all or self._is_in_scope(id))
         }
 
     def _failed(self) -> set[str]:

@@ -68,9 +68,8 @@ class Session:
         reason = self.reason.text if self.reason else ""
         self._kind = kind
         timeline, journal = self.timeline(), self.journal
-        if kind != "hotplug":  # Devices may come and go all day, and nobody asked for that.
-            number = journal.next_number()
-            audit_trail.begin_command(timeline, self.context, kind, command, reason, number)
+        number = journal.next_number()
+        audit_trail.begin_command(timeline, self.context, kind, command, reason, number)
         boot_id = self.state.boot_id
         begun = journal.begin(kind, command, user, boot_id, intent, reason, timeline.changed)
         self._announce(begun, steps, intent)

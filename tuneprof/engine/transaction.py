@@ -120,7 +120,7 @@ class _Transaction:
         goals = [earlier.get(change.setting) for change in changes]
         outcome: TransactionState = "partial" if failures or passes.plan.blocked() else "done"
         timeline = self._timeline(state)
-        audit_trail.end_command(timeline, outcome, changes)
+        audit_trail.end_command(timeline, outcome, changes, request.undone_transaction)
         changes = journal.finish(
             number,
             outcome,
@@ -140,8 +140,8 @@ class _Transaction:
 
     def _timeline(self, state: State) -> Timeline:
         timeline, wanted = self.session.timeline(), self.passes.wanted._replace(state=state)
-        kind, steps = self.request.verb, self.passes.steps
-        audit_trail.note_transaction(timeline, self.context, kind, self.before, wanted, steps)
+        kind, seen = self.request.verb, (self.passes.steps, self.passes.watches_all)
+        audit_trail.note_transaction(timeline, self.context, kind, self.before, wanted, *seen)
         return timeline
 
     def _revertible(self, previous: Replaced) -> Replaced:

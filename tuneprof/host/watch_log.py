@@ -74,13 +74,13 @@ def stints(watches: Sequence[Watch], now: Watch | None) -> Iterator[tuple[Watch,
 
 
 def absences(watches: Sequence[Watch], now: float | None) -> Iterator[tuple[float, float]]:
-    """Give the times in which the daemon had been stopped, or had died, and the host went on.
+    """Give the times in which the host may have run without the daemon.
 
     `now` is given if the daemon is not running.
     """
     for watch, following in zip(watches, watches[1:]):
-        is_same_boot = following.boot_id == watch.boot_id
-        if following.state == STARTING and (is_same_boot or watch.state == STOPPED):
-            yield min(watch.time, following.time), following.time
+        if following.state == STARTING:
+            was_off = watch.state == SHUT_DOWN and following.boot_id != watch.boot_id
+            yield min(following.offset if was_off else watch.time, following.time), following.time
     if watches and now is not None:
         yield min(watches[-1].time, now), now

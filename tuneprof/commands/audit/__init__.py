@@ -66,7 +66,9 @@ def audit(
     last = calendar.tick(end)
 
     def within(*kinds: Kind) -> list[Period]:
-        rows = (period for kind in kinds for period in periods[kind] if period.began <= last)
+        """A drift counts from the earliest that it may have begun."""
+        rows = (period for kind in kinds for period in periods[kind])
+        rows = (p for p in rows if p.began <= last or (p.detail.get("earliest") or last) < last)
         return sorted(rows, key=attrgetter("began", "id"))
 
     differences = listing.differences(within(*DIFFERENCES), calendar, private)
@@ -157,11 +159,11 @@ class _Record:
 
 def _blind_spots(watches: Sequence[Watch]) -> tuple[str, ...]:
     longest = max((watch.interval for watch in watches), default=0)
-    checks = f"checks, which were up to {times.span(longest)} apart" if longest else "checks"
+    apart = f" (up to {times.span(longest)} apart)" if longest else ""
     return (
-        f"A change that is put back between two {checks}, leaves no trace if it is made by a system"
-        " call (as blockdev and ethtool make them), in cgroupfs or debugfs, in a configuration"
-        " file, or by a process with a /proc of its own.",
+        f"A change that is put back between two checks{apart} leaves no trace if it is made by a"
+        " system call (as blockdev and ethtool make them), in cgroupfs or debugfs, in a"
+        " configuration file, or by a process with a /proc of its own.",
         "Nor does a value that one process writes and puts back within a moment.",
         *(
             f"For some or all of the period, {lacks}."

@@ -72,7 +72,9 @@ class Downtime:
         yield start, end, OFF, ""
         if ending == "crash" and (last_logged or 0) < start + _UNSAVED:
             why = "the host went down without a shutdown, and its last moments were not saved"
-            yield start, min(end, start + _UNSAVED), UNRECORDED, why
+            since_alive = before.ended % BOOT / 1000 - self._watches[before.boot].uptime
+            alive = start - since_alive
+            yield alive, min(end, alive + _UNSAVED), UNRECORDED, why
         elif ending != "shutdown" and last_logged:
             yield start, min(end, last_logged), UNRECORDED, "the daemon was not running"
         elif ending != "shutdown":

@@ -86,6 +86,8 @@ def commands(periods: Iterable[Period], calendar: Calendar, private: bool) -> li
         note = ", ".join(changed)
         if changes > len(changed) > 0:
             note += f" and {changes - len(changed):,} more"
+        if "undoes" in detail:
+            note = f"undoes transaction {detail['undoes']}" + (note and f": {note}")
         rows.append(
             Command(
                 times.stored(calendar.time(began)),

@@ -78,7 +78,7 @@ def brought_up_to_date(context: Context) -> tuple[State, DriftLog, list[Problem]
     """Look at the host as the daemon's check does, and store what is found if that is allowed."""
     with contextlib.ExitStack() as closing:
         may_save = False
-        if context.host.exists(paths.STATE):
+        if context.host.exists(paths.JOURNAL):
             with contextlib.suppress(BusyError, NotPermittedError):
                 closing.enter_context(store.locked(context.host, patience=3))
                 may_save = True
@@ -169,8 +169,7 @@ def _note(context: Context, timeline: Timeline, recorder: DriftRecorder, look: L
         lasting = (id for kind in DIFFERENCES for id in timeline.open(kind))
         judged = set(lasting).difference(look.unreached)
         settings = (setting for setting in look.settings if setting.id not in look.unreached)
-        ending = "a check found it right"
-        audit_trail.note_settings(timeline, context, look.wanted.state, settings, judged, ending)
+        audit_trail.note_settings(timeline, context, look.wanted.state, settings, judged, {})
     timeline.save()
 
 

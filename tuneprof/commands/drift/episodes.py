@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from tuneprof.engine.audit_trail import cut
+from tuneprof.engine.audit_trail import FOUND_RIGHT, cut
 from tuneprof.host.observed_writes import Loss, ObservedWrite
 from tuneprof.journal.drift_log import Event
 from tuneprof.journal.periods import BOOT, Period, end_of_boot
@@ -22,7 +22,7 @@ class Move(NamedTuple):
     write: ObservedWrite
     event: int  # its place among the recorder's new events
     is_right: bool | None  # None if the value is not known
-    wanted_text: str
+    wanted_text: str  # empty if the setting is not managed
 
 
 def note_losses(timeline: Timeline, losses: Sequence[Loss]) -> None:
@@ -64,12 +64,11 @@ def _note(
     explained = next((p for p in unexplained if _is_explained(p, detail["found"], tick)), None)
     lasting = timeline.open("drift").get(event.setting)
     if lasting and lasting.began <= tick and not (explained and explained.id == lasting.id):
-        if move.is_right is False and lasting.detail.get("source") == detail.get("source"):
-            return
-        verb = "put back" if move.is_right else "written again"
-        timeline.end(lasting, tick, ending=f"{verb} by {detail.get('writer', 'an unknown writer')}")
+        timeline.end(lasting, tick, ending=_ending(move, detail))
         unexplained[:] = [period for period in unexplained if period.id != lasting.id]
         lasting = None
+    elif move.is_right and move.wanted_text:
+        _end_sooner(timeline, event.setting, tick, _ending(move, detail))
     if explained:
         unexplained.remove(explained)
         known = {**explained.detail, **detail, "earliest": None}
@@ -77,6 +76,18 @@ def _note(
     elif not move.is_right:
         detail["wanted"] = cut(move.wanted_text)
         timeline.add("drift", event.setting, tick, lasting and lasting.began, detail)
+
+
+def _ending(move: Move, detail: dict[str, Any]) -> str:
+    verb = "put back" if move.is_right else "written again"
+    return f"{verb} by {detail.get('writer', 'an unknown writer')}"
+
+
+def _end_sooner(timeline: Timeline, id: str, tick: int, ending: str) -> None:
+    """A command may have found the value right before the write that made it so was looked at."""
+    for period in timeline.ended_since("drift", tick):
+        if period.key == id and period.began <= tick and period.detail.get("ending") == FOUND_RIGHT:
+            timeline.put(period._replace(ended=tick, detail={**period.detail, "ending": ending}))
 
 
 def _is_explained(period: Period, found: object, tick: int) -> bool:

@@ -160,7 +160,7 @@ class DriftRecorder:
             is_own = new in ours or any(v and knob.moves_by_itself(str(v), new) for v in ours)
             is_right = is_own or (knob.kind.meets(goal, new) and not self._has_lapsed(knob))
         wanted = HIDDEN if knob.is_private() else describe.shown_goal(knob, goal)
-        self.moves.append(Move(write, len(self.new) - 1, is_right, wanted))
+        self.moves.append(Move(write, len(self.new) - 1, is_right, wanted if goal else ""))
 
     def _has_lapsed(self, knob: Knob) -> bool:
         return knob.id in self._state.overrides and self._state.overrides[knob.id].has_lapsed()

@@ -40,6 +40,7 @@ _FACTS = (
     "/sys/module/*",
     MOUNT_TABLES[0],
     paths.CONFIG,
+    "/etc/systemd/system/*.wants/tuneprof*.service",
     *other_tuner.FILES,
 )
 
