@@ -129,6 +129,8 @@ class Arguments(Knob):
         host = self.host
         if tried := record.read(host):
             stage = probation.stage_of(host, loaders.find(host), tried)
+            if stage == "running":  # The files may be on their way to holding them for good.
+                return ""
             if stage == "failed":
                 return f"they were on probation, and {probation.why_failed(host, tried)}"
             if stage == "lost":

@@ -6,6 +6,7 @@ import errno
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from tuneprof.plugin import (
+    UNSET,
     Guard,
     Harm,
     Host,
@@ -101,8 +102,15 @@ class Smt(NamedFile):
         return value == "forceoff"
 
     def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
-        why = "this could not be undone: the kernel keeps it until a reboot"
-        return Objection(why, forceable=True) if self.is_final(after) else None
+        if self.is_final(after):
+            return Objection("this could not be undone: the kernel keeps it until a reboot", True)
+        running = self._running(after)
+        for id, cpus in planned.items() if running and _threads(after) < _threads(before) else ():
+            is_pinning = id.startswith("unit:") and id.endswith(":cpus") and cpus != UNSET
+            if is_pinning and running.isdisjoint(cpulist.parse(cpus)):
+                unit = id.removeprefix("unit:").removesuffix(":cpus")
+                return Objection(f"no CPU of {unit} would run; give it a core's first thread", True)
+        return None
 
     def hard_to_undo(self, before: str, after: str) -> str:
         if _threads(after) >= _threads(before):

@@ -187,12 +187,19 @@ class SchedulerPlugin(Plugin):
             self._move_interrupts(section, isolated, out)
 
     def _move_workqueues(self, isolated: Entry, out: Collector) -> None:
-        """Take the isolated CPUs out of the host's own mask, as for each thread."""
+        """Take the isolated CPUs out of an earlier layer's mask, or else the host's own."""
         knob = self.knob(_WORKQUEUES.name)
         try:
             own = cpulist.parse_mask(self.registry.untuned(knob))
         except (Unsupported, OSError):
             return
+        # What an earlier isolation left is not the base, since this isolation replaces that one.
+        lines = (s.entries.get(_ISOLATED.name) for s in out.sections if s.type == self.name)
+        isolations = {line.source for line in lines if line}
+        for want in out.wants:
+            is_earlier = want.knob.id == knob.id and want.layer != out.layer
+            if is_earlier and want.goal and not want.status and want.source not in isolations:
+                own = cpulist.parse_mask(want.goal.value)
         host, cpus = self.host, topology.parse_cpus(self.host, isolated.value)
         others = own - cpus if (own - cpus) & host.cpus() else host.cpus("present") - cpus
         entry = isolated._replace(value=cpulist.pack(others), shadowed=())

@@ -49,6 +49,7 @@ def test_a_device_that_is_left_alone_is_named(tuneprof):
     tuneprof("rollback", "vm.swappiness")
     found = tuneprof("export")
     assert found["left_out"] == ["sda:readahead"] and "\nvm.swappiness" not in found["text"]
+    assert "the override that leaves sda:readahead alone is left out" in str(found["warnings"])
 
 
 def test_the_sysctl_format_has_the_kernels_own_text_and_names_the_rest(tuneprof):

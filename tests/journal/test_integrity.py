@@ -107,4 +107,4 @@ def test_a_state_says_which_format_it_has(tuneprof, host):
     tuneprof.apply(ONE)
     with contextlib.closing(sqlite3.connect(host.path(paths.JOURNAL))) as database:
         (version,) = database.execute("PRAGMA user_version").fetchone()
-    assert (json.loads(host.path(PUBLISHED).read_text())["format"], version) == (4, 4)
+    assert (json.loads(host.path(PUBLISHED).read_text())["format"], version) == (4, 5)

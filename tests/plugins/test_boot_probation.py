@@ -7,9 +7,10 @@ import pytest
 
 from tests.command import statuses
 from tests.fakeloaders import ID, OWN_LINE, Grub, SystemdBoot
-from tuneprof import paths
+from tuneprof import api, paths
 from tuneprof.cli import main
 from tuneprof.commands import kernel_hook
+from tuneprof.host import files
 from tuneprof.host.base import ProgramError
 from tuneprof.host.snapshot import SnapshotHost
 from tuneprof.plugins.bootloader import loaders
@@ -411,3 +412,17 @@ def test_no_history_makes_two_boots_in_a_row_fail(server, tuneprof, seed):
     assert [FATAL in server.reset(exits=None) for _ in range(3)] == [True, False, False]
     tuneprof("off")
     assert not any("tuneprof" in text for text in server.files().values())
+
+
+def test_they_are_no_drift_while_they_are_being_written_for_good(server, tuneprof, monkeypatch):
+    server.apply(GOOD)
+    server.reset(completes=False)
+    replace, seen = files.replace, []
+
+    def watched(*arguments, **options):
+        replace(*arguments, **options)
+        seen.extend(each.status for each in api.verify(root=tuneprof.host.root).settings)
+
+    monkeypatch.setattr(files, "replace", watched)
+    tuneprof("boot", "--completed")
+    assert set(seen) == {"ok"}

@@ -261,3 +261,14 @@ def test_a_sysctl_that_the_kernel_ignores(tuneprof, host, release, status):
     host.save_facts()
     tuneprof.apply("[sysctl]\nvm.laptop_mode = 5")
     assert statuses(tuneprof("verify")) == {"vm.laptop_mode": status}
+
+
+def test_isolation_in_a_later_layer_only_narrows_the_workqueues(tuneprof, host):
+    few = host.profile("few", "[scheduler]\nworkqueue_cpus = 0,6")
+    tuneprof("apply", few, host.profile("iso", "[scheduler]\nisolated_cores = 6-7"))
+    assert int(host[WORKQUEUES], 16) == 1
+
+
+def test_a_choice_with_two_letters_swapped_gets_a_warning(tuneprof):
+    (warning,) = tuneprof.plan("[cpu]\nclocksource = hpte")["warnings"]
+    assert warning["hint"] == "did you mean hpet?"

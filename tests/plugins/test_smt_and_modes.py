@@ -261,3 +261,13 @@ def test_modes_that_the_driver_lacks_or_that_stop_it(tuneprof, host, driver):
     host[f"{CPU}/amd_pstate/status"] = "active"
     tuneprof.apply("[cpu]\npstate_mode = guided|passive")
     assert host[f"{CPU}/amd_pstate/status"] == "guided"
+
+
+@pytest.mark.parametrize(("cpus", "code"), [("3", 2), ("2-3", 0)])
+def test_smt_must_leave_a_pinned_service_a_cpu(tuneprof, host, kernel, threads, cpus, code):
+    host["/usr/lib/systemd/system/db.service"] = "[Service]"
+    pinned = f"[unit]\nname = db\ncpus = {cpus}\n"
+    tuneprof.plan(pinned + NO_SMT, exits=code)
+    tuneprof.apply(pinned)
+    result = tuneprof("apply", "--add", host.profile("one", NO_SMT), exits=code)
+    assert ("no CPU of db.service would run" in str(result)) == bool(code)

@@ -56,6 +56,7 @@ def test_a_condition(tuneprof, line, holds):
         ("if_kernel = ${version}", "no variable"),
         ("if_os = debian twelve", "not a version"),
         ("if_os = redhat 9", "write rhel"),
+        ("if_os = debain 12", "did you mean debian"),
         ("if_os = rhel9", "write rhel 9"),
         ("if_os = rhel >= 8, < 10", "names no distribution"),
         ("if_arch = x86_64, arch64", "aarch64"),
@@ -201,3 +202,8 @@ def test_a_later_layers_condition_brings_back_no_line_that_an_earlier_one_droppe
     host.profile("a", f"[main]\ninclude = base\n[sysctl]\ndrop = {SWAP}")
     host.profile("b", f"[main]\ninclude = base\n[sysctl]\nif_os = rhel\n{CACHE} = 50")
     assert list(moves(tuneprof("plan", "a", "b"))) == [CACHE]
+
+
+def test_explain_names_a_line_that_is_left_out_beside_the_one_that_wins(tuneprof):
+    tuneprof.apply(f"[sysctl]\n{SWAP} = 10\n[sysctl]\nif_os = debian\n{SWAP} = 30")
+    assert "p.conf:5 is not applied: if_os = debian" in tuneprof.text("explain", SWAP).out

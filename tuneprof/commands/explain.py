@@ -103,8 +103,9 @@ def _explained(context: Context, wanted: Wanted, knob: Knob, wishes: list[Want])
     )
     for source, (section, entry) in wanted.stack.inactive_lines.items() if wanted.stack else ():
         is_option = knob.id.startswith(f"{section.type}:") and knob.name.endswith(f":{entry.key}")
-        if not winner and (is_option or entry.key.lstrip("-") in (knob.name, *knob.aliases)):
-            note = f"{source} is not applied: {section.inactive}"
+        if is_option or entry.key.lstrip("-") in (knob.name, *knob.aliases):
+            why_not = f"{source} is not applied: {section.inactive}"
+            note = f"{note}; {why_not}" if winner and note else why_not
     for problem in () if winner else wanted.skipped:
         key, _, why = problem.message.removesuffix(" (skipped)").partition(": ")
         if key.lstrip("-") in (knob.name, *knob.aliases):

@@ -58,7 +58,7 @@ def export(context: Context, format: str = "profile") -> Export:
         summary += f", with {len(lasting)} overridden"
     write = _as_sysctl if format == "sysctl" else _as_profile
     text, lost, differences = write(context, state._replace(overrides=lasting), summary, accepted)
-    warnings = [Problem(want.source, f"{want.knob.name} is left out: {why}") for want, why in lost]
+    warnings = [Problem(want.source, f"{_subject(want)} is left out: {why}") for want, why in lost]
     warnings += [*differences, *(Problem(Source("export"), remark) for remark in accepted)]
     if passing:
         message = (
@@ -186,7 +186,7 @@ def _as_profile(context: Context, state: State, summary: str, notes: Sequence[st
     lost = [(winning[knob.id], "no line sets it alone") for knob in draft.settle(context, expected)]
     for id, want in draft.wants(context).items():
         if id in winning and winning[id].goal is None and not winning[id].left_out:
-            lost.append((winning[id], "a profile cannot leave one device alone"))
+            lost.append((winning[id], "the file sets it, as it cannot leave one device alone"))
         elif not (want.status or (id in winning and winning[id].goal)):
             differences.append(Problem(Source("export"), f"it also sets {want.knob.name}"))
     lost += not_in_force
@@ -227,6 +227,10 @@ def _line(
     is_off = is_beaten or entry.source in skipped or entry.unknown or not can_hold(entry.value)
     notes = (short(str(entry.source)), beaten[entry.source] if is_beaten else entry.comment)
     return Line(key, entry.value, ": ".join(filter(None, notes)), is_off)
+
+
+def _subject(want: Want) -> str:
+    return want.knob.name if want.goal else f"the override that leaves {want.knob.name} alone"
 
 
 def _remarks(lost: Sequence[tuple[Want, str]], differences: Sequence[Problem]) -> list[str]:

@@ -12,7 +12,7 @@ from typing import Any
 from tuneprof import times
 from tuneprof.errors import BusyError, DamagedJournalError, JournalError
 from tuneprof.host import files
-from tuneprof.journal import FORMAT, encoding, retention
+from tuneprof.journal import TABLES_FORMAT, encoding, retention
 from tuneprof.journal import state as states
 from tuneprof.journal.history import (
     CHANGE,
@@ -54,7 +54,7 @@ class Journal:
                 os.close(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600))
             self._db = sqlite3.connect(path, timeout=10, isolation_level=None)
             version = self._db.execute("PRAGMA user_version").fetchone()[0]
-            if version > FORMAT:
+            if version > TABLES_FORMAT:
                 raise JournalError(f"{path} was written by a newer tuneprof", "upgrade this one")
             if create:
                 # In the default mode a commit is an unlink, which a power cut can take back.
@@ -63,11 +63,11 @@ class Journal:
         self._version = version
         if create:
             self._upgrade()
-        elif version < FORMAT:  # only a writing command may upgrade it
+        elif version < TABLES_FORMAT:  # only a writing command may upgrade it
             self.detach()
 
     def _upgrade(self) -> None:
-        if self._version < FORMAT:
+        if self._version < TABLES_FORMAT:
             from tuneprof.journal import schema
 
             with self._committing() as db:
@@ -75,7 +75,7 @@ class Journal:
                     schema.upgrade(db, self._version, self.path)
                 except (LookupError, ValueError, TypeError, AttributeError) as error:
                     raise DamagedJournalError(self.path, repr(error)) from error
-            self._version = FORMAT
+            self._version = TABLES_FORMAT
 
     def detach(self) -> None:
         """Go on with a copy in memory, in the present format, which can be changed freely."""

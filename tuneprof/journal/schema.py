@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 
-from tuneprof.journal import FORMAT
+from tuneprof.journal import TABLES_FORMAT
 from tuneprof.journal.history import CHANGE
 
 _PERIODS = """
@@ -40,8 +40,7 @@ CREATE TABLE tunings (
     txn INTEGER PRIMARY KEY,  -- one that changed the layers, the overrides or the rulings
     body TEXT                 -- those in force after it; NULL if they are not known
 );
-INSERT INTO tunings VALUES (0, '{{"tuning":{{"layers":[],"overrides":{{}}}}}}');
-{_PERIODS}
+INSERT INTO tunings VALUES (0, '{{"tuning":{{"layers":[],"overrides":{{}}}}}}')
 """
 
 
@@ -50,6 +49,8 @@ def upgrade(db: sqlite3.Connection, version: int, path: str) -> None:
     if version == 0:
         for statement in _TABLES.split(";\n"):
             db.execute(statement)
+    elif version == 4:  # Its table of that name was of another shape, and always empty.
+        db.execute("DROP TABLE periods")
     else:
         from tuneprof.journal import encoding, migration
 
@@ -59,6 +60,6 @@ def upgrade(db: sqlite3.Connection, version: int, path: str) -> None:
         if row:
             state = encoding.from_json(row[0].encode(), path)
             db.execute("UPDATE state SET body = ?", (encoding.to_json(state),))
-        for statement in _PERIODS.split(";\n"):
-            db.execute(statement)
-    db.execute(f"PRAGMA user_version = {FORMAT}")
+    for statement in _PERIODS.split(";\n"):
+        db.execute(statement)
+    db.execute(f"PRAGMA user_version = {TABLES_FORMAT}")

@@ -179,7 +179,9 @@ class Collector:
                     want = Want(part, share, entry.source, rank, entry.comment, layer=self.layer)
                     self.wants.append(want)
                 return
-        if hint := suggest(goal.value, knob.offers(), 0.8):
+        offered = knob.offers()
+        shuffled = (word for word in offered if sorted(word) == sorted(goal.value))
+        if hint := suggest(goal.value, offered, 0.8) or suggest(goal.value, shuffled, 0):
             self.warn(entry, why, hint)
         self._obstructed(knob, entry, "unsupported", "; ".join(filter(None, (why, hint))))
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
-from tuneprof.errors import BadValueError, quoted, suggest_or_list
+from tuneprof.errors import BadValueError, quoted, suggest, suggest_or_list
 from tuneprof.host import Host, identity, virtual
 from tuneprof.profile.text import unquote
 
@@ -36,6 +36,9 @@ _SYNONYMS = {
     "hyper-v": "microsoft",
     "virtualbox": "oracle",
 }
+_DISTRIBUTIONS = """almalinux alpine amzn arch azurelinux centos debian fedora flatcar gentoo
+    linuxmint mariner ol opensuse-leap opensuse-tumbleweed photon raspbian rhcos rhel rocky sled
+    sles sles_sap ubuntu""".split()
 _OS_IDS = {"redhat": "rhel", "suse": "sles", "alma": "almalinux", "oracle": "ol", "amazon": "amzn"}
 
 
@@ -106,6 +109,9 @@ def _is_distribution(item: str, fact: str) -> bool:
         raise BadValueError(
             f"no distribution has the ID {name}", "write {} {}".format(*joined.groups())
         )
+    is_unknown = name not in (id, *_DISTRIBUTIONS) and "*" not in name
+    if is_unknown and (hint := suggest(name, _DISTRIBUTIONS, 0.75)):
+        raise BadValueError(f"{name} looks misspelt", f"{hint} If not, write {name}*")
     return (not versions or _is_in_range(versions, version)) and fnmatchcase(id, name)
 
 
