@@ -48,9 +48,8 @@ def test_the_profile_takes_the_place_of_the_files(guest):
 
 
 @pytest.mark.spoils_boot
-@pytest.mark.parametrize(
-    "seed", [2, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in (1, 3))]
-)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("seed", [1, 2, 3])
 def test_generated_files_and_their_capture_boot_alike(guest, seed):
     def booted():
         guest.restart(guest.machine.reboot)

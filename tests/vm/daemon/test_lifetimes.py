@@ -38,6 +38,7 @@ def check_on_huge_pages(guest):
     assert int(locked) >= 160 << 20
 
 
+@pytest.mark.exhaustive
 @pytest.mark.spoils_boot
 def test_postgresql_has_its_pool_while_it_runs_and_no_longer(guest):
     start = "/etc/postgresql/15/main/start.conf"
@@ -88,7 +89,6 @@ def test_a_unit_in_a_loop_costs_one_start_and_one_whose_tuning_fails_still_start
     assert [each["name"] for each in guest.tuneprof("status")["failures"]] == ["vm.swappiness"]
 
 
-@pytest.mark.exhaustive
 @pytest.mark.exhaustive
 def test_a_unit_that_is_bound_while_it_runs_is_followed_to_its_stop(guest):
     service(guest, "sleeper", SLEEPER)
