@@ -127,8 +127,10 @@ def span(seconds: float) -> str:
 def local(stored: str) -> str:
     """Show a stored moment to people, in a form that `parse` takes."""
     try:
-        moment = datetime.fromisoformat(f"{stored[:-1]}+00:00").astimezone().isoformat(" ")
-        return f"{moment[:19]} {moment[19:].replace(':', '')}"
+        moment = time.localtime(seconds(stored))
+        if not 1000 <= moment.tm_year <= MAXYEAR:
+            raise OverflowError
+        return time.strftime("%Y-%m-%d %H:%M:%S %z", moment)
     except (ValueError, OverflowError):  # in this zone it is past an end of the calendar
         return stored.replace("T", " ").replace("Z", " +0000")
 

@@ -165,5 +165,5 @@ def plain(value: Any) -> Any:
         return str(value)
     if not isinstance(value, (tuple, list)):
         return value
-    items = [each if type(each) in _PLAIN else plain(each) for each in value]
-    return dict(zip(value._fields, items)) if hasattr(value, "_fields") else items
+    items = value if _PLAIN.issuperset(map(type, value)) else map(plain, value)
+    return dict(zip(value._fields, items)) if hasattr(value, "_fields") else list(items)

@@ -20,7 +20,8 @@
     - name: Audit a period
       when: tuneprof_since is defined
       block:
-        - name: Ask each host
+        # The linter takes the option `until` for the keyword of that name.
+        - name: Ask each host # noqa: jinja[spacing]
           tuneprof.linux.audit_period:
             since: "{{ tuneprof_since }}"
             until: "{{ tuneprof_until | default(omit) }}"
