@@ -63,6 +63,6 @@ def fill(root, days, each_day, seed=1):
             rows[-1].detail["kind"] = "repair"
     with store.writing(host) as journal:
         journal._db.execute("DELETE FROM periods")
-        journal.save_periods(rows)
+        journal.periods.save(rows)
     host.replace_file(paths.WATCH_LOG, "".join(map(watch_log.line_of, lines)))
     return rows

@@ -1,6 +1,8 @@
 """What happened to a host, against what its audit says."""
 
 import errno
+import sqlite3
+import sys
 import time
 
 import pytest
@@ -445,3 +447,42 @@ def test_every_transaction_is_listed_and_an_undo_says_what_it_undid(world):
     commands = world.audit().commands
     assert [each.transaction for each in commands] == [1, 2, 3, 4]
     assert (commands[2].note, commands[3].note[:20]) == ("sdq:readahead", "undoes transaction 2")
+
+
+@pytest.fixture
+def without_room(monkeypatch):
+    """From the call on, the journal cannot be written."""
+    connect = sqlite3.connect
+
+    def read_only(*arguments, **options):
+        database = connect(*arguments, **options)
+        database.execute("PRAGMA query_only = ON")
+        return database
+
+    return lambda: monkeypatch.setattr(sqlite3, "connect", read_only)
+
+
+@pytest.mark.parametrize("words", [("apply", "a"), ("repair",)])
+def test_a_command_that_changes_nothing_needs_no_room_in_the_journal(world, without_room, words):
+    without_room()
+    assert world.run(*words).warnings == ()
+    world.offset += 3600  # This step is news for the timeline.
+    result = world.run(*words)
+    assert (result.exit_code, result.changes) == (0, ())
+    assert "readonly database" in result.warnings[0].message
+
+
+def test_only_root_may_audit(world, tuneprof, monkeypatch):
+    monkeypatch.setattr(SnapshotHost, "is_privileged", False)
+    assert "only root may read the journal" in tuneprof.error("audit", exits=5)
+
+
+def test_a_switch_back_does_not_work_the_digest_out_again(world, monkeypatch):
+    world.run("apply", "b")
+    world.wait(10)
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "hashlib", None)
+        world.run("apply", "a")
+    world.wait(10)
+    first, second, third = (each.digest for each in world.audit().intervals)
+    assert second != first == third == world.run("verify").digest

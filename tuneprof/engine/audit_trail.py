@@ -17,7 +17,7 @@ from tuneprof.engine.results import ActiveOverride, Setting
 from tuneprof.engine.wanted import SYSCTL_D, Wanted, overrides_of
 from tuneprof.host import Host
 from tuneprof.journal.history import Change, TransactionKind, TransactionState
-from tuneprof.journal.periods import DIFFERENCES
+from tuneprof.journal.periods import DIFFERENCES, sha256_of
 from tuneprof.journal.public import HIDDEN
 from tuneprof.journal.state import State, Tuning, unlapsed
 from tuneprof.journal.timeline import Timeline
@@ -36,9 +36,11 @@ def cut(text: str) -> str:
 
 
 def digest_of(tuning: Tuning, listed: Sequence[ActiveOverride] = ()) -> str:
-    """Of what was asked for. Folders and devices' ids differ between hosts, and do not count."""
-    import hashlib
+    return sha256_of(_asked_for(tuning, listed))
 
+
+def _asked_for(tuning: Tuning, listed: Sequence[ActiveOverride]) -> str:
+    """Give the text of a digest. Folders and devices' ids differ between hosts, and stay out."""
     layers, overrides = (*tuning.layers, *tuning.bindings), tuning.overrides
     asked: list[object] = [
         [name.rpartition("/")[2] for name in names_of(layers)],
@@ -52,7 +54,7 @@ def digest_of(tuning: Tuning, listed: Sequence[ActiveOverride] = ()) -> str:
         *([len(layer.names), sorted(layer.variables.items())] for layer in layers[1:]),
         *(layer.lifetime.unit for layer in tuning.bindings),
     ]
-    return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
+    return json.dumps(asked)
 
 
 def begin_command(
@@ -87,16 +89,19 @@ def note_refusal(timeline: Timeline, context: Context, message: str) -> None:
 def note_tuning(timeline: Timeline, context: Context, wanted: Wanted, user: str = "") -> None:
     """Note the layers and overrides. With a `user`, that person's command has just made them so."""
     state, at = wanted.state, timeline.now
-    for period in list(timeline.open("exception").values()):
-        until = period.detail["until"]
-        if until and until <= time.time():
-            if period.detail["origin"] == "accept":  # Its end needs no write, and so no command.
-                lapsed = timeline.tick_of_this_boot(until - timeline.offset)
-                at = at if user else max(lapsed, *(p.began for p in _tunings(timeline)), 0)
-                timeline.end(period, lapsed, ran_out=True)
-            elif period.key not in state.temporary.overrides:
-                timeline.end(period, timeline.now, ran_out=True)
     overrides, listed = state.overrides_now, overrides_of(context, wanted)
+    ends = {id: override.until for id, override in overrides.items()}
+    for id, period in list(timeline.open("exception").items()):
+        until = period.detail["until"]
+        if until and until <= time.time() and ends.get(id) != until:
+            # An accept ends by itself, and a timed override only by the write that is being noted.
+            is_accept = period.detail["origin"] == "accept"
+            ended = (
+                timeline.tick_of_this_boot(until - timeline.offset) if is_accept else timeline.now
+            )
+            timeline.end(period, ended, ran_out=True)
+            if not user:
+                at = max([ended, *(tuning.began for tuning in timeline.open("tuning").values())])
     exceptions = {}
     for each in listed:
         override = overrides.get(each.setting)
@@ -106,16 +111,13 @@ def note_tuning(timeline: Timeline, context: Context, wanted: Wanted, user: str 
             "origin": each.origin,
             "reason": each.reason,
             "user": each.user,
-            "until": override and override.until,
+            "until": ends.get(each.setting),
         }
     timeline.keep("exception", exceptions, at, by=user)
     tuning = {"layers": state.profiles, "is_tuned": bool(state.stack or overrides)}
-    timeline.keep("tuning", {digest_of(state.tuning, listed): tuning}, at)
+    digest = timeline.table.digest(_asked_for(state.tuning, listed))
+    timeline.keep("tuning", {digest: tuning}, at)
     note_fallback(timeline, state)
-
-
-def _tunings(timeline: Timeline) -> Collection[Any]:
-    return timeline.open("tuning").values()
 
 
 def note_fallback(timeline: Timeline, state: State) -> None:
@@ -189,7 +191,7 @@ def note_transaction(
     new = wanted.state
     has_lapse = any(override.has_lapsed() for override in old.overrides.values())
     is_retuned = (new.asked_for, new.fallback) != (old.asked_for, old.fallback)
-    if is_retuned or has_lapse or not _tunings(timeline):
+    if is_retuned or has_lapse or not timeline.open("tuning"):
         note_tuning(timeline, context, wanted, context.caller.name if is_retuned else "")
 
     def is_touched(id: str) -> bool:
@@ -198,12 +200,9 @@ def note_transaction(
     read = (id for id in old.records if is_thorough or is_touched(id))
     foreign = _foreign_values(context, old, wanted, steps, read) if KINDS[kind].meets_drift else {}
     # What it has left alone is judged below, as `verify` would judge it.
-    for id in filter(is_touched, foreign):
-        if id not in timeline.open("drift"):
-            record = old.records[id]
-            knob = context.registry.knob(id, record.name)
-            texts = describe.shown_goal(knob, record.goal), describe.shown(knob, foreign[id])
-            began, detail = _found(timeline, context, old, id, record.name, *texts)
+    for id, texts in foreign.items():
+        if is_touched(id) and id not in timeline.open("drift"):
+            began, detail = _found(timeline, context, old, id, *texts)
             timeline.add("drift", id, began, None, detail)
     owed = (id for id, record in new.records.items() if record.is_owed)
     lasting = (id for each in DIFFERENCES for id in timeline.open(each))
@@ -220,8 +219,11 @@ def note_transaction(
 
 def _foreign_values(
     context: Context, old: State, wanted: Wanted, steps: Mapping[str, Step], ids: Iterable[str]
-) -> dict[str, str]:
-    """Give the drift that it overwrote, accepted, let go or passed. No check may have seen it."""
+) -> dict[str, tuple[str, str, str]]:
+    """Give the drift that it overwrote, accepted, let go or passed. No check may have seen it.
+
+    Each has its name, and the texts of what was wanted and found.
+    """
     values = {}
     for id in ids:
         record, step, want = old.records[id], steps.get(id), wanted.wants.get(id)
@@ -232,5 +234,6 @@ def _foreign_values(
         if found is not None and is_foreign(knob, record, found):
             has_lapsed = id in old.overrides and old.overrides[id].has_lapsed()
             if has_lapsed or not knob.kind.meets(record.goal, found):
-                values[id] = found
+                goal = describe.shown_goal(knob, record.goal)
+                values[id] = record.name, goal, describe.shown(knob, found)
     return values

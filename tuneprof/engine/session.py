@@ -62,12 +62,21 @@ class Session:
             hint = "run `tuneprof confirm`, or `tuneprof confirm --no` to revert it"
             raise RefusedError("the last apply is waiting to be confirmed", hint)
 
-    def begin(self, kind: TransactionKind, command: str, steps: Sequence[Step]) -> int:
-        """Commits the intent, and returns the transaction's number."""
+    def begin(
+        self,
+        kind: TransactionKind,
+        command: str,
+        steps: Sequence[Step],
+        timeline: Timeline | None = None,
+    ) -> int:
+        """Commits the intent, and returns the transaction's number.
+
+        A caller who gives the `timeline` can resume it for the outcome.
+        """
         intent, user = intents.of_steps(self.context.host, steps), self.context.caller.name
         reason = self.reason.text if self.reason else ""
         self._kind = kind
-        timeline, journal = self.timeline(), self.journal
+        timeline, journal = timeline or self.timeline(), self.journal
         number = journal.next_number()
         audit_trail.begin_command(timeline, self.context, kind, command, reason, number)
         boot_id = self.state.boot_id

@@ -23,7 +23,15 @@ from tuneprof.engine.session import Session
 from tuneprof.engine.steps import Step
 from tuneprof.engine.timed_revert import RevertPlan
 from tuneprof.engine.wanted import Wanted
-from tuneprof.errors import EXIT_OK, EXIT_PARTIAL, EXIT_PUT_BACK, TuneprofError, UnavailableError
+from tuneprof.errors import (
+    EXIT_OK,
+    EXIT_PARTIAL,
+    EXIT_PUT_BACK,
+    Problem,
+    Source,
+    TuneprofError,
+    UnavailableError,
+)
 from tuneprof.journal import encoding, spare
 from tuneprof.journal.history import CHANGE, Change, TransactionState
 from tuneprof.journal.state import Failure, Replaced, Revertible, State, Unconfirmed
@@ -67,13 +75,14 @@ class _Transaction:
             state = commit.state_after(self.context, self.before, request, passes)
             if state.rulings == self.before.rulings:
                 self.session.save(state, self._brief_if_news)
-                self._timeline(state).save()
+                self._note_unchanged(state)
                 return self._kept([], [])
         if revert:
             revert.arm(passes.plan.steps)
         heartbeat = revert.extend if revert else lambda: None
         with signals.deferred(self.context.host, heartbeat) as was_signalled:
-            self.number = self.session.begin(request.verb, request.command, passes.plan.steps)
+            timeline, steps = self.session.timeline(), passes.plan.steps
+            self.number = self.session.begin(request.verb, request.command, steps, timeline)
             self._write(self.number, was_signalled)
             if was_signalled():
                 passes.fatal = Failure("", request.command, signals.INTERRUPTED, "")
@@ -83,7 +92,7 @@ class _Transaction:
             # A boot that runs out of time keeps what worked. A person's Ctrl-C takes it all back.
             if request.is_unattended or not has_failed:
                 try:
-                    return self._commit(self.number, failures)
+                    return self._commit(self.number, timeline, failures)
                 except UnavailableError as error:
                     failures = [Failure("", "journal", error.message, "")]
             return self._abort(self.number, [f for f in failures if f not in passes.held_lines])
@@ -105,7 +114,7 @@ class _Transaction:
             why = str(error) if isinstance(error, TuneprofError) else repr(error)
             passes.fatal = Failure("", self.request.command, f"could not go on: {why}", "")
 
-    def _commit(self, number: int, failures: list[Failure]) -> Result:
+    def _commit(self, number: int, timeline: Timeline, failures: list[Failure]) -> Result:
         request, passes, old, journal = self.request, self.passes, self.before, self.session.journal
         state = commit.state_after(self.context, old, request, passes)
         changes = [c._replace(undoes=request.undoes.get(c.setting)) for c in passes.changes]
@@ -119,7 +128,8 @@ class _Transaction:
         earlier = {id: record.goal for id, record in passes.found_records().items()} | lasting
         goals = [earlier.get(change.setting) for change in changes]
         outcome: TransactionState = "partial" if failures or passes.plan.blocked() else "done"
-        timeline = self._timeline(state)
+        timeline.resume()
+        self._note(timeline, state)
         audit_trail.end_command(timeline, outcome, changes, request.undone_transaction)
         changes = journal.finish(
             number,
@@ -138,11 +148,19 @@ class _Transaction:
         self.session.publish(state)
         return self._kept(changes, failures)._replace(can_undo=previous is not None)
 
-    def _timeline(self, state: State) -> Timeline:
-        timeline, wanted = self.session.timeline(), self.passes.wanted._replace(state=state)
+    def _note(self, timeline: Timeline, state: State) -> None:
+        wanted = self.passes.wanted._replace(state=state)
         kind, seen = self.request.verb, (self.passes.steps, self.passes.watches_all)
         audit_trail.note_transaction(timeline, self.context, kind, self.before, wanted, *seen)
-        return timeline
+
+    def _note_unchanged(self, state: State) -> None:
+        """A command that has changed nothing must not fail for want of room in the journal."""
+        self._note(timeline := self.session.timeline(), state)
+        try:
+            timeline.save()
+        except UnavailableError as error:
+            message = f"cannot save the audit's record: {error.message}"
+            self.context.findings.warn(Problem(Source("journal"), message, error.hint))
 
     def _revertible(self, previous: Replaced) -> Replaced:
         """Adds what the daemon may put back by itself, and leaves a spare copy of the undo."""

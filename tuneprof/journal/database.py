@@ -25,7 +25,8 @@ from tuneprof.journal.history import (
     TransactionState,
     Undoable,
 )
-from tuneprof.journal.periods import Kind, Period
+from tuneprof.journal.period_table import PeriodTable
+from tuneprof.journal.periods import Period
 from tuneprof.journal.state import Record, Replaced, Rulings, State, Tuning, Unfinished
 from tuneprof.legible import as_unicode
 from tuneprof.values import Goal
@@ -49,6 +50,7 @@ _CHANGES = "SELECT changes.*, boot_id FROM changes JOIN transactions ON transact
 class Journal:
     def __init__(self, path: str, create: bool = False) -> None:
         self.path = path
+        self.periods = PeriodTable(path, self._rows, self._committing)
         with self._explained():
             if create:
                 os.close(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600))
@@ -177,7 +179,7 @@ class Journal:
                 " (NULL, ?, ?, ?, 'unfinished', ?, ?, ?, NULL, ?, ?, NULL)",
                 [*map(_storable, fields)],
             )
-            self._store_periods(periods)
+            self.periods.store(db, periods)
         return Unfinished(cursor.lastrowid or 0, command, process)
 
     def amend(self, transaction: int, intent: object) -> None:
@@ -227,7 +229,7 @@ class Journal:
                 row = _tuning_row(state.tuning, state.rulings)
                 db.execute("INSERT INTO tunings VALUES (?, ?)", (transaction, row))
             self._store(state)
-            self._store_periods(periods)
+            self.periods.store(db, periods)
             if retention.is_due(transaction, [change.id or 0 for change in numbered]):
                 retention.prune(db, transaction, state.records)
         return numbered
@@ -414,64 +416,6 @@ class Journal:
             id = 0  # this is a new journal
         heads = self._heads("id > ? AND boot_id = ? AND intent IS NULL ORDER BY id", id, boot_id)
         return list(self._with_changes(heads))
-
-    def periods(self, kind: Kind, ended_since: int = 0, begun_by: int = _LAST) -> list[Period]:
-        """List the periods of a kind that reach into that time, oldest first."""
-        condition = "kind = ? AND (ended IS NULL OR ended >= ?) AND began <= ? ORDER BY began, id"
-        return self._periods(condition, kind, ended_since, begun_by)
-
-    def open_periods(self, kind: Kind) -> list[Period]:
-        return self._periods("kind = ? AND ended IS NULL", kind)
-
-    def newest_period(self, kind: Kind) -> Period | None:
-        """Find the period of that kind that ended last."""
-        return next(
-            iter(self._periods("kind = ? ORDER BY ended DESC, id DESC LIMIT 1", kind)), None
-        )
-
-    def _periods(self, condition: str, *parameters: object) -> list[Period]:
-        with self._explained():
-            rows = self._db.execute(
-                f"SELECT * FROM periods WHERE {condition}", parameters
-            ).fetchall()
-        try:  # One call for all, since an audit reads tens of thousands.
-            fields = json.loads(f"[{','.join(f'{row[2]},{row[5]}' for row in rows)}]")
-        except ValueError as error:
-            raise DamagedJournalError(self.path, repr(error)) from error
-        pairs = zip(rows, fields[::2], fields[1::2])
-        return [Period(row[0], row[1], key, row[3], row[4], detail) for row, key, detail in pairs]
-
-    def last_ticks(self, boot: int) -> dict[int, int]:
-        """Give each boot's number, with the last tick at which something is known to have run."""
-        ticks = "SELECT began AS tick FROM periods UNION ALL SELECT ended FROM periods"
-        query = f"SELECT tick / ?1, max(tick) FROM ({ticks}) WHERE (tick + 1) % ?1 GROUP BY 1"
-        return dict(self._rows(query, boot))
-
-    def next_period_id(self) -> int:
-        return (self._number("SELECT max(id) FROM periods") or 0) + 1
-
-    def save_periods(self, periods: Sequence[Period]) -> None:
-        with self._committing():
-            self._store_periods(periods)
-
-    def _store_periods(self, periods: Sequence[Period]) -> None:
-        first = self.next_period_id()
-        self._put_periods(periods)
-        if any(p.id >= first and p.id % retention.EVERY_PERIODS == 0 for p in periods):
-            from tuneprof.journal.timeline_pruning import pruned
-
-            stored = {period.id: period for period in self._periods("1")}
-            kept = {period.id: period for period in pruned(list(stored.values()))}
-            gone = ((id,) for id in stored.keys() - kept.keys())
-            self._db.executemany("DELETE FROM periods WHERE id = ?", gone)
-            self._put_periods([period for id, period in kept.items() if stored.get(id) != period])
-
-    def _put_periods(self, periods: Sequence[Period]) -> None:
-        rows = (
-            (id, kind, json.dumps(key), began, ended, json.dumps(detail, separators=(",", ":")))
-            for id, kind, key, began, ended, detail in periods
-        )
-        self._db.executemany("INSERT OR REPLACE INTO periods VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def newest_outcome(self) -> TransactionState | None:
         rows = self._rows("SELECT state FROM transactions ORDER BY id DESC LIMIT 1")

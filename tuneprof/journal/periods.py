@@ -42,3 +42,9 @@ class Period(NamedTuple):
 def end_of_boot(tick: int) -> int:
     """Give the tick that stands for the moment at which that boot ended."""
     return tick - tick % BOOT + BOOT - 1
+
+
+def sha256_of(text: str) -> str:
+    import hashlib
+
+    return hashlib.sha256(text.encode()).hexdigest()

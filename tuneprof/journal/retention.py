@@ -9,6 +9,7 @@ from tuneprof.journal.history import AUTOMATIC, CHANGE
 KEPT_CHANGES = 100_000
 KEPT_TRANSACTIONS = 10_000
 UNDOABLE_TRANSACTIONS = 1_000  # each holds the text of the layers that it replaced
+KEPT_DIGESTS = 8  # each holds the text of its layers
 EVERY_TRANSACTIONS, EVERY_CHANGES, EVERY_PERIODS = 256, 16_384, 2048
 _STANDING = f"kind = '{CHANGE}' AND state = 'applied'"
 

@@ -12,7 +12,8 @@ CREATE TABLE periods (  -- what an audit is made from; see periods.py
     id INTEGER PRIMARY KEY, kind TEXT NOT NULL, key TEXT NOT NULL,
     began INTEGER NOT NULL, ended INTEGER, detail TEXT NOT NULL
 );
-CREATE INDEX by_end ON periods (kind, ended)"""
+CREATE INDEX by_end ON periods (kind, ended);
+CREATE TABLE digests (text TEXT NOT NULL, digest TEXT NOT NULL)"""
 _TABLES = f"""
 CREATE TABLE state (only INTEGER PRIMARY KEY CHECK (only = 1), body TEXT NOT NULL);
 CREATE TABLE transactions (

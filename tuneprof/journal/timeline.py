@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from tuneprof.host.daemon_link import SMALLEST_STEP
@@ -20,14 +21,19 @@ class Timeline:
     """Collects changes to the periods, for the journal to commit. The caller holds the lock."""
 
     def __init__(self, journal: Journal, boot_id: str) -> None:
-        self._journal, self._boot_id = journal, boot_id
+        self.table, self._boot_id = journal.periods, boot_id
         self._changed: dict[int, Period] = {}
-        self._open: dict[Kind, dict[str, Period]] = {}
-        self._next_id = journal.next_period_id()
-        uptime = states.boot_clock()
+        self._open: dict[Kind, dict[str, Period]] = defaultdict(dict)
+        for period in self.table.lasting():
+            self._open[period.kind][period.key] = period
+        self._next_id = self.table.next_id()
+        self._clock = self.table.newest("clock")
+        self._read_clocks()
+
+    def _read_clocks(self) -> None:
+        clock, uptime = self._clock, states.boot_clock()
         self.offset = time.time() - uptime
-        clock = journal.newest_period("clock")
-        is_same_boot = clock is not None and clock.key == boot_id
+        is_same_boot = clock is not None and clock.key == self._boot_id
         self._booted = (clock.began // BOOT + (not is_same_boot) if clock else 1) * BOOT
         self.now = max(self._booted + round(uptime * 1000), clock.began if clock else 0)
         if clock and not is_same_boot:
@@ -35,7 +41,13 @@ class Timeline:
                 self.end(period, end_of_boot(period.began), ending="the host went down")
         step = self.offset - clock.detail["offset"] if clock else 0
         if not is_same_boot or abs(step) > SMALLEST_STEP:
-            self.add("clock", boot_id, self.now, self.now, {"offset": round(self.offset, 3)})
+            detail = {"offset": round(self.offset, 3)}
+            self._clock = self.add("clock", self._boot_id, self.now, self.now, detail)
+
+    def resume(self) -> None:
+        """Go on from the present moment, once the journal has committed the changes so far."""
+        self._changed.clear()
+        self._read_clocks()
 
     @property
     def changed(self) -> list[Period]:
@@ -43,14 +55,14 @@ class Timeline:
 
     def save(self) -> None:
         if self._changed:
-            self._journal.save_periods(self.changed)
+            self.table.save(self.changed)
             self._changed.clear()
 
     def tick(self, uptime: float, boot_id: str = "") -> int | None:
         """Give the tick of a past moment, unless it is of a boot that the journal does not know."""
         if boot_id in ("", self._boot_id):
             return self.tick_of_this_boot(uptime)
-        clocks = self._journal.periods("clock")
+        clocks = self.table.of_kind("clock")
         began = next((clock.began for clock in clocks if clock.key == boot_id), None)
         return None if began is None else began - began % BOOT + max(0, round(uptime * 1000))
 
@@ -59,12 +71,10 @@ class Timeline:
 
     def open(self, kind: Kind) -> dict[str, Period]:
         """Give the periods of that kind that still last, by key."""
-        if kind not in self._open:
-            self._open[kind] = {period.key: period for period in self._journal.open_periods(kind)}
         return self._open[kind]
 
     def ended_since(self, kind: Kind, tick: int) -> list[Period]:
-        stored = {period.id: period for period in self._journal.periods(kind, tick)}
+        stored = {period.id: period for period in self.table.of_kind(kind, tick)}
         periods = (stored | self._changed).values()
         return [p for p in periods if p.kind == kind and p.ended is not None and p.ended >= tick]
 
@@ -85,8 +95,7 @@ class Timeline:
 
     def keep(self, kind: Kind, present: Mapping[str, Detail], at: int, **on_start: object) -> None:
         """Make these the periods of that kind that last from then on."""
-        lasting: Collection[Period] = list(self.open(kind).values())
-        for period in lasting:
+        for period in list(self.open(kind).values()):
             detail = present.get(period.key)
             if detail is None or any(period.detail.get(k) != v for k, v in detail.items()):
                 self.end(period, at)

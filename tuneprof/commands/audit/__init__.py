@@ -104,11 +104,14 @@ class _Record:
     """The journal's timeline and the daemon's log, on one calendar."""
 
     def __init__(self, host: Host, journal: Journal) -> None:
-        self._journal = journal
+        self._table = journal.periods
         timeline = Timeline(journal, host.boot_id)
-        clocks = [*journal.periods("clock"), *(p for p in timeline.changed if p.kind == "clock")]
+        clocks = [
+            *self._table.of_kind("clock"),
+            *(p for p in timeline.changed if p.kind == "clock"),
+        ]
         self._boots = {clock.key: clock.began // BOOT for clock in clocks}
-        pruned = journal.newest_period("horizon")
+        pruned = self._table.newest("horizon")
         self._horizon = pruned.began if pruned else clocks[0].began
         self._why_unrecorded = (
             "the records were pruned" if pruned else "the journal is younger than this"
@@ -119,7 +122,7 @@ class _Record:
         self._stints = list(watch_log.stints(watches, now if host.exists(paths.WAKE) else None))
         offsets = [(clock.began, clock.detail["offset"]) for clock in clocks]
         offsets += [(self._tick(watch), watch.offset) for watch in (*watches, now)]
-        last = journal.last_ticks(BOOT)
+        last = self._table.last_ticks()
         for tick, _ in offsets:
             last[tick // BOOT] = max(tick, last.get(tick // BOOT, 0))
         self.calendar = Calendar(offsets, last)
@@ -138,7 +141,7 @@ class _Record:
         if first and self.calendar.time(first) < since - 0.001:  # The host was off at the start.
             is_boot_over = self.calendar.time(end_of_boot(first)) < since
             first = end_of_boot(first) + 1 if is_boot_over else first + 1
-        return {kind: self._journal.periods(kind, first, last) for kind in get_args(Kind)}
+        return {kind: self._table.of_kind(kind, first, last) for kind in get_args(Kind)}
 
     def _timed_stints(self) -> Iterator[tuple[float, float, Watch]]:
         time = self.calendar.time
