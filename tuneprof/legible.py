@@ -11,7 +11,7 @@ def as_unicode(text: str) -> str:
 
 def visible(text: str) -> str:
     """Escape such bytes, and also what could steer a terminal or reorder a line."""
-    if text.isprintable():
+    if text.replace("\n", "").isprintable():
         return text
     return "".join(
         character if character.isprintable() or character in "\t\n" else ascii(character)[1:-1]

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import MAXYEAR, date, datetime, timedelta, timezone
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from tuneprof.errors import UsageError, quoted
 
-_STORED = "%Y-%m-%dT%H:%M:%SZ"
+_TWO_DIGITS = [f"{number:02}" for number in range(60)]
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _SPAN = (
     r"([0-9]{1,9}(?:\.[0-9]+)?) ?"
@@ -99,10 +99,16 @@ def now() -> str:
     return stored(time.time())
 
 
-@lru_cache(maxsize=1 << 16)  # An audit gives each of its many moments several times.
 def stored(seconds: float) -> str:
     """Give a moment the journal's form: UTC, which sorts as text."""
-    return time.strftime(_STORED, time.gmtime(seconds))
+    whole, digits = math.floor(seconds), _TWO_DIGITS
+    hour, minute, second = whole // 3600 % 24, whole // 60 % 60, whole % 60
+    return f"{_date(whole // 86400)}T{digits[hour]}:{digits[minute]}:{digits[second]}Z"
+
+
+@cache  # An audit has tens of thousands of moments, and strftime is slow.
+def _date(day: int) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(day * 86400))
 
 
 def seconds(stored: str) -> float:
@@ -113,7 +119,12 @@ def span(seconds: float) -> str:
     """Show a length of time in its two largest units."""
     if seconds < 59.5:
         return "<1s" if 0 < seconds < 1 else f"{seconds:.0f}s"
-    minutes, rest = divmod(round(seconds), 60)
+    return _long_span(round(seconds))
+
+
+@lru_cache(maxsize=1 << 14)  # An audit has each length many times.
+def _long_span(seconds: int) -> str:
+    minutes, rest = divmod(seconds, 60)
     hours, minutes = divmod(minutes, 60)
     if hours >= 24:
         return f"{hours // 24}d {hours % 24}h".removesuffix(" 0h")
@@ -133,6 +144,31 @@ def local(stored: str) -> str:
         return time.strftime("%Y-%m-%d %H:%M:%S %z", moment)
     except (ValueError, OverflowError):  # in this zone it is past an end of the calendar
         return stored.replace("T", " ").replace("Z", " +0000")
+
+
+def local_by_day() -> Callable[[str], str]:
+    """Give `local` for very many moments. It asks for the zone only at both ends of each day."""
+
+    @cache
+    def day_of(date: str) -> tuple[int, str, str, str] | None:
+        first, last = local(f"{date}T00:00:00Z"), local(f"{date}T23:59:59Z")
+        is_even = first[16:] == f":00{last[19:]}"  # one offset all day, of whole minutes
+        return (minutes(first[11:16]), first[:10], last[:10], first[20:]) if is_even else None
+
+    @cache
+    def minutes(clock: str) -> int:
+        return int(clock[:2]) * 60 + int(clock[3:])
+
+    @cache
+    def shown(stored: str) -> str:
+        if (day := day_of(stored[:10])) is None:
+            return local(stored)
+        start, first_date, last_date, zone = day
+        minute, digits = start + minutes(stored[11:16]), _TWO_DIGITS
+        date = first_date if minute < 24 * 60 else last_date
+        return f"{date} {digits[minute // 60 % 24]}:{digits[minute % 60]}{stored[16:19]} {zone}"
+
+    return shown
 
 
 def polling(seconds: float, pause: float) -> Iterator[None]:

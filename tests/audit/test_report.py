@@ -1,12 +1,19 @@
 """The text and the page."""
 
+import json
 import re
+import sys
+import time
+from collections import namedtuple
 from html.parser import HTMLParser
 
 import pytest
 
 from tests.audit.world import START, SWAP
 from tuneprof import times
+from tuneprof.cli.terminal import Terminal
+from tuneprof.engine.results import plain
+from tuneprof.errors import Source
 
 HOSTILE = '<script>alert("x")</script> & \x1b[31m'
 SINCE = ("--since", times.stored(START))
@@ -78,3 +85,35 @@ def test_a_command_line_needs_private(eventful, tuneprof, tmp_path, flags):
 )
 def test_lengths_of_time(seconds, text):
     assert times.span(seconds) == text
+
+
+@pytest.mark.parametrize(
+    "zone", ["UTC", "EST5EDT,M3.2.0,M11.1.0", "X-10:30Y-11,M10.1.0,M4.1.0", "X0:44:30"]
+)
+def test_local_times_by_the_day_are_those_of_each_moment(in_utc, monkeypatch, zone):
+    monkeypatch.setenv("TZ", zone)
+    time.tzset()
+    moments = [times.stored(START + step * 3541.7) for step in range(9000)]
+    assert list(map(times.local_by_day(), moments)) == list(map(times.local, moments))
+
+
+@pytest.mark.parametrize("seconds", [-0.5, 0, 86399.9, 86400, START + 3661.9])
+def test_a_stored_moment_is_in_utc_and_never_rounded_up(seconds):
+    assert times.stored(seconds) == time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+Row = namedtuple("Row", "name value")
+
+
+@pytest.mark.parametrize("is_terminal", [False, True])
+@pytest.mark.parametrize(
+    "value", ['100% "a"\n%s, \udce9', None, 1.5, (), (1, 2), {"a": 1}, Source("f", 1), Row(1, 2)]
+)
+def test_a_long_table_is_the_json_of_its_rows(capsys, monkeypatch, value, is_terminal):
+    rows = tuple(Row(number, value if number > 500 else True) for number in range(600))
+    fields = {"rows": rows, "values": [value] * 2, "mixed": [rows[0], value], "none": ()}
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: is_terminal)
+    Terminal().json("t", fields)
+    document = {"schema": "tuneprof.t/1", **{name: plain(each) for name, each in fields.items()}}
+    assert json.loads(text := capsys.readouterr().out) == document
+    assert ('\n  "rows"' in text) == is_terminal

@@ -102,3 +102,12 @@ def test_drift_keeps_a_quiet_writers_event_and_says_what_it_dropped(world, monke
     (gap,) = drift.gaps
     assert gap.reason == drift_log.DROPPED
     assert drift.events[0].time < gap.since < gap.until < drift.events[1].time
+
+
+def test_only_the_newest_digests_are_kept(world, monkeypatch):
+    monkeypatch.setattr(retention, "KEPT_DIGESTS", 2)
+    for name in "bc":
+        world.run("apply", name)
+    with sqlite3.connect(world.host.path(paths.JOURNAL)) as db:
+        kept = [digest for (digest,) in db.execute("SELECT digest FROM digests")]
+    assert (len(kept), kept[-1]) == (2, world.run("verify").digest)

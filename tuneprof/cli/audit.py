@@ -8,18 +8,19 @@ from tuneprof.cli.terminal import Terminal
 from tuneprof.commands.audit.results import Audit
 from tuneprof.engine.context import Context
 from tuneprof.report import audit_wording
+from tuneprof.report.audit_wording import Tables
 
 _COLOURS = {"drifted": "red", "untuned": "red", "unobserved": "yellow", "powered-off": "dim"}
 
 
 def show_audit(terminal: Terminal, audit: Audit, given: Namespace) -> None:
     terminal.warn(audit.warnings)
-    for title, header, rows in audit_wording.tables(audit):
-        if rows:
-            terminal.line(title, "bold")
-            colours = [_COLOURS.get(row[2], "") for row in rows] if "Standing" in header else []
-            terminal.table([[name.upper() for name in header], *rows], ["dim", *colours], "  ")
-            terminal.line()
+    for title, table in _tables(audit, given).items():
+        terminal.line(title, "bold")
+        colours = [_COLOURS.get(standing, "") for standing in table.get("Standing", ())]
+        columns = ([heading.upper(), *cells] for heading, cells in table.items())
+        terminal.columns(columns, ["dim", *colours], "  ")
+        terminal.line()
     terminal.line("What this report cannot show", "bold")
     for text in audit.blind_spots:
         terminal.line(f"  {text}")
@@ -35,7 +36,14 @@ def write_page(context: Context, audit: Audit, given: Namespace) -> Audit:
         from tuneprof.report import audit_page
 
         writing.require_writable(given.html, may_replace=True)
-        writing.save(
-            given.html, audit_page.audit(audit), private=True
-        )  # It holds people's reasons.
+        page = audit_page.audit(audit, _tables(audit, given))
+        writing.save(given.html, page, private=True)  # It holds people's reasons.
     return audit
+
+
+def _tables(audit: Audit, given: Namespace) -> Tables:
+    """Make the tables once for a command, though it may show them both as a page and as text."""
+    if "audit_tables" not in given:
+        given.audit_tables = audit_wording.tables(audit)
+    tables: Tables = given.audit_tables
+    return tables

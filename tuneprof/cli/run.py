@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from tuneprof.cli.rows import count, shortfalls
 from tuneprof.cli.terminal import Terminal, error_json
 from tuneprof.engine.context import Reporter
-from tuneprof.engine.results import Recovery, Result, plain
+from tuneprof.engine.results import Recovery, Result
 from tuneprof.host import open_host
 from tuneprof.operations import ChangeError, Operation, prepare, resolve
 from tuneprof.profile.library import short
@@ -31,7 +31,7 @@ def run(operation: Operation, given: Namespace, terminal: Terminal) -> int:
         result = resolve(operation.outputs)(context, result, given)
     exit_code: int = getattr(result, "exit_code", 0)
     if terminal.as_json:
-        fields = {"exit_code": exit_code, **plain(result)}
+        fields = {"exit_code": exit_code, **result._asdict()}
         if exit_code and isinstance(result, Result):
             fields["error"] = error_json(ChangeError(result))
         terminal.json(operation.name, fields)

@@ -6,15 +6,16 @@ import json
 import os
 import sys
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import zip_longest
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, zip_longest
 from typing import Any, TextIO
 
 from tuneprof.engine.results import plain
-from tuneprof.errors import Problem, ProfileError, TuneprofError, reason_of
+from tuneprof.errors import Problem, ProfileError, Source, TuneprofError, reason_of
 from tuneprof.legible import visible
 
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "dim": 2, "bold": 1}
+_BATCH = 256  # records to encode at once, which bounds the memory
 
 
 class Terminal:
@@ -32,8 +33,10 @@ class Terminal:
             self._progress_shown = False
             self._emit(sys.stderr, "\r\x1b[K")
         try:
-            encoding = stream.encoding or "utf-8"
-            stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+            if not text.isascii():
+                encoding = stream.encoding or "utf-8"
+                text = text.encode(encoding, "backslashreplace").decode(encoding)
+            stream.write(text)
             stream.flush()
         except OSError as error:  # The work must go on.
             # Whoever closes a pipe wants no more, so nothing is lost.
@@ -63,11 +66,17 @@ class Terminal:
     def table(
         self, rows: Sequence[Sequence[str]], colours: Sequence[str] = (), indent: str = ""
     ) -> None:
+        self.columns(zip(*rows), colours, indent)
+
+    def columns(
+        self, columns: Iterable[Sequence[str]], colours: Sequence[str] = (), indent: str = ""
+    ) -> None:
         """Print aligned columns, but for the empty ones. `colours` go to the rows, from the top."""
-        columns = [_fitted(column) for column in zip(*rows) if any(column)]
-        lines = [indent + "  ".join(cells).rstrip() for cells in zip(*columns)]
+        fitted = [_fitted(column) for column in columns if any(column)]
+        form = indent + "".join(f"%-{width}s  " for _, width in fitted[:-1]) + "%s"
+        lines = [(form % row).rstrip() for row in zip(*(cells for cells, _ in fitted))]
         if self._has_colour(sys.stdout):
-            coloured = zip_longest(lines, colours[: len(rows)], fillvalue="")
+            coloured = zip_longest(lines, colours[: len(lines)], fillvalue="")
             lines = [self._painted(line, colour, sys.stdout) for line, colour in coloured]
         self._emit(sys.stdout, "\n".join([*lines, ""]))
 
@@ -100,8 +109,10 @@ class Terminal:
 
     def json(self, schema: str, fields: Mapping[str, Any]) -> None:
         document = {"schema": f"tuneprof.{schema}/1", **fields}
-        indent = 2 if sys.stdout and sys.stdout.isatty() else None
-        self._emit(sys.stdout, json.dumps(document, indent=indent, check_circular=False) + "\n")
+        text = "".join(_json_pieces(document))
+        if sys.stdout and sys.stdout.isatty():
+            text = json.dumps(json.loads(text), indent=2) + "\n"
+        self._emit(sys.stdout, text)
 
     def fail(self, schema: str, error: TuneprofError) -> None:
         if self.as_json:
@@ -110,13 +121,39 @@ class Terminal:
             self.message("error", str(error), "red")
 
 
-def _fitted(column: Sequence[str]) -> list[str]:
-    """Make each cell legible, and as wide as the column."""
-    if not "".join(column).isprintable():
-        column = [visible(cell).replace("\n", " ") for cell in column]
+def _fitted(column: Sequence[str]) -> tuple[Sequence[str], int]:
+    """Make each cell legible, and give the column's width."""
+    texts = set(column)
+    if not "".join(texts).isprintable():
+        texts = set(column := [visible(cell).replace("\n", " ") for cell in column])
     # One very long value must not push every row off the screen.
-    width = max((length for length in set(map(len, column)) if length <= 48), default=0)
-    return [cell.ljust(width) for cell in column]
+    return column, max((length for length in set(map(len, texts)) if length <= 48), default=0)
+
+
+def _json_pieces(document: Mapping[str, Any]) -> Iterator[str]:
+    """Encode a result's fields as one line of JSON."""
+    for index, (name, value) in enumerate(document.items()):
+        yield f'{", " if index else "{"}"{name}": '
+        kinds = set(map(type, value)) if type(value) in (tuple, list) else set()
+        if len(kinds) == 1 and Source not in kinds and hasattr(value[0], "_fields"):
+            for start in range(0, len(value), _BATCH):
+                yield ", " if start else "["
+                yield _json_records(value[start : start + _BATCH])
+            yield "]"
+        else:
+            yield json.dumps(plain(value))
+    yield "}\n"
+
+
+def _json_records(records: Sequence[Any]) -> str:
+    """Encode records of one type, in half the time that it takes with a dict for each."""
+    cells = plain(list(chain.from_iterable(records)))
+    # JSON has no newline of its own, so only a cell of several items can add a line.
+    texts = json.dumps(cells, separators=("\n", ": "))[1:-1].split("\n")
+    if len(texts) != len(cells):
+        return json.dumps(plain(records))[1:-1]
+    form = "{" + ", ".join(f'"{field}": %s' for field in records[0]._fields) + "}"
+    return ", ".join([form] * len(records)) % tuple(texts)
 
 
 def error_json(error: TuneprofError) -> dict[str, Any]:

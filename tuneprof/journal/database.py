@@ -50,7 +50,7 @@ _CHANGES = "SELECT changes.*, boot_id FROM changes JOIN transactions ON transact
 class Journal:
     def __init__(self, path: str, create: bool = False) -> None:
         self.path = path
-        self.periods = PeriodTable(path, self._rows, self._committing)
+        self.periods = PeriodTable(path, self._fetched, self._committing)
         with self._explained():
             if create:
                 os.close(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600))
@@ -108,10 +108,13 @@ class Journal:
             self._db.execute("BEGIN IMMEDIATE")
             yield self._db
 
-    def _rows(self, query: str, *parameters: object) -> list[Any]:
+    def _fetched(self, query: str, *parameters: object) -> list[Any]:
         with self._explained():
-            rows = self._db.execute(query, [*map(_storable, parameters)])
-            return list(map(_restored, rows))
+            return self._db.execute(query, parameters).fetchall()
+
+    def _rows(self, query: str, *parameters: object) -> list[Any]:
+        """As `_fetched`, for tables whose text may hold any bytes."""
+        return list(map(_restored, self._fetched(query, *map(_storable, parameters))))
 
     def _number(self, query: str, *parameters: object) -> int | None:
         rows = self._rows(query, *parameters)

@@ -15,9 +15,16 @@ from tuneprof.journal.periods import BOOT, Kind, Period, sha256_of
 
 _LAST = 2**63 - 1
 _ANY_KIND = f"kind IN {get_args(Kind)}"  # The index serves only a query that names the kinds.
-# Each column comes as one text of JSON values. An audit reads tens of thousands of rows.
-_COLUMNS = """group_concat(id), group_concat('"' || kind || '"'), group_concat(key),
-    group_concat(began), group_concat(ifnull(ended, 'null')), group_concat(detail)"""
+# The start of each period that outlasts its boot, and the last end within each boot.
+# The tick that only stands for a boot's end is neither.
+_LAST_TICKS = f"""
+    SELECT began FROM periods
+    WHERE (ended IS NULL OR (ended + 1) / {BOOT} > began / {BOOT}) AND (began + 1) % {BOOT}
+    UNION ALL SELECT (
+        SELECT max(ended) FROM periods
+        WHERE {_ANY_KIND} AND ended BETWEEN booted AND booted + {BOOT - 2}
+    ) FROM (SELECT began - began % {BOOT} AS booted FROM periods WHERE kind = 'clock')
+    ORDER BY 1"""
 
 
 class PeriodTable:
@@ -44,27 +51,24 @@ class PeriodTable:
         return next(iter(self._where("kind = ? ORDER BY ended DESC, id DESC LIMIT 1", kind)), None)
 
     def _where(self, condition: str, *parameters: object) -> list[Period]:
-        query = f"SELECT {_COLUMNS} FROM (SELECT * FROM periods WHERE {condition})"
-        try:
-            columns = [json.loads(f"[{text or ''}]") for text in self._rows(query, *parameters)[0]]
-        except ValueError as error:
-            raise DamagedJournalError(self._path, repr(error)) from error
-        if len(set(map(len, columns))) > 1:
-            raise DamagedJournalError(self._path, "a period's key or detail is not one value")
+        rows = self._rows(f"SELECT * FROM periods WHERE {condition}", *parameters)
+        if not rows:
+            return []
+        ids, kinds, keys, starts, ends, details = zip(*rows)
+        columns = ids, kinds, self._loaded(keys), starts, ends, self._loaded(details)
         return sorted(map(Period._make, zip(*columns)), key=attrgetter("began", "id"))
+
+    def _loaded(self, texts: Sequence[str]) -> list[Any]:
+        """Read a column of JSON in one call, since an audit reads tens of thousands of rows."""
+        try:
+            values: list[Any] = json.loads(f"[{','.join(texts)}]")
+        except (ValueError, TypeError) as error:
+            raise DamagedJournalError(self._path, repr(error)) from error
+        return values
 
     def last_ticks(self) -> dict[int, int]:
         """Give each boot's number, with the last tick at which something is known to have run."""
-        # A period's start counts only if it did not end within its boot.
-        query = "SELECT began FROM periods WHERE ended IS NULL OR (ended + 1) / ?1 > began / ?1"
-        ticks = [began for (began,) in self._rows(query, BOOT)]
-        query = f"SELECT max(ended) FROM periods WHERE {_ANY_KIND} AND ended < ?"
-        below = _LAST
-        while (ended := self._rows(query, below)[0][0]) is not None:
-            ticks.append(ended)
-            is_at_boots_end = (ended + 1) % BOOT == 0
-            below = ended if is_at_boots_end else ended - ended % BOOT
-        return {tick // BOOT: tick for tick in sorted(ticks) if (tick + 1) % BOOT}
+        return {tick // BOOT: tick for (tick,) in self._rows(_LAST_TICKS) if tick is not None}
 
     def next_id(self) -> int:
         return int(self._rows("SELECT max(id) FROM periods")[0][0] or 0) + 1

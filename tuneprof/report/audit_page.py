@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from tuneprof import times
 from tuneprof.commands.audit.results import Audit
 from tuneprof.report import audit_wording
-from tuneprof.report.page import escape, page, table
+from tuneprof.report.page import escape, page, table_of_columns
 
 _COLOURS = {
     "compliant": "#1a7f37",
@@ -20,7 +20,7 @@ _COLOURS = {
 }
 _STYLE = """
 body { max-width: 76em } svg { font-size: 12px; break-inside: avoid }
-td:first-child, td[class] { white-space: nowrap }
+td:first-child, td span { white-space: nowrap }
 @page { size: landscape; margin: 12mm }
 @media print { body { font-size: 9pt; margin: 0; max-width: none } }
 """ + "".join(f".{word} {{ color: {hue}; font-weight: 600 }}\n" for word, hue in _COLOURS.items())
@@ -35,11 +35,11 @@ _STEPS = (
 )
 
 
-def audit(result: Audit) -> str:
+def audit(result: Audit, tables: audit_wording.Tables) -> str:
     limits = "".join(f"<li>{escape(text)}</li>" for text in result.blind_spots)
     parts = [
         _timeline(result),
-        *(table(*each, styled=_COLOURS) for each in audit_wording.tables(result)),
+        *(table_of_columns(title, t.keys(), t.values(), _COLOURS) for title, t in tables.items()),
         f"<h2>What this report cannot show</h2><ul>{limits}</ul>",
     ]
     title, lead = audit_wording.verdict(result), audit_wording.summary(result)
@@ -51,14 +51,15 @@ def _timeline(result: Audit) -> str:
     if not whole:
         return ""
     start, scale = times.seconds(result.since), _WIDTH / whole
-    bars: dict[str, list[tuple[float, float]]] = {standing: [] for standing in _COLOURS}
+    bars: dict[str, list[list[float]]] = {lane: [] for lane in (*_COLOURS, "commands", "events")}
     reached = 0.0
     for interval in result.intervals:
-        bars[interval.standing].append((reached * scale, (reached + interval.seconds) * scale))
-        reached += interval.seconds
+        left, reached = reached, reached + interval.seconds * scale
+        _add_bar(bars[interval.standing], left, reached)
     for lane, moments in (("commands", result.commands), ("events", result.events)):
-        places = (max(0, times.seconds(row.time) - start) * scale for row in moments)
-        bars[lane] = [(place, place) for place in places]
+        for row in moments:
+            place = (times.seconds(row.time) - start) * scale if row.time > result.since else 0
+            _add_bar(bars[lane], place, place)
     figures = {
         standing: f"{length}, {share}" for standing, length, share in audit_wording.totals(result)
     }
@@ -75,16 +76,18 @@ def _timeline(result: Audit) -> str:
     return f'<svg {size} role="img" aria-label="Timeline">{"".join(shapes)}</svg>'
 
 
-def _lane(top: int, name: str, spans: Sequence[tuple[float, float]], figure: str) -> str:
-    joined: list[list[float]] = []
-    for left, right in spans:
-        if joined and left <= joined[-1][1]:
-            joined[-1][1] = max(joined[-1][1], right)
-        else:
-            joined.append([left, max(right, left + _NARROWEST)])
+def _add_bar(lane: list[list[float]], left: float, right: float) -> None:
+    """Add a bar at the right of a lane, or lengthen the last one if they touch."""
+    if not lane or left > lane[-1][1]:
+        lane.append([left, max(right, left + _NARROWEST)])
+    elif right > lane[-1][1]:
+        lane[-1][1] = right
+
+
+def _lane(top: int, name: str, spans: Sequence[Sequence[float]], figure: str) -> str:
     bars = "".join(
         f"M{_LEFT + left:.1f} {top + 4}H{_LEFT + right:.1f}v16H{_LEFT + left:.1f}z"
-        for left, right in joined
+        for left, right in spans
     )
     return (
         f'<path d="M{_LEFT} {top + 12}h{_WIDTH}" stroke="#eaeef2"/>'

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Callable
 
 from tuneprof import times
 from tuneprof.commands.audit.results import Audit, Command, Difference, Excepted
 
-Table = tuple[str, Sequence[str], list[Sequence[str]]]  # its title, its header and its rows
-# Most moments and lengths stand in two rows or more.
-_local, _span = cache(times.local), cache(times.span)
+Tables = dict[str, dict[str, list[str]]]  # by its title, the columns of each by their headings
 
 
 def verdict(audit: Audit) -> str:
@@ -29,7 +26,7 @@ def summary(audit: Audit) -> str:
     }
     found = "; ".join(faults[standing] for standing in audit.failed_on)
     fine = f"there was no drift, no untuned time, and no unobserved gap over {allowed}"
-    return f"From {_local(audit.since)} to {_local(audit.until)} {found or fine}."
+    return f"From {times.local(audit.since)} to {times.local(audit.until)} {found or fine}."
 
 
 def totals(audit: Audit) -> list[tuple[str, str, str]]:
@@ -46,51 +43,70 @@ def _share(percent: float) -> str:
     return "<0.1%" if percent < 0.1 else ">99.9%" if 99.9 < percent < 100 else f"{percent:.1f}%"
 
 
-def tables(audit: Audit) -> Iterator[Table]:
-    yield (
-        "Intervals",
-        ("From", "For", "Standing", "Digest", "Layers", "Why"),
-        [
-            (_local(since), _span(seconds), standing, (digest or "")[:12], layers, reason)
-            for since, _, seconds, standing, reason, digest, layers in audit.intervals
-        ],
-    )
-    header = ("From", "For", "Setting", "Wanted", "Found")
+def tables(audit: Audit) -> Tables:
+    """Give the tables that have rows."""
+    local, span = times.local_by_day(), times.span
+
+    def found(rows: list[Difference]) -> dict[str, list[str]]:
+        return {
+            "From": [local(row.since) for row in rows],
+            "For": [span(row.seconds) + ("" if row.until else ", so far") for row in rows],
+            "Setting": [row.name for row in rows],
+            "Wanted": [row.wanted for row in rows],
+            "Found": [row.found for row in rows],
+        }
+
+    intervals, exceptions, commands = audit.intervals, audit.exceptions, audit.commands
     drift = [row for row in audit.differences if row.status == "drift"]
-    yield (
-        "Drift",
-        (*header, "Writer", "Note"),
-        [(*_found(row), _writer(row), _note(row)) for row in drift],
-    )
-    yield (
-        "Settings that were not in force yet, matched nothing, or could not be read",
-        (*header, "Status"),
-        [(*_found(row), row.status) for row in audit.differences if row.status != "drift"],
-    )
-    yield (
-        "Exceptions",
-        ("From", "Until", "Setting", "Value", "Kind", "User", "Reason"),
-        [
-            (_local(row.since), _end(row), row.name, row.value, row.origin, row.user, row.reason)
-            for row in audit.exceptions
-        ],
-    )
-    yield (
-        "Commands",
-        ("Time", "Number", "User", "Command", "Outcome", "Reason", "Note"),
-        list(map(_command, audit.commands)),
-    )
-    yield "Events", ("Time", "Event"), [(_local(row.time), row.text) for row in audit.events]
+    others = [row for row in audit.differences if row.status != "drift"]
+    short = {digest: (digest or "")[:12] for digest in {row.digest for row in intervals}}
+    every: Tables = {
+        "Intervals": {
+            "From": [local(row.since) for row in intervals],
+            "For": [span(row.seconds) for row in intervals],
+            "Standing": [row.standing for row in intervals],
+            "Digest": [short[row.digest] for row in intervals],
+            "Layers": [row.layers for row in intervals],
+            "Why": [row.reason for row in intervals],
+        },
+        "Drift": {
+            **found(drift),
+            "Writer": [_writer(row, local) for row in drift],
+            "Note": [_note(row) for row in drift],
+        },
+        "Settings that were not in force yet, matched nothing, or could not be read": {
+            **found(others),
+            "Status": [row.status for row in others],
+        },
+        "Exceptions": {
+            "From": [local(row.since) for row in exceptions],
+            "Until": [_end(row, local) for row in exceptions],
+            "Setting": [row.name for row in exceptions],
+            "Value": [row.value for row in exceptions],
+            "Kind": [row.origin for row in exceptions],
+            "User": [row.user for row in exceptions],
+            "Reason": [row.reason for row in exceptions],
+        },
+        "Commands": {
+            "Time": [local(row.time) for row in commands],
+            "Number": [str(row.transaction or "") for row in commands],
+            "User": [row.user for row in commands],
+            "Command": [row.command for row in commands],
+            "Outcome": [row.outcome for row in commands],
+            "Reason": [row.reason for row in commands],
+            "Note": [_note(row) for row in commands],
+        },
+        "Events": {
+            "Time": [local(row.time) for row in audit.events],
+            "Event": [row.text for row in audit.events],
+        },
+    }
+    return {title: columns for title, columns in every.items() if any(columns.values())}
 
 
-def _found(row: Difference) -> tuple[str, ...]:
-    length = _span(row.seconds) + ("" if row.until else ", so far")
-    return _local(row.since), length, row.name, row.wanted, row.found
-
-
-def _writer(row: Difference) -> str:
+def _writer(row: Difference, local: Callable[[str], str]) -> str:
     if row.writer is None:
-        return f"unknown, after {_local(row.earliest)}" if row.earliest else "-"
+        return f"unknown, after {local(row.earliest)}" if row.earliest else "-"
     origin = f", from {row.origin}" if row.origin else ""
     return row.writer + origin + (f": {row.command_line}" if row.command_line else "")
 
@@ -99,12 +115,7 @@ def _note(row: Difference | Command) -> str:
     return f"{row.times:,} of them, whose details were pruned" if row.times > 1 else row.note
 
 
-def _end(row: Excepted) -> str:
+def _end(row: Excepted, local: Callable[[str], str]) -> str:
     if row.until:
-        return _local(row.until) + (" (ran out)" if row.ran_out else "")
-    return f"lasts, until {_local(row.expires)}" if row.expires else "lasts"
-
-
-def _command(row: Command) -> tuple[str, ...]:
-    number = str(row.transaction or "")
-    return _local(row.time), number, row.user, row.command, row.outcome, row.reason, _note(row)
+        return local(row.until) + (" (ran out)" if row.ran_out else "")
+    return f"lasts, until {local(row.expires)}" if row.expires else "lasts"

@@ -27,17 +27,26 @@ def escape(text: str) -> str:
 def table(
     title: str, header: Sequence[str], rows: Iterable[Sequence[str]], styled: Collection[str] = ()
 ) -> str:
-    """Make a table, unless it has no rows. A cell whose text is in `styled` has it as its class."""
+    return table_of_columns(title, header, zip(*rows), styled)
 
-    def cell(text: str) -> str:
-        opening = f'<td class="{text}">' if text in styled else "<td>"
-        return f"{opening}{escape(text)}</td>"
 
-    body = "".join(f"<tr>{''.join(map(cell, row))}</tr>\n" for row in rows)
+def table_of_columns(
+    title: str, header: Iterable[str], columns: Iterable[Sequence[str]], styled: Collection[str]
+) -> str:
+    """Make a table, unless it has no rows. A text that is in `styled` has itself as its class."""
+    rows = zip(*(_marked_up(column, styled) for column in columns))
+    body = "</td></tr>\n<tr><td>".join(map("</td><td>".join, rows))
     head = "".join(f"<th>{escape(name)}</th>" for name in header)
-    return (
-        body and f"<h2>{escape(title)}</h2>\n<table><thead><tr>{head}</tr></thead>\n{body}</table>"
-    )
+    top = f"<h2>{escape(title)}</h2>\n<table><thead><tr>{head}</tr></thead>"
+    return body and f"{top}\n<tr><td>{body}</td></tr>\n</table>"
+
+
+def _marked_up(column: Sequence[str], styled: Collection[str]) -> Iterable[str]:
+    texts = set(column)
+    together = "".join(texts)
+    changed = {text: escape(text) for text in texts} if escape(together) != together else {}
+    changed |= {text: f'<span class="{text}">{text}</span>' for text in texts.intersection(styled)}
+    return map(changed.get, column, column) if changed else column
 
 
 def page(title: str, host: str, lead: str, parts: Iterable[str], style: str) -> str:

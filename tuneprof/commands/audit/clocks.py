@@ -36,6 +36,7 @@ class Calendar:
         """`offsets` has ticks, each with the wall clock less the uptime. `last` is by boot."""
         self.stretches = _placed(_stretches(sorted(offsets), last))
         self._starts = [stretch.began for stretch in self.stretches]
+        self._last = {stretch.boot: stretch.ended for stretch in self.stretches}
         self.now = self.stretches[-1].until
 
     def time(self, tick: int | None) -> float:
@@ -55,8 +56,9 @@ class Calendar:
 
     def running(self, began: int, ended: int | None) -> float:
         """Give the seconds between two ticks of one boot."""
-        last = self.stretches[bisect_right(self._starts, began - began % BOOT + BOOT - 1) - 1].ended
-        return max(0, min(last, last if ended is None else ended) - began) / 1000
+        last = self._last.get(began // BOOT, began)
+        ended = last if ended is None or ended > last else ended
+        return (ended - began) / 1000 if ended > began else 0.0
 
 
 def _stretches(offsets: Sequence[tuple[int, float]], last: Mapping[int, int]) -> list[Stretch]:

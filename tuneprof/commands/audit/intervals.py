@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, Optional
 
 from tuneprof import times
 from tuneprof.commands.audit.results import Interval, Standing
@@ -24,45 +24,42 @@ _MOST_NAMED = 3
 _NO_TUNING = (None, "", True)
 
 Span = tuple[float, float, str, Any]  # since, until, one of the words above, and its text
+_State = tuple[Standing, str, Optional[str], str]  # the last four fields of an interval
 
 
 def intervals(spans: Sequence[Span], since: float, until: float) -> list[Interval]:
-    rows: list[tuple[float, tuple[Standing, str, str | None, str]]] = []
-    for moment, active in _sweep(spans, since, until):
-        standing = _standing(active)
-        if not rows or rows[-1][1] != standing:
-            rows.append((moment, standing))
-    moments = [*(moment for moment, _ in rows), until]
+    moments, states = _changes(spans, since, until)
+    moments.append(until)
     texts = list(map(times.stored, moments))
-    return [
-        Interval(texts[index], texts[index + 1], round(moments[index + 1] - moment, 3), *standing)
-        for index, (moment, standing) in enumerate(rows)
-    ]
+    lengths = [round((end - start) * 1000) / 1000 for start, end in zip(moments, moments[1:])]
+    rows = zip(zip(texts, texts[1:], lengths), states)
+    return [Interval._make(time + state) for time, state in rows]
 
 
-def _sweep(
-    spans: Sequence[Span], since: float, until: float
-) -> Iterator[tuple[float, Mapping[str, Mapping[int, Any]]]]:
-    """Yield each moment at which something changes, with the spans that hold from then on."""
+def _changes(spans: Sequence[Span], since: float, until: float) -> tuple[list[float], list[_State]]:
+    """Give each moment at which the host came to stand otherwise, and how it stood from then on."""
     edges = [(until, -1)]
     for index, (start, end, _, _) in enumerate(spans):
         if since < end and start < end and start < until:
             edges += ((start, index), (end, index))
     active: dict[str, dict[int, Any]] = {kind: {} for kind in _ALL}
-    reached = since
+    moments, states, reached, latest = [], [], since, None
     for moment, index in sorted(edges):
         # Less than a tick is only what rounding has left between two spans.
         if moment - reached > 0.0005:
-            yield reached, active
+            if (state := _standing(active)) != latest:
+                moments.append(reached)
+                states.append(latest := state)
             reached = moment
         if index < 0:
-            return
+            break
         _, _, kind, text = spans[index]
         if active[kind].pop(index, None) is None:
             active[kind][index] = text
+    return moments, states
 
 
-def _standing(active: Mapping[str, Mapping[int, Any]]) -> tuple[Standing, str, str | None, str]:
+def _standing(active: Mapping[str, Mapping[int, Any]]) -> _State:
     if active[UNRECORDED]:
         return "unobserved", _first(active[UNRECORDED]), None, ""
     if active[OFF]:
@@ -98,5 +95,5 @@ def longest_gap(found: Iterable[Interval]) -> float:
     longest = current = 0.0
     for interval in found:
         current = current + interval.seconds if interval.standing == "unobserved" else 0
-        longest = max(longest, current)
+        longest = current if current > longest else longest
     return round(longest, 3)

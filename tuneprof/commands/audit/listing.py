@@ -52,7 +52,8 @@ def differences(periods: Iterable[Period], calendar: Calendar, private: bool) ->
     rows, stored, time = [], times.stored, calendar.time
     status: Any
     for _, status, id, began, ended, detail in periods:
-        earliest, get = detail.get("earliest"), detail.get
+        get = detail.get
+        earliest, cause, ending = get("earliest"), get("cause", ""), get("ending", "")
         rows.append(
             Difference(
                 stored(time(began)),
@@ -67,7 +68,7 @@ def differences(periods: Iterable[Period], calendar: Calendar, private: bool) ->
                 get("origin") or None,
                 (private and get("command_line")) or None,
                 None if earliest is None else stored(time(earliest)),
-                "; ".join(filter(None, (get("cause"), get("ending")))),
+                f"{cause}; {ending}" if cause and ending else cause or ending,
                 get("count", 1),
             )
         )
