@@ -1,3 +1,5 @@
+import pytest
+
 from tests.command import moves
 
 
@@ -31,3 +33,17 @@ def test_capture_accounts_for_every_line_of_a_sysctl_file(tuneprof, host, tmp_pa
         "kernel.sem": "250 32000 100 128",
     }
     assert "No such file" in tuneprof.error("capture", "--from", str(tmp_path / "nosuch"))
+
+
+@pytest.mark.parametrize("words", [("--all",), ("--from", "old.conf")])
+@pytest.mark.usefixtures("open_tmp")
+def test_an_obsolete_sysctl_becomes_a_comment(tuneprof, host, tmp_path, monkeypatch, words):
+    monkeypatch.chdir(tmp_path)
+    host["net.ipv4.tcp_low_latency"] = 1
+    lines = ["vm.swappiness = 60", "net.ipv4.tcp_low_latency = 1", "net/ipv4/tcp_tw_recycle = 1"]
+    (tmp_path / "old.conf").write_text("\n".join(lines))
+    captured = tuneprof("capture", *words, "--write", "new.conf")
+    (key,) = (each for each in captured["keys"] if each["key"] == "net.ipv4.tcp_low_latency")
+    assert (key["outcome"], key["note"]) == ("left-out", "it has had no effect since Linux 4.14")
+    assert "net.ipv4.tcp_low_latency = 1" in captured["text"]
+    assert tuneprof("lint", "--strict", "./new.conf")["findings"] == []

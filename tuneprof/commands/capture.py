@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import Literal
 
+from tuneprof.commands.lint.keys import _obsolete
 from tuneprof.engine.context import Context
-from tuneprof.errors import Problem
+from tuneprof.errors import Problem, Source
+from tuneprof.plugin import Entry, Section
 from tuneprof.profile.writing import Line, can_hold, profile_text
 from tuneprof.tuples import NamedTuple
 
@@ -46,17 +48,26 @@ class Capture(NamedTuple):
     staying: tuple[Staying, ...] = ()
 
 
+def why_obsolete(section: str, key: str) -> str:
+    """Say what became of a key that the kernel has given up, in the words of `lint`."""
+    nowhere = Source("")
+    fate = _obsolete(Section(section, section, nowhere, {}), Entry(key, "", nowhere))
+    return fate[0] if fate and section in ("sysctl", "scheduler") else ""
+
+
 def from_host(context: Context, everything: bool) -> Capture:
     sections: dict[str, list[Line]] = {}
     keys = []
     for plugin in context.registry.all():
         for name, values in plugin.capture(everything).items():
-            held = {key: value for key, value in values.items() if can_hold(value)}
-            sections[name] = [Line(key, value) for key, value in held.items()]
-            keys += [
-                CapturedKey(key, value, name, "kept" if key in held else "left-out")
-                for key, value in values.items()
-                if plugin.free_keys or plugin.option(key)
-            ]
+            lines = sections[name] = []
+            for key, value in values.items():
+                obsolete = why_obsolete(plugin.name, key)
+                if is_held := can_hold(value):
+                    lines.append(Line(key, value, obsolete, is_off=bool(obsolete)))
+                if plugin.free_keys or plugin.option(key):
+                    captured = CapturedKey(key, value, name, "left-out", obsolete)
+                    is_kept = is_held and not obsolete
+                    keys.append(captured._replace(outcome="kept") if is_kept else captured)
     summary = f"Captured from {context.host.uname[1]}"
     return Capture(profile_text(summary, sections), None, tuple(keys))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
+from tuneprof.commands.capture import why_obsolete
 from tuneprof.commands.capture_files.evidence import Evidence
 from tuneprof.commands.capture_files.reading import Line
 from tuneprof.commands.drafting import Form, harm_of, meaning, spelling
@@ -60,7 +61,8 @@ def _translated(context: Context, line: Line, named: Collection[str]) -> Line:
     line = line._replace(wants=wants)
     if why_not or not line.is_named:
         return line.left_out(why_not)
-    if why_not := _why_not_settable(context, wants.values()):
+    obsolete = (why_obsolete(form.section, form.key) for form in effect)
+    if why_not := next(filter(None, obsolete), "") or _why_not_settable(context, wants.values()):
         return line.left_out(why_not)
     if not statement.translations:
         return _with_doubt(
