@@ -61,6 +61,7 @@ def test_the_page_stands_alone_and_users_text_stays_text(eventful, tuneprof, tmp
     assert "svg" in page.tags and page.tags.isdisjoint({"script", "link", "img"})
     assert page.attributes.isdisjoint({"src", "href"})
     assert '<script>alert("x")</script> & \\x1b[31m' in page.text
+    assert '<span class="drifted">drifted</span>' in path.read_text()
     assert path.stat().st_mode & 0o077 == 0
 
 
