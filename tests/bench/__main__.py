@@ -1,7 +1,7 @@
 """usage: python -m tests.bench [PART...] [--reuse-guest]
 
 The parts in the guest are commands, lifetimes, idle, boot, migrated and disks.
-Outside it: scaling, audit and search.
+Outside it: switch, scaling, audit and search.
 """
 
 import json
@@ -15,7 +15,7 @@ from tests.vm.lab.deploy import deploy
 from tests.vm.lab.machine import Machine
 
 IN_GUEST = ("commands", "lifetimes", "idle", "boot", "migrated", "disks")
-OUTSIDE = ("scaling", "audit", "search")
+OUTSIDE = ("switch", "scaling", "audit", "search")
 
 
 class Figures:
@@ -80,6 +80,10 @@ if unknown := set(parts) - {*IN_GUEST, *OUTSIDE}:
     sys.exit(f"there is no part {unknown.pop()}\n{__doc__}")
 if chosen := [each for each in IN_GUEST if each in parts]:
     in_guest(chosen, "--reuse-guest" not in sys.argv)
+if "switch" in parts:
+    from tests.bench import switch
+
+    switch.main()
 if "scaling" in parts:
     from tests.bench import scaling
 
