@@ -13,9 +13,18 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from typing import NamedTuple
 else:
+    # The standard library's reader of one field, which is faster than a property.
+    _Field = type(namedtuple("Example", "field").field)
 
     class _Record(tuple):
         __slots__ = ()
+
+        @classmethod
+        def _make(cls, values):
+            made = tuple.__new__(cls, values)
+            if len(made) != len(cls._fields):
+                raise TypeError(f"Expected {len(cls._fields)} arguments, got {len(made)}")
+            return made
 
         def _replace(self, /, **changes):
             changed = tuple.__new__(type(self), map(changes.pop, self._fields, self))
@@ -36,13 +45,14 @@ else:
             return tuple(self)
 
     @cache
-    def _pattern(length):
-        return namedtuple("Pattern", [f"field{index}" for index in range(length)])
+    def _constructor_of(length):
+        places = "".join(f"field{index}, " for index in range(length))
+        return eval(f"lambda _cls, {places}: new(_cls, ({places}))", {"new": tuple.__new__})
 
     def _constructor(name, fields, defaults):
-        shared = _pattern(len(fields)).__new__
-        code = shared.__code__.replace(co_varnames=("_cls", *fields))
-        function = FunctionType(code, shared.__globals__, "__new__", tuple(defaults.values()))
+        shared = _constructor_of(len(fields))
+        code = shared.__code__.replace(co_name="__new__", co_varnames=("_cls", *fields))
+        function = FunctionType(code, shared.__globals__, argdefs=tuple(defaults.values()))
         function.__qualname__ = f"{name}.__new__"
         return function
 
@@ -53,17 +63,14 @@ else:
             # From Python 3.14, only a class can work out the annotations of some modules.
             fields = body.get("__annotations__") or type(name, (), body).__annotations__
             defaults = {field: body[field] for field in fields if field in body}
-            pattern = _pattern(len(fields))
-            for field, place in zip(fields, pattern._fields):
-                body[field] = getattr(pattern, place)
             body.update(
+                {field: _Field(index, None) for index, field in enumerate(fields)},
                 __slots__=(),
                 __annotations__=fields,
                 __new__=_constructor(name, fields, defaults),
                 __match_args__=tuple(fields),
                 _fields=tuple(fields),
                 _field_defaults=defaults,
-                _make=vars(pattern)["_make"],
             )
             return type(name, (_Record,), body)
 
