@@ -1,9 +1,9 @@
-"""tuneprof's named tuples, beside typing's."""
+"""tuneprof's named tuples, beside the standard library's."""
 
 import copy
 import inspect
 import pickle
-import typing
+from collections import namedtuple
 
 import pytest
 
@@ -24,7 +24,7 @@ class Swapped(NamedTuple):
     name: str
 
 
-Typings = typing.NamedTuple("Disk", [("name", str), ("size", int)])
+Standard = namedtuple("Disk", "name size")
 
 
 def test_classes_of_one_length_keep_their_own_fields_and_defaults():
@@ -49,8 +49,8 @@ def test_classes_of_one_length_keep_their_own_fields_and_defaults():
         lambda disk: hasattr(disk, "__dict__"),
     ],
 )
-def test_it_does_what_typings_does(use):
-    assert use(Disk("sda", 8)) == use(Typings("sda", 8))
+def test_it_does_what_the_standard_one_does(use):
+    assert use(Disk("sda", 8)) == use(Standard("sda", 8))
 
 
 def test_it_can_be_pickled():

@@ -35,7 +35,9 @@ def measure(checkout, scratch):
     for profile in (TO, FROM):  # which also compiles the byte code
         apply(profile)
     done = apply(TO, "valgrind", "--tool=callgrind", "--callgrind-out-file=callgrind.out")
-    return int(re.search(r"Collected : (\d+)", done.stderr)[1]), done.stdout.splitlines()[-1].split()
+    return int(re.search(r"Collected : (\d+)", done.stderr)[1]), done.stdout.splitlines()[
+        -1
+    ].split()
 
 
 def main(checkout="."):
