@@ -28,8 +28,7 @@ class Ordering(DropInKnob):
         return f"[Unit]\nWants={entries[self.key]}\nAfter={entries[self.key]}\n"
 
     def activate(self, written: Sequence[Ordering]) -> None:
-        if self.host.runs_systemd:
-            self.host.reload_systemd()
+        self.host.reload_systemd()
         for knob in written:
             if (helpers := knob.read()) != UNSET and bound_units.is_active(self.host, [knob.unit]):
                 bound_units.follow(self.host, helpers.split())

@@ -92,9 +92,6 @@ class BannedCpus(DropInKnob):
     path, key = paths.IRQBALANCE_OPTIONS, _AS_LIST
     drop_in_text = f"{HEADER}[Service]\nEnvironmentFile=-{path}\n"
 
-    def __init__(self, host: Host) -> None:
-        self.host = host
-
     def parse(self, text: str) -> dict[str, str]:
         listed = variables_in(text).get(_AS_LIST)
         return {} if listed is None else {self.key: listed or _NONE}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import takewhile
 
 from tuneprof.plugin import (
     UNSET,
@@ -18,6 +17,7 @@ from tuneprof.plugin import (
     Plugin,
     Section,
     Unsupported,
+    boot_arguments,
     paths,
     quoted,
     units,
@@ -64,7 +64,7 @@ def _later_values(host: Host) -> dict[str, tuple[str, str]]:
         text = host.read_or(path).replace("\\\n", "")
         for module, options in re.findall(r"(?m)^[ \t]*options[ \t]+(\S+)(.*)", text):
             words += [(f"{module}.{word}", path) for word in options.split()]
-    booted = takewhile("--".__ne__, host.read_or("/proc/cmdline").split())
+    booted = boot_arguments.for_kernel(host.read_or("/proc/cmdline"))
     words += [(word, "the kernel command line") for word in booted]
     pairs = ((word.partition("="), place) for word, place in words)
     return {name.replace("-", "_"): (value, place) for (name, _, value), place in pairs}

@@ -26,11 +26,11 @@ from tuneprof.plugin import (
     Section,
     Unsupported,
     Want,
+    path_beside,
     paths,
     reason_of,
     require_booted,
     tuned_copy,
-    unquote,
 )
 from tuneprof.plugin.dropin import text_of
 from tuneprof.plugin.starting import ENDED, arrived
@@ -186,12 +186,9 @@ class ScriptPlugin(Plugin):
     def _wanted(
         self, entry: Entry, out: Collector, role: str, devices: Iterable[str]
     ) -> list[Want]:
-        folder = posixpath.dirname(entry.source.file)
-        # An inherited line has not been expanded.
-        named = unquote(entry.value).replace("${i:PROFILE_DIR}", folder)
-        path = posixpath.normpath(posixpath.join(folder, named))
-        path = self.host.own_path(path)  # so that it has one id on a host and on its snapshot
-        if not named:
+        # So that it has one id on a host and on its snapshot.
+        path = self.host.own_path(path_beside(entry.source.file, entry.value))
+        if not path:
             return []
         variables = {name: line.value for name, line in out.variables.items()}
         try:

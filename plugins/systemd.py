@@ -34,9 +34,6 @@ class ManagerAffinity(DropInKnob):
     lag = "takes effect at the next boot"
     waits_for_boot = True
 
-    def __init__(self, host: Host) -> None:
-        self.host = host
-
     def parse(self, text: str) -> dict[str, str]:
         return unit_files.assignments(text)
 

@@ -1,6 +1,5 @@
 """[usb]: power management of USB devices."""
 
-import contextlib
 from collections.abc import Iterable
 
 from tuneprof.plugin import (
@@ -12,7 +11,6 @@ from tuneprof.plugin import (
     Knob,
     Option,
     Section,
-    Unsupported,
     is_integer,
     units,
 )
@@ -82,10 +80,9 @@ class UsbPlugin(DevicePlugin):
         usual = f"{name}:{_AUTOSUSPEND.name}"
         exact = self.file_knob(f"{usual}_delay_ms", f"{folder}/{_DELAY_MS}", _AUTOSUSPEND)
         exact.aliases = [usual]
-        with contextlib.suppress(OSError, Unsupported):
-            original = self.registry.untuned(exact)
-            if is_integer(original) and int(original) % 1000:
-                return exact, 1000
+        original = self.untuned(exact)
+        if is_integer(original) and int(original) % 1000:
+            return exact, 1000
         return self.file_knob(usual, f"{folder}/{_AUTOSUSPEND.path}", _AUTOSUSPEND), 1
 
     def knobs(self) -> Iterable[Knob]:

@@ -98,6 +98,10 @@ def is_integer(text: str) -> bool:
     return text.isascii() and text.removeprefix("-").isdigit()
 
 
+def number_or_zero(text: str) -> int:
+    return int(text) if is_integer(text) else 0
+
+
 def _bounded(operator: str, value: str, base: str) -> str:
     if operator == EXACTLY or not is_integer(base):
         return value

@@ -142,9 +142,7 @@ class CpuPlugin(Plugin):
             governor.next_driver = preference.next_driver = next_driver
             if next_driver or host.exists(preference.path):
                 pair = wants.get(governor.id), wants.get(preference.id)
-                changed += reconciled(
-                    governor, preference, pair, self._lenient_files, self._untuned
-                )
+                changed += reconciled(governor, preference, pair, self._lenient_files, self.untuned)
         return changed
 
     def _next_value(self, path: str, wants: Mapping[str, Want]) -> str:
@@ -211,7 +209,7 @@ class CpuPlugin(Plugin):
         if option is options.BOOST:
             return self._boost(folders)
         if option is options.DOWN_FACTOR:
-            own = (self._untuned(knob_of(host, options.GOVERNOR, folder)) for folder in folders)
+            own = (self.untuned(knob_of(host, options.GOVERNOR, folder)) for folder in folders)
             tunable = self.option(f"{governor or next(own, '')}.{option.name}")
             return self._knobs_of(tunable, cpus) if tunable else []
         if option.path.startswith("{cpu}"):
@@ -226,12 +224,6 @@ class CpuPlugin(Plugin):
         from tuneprof.plugins.cpu import host_wide
 
         return host_wide.of_option(self, option)
-
-    def _untuned(self, knob: Knob) -> str:
-        try:
-            return self.registry.untuned(knob)
-        except (Unsupported, OSError):
-            return ""
 
     def _boost(self, folders: Sequence[str]) -> list[Knob]:
         if self.host.exists(f"{CPU}/{options.NO_TURBO.path}"):

@@ -22,6 +22,7 @@ from tuneprof.plugin import (
     block,
     guards,
     is_integer,
+    number_or_zero,
     rounding,
 )
 from tuneprof.plugins.disk.options import BY_PATH, READ_AHEAD, SCHEDULER, TUNABLE_PATHS
@@ -251,10 +252,10 @@ _CLASSES = {READ_AHEAD: _DiskReadAhead, "queue/discard_max_bytes": DiscardLimit}
 
 def _nearest_discards(disk: Disk, limit: int) -> list[str]:
     """List the numbers to try in its place, the nearest first. Every kernel takes the last."""
-    granularity = disk.fact("queue/discard_granularity")
-    if limit <= 0 or not is_integer(granularity) or int(granularity) <= 0:
+    granularity = number_or_zero(disk.fact("queue/discard_granularity"))
+    if limit <= 0 or granularity <= 0:
         return [str(limit)]
-    step = 1 << (int(granularity) - 1).bit_length()  # the kernel tests it as a mask
+    step = 1 << (granularity - 1).bit_length()  # the kernel tests it as a mask
     above = limit + -limit % step
     most = _largest_discard(disk)
     if most and most <= limit and above <= _LARGEST_WRITE:
@@ -270,5 +271,4 @@ def _discard_readings(disk: Disk, limit: int) -> list[str]:
 
 
 def _largest_discard(disk: Disk) -> int:
-    text = disk.fact("queue/discard_max_hw_bytes")
-    return int(text) if is_integer(text) else 0
+    return number_or_zero(disk.fact("queue/discard_max_hw_bytes"))

@@ -40,7 +40,7 @@ _TUNABLES = {
 TUNABLE_PATHS = {
     name: [f"queue/iosched/{row[0]}" for row in rows] for name, rows in _TUNABLES.items()
 }
-_OLD_SCHEDULERS = {"noop": "none", "deadline": "mq-deadline", "cfq": "bfq"}
+OLD_SCHEDULERS = {"noop": "none", "deadline": "mq-deadline", "cfq": "bfq"}
 
 
 def _queue(name: str, kind: Kind, help: str) -> Option:
@@ -50,7 +50,7 @@ def _queue(name: str, kind: Kind, help: str) -> Option:
 OPTIONS = (
     Option(
         "elevator",
-        Choice("none", *_TUNABLES, aliases=_OLD_SCHEDULERS),
+        Choice("none", *_TUNABLES, aliases=OLD_SCHEDULERS),
         "I/O scheduler; noop, deadline and cfq mean their successors",
         SCHEDULER,
         ("scheduler",),

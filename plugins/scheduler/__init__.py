@@ -22,7 +22,6 @@ from tuneprof.plugin import (
     Plugin,
     Section,
     Sections,
-    Unsupported,
     cpulist,
     quoted,
     regexes,
@@ -189,10 +188,9 @@ class SchedulerPlugin(Plugin):
     def _move_workqueues(self, isolated: Entry, out: Collector) -> None:
         """Take the isolated CPUs out of an earlier layer's mask, or else the host's own."""
         knob = self.knob(_WORKQUEUES.name)
-        try:
-            own = cpulist.parse_mask(self.registry.untuned(knob))
-        except (Unsupported, OSError):
+        if not (mask := self.untuned(knob)):
             return
+        own = cpulist.parse_mask(mask)
         # What an earlier isolation left is not the base, since this isolation replaces that one.
         lines = (s.entries.get(_ISOLATED.name) for s in out.sections if s.type == self.name)
         isolations = {line.source for line in lines if line}

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tuneprof.plugin import (
     UNSET,
@@ -15,17 +14,16 @@ from tuneprof.plugin import (
     Host,
     Knob,
     Option,
+    Thread,
     cpulist,
     guards,
     paths,
+    processes,
     regexes,
 )
 from tuneprof.plugin.dropin import text_of
 from tuneprof.plugins.scheduler import placement
 from tuneprof.plugins.scheduler.placement import Ledger, Move, Rules
-
-if TYPE_CHECKING:
-    from tuneprof.plugin import Thread
 
 _PASSES = 3  # a thread can fork after it was listed and before it is moved
 
@@ -36,10 +34,9 @@ def _load(host: Host, path: str) -> dict[str, Any]:
 
 def _with_offline_cpus(host: Host, thread: Thread, offline: frozenset[int]) -> Thread:
     """Add the offline CPUs of a thread's mask, which sched_getaffinity() leaves out."""
-    status = host.read_or(f"/proc/{thread.id}/status") if thread.cpus else ""
-    if not (listed := re.search(r"(?m)^Cpus_allowed_list:\s*(\S+)", status)):
+    if not thread.cpus:
         return thread
-    cpus = cpulist.parse(thread.cpus) | cpulist.parse(listed[1]) & offline
+    cpus = cpulist.parse(thread.cpus) | processes.cpus(host, f"/proc/{thread.id}") & offline
     return thread._replace(cpus=cpulist.pack(cpus))
 
 

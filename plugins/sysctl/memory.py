@@ -5,7 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
-from tuneprof.plugin import Guard, Harm, Host, Knob, NamedTuple, guards, is_integer, units
+from tuneprof.plugin import (
+    Guard,
+    Harm,
+    Host,
+    Knob,
+    NamedTuple,
+    guards,
+    number_or_zero,
+    units,
+)
 from tuneprof.plugins.sysctl import usage
 
 RESERVES = ("vm.min_free_kbytes", "vm.watermark_scale_factor")
@@ -66,10 +75,6 @@ def _margin(host: Host) -> int:
     return min(256 << 20, host.memory_bytes // 10)
 
 
-def _number(value: str) -> int:
-    return int(value) if is_integer(value) else 0
-
-
 def _kept_free(host: Host, min_free: int, scale: int) -> int:
     """Give the high watermark of __setup_per_zone_wmarks(), which counts the pools as memory."""
     return (min_free << 10) + 2 * max((min_free << 10) // 4, host.memory_bytes * scale // 10000)
@@ -78,7 +83,7 @@ def _kept_free(host: Host, min_free: int, scale: int) -> int:
 def _swallowed(
     host: Host, knobs: Sequence[Knob], values: Sequence[str], pool: int, now: _Now
 ) -> Harm | None:
-    min_free, scale = map(_number, values)
+    min_free, scale = map(number_or_zero, values)
     memory, held, live = now
     growth = _kept_free(host, min_free, scale) - _kept_free(host, *live) + pool - held
     available = memory.get("MemAvailable", host.memory_bytes - held)
@@ -102,9 +107,9 @@ def _overcommitted(
     if mode != "2" or not share:
         return None
     memory, held, _ = now
-    ratio = _number(share.removesuffix("%"))
+    ratio = number_or_zero(share.removesuffix("%"))
     counted = (host.memory_bytes - pool) * ratio // 100 if share.endswith("%") else ratio << 10
-    limit = counted + memory.get("SwapTotal", 0) - (_number(reserve) << 10)
+    limit = counted + memory.get("SwapTotal", 0) - (number_or_zero(reserve) << 10)
     in_use = host.memory_bytes - held - memory.get("MemAvailable", host.memory_bytes - held)
     committed = memory.get("Committed_AS", max(in_use, 0))
     if limit >= committed + _margin(host):
@@ -113,7 +118,7 @@ def _overcommitted(
         f"strict overcommit would allow {units.show_roughly(max(limit, 0))}, and"
         f" {units.show_roughly(committed)} is committed, so programs could not allocate or start"
     )
-    if _number(reserve) << 10 > counted // 2:
+    if number_or_zero(reserve) << 10 > counted // 2:
         return Harm(what, "lower vm.admin_reserve_kbytes", committed - limit)
     limiter = "vm.overcommit_ratio" if share.endswith("%") else "vm.overcommit_kbytes (in KiB)"
     return Harm(what, f"raise {limiter}, or add swap", committed - limit)

@@ -2,14 +2,13 @@
 
 import re
 
-from tuneprof.plugin import Host, is_integer
+from tuneprof.plugin import Host, number_or_zero
 
 FILES = ("/proc/loadavg", "/proc/net/sockstat", "/proc/sysvipc/shm")
 
 
 def number(host: Host, key: str) -> int:
-    first = "".join(host.read_or(f"/proc/sys/{key}").split()[:1])
-    return int(first) if is_integer(first) else 0
+    return number_or_zero("".join(host.read_or(f"/proc/sys/{key}").split()[:1]))
 
 
 def threads(host: Host) -> int:

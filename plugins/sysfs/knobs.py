@@ -158,11 +158,9 @@ class SysfsKnob(FileKnob):
         return super().roundings(asked)
 
     def took(self, before: str | None, asked: str, found: str) -> bool:
-        if self.kind.is_near(asked, found) or found in self.roundings(asked):
-            return True
         # With no rule to go by, a text that has changed is the kernel's answer.
         is_exact = self.is_exact or (isinstance(self.kind, forms.Form) and self.kind.is_exact)
-        return found != before and not is_exact
+        return super().took(before, asked, found) or (found != before and not is_exact)
 
 
 class Cpuset(SysfsKnob):

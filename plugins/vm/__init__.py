@@ -23,7 +23,6 @@ from tuneprof.plugin import (
     Plugin,
     Section,
     Sections,
-    Unsupported,
     Want,
     boot_arguments,
     quoted,
@@ -259,13 +258,8 @@ class VmPlugin(Plugin):
         reason = "this size would ignore transparent_hugepages = never"
         inherit = top._replace(goal=Goal(EXACTLY, "inherit"), reason=reason, combination=None)
         unnamed = (knob for knob in self.sizes("enabled") if knob.id not in wants)
-        return [inherit._replace(knob=knob) for knob in unnamed if self._is_on_by_itself(knob)]
-
-    def _is_on_by_itself(self, size: Knob) -> bool:
-        try:
-            return self.registry.untuned(size) in ("always", "madvise")
-        except (Unsupported, OSError):
-            return False
+        on_by_itself = (knob for knob in unnamed if self.untuned(knob) in ("always", "madvise"))
+        return [inherit._replace(knob=knob) for knob in on_by_itself]
 
     def knobs(self) -> Iterable[Knob]:
         paging = filter(self.host.exists, (option.path for option in _PAGING))

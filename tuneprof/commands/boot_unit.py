@@ -55,9 +55,5 @@ def _of_the_units(host: Host, state: State) -> list[Problem]:
     return [Problem(Source(unit), message, hint, "next-boot") for unit, message, hint in found]
 
 
-def is_enabled(host: Host) -> bool:
-    return daemon_link.is_enabled(host, BOOT_UNIT)
-
-
 def was_late(host: Host, state: State) -> bool:
     return state.missed_boot and daemon_link.is_installed(host, BOOT_UNIT)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -10,7 +9,7 @@ from tuneprof.errors import Problem
 from tuneprof.plugin import Entry, Section, is_glob
 from tuneprof.plugin.registry import Registry
 from tuneprof.profile.model import Profile
-from tuneprof.profile.text import split_list, unquote
+from tuneprof.profile.text import path_beside, split_list
 
 _OF_DEVICES = {"devices", "devices_udev_regex", "cpus", "irqs"}  # such sections' selectors
 _DIVISIBLE = ("disk", "net", "cpu")  # each of their lines stands alone
@@ -103,17 +102,14 @@ def _plain_names(registry: Registry, section: Section) -> list[str]:
 def _with_whole_paths(registry: Registry, section: Section) -> Iterator[Section]:
     """A relative path starts at the file that has it. Each file's script runs, too."""
 
-    def whole(entry: Entry, path: str) -> str:
-        folder = posixpath.dirname(entry.source.file)
-        named = unquote(path).replace("${i:PROFILE_DIR}", folder)
-        return named and posixpath.normpath(posixpath.join(folder, named))
-
     def moved(entry: Entry) -> Entry:
         if registry.is_hook(entry.key) or (section.type, entry.key) == ("script", "script"):
-            return entry._replace(value=whole(entry, entry.value), shadowed=())
+            return entry._replace(value=path_beside(entry.source.file, entry.value), shadowed=())
         if section.type == "service" and "file:" in entry.value:
             words = (
-                f"file:{whole(entry, word[5:])}" if word.startswith("file:") else word
+                f"file:{path_beside(entry.source.file, word[5:])}"
+                if word.startswith("file:")
+                else word
                 for word in split_list(entry.value)
             )
             return entry._replace(value=", ".join(words))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
+from tuneprof import times
 from tuneprof.engine import describe, naming
 from tuneprof.engine.context import Context
 from tuneprof.engine.intents import steps_of
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
 def history(
     context: Context, limit: int | None = None, setting: str | None = None, since: str | None = None
 ) -> History:
-    from tuneprof import times
-
     moment = "" if since is None else times.parse(since)
     with store.reading(context.host) as journal:
         stored = list(journal.transactions(None if setting else limit, moment)) if journal else []

@@ -73,11 +73,6 @@ def unit_word(text: str) -> str:
     return '"{}"'.format(text.replace("%", "%%")) if re.search(r"[\s%]", text) else text
 
 
-def is_installed(host: Host) -> bool:
-    tops = ("/etc", "/usr/lib", "/lib")
-    return any(host.exists(f"{top}/systemd/system/tuneprof.service") for top in tops)
-
-
 def _package(base: str) -> str:
     return PACKAGE.removeprefix(base) if PACKAGE.startswith(base + "/") else PACKAGE
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from tuneprof.commands import boot_unit
 from tuneprof.commands.stack import (
     Selection,
     read_active,
@@ -16,6 +15,7 @@ from tuneprof.engine.planner import Scope
 from tuneprof.engine.proposal import Proposal, Request, judge, propose
 from tuneprof.engine.session import Session
 from tuneprof.errors import Problem, Source, UsageError
+from tuneprof.host import daemon_link
 from tuneprof.journal.state import Staged, State
 from tuneprof.profile.layer import names_of
 
@@ -64,7 +64,7 @@ def _check_bindings(context: Context, selection: Selection, before: State, after
 
 
 def _without_boot_unit(context: Context) -> list[Problem]:
-    if boot_unit.is_enabled(context.host):
+    if daemon_link.is_enabled(context.host, daemon_link.BOOT_UNIT):
         return []
     message = "the boot unit is not enabled, so nothing puts these layers in force"
     return [Problem(Source("--next-boot"), message, "run `tuneprof install`", "next-boot")]

@@ -69,9 +69,7 @@ def _with_timed(context: Context, state: State, new: Mapping[str, Override]) -> 
 
 
 def meant(context: Context, setting: str, text: str) -> dict[str, Override]:
-    knobs = naming.live_knobs(setting, context.registry)
-    if not knobs:
-        raise naming.no_such_setting(setting, context.registry, {})
+    knobs = naming.required_knobs(setting, context.registry)
     goals = _goals(context, knobs, unquote(text), skip_lacking=is_glob(setting))
     return {
         knob.id: Override(knob.name, goal, "set", knob.is_private(), context.caller.reason)

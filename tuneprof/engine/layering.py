@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
+from tuneprof import times
 from tuneprof.engine.context import Context
 from tuneprof.engine.describe import shown_goal
 from tuneprof.engine.results import ActiveLayer, Combined, LayerWant, NextBoot, Upcoming
@@ -25,7 +26,6 @@ def listed(state: State) -> tuple[ActiveLayer, ...]:
 
 
 def _with_end(row: ActiveLayer, layer: Layer, state: State, in_force: list[str]) -> ActiveLayer:
-    from tuneprof import times
     from tuneprof.host.leases import holder_of
 
     leases, until = state.temporary.leases, layer.lifetime.until

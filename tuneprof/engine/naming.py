@@ -27,6 +27,12 @@ def live_knobs(setting: str, registry: Registry) -> list[Knob]:
     return [] if isinstance(knob, MissingKnob) or knob.id != setting else [knob]
 
 
+def required_knobs(setting: str, registry: Registry) -> list[Knob]:
+    if knobs := live_knobs(setting, registry):
+        return knobs
+    raise no_such_setting(setting, registry, {})
+
+
 def knobs_named(setting: str, registry: Registry, state: State) -> list[Knob]:
     """Return the live knobs of that name, and those in the journal whose device has gone."""
     knobs = {part.id: part for knob in live_knobs(setting, registry) for part in knob.parts()}

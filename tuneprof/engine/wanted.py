@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from tuneprof import times
 from tuneprof.engine import combining, describe, left_out, loading, wants
 from tuneprof.engine.context import Context
 from tuneprof.engine.loading import Loaded
@@ -178,8 +179,6 @@ def _listed(context: Context, wanted: Wanted, id: str, override: Override) -> Ac
     reason, user = override.reason or ("", "")
     listed = ActiveOverride(id, knob.name, value, text, override.origin, note, reason, user)
     if override.until:
-        from tuneprof import times
-
         return listed._replace(until=times.stored(override.until))
     return listed
 

@@ -156,10 +156,8 @@ class Copier:
 
     def _closed_above(self, path: str) -> str:
         """Find the highest folder on the way to `path` that others cannot look into."""
-        closed = ""
-        while path := path.rpartition("/")[0]:
-            closed = closed if _is_open(self._entries[path].mode) else path
-        return closed
+        above = files.down_to(path)[:-1]
+        return next((top for top in above if not _is_open(self._entries[top].mode)), "")
 
 
 def _is_open(mode: int) -> bool:

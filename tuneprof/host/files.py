@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
+from itertools import accumulate
 
 SELINUX_LABEL = "security.selinux"
 
@@ -105,11 +106,13 @@ def sync_folder(path: str) -> None:
         os.close(descriptor)
 
 
+def down_to(path: str) -> list[str]:
+    """List /a and /a/b, for /a/b."""
+    return list(accumulate(f"/{part}" for part in path.split("/") if part))
+
+
 def _with_parents(path: str) -> list[str]:
-    chain = [path]
-    while chain[-1] != "/":
-        chain.append(os.path.dirname(chain[-1]))
-    return chain
+    return [*reversed(down_to(path)), "/"]
 
 
 def writable_by_others(path: str) -> str | None:

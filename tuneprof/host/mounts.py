@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from itertools import accumulate
 
 from tuneprof.host.base import Host
+from tuneprof.host.files import down_to
 from tuneprof.tuples import NamedTuple
 
 # The first process's view: a sandboxed service has mounts of its own.
@@ -63,11 +63,6 @@ def is_unknown(host: Host, path: str) -> bool:
     if missing is None or path in host.noted("mounts"):
         return False
     return not host.lists(missing.rpartition("/")[0])
-
-
-def down_to(path: str) -> list[str]:
-    """List /a and /a/b, for /a/b."""
-    return list(accumulate(f"/{part}" for part in path.split("/") if part))
 
 
 def awaits_mount(host: Host, path: str) -> bool:

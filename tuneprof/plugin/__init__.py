@@ -52,6 +52,7 @@ from tuneprof.plugin.selecting import (
 from tuneprof.plugin.wants import Collector, Combination, Want
 from tuneprof.profile.model import Entry, Findings, Section
 from tuneprof.profile.text import decode, split_list, unquote
+from tuneprof.profile.text import path_beside as path_beside
 from tuneprof.tuples import NamedTuple
 from tuneprof.values import (
     AT_LEAST,
@@ -73,6 +74,7 @@ from tuneprof.values import (
 )
 from tuneprof.values import choice_marks as choice_marks
 from tuneprof.values import not_among as not_among
+from tuneprof.values import number_or_zero as number_or_zero
 
 # A command pays for these only if one of its plugins asks for them.
 if TYPE_CHECKING:

@@ -84,6 +84,13 @@ class Plugin:
         pairs = ((self.option(key), entry) for key, entry in section.entries.items())
         return [(option, entry) for option, entry in pairs if option]
 
+    def untuned(self, knob: Knob) -> str:
+        """Give what the knob would hold without tuneprof, or nothing if it cannot be read."""
+        try:
+            return self.registry.untuned(knob)
+        except (Unsupported, OSError):
+            return ""
+
     def wants(self, section: Section, out: Collector) -> None:
         """State what the section asks for. Its keys and values have passed the tables."""
         for option, entry in self.settings(section):

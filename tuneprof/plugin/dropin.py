@@ -60,10 +60,12 @@ class DropInKnob(BatchedKnob):
     """One entry, `key`, of the file at `path`. The file goes when its last entry does."""
 
     persistent = True
-    host: Host
     path: str
     key: str
     file_mode: int | None = None  # as `change_files` takes it
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
 
     def parse(self, text: str) -> dict[str, str]:
         raise NotImplementedError

@@ -55,6 +55,14 @@ def decode(data: bytes, path: str) -> str:
     return text
 
 
+def path_beside(file: str, value: str) -> str:
+    """Give the whole path that a value of this file names, or nothing if it is empty."""
+    folder = os.path.dirname(file)
+    # An inherited line has not been expanded.
+    named = unquote(value).replace("${i:PROFILE_DIR}", folder)
+    return named and os.path.normpath(os.path.join(folder, named))
+
+
 def unquote(value: str) -> str:
     """Drop one pair of quotes that encloses the whole value."""
     closing = _QUOTES.get(value[:1])

@@ -62,7 +62,7 @@ def migrate(context: Context) -> Migration:
             "format": 1,
             "was_active": "ActiveState=active" in facts,
             "was_enabled": "UnitFileState=enabled" in facts,
-            "had_service": install.is_installed(host),
+            "had_service": daemon_link.is_installed(host, daemon_link.DAEMON_UNIT),
             "masked": host.link_target(_UNIT) == "/dev/null",
             "files": {p: text_of(host, p) for p in (paths.CONFIG, *own_files, *tuned_files.PATHS)},
             **displaced.survey(host, own_files),

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from tuneprof.commands.inventory import multipath
 from tuneprof.commands.inventory.statement import Kind
 from tuneprof.host import unit_files
-from tuneprof.host.base import drop_ins_in_order
 from tuneprof.plugin import Host
 from tuneprof.plugins.limits import pam
 from tuneprof.plugins.limits.items import is_debian
@@ -26,12 +25,6 @@ class Place(NamedTuple):
     unit: str = ""  # the service that acts on it
     is_script: bool = False
     is_timed: bool = False  # it acts from time to time, and not at boot
-
-
-def _merged(host: Host, folder: str, ending: str) -> list[str]:
-    folders = (f"{top}/{folder}" for top in TOPS)
-    paths = (f"{folder}/{name}" for folder in folders for name in host.names_in(folder))
-    return drop_ins_in_order(p for p in paths if p.endswith(ending) and "/." not in p)
 
 
 def _enabled_units(host: Host) -> set[str]:
@@ -135,9 +128,9 @@ def _unless_executable(host: Host, path: str) -> str:
 
 def _of_kind(host: Host, kind: Kind) -> Sequence[Place]:
     if kind in ("modprobe.d", "tmpfiles.d"):
-        return list(map(Place, _merged(host, kind, ".conf")))
+        return list(map(Place, host.drop_ins(TOPS, f"{kind}/[!.]*.conf")))
     if kind == "udev":
-        return list(map(Place, _merged(host, "udev/rules.d", ".rules")))
+        return list(map(Place, host.drop_ins(TOPS, "udev/rules.d/[!.]*.rules")))
     if kind == "sysctl.d":
         return _sysctl_files(host)
     if kind == "limits.d":

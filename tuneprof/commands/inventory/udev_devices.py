@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 
 from tuneprof.errors import BadValueError
 from tuneprof.host.base import matching
+from tuneprof.host.files import down_to
 from tuneprof.plugin import Host
 from tuneprof.tuples import NamedTuple
 
@@ -82,8 +83,7 @@ def _by_text(host: Host, folder: str, pair: Pair) -> tuple[list[str], dict[str, 
 
 
 def _lineage(host: Host, folder: str, name: str) -> list[str]:
-    parts = host.resolve(f"{folder}/{name}").split("/")
-    return ["/".join(parts[:depth]) for depth in range(len(parts), 3, -1)]
+    return down_to(host.resolve(f"{folder}/{name}"))[2:][::-1]  # those below /sys/devices
 
 
 def _passes(host: Host, folder: str, name: str, tests: Sequence[Pair]) -> bool:

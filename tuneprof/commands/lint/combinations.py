@@ -6,7 +6,7 @@ from tuneprof import cpulist, units
 from tuneprof.commands.lint.finding import Finding, Severity
 from tuneprof.engine.context import Context
 from tuneprof.engine.layering import parts_of
-from tuneprof.host import block, topology
+from tuneprof.host import block
 from tuneprof.plugin import EXACTLY, Knob, Want, is_integer
 from tuneprof.plugins.disk.knobs import DiskKnob
 from tuneprof.plugins.disk.options import READ_AHEAD
@@ -14,6 +14,7 @@ from tuneprof.plugins.hugepages import pools
 from tuneprof.plugins.hugepages.needs import totals_in
 from tuneprof.plugins.hugepages.total import Total
 from tuneprof.tuples import NamedTuple
+from tuneprof.values import number_or_zero
 
 LIVE = "live"
 _LARGE_POOL_PERCENT = 10
@@ -28,8 +29,7 @@ class Expected(NamedTuple):
 
     @property
     def number(self) -> int:
-        digits = self.value.removesuffix("%")
-        return int(digits) if is_integer(digits) else 0
+        return number_or_zero(self.value.removesuffix("%"))
 
 
 class ExpectedValues:
@@ -50,12 +50,7 @@ class ExpectedValues:
 
     def pool(self) -> Expected:
         """Add up the huge pages of all sizes and nodes, in bytes."""
-        host = self.host
-        counts = [
-            (kib, self.of(pools.Pool(host, kib, node)))
-            for kib in pools.sizes(host)
-            for node in topology.memory_nodes(host)
-        ]
+        counts = [(pool.kib, self.of(pool)) for pool in self.host.once(pools.every_pool)]
         size = sum(count.number * kib << 10 for kib, count in counts)
         return Expected(str(size), _source_of(*(count for _, count in counts)))
 

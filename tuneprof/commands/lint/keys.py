@@ -9,6 +9,7 @@ from tuneprof.commands.lint.finding import Finding
 from tuneprof.errors import BadValueError, suggest
 from tuneprof.plugin import Entry, Section
 from tuneprof.plugin.registry import Registry
+from tuneprof.plugins.disk.options import OLD_SCHEDULERS
 from tuneprof.plugins.sysctl import catalogue
 from tuneprof.plugins.sysctl.catalogue import key_of, path_of
 from tuneprof.profile.model import Profile
@@ -41,7 +42,6 @@ _OBSOLETE = {
         ("the kernel has ignored it since Linux 4.6", "use path_selector"),
     ),
 }
-_OLD_SCHEDULERS = {"noop": "none", "deadline": "mq-deadline", "cfq": "bfq"}
 
 
 def check(profile: Profile, registry: Registry) -> Iterator[Finding]:
@@ -78,8 +78,8 @@ def _sysctl_name(key: str) -> str:
 
 
 def _obsolete(section: Section, entry: Entry) -> tuple[str, str] | None:
-    if section.type == "disk" and entry.value in _OLD_SCHEDULERS:
-        return f"Linux 5.0 removed {entry.value}", f"write {_OLD_SCHEDULERS[entry.value]}"
+    if section.type == "disk" and entry.value in OLD_SCHEDULERS:
+        return f"Linux 5.0 removed {entry.value}", f"write {OLD_SCHEDULERS[entry.value]}"
     if section.type == "bootloader" and "elevator=" in entry.value:
         return "Linux 5.0 removed the elevator argument", "set elevator under [disk]"
     prefix = "kernel." if section.type == "scheduler" else ""

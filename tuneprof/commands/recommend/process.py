@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from tuneprof.host import Host
+from tuneprof.host.files import down_to
 from tuneprof.host.unit_files import CGROUPS
 
 _MOST_FILES = 200
@@ -82,9 +83,8 @@ class Process:
         old = re.search(r"^\d+:(?:\w+,)*memory(?:,\w+)*:(/.*)", cgroups, re.MULTILINE)
         top, file = ("/memory", "memory.limit_in_bytes") if old else ("", "memory.max")
         if match := old or re.search(r"^0::(/.*)", cgroups, re.MULTILINE):
-            parts = match[1].rstrip("/").split("/")
-            for depth in range(len(parts), 0, -1):
-                yield f"{CGROUPS}{top}{'/'.join(parts[:depth])}/{file}"
+            for cgroup in reversed(["", *down_to(match[1])]):
+                yield f"{CGROUPS}{top}{cgroup}/{file}"
 
     def group_to_admit(self) -> int | None:
         """Give its group, if the kernel would now refuse it System V memory in huge pages."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tuneprof.host import Host, mounts
 from tuneprof.host.copier import Copier
+from tuneprof.host.files import down_to
 from tuneprof.host.mounts import LISTED_FOLDERS
 
 _LEVELS = 2  # below a folder such as /var/lib/postgresql, which reaches its 16/main
@@ -45,7 +46,7 @@ def _is_local(mount: mounts.Mount) -> bool:
 
 def _may_list(host: Host, folder: str, own: str) -> bool:
     """A server's filesystem may hang, and what is in a closed folder is nobody's business."""
-    tops = mounts.down_to(folder)
+    tops = down_to(folder)
     if folder in ("/", *_SYSTEM) or not _SYSTEM.difference(LISTED_FOLDERS).isdisjoint(tops):
         return False
     known = host.once(mounts.by_point)

@@ -9,8 +9,8 @@ from typing import Any
 
 from tuneprof.errors import BadValueError
 from tuneprof.host import Host, processes, topology
+from tuneprof.host.unit_files import CGROUPS
 
-_CGROUPS = "/sys/fs/cgroup"
 _DEEPEST, _LARGEST = 5, 5
 _LEAST_RESIDENT = 128 << 20
 
@@ -18,8 +18,8 @@ _LEAST_RESIDENT = 128 << 20
 def limited_cgroups(host: Host) -> list[str]:
     """List the folders of the cgroups that have a CPU quota, in either version."""
     levels = ["/*" * depth for depth in range(1, _DEEPEST + 1)]
-    patterns = [f"{_CGROUPS}{level}/cpu.max" for level in levels]
-    patterns += [f"{_CGROUPS}/cpu{level}/cpu.cfs_quota_us" for level in levels]
+    patterns = [f"{CGROUPS}{level}/cpu.max" for level in levels]
+    patterns += [f"{CGROUPS}/cpu{level}/cpu.cfs_quota_us" for level in levels]
     paths = (path for pattern in patterns for path in host.glob(pattern))
     return [path.rpartition("/")[0] for path in paths if host.read_or(path)[:1].isdigit()]
 
@@ -29,7 +29,7 @@ def throttling(host: Host, folders: list[str]) -> dict[str, list[int]]:
     by_cgroup = {}
     for folder in folders:
         counts = dict(re.findall(r"(\w+) ([0-9]+)", host.read_or(f"{folder}/cpu.stat")))
-        name = folder.removeprefix(_CGROUPS).removeprefix("/cpu/")
+        name = folder.removeprefix(CGROUPS).removeprefix("/cpu/")
         by_cgroup[name] = [int(counts.get(key, 0)) for key in ("nr_periods", "nr_throttled")]
     return by_cgroup
 

@@ -92,9 +92,7 @@ def _dimension(context: Context, text: str, is_typed: bool) -> Dimension:
     if not (name and has_values and listed):
         hint = "write vm.swappiness=1,10,60 or sdb:readahead=128K..8M"
         raise UsageError(f"--try takes SETTING=VALUES, not {quoted(text)}", hint)
-    knobs = naming.live_knobs(name, context.registry)
-    if not knobs:
-        raise naming.no_such_setting(name, context.registry, {})
+    knobs = naming.required_knobs(name, context.registry)
     words = [word.strip() for word in listed.split("|" if "|" in listed else ",")]
     texts = [v for word in words[: MOST_VALUES + 1] for v in _spread(context, knobs[0], word)]
     if len(texts) > MOST_VALUES:
