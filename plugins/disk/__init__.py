@@ -24,6 +24,7 @@ from tuneprof.plugin import (
 )
 from tuneprof.plugins.disk.knobs import disk_knob
 from tuneprof.plugins.disk.options import (
+    APM,
     BTRFS,
     BY_PATH,
     ON_HARDWARE,
@@ -31,8 +32,8 @@ from tuneprof.plugins.disk.options import (
     OWN_READ_AHEAD,
     READ_AHEAD,
     SELECTORS,
+    SPINDOWN,
 )
-from tuneprof.plugins.disk.power import APM, SPINDOWN, PowerKnob
 from tuneprof.plugins.disk.select import Selection, select
 
 if TYPE_CHECKING:
@@ -42,6 +43,12 @@ _FACTS = """dev diskseq size removable wwid nsid serial dm/name dm/uuid md/uuid 
     device/wwid device/serial device/address device/sas_address device/queue_depth device/timeout
     device/vendor device/model device/state device/vpd_pgb1 ana_state
     queue/* queue/iosched/*""".split()
+
+
+def _power_knob(disk: Disk, option: Option) -> Knob:
+    from tuneprof.plugins.disk.power import PowerKnob
+
+    return PowerKnob(disk, option)
 
 
 class DiskPlugin(Plugin):
@@ -87,7 +94,9 @@ class DiskPlugin(Plugin):
                 targets = filesystems.want_read_ahead(disks, targets, selection, entry, out)
             is_power = option in (APM, SPINDOWN)
             for disk in targets:
-                knob = PowerKnob(disk, option) if is_power else disk_knob(disks, disk, option.path)
+                knob = (
+                    _power_knob(disk, option) if is_power else disk_knob(disks, disk, option.path)
+                )
                 out.want(knob, entry)
 
     def _targets(self, option: Option, selection: Selection, literal: bool) -> Iterable[Disk]:
@@ -109,7 +118,7 @@ class DiskPlugin(Plugin):
             return filesystems.knob_of(self.host, identity)
         disk = self.disks.by_identity.get(identity)
         if disk and file in (APM.name, SPINDOWN.name):
-            return PowerKnob(disk, APM if file == APM.name else SPINDOWN)
+            return _power_knob(disk, APM if file == APM.name else SPINDOWN)
         if disk and file.startswith(("queue/", "device/")) and ".." not in file:
             return disk_knob(self.disks, disk, file)
         raise Absent("the device is not there")

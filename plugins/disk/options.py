@@ -1,6 +1,6 @@
 """The options of [disk]. A path is below the device's folder in /sys/block."""
 
-from tuneprof.plugin import BOOLEAN, TEXT, Choice, Integer, Kind, Option, units
+from tuneprof.plugin import BOOLEAN, TEXT, BadValueError, Choice, Integer, Kind, Option, units
 
 _COUNT, _KIB = Integer(), Integer(units.KIB)
 _MILLI, _NANO = Integer(units.MILLISECONDS), Integer(units.NANOSECONDS)
@@ -41,6 +41,25 @@ TUNABLE_PATHS = {
     name: [f"queue/iosched/{row[0]}" for row in rows] for name, rows in _TUNABLES.items()
 }
 OLD_SCHEDULERS = {"noop": "none", "deadline": "mq-deadline", "cfq": "bfq"}
+
+
+class _Byte(Integer):
+    ordered = False
+
+    def parse(self, text: str, memory: units.Memory) -> str:
+        if not 0 <= int(number := super().parse(text, memory)) <= 255:
+            raise BadValueError("this takes 0 to 255")
+        return number
+
+
+APM = Option("apm", _Byte(units.NUMBER), "hdparm's -B: 1 saves the most power, and 255 none", "-B")
+SPINDOWN = Option(
+    "spindown",
+    _Byte(units.NUMBER),
+    "hdparm's -S: idle time before spinning down. No disk reports it, so it cannot be "
+    "verified or undone",
+    "-S",
+)
 
 
 def _queue(name: str, kind: Kind, help: str) -> Option:

@@ -3,34 +3,13 @@
 import re
 
 from tuneprof.plugin import (
-    BadValueError,
     Disk,
-    Integer,
     Knob,
     Option,
     Unsupported,
     reason_of,
-    units,
 )
-
-
-class _Byte(Integer):
-    ordered = False
-
-    def parse(self, text: str, memory: units.Memory) -> str:
-        if not 0 <= int(number := super().parse(text, memory)) <= 255:
-            raise BadValueError("this takes 0 to 255")
-        return number
-
-
-APM = Option("apm", _Byte(units.NUMBER), "hdparm's -B: 1 saves the most power, and 255 none", "-B")
-SPINDOWN = Option(
-    "spindown",
-    _Byte(units.NUMBER),
-    "hdparm's -S: idle time before spinning down. No disk reports it, so it cannot be "
-    "verified or undone",
-    "-S",
-)
+from tuneprof.plugins.disk.options import SPINDOWN
 
 
 class PowerKnob(Knob):

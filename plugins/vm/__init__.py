@@ -24,7 +24,6 @@ from tuneprof.plugin import (
     Section,
     Sections,
     Want,
-    boot_arguments,
     quoted,
     units,
     values_of,
@@ -112,6 +111,8 @@ class ThpKnob(FileKnob):
     plugin: VmPlugin
 
     def original(self, value: str) -> str:
+        from tuneprof.plugin import boot_arguments
+
         own = boot_arguments.booted_with(self.host) if self.path == f"{THP}/enabled" else ()
         if not any(word.startswith("transparent_hugepage=") for word in own):
             return value

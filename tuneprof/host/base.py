@@ -36,7 +36,7 @@ def is_glob(text: str) -> bool:
 def matching(names: Sequence[str], glob: str) -> list[str]:
     """List the sorted names that match. Only those with the glob's plain start are tried."""
     start = glob[: min((glob.index(mark) for mark in "*?[" if mark in glob), default=len(glob))]
-    if start:
+    if start and names:
         from bisect import bisect_left
 
         first = bisect_left(names, start)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from tuneprof.errors import BadValueError, Problem, Source, quoted, suggest, suggest_or_list
-from tuneprof.host import Host, boot_arguments
+from tuneprof.host import Host
 from tuneprof.profile import syntax
 from tuneprof.profile.expand import EARLIER, Expander
 from tuneprof.profile.includes import File, IncludeWalker, is_tuned
@@ -214,8 +214,11 @@ def _finish(section: Section, expander: Expander, host: Host, findings: Findings
 
 def _yield_to_boot_argument(entries: dict[str, Entry], host: Host, findings: Findings) -> None:
     for key in ("transparent_hugepages", "transparent_hugepage"):
-        is_tuned = key in entries and entries[key].lenient
-        if is_tuned and "transparent_hugepage=" in boot_arguments.of_others(host):
+        if key not in entries or not entries[key].lenient:
+            continue
+        from tuneprof.host import boot_arguments
+
+        if "transparent_hugepage=" in boot_arguments.of_others(host):
             message = f"{key} is skipped, as in TuneD, because a boot argument sets it"
             findings.skip(Problem(entries.pop(key).source, message))
 
