@@ -2,13 +2,7 @@
 
 import re
 
-from tuneprof.plugin import (
-    Disk,
-    Knob,
-    Option,
-    Unsupported,
-    reason_of,
-)
+from tuneprof.plugin import Disk, Knob, Option, Unsupported, reason_of
 from tuneprof.plugins.disk.options import SPINDOWN
 
 

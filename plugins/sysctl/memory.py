@@ -5,16 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
-from tuneprof.plugin import (
-    Guard,
-    Harm,
-    Host,
-    Knob,
-    NamedTuple,
-    guards,
-    number_or_zero,
-    units,
-)
+from tuneprof.plugin import Guard, Harm, Host, Knob, NamedTuple, guards, number_or_zero, units
 from tuneprof.plugins.sysctl import usage
 
 RESERVES = ("vm.min_free_kbytes", "vm.watermark_scale_factor")

@@ -13,7 +13,6 @@ from tuneprof.errors import Problem, RefusedError, Source
 from tuneprof.host import Host
 from tuneprof.journal.history import Change
 from tuneprof.journal.state import Failure
-from tuneprof.plugin.boot_arguments import KNOB_ID
 from tuneprof.profile import tuned_copy
 from tuneprof.profile.library import BUILT_IN, DEFAULT_FOLDERS, TUNED_FOLDERS
 from tuneprof.tuned import rules, tuned_files
@@ -21,7 +20,7 @@ from tuneprof.tuned.tuned_files import AUTO, ActiveProfile
 from tuneprof.tuples import NamedTuple
 
 _TRUE = ("1", "true", "yes", "y", "t")
-
+_ARGUMENTS = "bootloader:cmdline"
 _BOOT_FILE = f"{tuned_files.FOLDER}/bootcmdline"  # what TuneD has given the boot loader
 
 
@@ -92,14 +91,14 @@ def preview(context: Context) -> Migration:
 
 def require_boot_arguments(host: Host, moved: Migration) -> None:
     """Refuse a move that would lose boot arguments, which TuneD takes out when it stops."""
-    reasons = [failure.reason for failure in moved.failures if failure.setting == KNOB_ID]
-    reasons += (s.note for s in moved.skipped if s.id == KNOB_ID and s.status in INCOMPLETE)
+    reasons = [failure.reason for failure in moved.failures if failure.setting == _ARGUMENTS]
+    reasons += (s.note for s in moved.skipped if s.id == _ARGUMENTS and s.status in INCOMPLETE)
     theirs = dict(re.findall(r'(?m)^(\w+)="(.*)"', host.read_or(_BOOT_FILE)))
     if theirs.get("TUNED_BOOT_INITRD_ADD"):
         reasons.append("tuneprof has no initrd overlays")
-    is_skipped = any(s.name == KNOB_ID or s.id.endswith(KNOB_ID) for s in moved.skipped)
+    is_skipped = any(s.name == _ARGUMENTS or s.id.endswith(_ARGUMENTS) for s in moved.skipped)
     if moved.outcome == "previewed" and not is_skipped:
-        ours = " ".join(c.after or "" for c in moved.changes if c.setting == KNOB_ID)
+        ours = " ".join(c.after or "" for c in moved.changes if c.setting == _ARGUMENTS)
         asked = theirs.get("TUNED_BOOT_CMDLINE", "").split()
         if lost := [word for word in asked if word not in ours.split()]:
             reasons.append(f"{_BOOT_FILE} has {' '.join(lost)}, which tuneprof would not set")
