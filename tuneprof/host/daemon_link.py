@@ -34,9 +34,9 @@ LATENCY_DEVICE = "/dev/cpu_dma_latency"
 PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
-def is_on_path() -> bool:
+def is_on_path(package: str = PACKAGE) -> bool:
     """Does Python find the package by itself?"""
-    parent = os.path.dirname(PACKAGE)
+    parent = os.path.dirname(package)
     return parent.endswith(("/site-packages", "/dist-packages")) and parent.startswith(sys.prefix)
 
 

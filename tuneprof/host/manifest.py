@@ -19,8 +19,6 @@ from tuneprof.tuples import NamedTuple
 FACTS_FILE = "/tuneprof-snapshot.json"
 PRIVATE_FACTS_FILE = "/tuneprof-snapshot-private.json"
 FORMAT = 2
-# A snapshot notes which folders these hold.
-LISTED_FOLDERS = ("", "/mnt", "/opt", "/srv", "/var", "/var/lib", "/var/opt")
 _TABLES = ("udev", "programs", "mounts", "entries")
 _AGAIN = "copy all of it again, or take a new one"
 _TAR_BLOCK = 512

@@ -10,6 +10,8 @@ from tuneprof.tuples import NamedTuple
 
 # The first process's view: a sandboxed service has mounts of its own.
 MOUNT_TABLES = ("/proc/1/mountinfo", "/proc/self/mountinfo")
+# A snapshot notes which folders these hold.
+LISTED_FOLDERS = ("", "/mnt", "/opt", "/srv", "/var", "/var/lib", "/var/opt")
 
 
 class Mount(NamedTuple):

@@ -13,7 +13,8 @@ from tuneprof import paths
 from tuneprof.errors import UsageError
 from tuneprof.host import files
 from tuneprof.host.base import KERNEL_TREES, LACKED, Host, ProgramError
-from tuneprof.host.manifest import LISTED_FOLDERS, Manifest
+from tuneprof.host.manifest import Manifest
+from tuneprof.host.mounts import LISTED_FOLDERS
 from tuneprof.values import choice_marks
 
 _MOST_LINKS = 40

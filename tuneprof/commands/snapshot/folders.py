@@ -5,7 +5,7 @@ from __future__ import annotations
 from tuneprof.host import Host, mounts
 from tuneprof.host.copier import Copier
 from tuneprof.host.files import down_to
-from tuneprof.host.manifest import LISTED_FOLDERS
+from tuneprof.host.mounts import LISTED_FOLDERS
 
 _LEVELS = 2  # below a folder such as /var/lib/postgresql, which reaches its 16/main
 _MOST_NAMES, _MOST_FOLDERS = 100, 2000
