@@ -70,6 +70,23 @@ def test_the_clock_source_and_a_mode_with_no_driver(guest):
     assert guest[current] == guest[f"{CLOCKS}/available_clocksource"].split()[0] != "acpi_pm"
 
 
+def test_a_change_of_mode_makes_new_policies_and_off_gives_the_old_ones_back(guest):
+    reload = "modprobe -r labfreq && modprobe labfreq"
+    guest.afterwards(reload)
+    guest.sh(f"{reload} modes=1")
+    guest[f"{POLICY}0/scaling_governor"] = "performance"
+    guest[f"{POLICY}2/scaling_max_freq"] = 2000000
+    files = f"{CPU}/amd_pstate/status {POLICY}[02]/scaling_{{driver,governor,max_freq}}"
+    before = guest[files]
+    assert before.startswith("active amd-pstate-epp amd-pstate-epp performance powersave")
+    guest.apply("[cpu]\npstate_mode = disable", exits=2)
+    # The core offers this governor only once the driver has registered anew.
+    guest.apply("[cpu]\ngovernor = ondemand\npstate_mode = passive")
+    assert guest[files].startswith("passive amd-pstate amd-pstate ondemand ondemand")
+    guest.tuneprof("off")
+    assert guest[files] == before
+
+
 def test_smt_leaves_interrupts_and_stopped_cpus_as_they_were(guest):
     guest.preset(f"{CPU}/cpu3/online", 0)
     # The first loses its CPU, and virtio_net spreads the others whenever a CPU comes or goes.
