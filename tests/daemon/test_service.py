@@ -311,6 +311,17 @@ def test_an_unconfirmed_apply_is_reverted_while_no_worker_can_start(
     assert (daemon.status, daemon.service.watcher.may_read_sysfs) == ("Active: none", True)
 
 
+def test_a_daemon_that_has_lost_the_bus_stays_until_the_deadline(daemon, tuneprof, host):
+    tuneprof.apply("[sysctl]\nvm.swappiness = 1", "--confirm-within", "60s")
+    daemon.tell()
+    values_at_the_stop = []
+    daemon.service.stop_after_any_revert(lambda: values_at_the_stop.append(host["vm.swappiness"]))
+    daemon.work(30)
+    assert values_at_the_stop == []
+    daemon.work(35)
+    assert values_at_the_stop[0] == "60"
+
+
 def test_a_follower_that_fails_is_logged_and_the_others_go_on(start):
     failing, other = Mock(follow=Mock(side_effect=OSError("no device"))), Mock()
     failing.name = "latency"

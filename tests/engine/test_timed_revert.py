@@ -7,6 +7,7 @@ import pytest
 from tests.daemon.test_timed_revert import Daemon
 from tests.fakehost import THP
 from tests.fakekernel import Killed
+from tuneprof.engine import executor
 from tuneprof.host import revert_plan
 from tuneprof.host.snapshot import SnapshotHost
 from tuneprof.journal import state, store
@@ -119,6 +120,49 @@ def test_a_command_that_stalls_past_the_deadline_fails(tuneprof, host, kernel):
     text = "[sysctl]\nvm.swappiness = 1"
     assert "stalled" in tuneprof.apply(text, *UNCONFIRMED, exits=3)["error"]["message"]
     assert host.state() == before
+
+
+def test_nothing_more_is_written_once_the_daemon_has_used_the_plan(
+    tuneprof, host, kernel, monkeypatch
+):
+    def used_at_once(snapshot, path, text):
+        host.path(revert_plan.PATH).unlink()
+        return True
+
+    monkeypatch.setattr(SnapshotHost, "await_daemon", used_at_once)
+    assert "stalled" in tuneprof.apply(PROFILE, *UNCONFIRMED, exits=3)["error"]["message"]
+    assert kernel.writes == []
+
+
+@pytest.mark.parametrize("flags", [UNCONFIRMED, ("--force",), ("--force", "--one-by-one")])
+def test_a_command_that_runs_out_of_memory_between_writes_puts_them_back(
+    tuneprof, host, kernel, monkeypatch, flags
+):
+    def read_back(outcome):
+        if outcome.step.knob.name == "vm.max_map_count" and outcome.step.after == "10":
+            raise MemoryError
+        return real(outcome)
+
+    before, real = own_files(host), executor._read_back
+    monkeypatch.setattr(executor, "_read_back", read_back)
+    check = ("--check", "true") if "--one-by-one" in flags else ()
+    tuneprof.apply(PROFILE, *flags, *check, exits=3)
+    assert own_files(host) == before
+
+
+def test_what_the_command_cannot_put_back_is_left_to_the_daemon(tuneprof, host, kernel, deadline):
+    def fail_from_then_on():
+        if host["vm.max_map_count"] == "10":
+            raise MemoryError
+
+    before, ordinary = own_files(host), kernel.before_write
+    kernel.before_write = fail_from_then_on
+    tuneprof.apply(PROFILE, *UNCONFIRMED, exits=4)
+    kernel.before_write = ordinary
+    assert deadline() >= 1
+    assert host["vm.max_map_count"] == "65530"
+    tuneprof("off")
+    assert own_files(host) == before
 
 
 def test_a_value_that_the_daemon_has_put_back_is_not_someone_elses(tuneprof, host, deadline):

@@ -57,7 +57,7 @@ class Daemon:
 
     def _on_bus_lost(self, _: object) -> None:
         self._has_lost_the_bus = True
-        self._service.stop(self._loop.quit)
+        self._service.stop_after_any_revert(self._loop.quit)
 
     def properties_changed(self, changed: dict[str, Any]) -> None:
         self._manager.PropertiesChanged("org.tuneprof.Manager1", typed(changed), [])

@@ -58,7 +58,7 @@ class Service:
         followers: Sequence[Follower] = (),
         root: str = "",
     ) -> None:
-        self._log, self._system = log, system
+        self._loop, self._log, self._system = loop, log, system
         self._published = published = Published(loop.wall_time, root)
         # While memory is short, a fork would block the loop and a deadline would pass unseen.
         self._is_memory_short = memory_lock.is_memory_short
@@ -114,6 +114,13 @@ class Service:
         """Lets a change that is under way finish first."""
         self._system.notify("STOPPING=1")
         self._writers.close(on_stopped)
+
+    def stop_after_any_revert(self, on_stopped: Action) -> None:
+        """The apply that waits may be what keeps systemd from starting the daemon again."""
+        if self._revert.has_plan:
+            self._loop.call_later(1, lambda: self.stop_after_any_revert(on_stopped))
+        else:
+            self.stop(on_stopped)
 
     def close(self, is_shutting_down: bool) -> None:
         """Is called once the loop has ended."""

@@ -33,9 +33,13 @@ def execute(
     keep_going: bool,
     should_stop: Callable[[], bool] = lambda: False,
     reread: bool = False,
+    into: dict[str, Outcome] | None = None,
 ) -> dict[str, Outcome]:
-    """Take the steps, and return their outcomes. Steps that were not reached have none."""
-    outcomes: dict[str, Outcome] = {}
+    """Take the steps, and return their outcomes. Steps that were not reached have none.
+
+    Each write is noted in `into` before it is made, so that an exception cannot hide it.
+    """
+    outcomes = {} if into is None else into
     tried: set[str] = set()
     for _, group in groupby(steps, key=lambda step: step.knob.batch or step.knob.id):
         if should_stop():

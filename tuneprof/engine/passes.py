@@ -62,8 +62,7 @@ class Passes:
             self._record_steps(steps)
             if done or self.outcomes:
                 record_intent(list(self.steps.values()))
-            outcomes = executor.execute(steps, keep_going, should_stop)
-            self._record_outcomes(outcomes)
+            outcomes = self._execute(steps, keep_going, should_stop)
             if should_stop() or (executor.has_failed(outcomes.values()) and not keep_going):
                 return
             self._plan_again(
@@ -153,12 +152,21 @@ class Passes:
             before = self.steps[id].before if id in self.steps else first
             self.steps[id] = step if before is None else step._replace(before=before)
 
+    def _execute(
+        self, steps: Sequence[Step], keep_going: bool, should_stop: Callable[[], bool]
+    ) -> dict[str, Outcome]:
+        outcomes: dict[str, Outcome] = {}
+        try:
+            return executor.execute(steps, keep_going, should_stop, into=outcomes)
+        finally:
+            self._record_outcomes(outcomes)
+
     def _record_outcomes(self, outcomes: Mapping[str, Outcome]) -> None:
-        self.records = records.after_execution(self.plan.records, outcomes)
         for id, outcome in outcomes.items():
             earlier = self.outcomes.get(id)
             is_still_written = earlier and (earlier.state, outcome.state) == (WRITTEN, UNTOUCHED)
             self.outcomes[id] = outcome._replace(state=WRITTEN) if is_still_written else outcome
+        self.records = records.after_execution(self.plan.records, outcomes)
 
     def _fail(self, failures: Sequence[tuple[Step, str]]) -> None:
         if failures:

@@ -65,8 +65,7 @@ class Checked(Passes):
             before = dict(self.records), dict(self.outcomes)
             self._record_steps(steps)
             record_intent(list(self.steps.values()))
-            outcomes = executor.execute(steps, False, should_stop)
-            self._record_outcomes(outcomes)
+            outcomes = self._execute(steps, False, should_stop)
             refused = describe.failures(outcomes) if executor.has_failed(outcomes.values()) else []
             why = refused[0].reason if refused else self._check()
             if should_stop():

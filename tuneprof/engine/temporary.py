@@ -39,8 +39,9 @@ class TemporaryTransaction:
         # Also for no steps, so that every run starts just after the same work by the disk.
         ids = [step.knob.id for step in steps if not step.is_effect]
         self._session.intend(self._transaction, steps, ids)
-        outcomes = execute(steps, keep_going=False)
+        outcomes: dict[str, Outcome] = {}
         try:
+            execute(steps, keep_going=False, into=outcomes)
             made = describe.executed(describe.planned(steps, {}, AUTOMATIC), outcomes)
             self._changes |= {change.setting: change for change in made}
             missed = [

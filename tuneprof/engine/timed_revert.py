@@ -60,8 +60,13 @@ class RevertPlan:
         self.deadline = round(boot_clock() + self._seconds, 3)
         return self.deadline
 
+    @property
+    def is_spent(self) -> bool:
+        """Has the daemon followed the plan already? Nothing would then take a new write back."""
+        return self._is_armed and not self._host.exists(revert_plan.PATH)
+
     def require_held(self) -> None:
-        if self._is_armed and not self._host.exists(revert_plan.PATH):
+        if self.is_spent:
             raise RefusedError("it stalled for longer than the time to confirm, and was reverted")
 
 

@@ -97,8 +97,11 @@ class _Transaction:
                     failures = [Failure("", "journal", error.message, "")]
             return self._abort(self.number, [f for f in failures if f not in passes.held_lines])
 
-    def _write(self, number: int, should_stop: Callable[[], bool]) -> None:
+    def _write(self, number: int, was_signalled: Callable[[], bool]) -> None:
         passes, revert = self.passes, self.revert
+
+        def should_stop() -> bool:
+            return was_signalled() or bool(revert and revert.is_spent)
 
         def record_intent(steps: Sequence[Step]) -> None:
             self.session.intend(number, steps)
@@ -180,10 +183,11 @@ class _Transaction:
         back = abort.put_back(self.context, steps, passes.attempted(), passes.bystanders())
         changes = describe.reverted(passes.changes, stuck := records.stuck(back))
         is_clean = not stuck and all(change.state != "stuck" for change in changes)
-        with contextlib.suppress(UnavailableError):
-            changes = abort.close(
-                self.session, number, "failed" if is_clean else "partial", changes, back
-            )
+        # To close the transaction would withdraw the revert plan, which may yet do what failed here.
+        if is_clean or not self.revert or self.revert.is_spent:
+            with contextlib.suppress(UnavailableError):
+                outcome: TransactionState = "failed" if is_clean else "partial"
+                changes = abort.close(self.session, number, outcome, changes, back)
         result = self._result(changes, failures + abort.not_back(back))
         return result._replace(exit_code=EXIT_PUT_BACK if is_clean else EXIT_PARTIAL)
 

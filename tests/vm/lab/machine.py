@@ -65,7 +65,8 @@ class Machine:
         image.run("qemu-img", "create", "-qfqcow2", f"-F{kind}", "-b", disk_image, disk)
         options = [
             ("-display", "none"),
-            ("-drive", f"file={disk},if=virtio"),
+            # A flush would wait for whatever else this machine writes. A power cut loses no more.
+            ("-drive", f"file={disk},if=virtio,cache=unsafe"),
             ("-serial", f"file:{self.folder}/console.log"),
             ("-qmp", f"unix:{self.folder}/qmp,server,nowait"),
             ("-device", "virtio-serial-pci"),
