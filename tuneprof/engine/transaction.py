@@ -183,7 +183,7 @@ class _Transaction:
         back = abort.put_back(self.context, steps, passes.attempted(), passes.bystanders())
         changes = describe.reverted(passes.changes, stuck := records.stuck(back))
         is_clean = not stuck and all(change.state != "stuck" for change in changes)
-        # To close the transaction would withdraw the revert plan, which may yet do what failed here.
+        # Closing would withdraw the revert plan, which may yet do what has failed here.
         if is_clean or not self.revert or self.revert.is_spent:
             with contextlib.suppress(UnavailableError):
                 outcome: TransactionState = "failed" if is_clean else "partial"
