@@ -1,10 +1,12 @@
 """Unconfirmed applies."""
 
+import shlex
 import time
 
 import pytest
 
 from tests.vm.daemon.talk import bus_property, call, main_pid, records
+from tests.vm.lab.image import GUEST_FILES
 
 pytestmark = pytest.mark.every_arch
 
@@ -55,6 +57,12 @@ def test_a_host_that_can_start_no_program_is_reverted_at_the_deadline(guest):
     guest.wait_for(lambda: guest.tuneprof("status")["profiles"] == ["p"])
     guest.tuneprof("verify")
     assert memory_lock(guest) == (False, "0")
+
+
+@pytest.mark.every_suite
+def test_the_daemons_timers_and_watches_need_no_new_mapping(guest):
+    script = (GUEST_FILES / "starved_loop.py").read_text()
+    assert guest.sh(f"python3 -c {shlex.quote(script)}") == "True"
 
 
 @pytest.mark.exhaustive
