@@ -10,7 +10,7 @@ BIN := $(VENV)/bin
 COLLECTION := ansible/ansible_collections/tuneprof/linux
 PREFIX ?= /opt/tuneprof
 
-.PHONY: demo test test-vm test-package mutate bench deb rpm generate install uninstall
+.PHONY: demo test test-vm test-package test-kubernetes mutate bench deb rpm image generate install uninstall
 
 demo: $(VENV)/run-ready
 	sh scripts/demo.sh $(BIN)/tuneprof
@@ -40,6 +40,13 @@ rpm:
 test-package: deb rpm $(VENV)/fleet-ready
 	$(BIN)/pytest -q tests/package $(TESTS)
 
+image: $(VENV)/run-ready
+	sh scripts/image.sh $(BIN)/pip
+
+test-kubernetes: $(VENV)/kubernetes-ready
+	$(BIN)/mypy --strict tuneprof/kubernetes
+	$(BIN)/pytest -q tests/cluster $(TESTS)
+
 install:
 	sh scripts/install.sh $(PREFIX)
 
@@ -68,4 +75,8 @@ $(VENV)/bench-ready: $(VENV)/dev-ready
 
 $(VENV)/fleet-ready: $(VENV)/dev-ready
 	sh scripts/venv.sh $(PYTHON) $(VENV) '.[dev,fleet-dev]'
+	touch $@
+
+$(VENV)/kubernetes-ready: $(VENV)/dev-ready
+	sh scripts/venv.sh $(PYTHON) $(VENV) '.[dev,kubernetes]'
 	touch $@

@@ -8,8 +8,8 @@ import sys
 
 def run() -> None:
     # A command is short and makes few cycles, so collecting them and tidying up at exit are waste.
-    # Only those that measure run for long.
-    if {"trial", "bisect", "optimize"}.isdisjoint(sys.argv):
+    # Only these run for long.
+    if {"trial", "bisect", "optimize", "kubernetes"}.isdisjoint(sys.argv):
         gc.disable()
     from tuneprof.cli import main
 

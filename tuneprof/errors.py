@@ -18,7 +18,7 @@ ProblemCode = Literal[
     "undefined", "unused", "empty", "not-run", "no-match", "competing", "dropped",
     "namespace", "unfinished", "fallback", "pool-unused", "forced", "in-doubt", "next-boot",
     "private", "conflict", "hidden", "inactive", "needs-include", "ambiguous", "pool-out-of-reach",
-    "lacking",
+    "lacking", "not-for-pods",
 ]  # fmt: skip
 
 

@@ -29,6 +29,7 @@ LOADED_MODULES = f"{STATE}/modules"  # a file for each, which holds the boot's i
 SCRIPT_ENVIRONMENTS = f"{STATE}/scripts"
 MIGRATION = f"{STATE}/migration.json"  # written first, so that `migrate --undo` always has it
 TUNED_COPY = f"{STATE}/tuned"
+AGENT_NOTES = f"{STATE}/kubernetes.json"  # root's alone, since errors may quote private layers
 TUNED_SEEN = f"{STATE}/tuned-seen"
 
 # These last for one boot.
@@ -51,6 +52,7 @@ GRUB_DRAFT = f"{RUNTIME}/grub.cfg"
 
 # The daemon writes these.
 WAKE = f"{RUNTIME}/daemon/wake"  # a FIFO that it holds open
+STAND_IN = f"{RUNTIME}/daemon/stand-in"  # it exists while the Kubernetes agent is the daemon
 WATCH_LACKS = f"{RUNTIME}/daemon/watch"
 REVERT_PLAN_HELD = f"{RUNTIME}/daemon/way-back"  # the name of the plan that it holds
 LATENCY_HELD = f"{RUNTIME}/daemon/latency"

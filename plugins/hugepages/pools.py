@@ -20,6 +20,7 @@ from tuneprof.plugin import (
     guards,
     is_integer,
     knob_by_id,
+    kubelet,
     topology,
     units,
 )
@@ -214,6 +215,10 @@ class Pool(Knob):
         used = self.touched()
         if pages < used:
             why = f"{used} of its pages are in use; {_WHOSE}"
+            return Objection(why, forceable=True, is_for_now=True)
+        promised = kubelet.promised_pages(self.host, self.kib)
+        if promised and promised > sum(int(pool.read()) + moves.get(pool, 0) for pool in same_size):
+            why = f"the kubelet has promised {promised} pages to pods; drain the node first"
             return Objection(why, forceable=True, is_for_now=True)
         reserved = self.reserved()
         spare = sum(pool.counter("free") + moves.get(pool, 0) for pool in same_size)

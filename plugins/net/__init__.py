@@ -82,7 +82,11 @@ class NetPlugin(DevicePlugin):
         *steering.OPTIONS,
         Option("nf_conntrack_hashsize", Integer(), "Buckets of the connection table, for the host"),
     )
-    guarded = {"mtu": "Under 576", "txqueuelen": "0, on a real card"}
+    guarded = {
+        "mtu": "Under 576",
+        "txqueuelen": "0, on a real card",
+        "nf_conntrack_hashsize": "Any change while kube-proxy runs",
+    }
     left_out = {"dynamic": DYNAMIC}
     _flow_table: Knob | None = None
 

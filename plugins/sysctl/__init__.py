@@ -14,6 +14,7 @@ from tuneprof.plugin import (
     Findings,
     Knob,
     Plugin,
+    Problem,
     Section,
     Sections,
     Unsupported,
@@ -99,8 +100,19 @@ class SysctlPlugin(Plugin):
             raise BadValueError("this is a folder of sysctls", "add one of its keys")
         if units.is_octal(entry.value) and knob.kind.ordered:
             out.warn(entry, f"the kernel reads {entry.value} as octal, and so does tuneprof")
+        if key.startswith(("net.", "kernel.", "fs.mqueue.")) and not out.stored:
+            self._warn_of_pods(key, entry, out)
         # A ratio of 0 beside an amount is how `sysctl -a` prints the amount.
         out.want(knob, entry, weak=key in TWINS and entry.value in ("0", "0%"))
+
+    def _warn_of_pods(self, key: str, entry: Entry, out: Collector) -> None:
+        from tuneprof.plugin import kubelet
+        from tuneprof.plugins.sysctl.on_a_node import misses_pods
+
+        if kubelet.is_node(self.host) and misses_pods(key):
+            message = f"{key} does not reach pods, which have namespaces of their own"
+            hint = "give it to a pod under securityContext.sysctls"
+            out.findings.warn(Problem(entry.source, message, hint, "not-for-pods"))
 
     def _matching(self, pattern: str, excluded: Collection[str], listings: Listings) -> list[Knob]:
         # Only files that can be both read and written: a glob must not set off an action.

@@ -16,7 +16,7 @@ from tuneprof.plugin import (
     knob_by_id,
 )
 from tuneprof.plugin.registry import Registry
-from tuneprof.plugins.sysctl import memory, usage
+from tuneprof.plugins.sysctl import memory, on_a_node, usage
 
 _LOGIN = "a login could not get its limit of open files{}, and would be refused"
 
@@ -137,6 +137,8 @@ RULES = {
     ", ".join(_PORTS): "Fewer than 64 ports that are not reserved",
     ", ".join(_REAL_TIME): "A real-time share under 5%",
     **memory.RULES,
+    ", ".join(on_a_node.OF_THE_KUBELET): "On a Kubernetes node, any value but the kubelet's",
+    ", ".join(on_a_node.OF_KUBE_PROXY): "Any change while kube-proxy runs",
 }
 
 
@@ -160,6 +162,7 @@ def of(host: Host, knob: Knob, key: str) -> Iterator[Guard]:
     if key in _REAL_TIME:
         yield Guard("real time", list(map(knob_of, _REAL_TIME)), _starved_real_time)
     yield from memory.guards_of(host, key, knob_of)
+    yield from on_a_node.guards_of(host, knob, key)
 
 
 def _bounded(host: Host, knob: Knob, key: str, bound: Bound) -> Iterator[Guard]:

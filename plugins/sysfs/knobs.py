@@ -137,6 +137,8 @@ class SysfsKnob(FileKnob):
             what = "the kernel would stop flushing the disk's cache, which stays on"
             temporary = ("temporary write through", "temporary none")
             yield guards.never(self, temporary.__contains__, what, "leave out `temporary`")
+        elif path == "/sys/module/nf_conntrack/parameters/hashsize":
+            yield from guards.against_kube_proxy(host, self)
         elif path == "/sys/power/state":
             yield guards.never(
                 self, lambda value: value != host.read_or(path), "the host would sleep"

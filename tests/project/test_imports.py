@@ -30,6 +30,7 @@ ALLOWED = {
     "tuned": _TO_COMMANDS,
     "operations": _BASICS | {"host", "engine"},
     "daemon": _FOR_A_FACE | {"tuned"},
+    "kubernetes": _FOR_A_FACE | {"daemon"},
     "api": _FOR_A_FACE,
     "cli": _FOR_A_FACE | {"measure", "report"},
     "__main__": {"cli"},

@@ -11,7 +11,7 @@ from tuneprof.engine.results import ActiveLayer, ActiveOverride, Combined, NextB
 from tuneprof.journal.history import CHANGE, Change
 from tuneprof.journal.state import Failure
 from tuneprof.plugin.renaming import split_at_device
-from tuneprof.profile.layer import LASTING
+from tuneprof.profile.layer import ADMINISTRATOR, LASTING
 from tuneprof.profile.library import short
 
 FOLD_FROM = 4
@@ -174,11 +174,13 @@ def lifetime_lines(layers: Sequence[ActiveLayer]) -> list[str]:
     return [
         " ".join([layer.name, *map("=".join, layer.variables.items()), _lifetime(layer)])
         for layer in layers
-        if layer.lifetime != LASTING
+        if (layer.lifetime, layer.owner) != (LASTING, ADMINISTRATOR)
     ]
 
 
 def _lifetime(layer: ActiveLayer) -> str:
+    if layer.lifetime == LASTING:
+        return f"belongs to {layer.owner}"
     if layer.until:
         return f"is in force until {times.local(layer.until)} ({layer.owner})"
     if layer.unit and layer.in_force:

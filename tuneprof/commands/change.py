@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from tuneprof import paths
 from tuneprof.commands import switching
-from tuneprof.commands.stack import Selection, dropped_variables, read_named
+from tuneprof.commands.stack import OwnedLayer, Selection, dropped_variables, read_named
 from tuneprof.engine import wanted
 from tuneprof.engine.context import Context
 from tuneprof.engine.loading import Loaded
@@ -36,6 +36,7 @@ def plan(
     allow_exec: bool = False,
     force: bool = False,
     is_merged: bool = False,
+    owned: OwnedLayer | None = None,
 ) -> Result:
     if off:
         if any(
@@ -52,7 +53,7 @@ def plan(
         ):
             raise UsageError("--off takes no profile, variable or lifetime")
         return turn_off(context, force, dry_run=True)._replace(exit_code=EXIT_OK)
-    selection = Selection(profiles, add, remove, is_merged, next_boot=next_boot)
+    selection = Selection(profiles, add, remove, is_merged, next_boot=next_boot, owned=owned)
     selection = selection.for_a_while(context.host, duration, until, while_unit)
     with writing(context, dry_run=True) as session:
         request = Request(selection.verb, "plan")
@@ -78,6 +79,7 @@ def apply(
     pause: float | None = None,
     force: bool = False,
     is_merged: bool = False,
+    owned: OwnedLayer | None = None,
 ) -> Result:
     probing: contextlib.AbstractContextManager[Probe | None] = contextlib.nullcontext()
     if one_by_one or (check, check_timeout, pause) != (None, None, None):
@@ -87,7 +89,7 @@ def apply(
     store.require_permission(context.host)
     if confirm_within is not None and confirm_within < 1:
         raise UsageError("the time to confirm must be a second or more")
-    selection = Selection(profiles, add, remove, is_merged, next_boot=next_boot)
+    selection = Selection(profiles, add, remove, is_merged, next_boot=next_boot, owned=owned)
     selection = selection.for_a_while(context.host, duration, until, while_unit)
     is_timed = selection.lifetime and selection.lifetime.until
     if (is_timed and confirm_within) or (next_boot and (confirm_within or check)):

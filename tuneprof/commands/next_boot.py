@@ -27,7 +27,7 @@ def proposal(
     context, state = session.context, session.state
     # `--add` and `--remove` build on what is waiting already.
     base = state.at_next_boot()._replace(left_out={}).for_good
-    loaded = read_named(context, selection, may_run, base.bindings)
+    loaded = read_named(context, selection, may_run, base.above_named)
     later = wanted.of_stack(context, loaded or read_active(context, selection, base, may_run), base)
     if not session.is_preview:
         wanted.require_programs_ran(later)

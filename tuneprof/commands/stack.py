@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from tuneprof import times
 from tuneprof.engine import loading
@@ -16,7 +16,7 @@ from tuneprof.host import Host
 from tuneprof.journal import public
 from tuneprof.journal.history import TransactionKind
 from tuneprof.journal.state import State
-from tuneprof.plugin import Knob
+from tuneprof.plugin import Knob, Want
 from tuneprof.profile.includes import is_tuned
 from tuneprof.profile.layer import (
     BOUND,
@@ -29,6 +29,7 @@ from tuneprof.profile.layer import (
     Lifetime,
     names_of,
     of_kind,
+    owned,
     short_names,
     unread,
     variables_of,
@@ -41,6 +42,18 @@ from tuneprof.tuples import NamedTuple
 from tuneprof.values import Goal
 
 
+class OwnedLayer(NamedTuple):
+    """A layer that a program adds or replaces by giving its text, since it has no file."""
+
+    name: str
+    owner: str
+    text: str
+    source: str  # stands for the file in messages
+    beneath: Collection[str] = ()  # the owned layers that are to beat it
+    may_run: bool = False  # the programs that it calls with ${f:exec}
+    refusal: Callable[[Want], str] = lambda want: ""  # why its owner cannot keep that setting
+
+
 class Selection(NamedTuple):
     names: Sequence[str] = ()
     add: Sequence[str] | None = None
@@ -51,6 +64,7 @@ class Selection(NamedTuple):
     )
     next_boot: bool = False
     flags: Sequence[str] = ()  # those that gave the lifetime, as people read them
+    owned: OwnedLayer | None = None  # what the one added name stands for
 
     @property
     def verb(self) -> TransactionKind:
@@ -104,6 +118,10 @@ def read_active(context: Context, selection: Selection, state: State, may_run: b
     """It is empty if only overrides are left."""
     if not context.caller.for_root:  # a plan without one layer shows what those below it want
         require_whole(public.for_everyone(state._replace(overrides={})))
+    if selection.owned:
+        from tuneprof.commands import owned_layer
+
+        return owned_layer.loaded(context, selection.owned, state)
     if selection.verb == "restack":
         return _restacked(context, selection, state, may_run)
     if state.is_tuned and not (state.all_layers or context.caller.variables):
@@ -119,6 +137,9 @@ def _restacked(context: Context, selection: Selection, state: State, may_run: bo
     findings.warnings += _inactive(context, removed, names_of(old))
     remaining = [layer for layer in old if set(layer.names) - set(removed)]
     added = [_as_active(context, as_layer(name), remaining) for name in selection.add or ()]
+    for layer in owned(old):
+        if layer.names[0] in added:
+            raise RefusedError(f"{layer.names[0]} belongs to {layer.owner}", "change it there")
     for name in set(added) - set(removed) if lifetime and lifetime.kind == TIMED else ():
         if name in names_of(of_kind(old, LASTING, BOUND)):
             hint = f"if that is meant, give --remove {name} too"
@@ -127,19 +148,20 @@ def _restacked(context: Context, selection: Selection, state: State, may_run: bo
     kinds = [kind for kind in LIFETIMES if kind != lifetime.kind] if lifetime else [LEASED]
     removed += set(added).intersection(names_of(of_kind(old, *kinds)))
     staying = [layer for layer in (_less(context, each, removed) for each in old) if layer.names]
-    below_top = names_of(of_kind(staying, LASTING))[:-1]
+    named = [layer for layer in of_kind(staying, LASTING) if not layer.is_owned]
+    below_top = names_of(named)[:-1]
     for name in () if context.caller.variables else set(added).intersection(below_top):
         hint = "give it to --remove as well, to move it to the top"
         findings.warn(
             Problem(Source("--add"), f"{name} is active already, and keeps its place", hint)
         )
     new = loading.new_layers(context, [n for n in added if n not in names_of(staying)], findings)
-    lasting = [] if lifetime else list(of_kind(staying, LASTING))
+    lasting = [] if lifetime else named
     layers = [layer for layer in staying if layer not in lasting]
     layers += _with_new(context, lasting, new, old)
     if lifetime:
         layers = [_given(context, e, lifetime) if e.names[0] in added else e for e in layers]
-    layers.sort(key=lambda layer: LIFETIMES.index(layer.lifetime.kind))
+    layers.sort(key=lambda layer: (LIFETIMES.index(layer.lifetime.kind), layer.is_owned))
     if not layers and context.caller.variables:
         raise UsageError("no layer is left to take a variable")
     libraries: list[Library] = []
@@ -329,6 +351,7 @@ def _outdated(context: Context, stack: Stack, added: Collection[str]) -> Iterato
 
 def dropped_variables(old: Layers, new: Layers) -> list[Problem]:
     """Naming a layer again forgets its variables, which is seldom meant."""
+    old, new = (tuple(layer for layer in each if not layer.is_owned) for each in (old, new))
     before, kept, lost = set(names_of(old)), list(new), []
     for earlier in () if before.isdisjoint(names_of(new)) else old:
         same = [i for i, layer in enumerate(new) if set(layer.names) & set(earlier.names)]

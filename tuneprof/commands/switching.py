@@ -41,7 +41,7 @@ def proposal(
         from tuneprof.commands import next_boot
 
         return next_boot.proposal(session, request, selection, may_run, force)
-    if above := (*state.bindings, *state.temporary.layers):
+    if above := state.above_named:
         require_whole(state if context.caller.for_root else public.for_everyone(state))
         named = None
     loaded = named or read_named(context, selection, may_run, above)
@@ -50,6 +50,10 @@ def proposal(
     if request.verb == "apply":
         base = base._replace(left_out=left_out.for_an_apply(state.left_out))
     new = wanted.of_stack(context, loaded, base)
+    if selection.owned:
+        from tuneprof.commands import owned_layer
+
+        owned_layer.require_keepable(selection.owned, new)
     request = request._replace(verb=_verb(request.verb, selection, state, new.state))
     if not (session.is_preview or KINDS[request.verb].runs_while_unconfirmed):
         session.require_confirmed()

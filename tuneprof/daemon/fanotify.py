@@ -10,6 +10,7 @@ import re
 import struct
 from collections.abc import Iterator
 
+from tuneprof.host import container
 from tuneprof.tuples import NamedTuple
 
 _CLOEXEC_AND_NONBLOCK = 0x3
@@ -18,9 +19,10 @@ _MODIFY, _OVERFLOW, _ON_CHILD = 0x2, 0x4000, 0x08000000
 _EVENT = struct.Struct("=I4xQii")  # length, mask, descriptor, pid
 _AT_CWD = -100
 _MOST_FOLDERS = 600  # Each takes a descriptor.
+_PROC = f"{container.TOP}/proc"  # A container's own is another filesystem, with its own marks.
 # Those with no folder in them, and the one whose opening would mount a filesystem.
-_LEAF = r"/proc/irq/[0-9]+|/proc/sys/net/\w+/(conf|neigh)/[^/]+"
-_AUTOMOUNT = "/proc/sys/fs/binfmt_misc"
+_LEAF = r".*/proc/irq/[0-9]+|.*/proc/sys/net/\w+/(conf|neigh)/[^/]+"
+_AUTOMOUNT = f"{_PROC}/sys/fs/binfmt_misc"
 _TUNABLE = r"/proc/(sys|irq)/.*|/sys/.*"
 
 
@@ -69,9 +71,9 @@ class Fanotify:
         """
         if self._has_all_of_proc:
             return
-        folders = {*_folders("/proc/sys"), *_folders("/proc/irq")}
+        folders = {*_folders(f"{_PROC}/sys"), *_folders(f"{_PROC}/irq")}
         if len(folders) > _MOST_FOLDERS:
-            self._mark(_ADD | _FILESYSTEM, _AT_CWD, b"/proc")
+            self._mark(_ADD | _FILESYSTEM, _AT_CWD, os.fsencode(_PROC))
             self._has_all_of_proc, folders = True, set()
         for path, descriptor in list(self._held.items()):
             with contextlib.suppress(OSError):

@@ -99,7 +99,8 @@ class _Source(GLib.Source):  # type: ignore[misc]
                 self._cancel(key)  # It would fail again at once, and for ever.
         now = time.monotonic()
         for key, (end, action) in sorted(self._timers.items(), key=lambda item: item[1][0]):
-            if end <= now and self._timers.pop(key, None):
+            if end <= now and key in self._timers:
+                self._cancel(key)
                 _succeeds(action)
         return True
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-from tuneprof import __version__
+from tuneprof import __version__, paths
 from tuneprof.daemon.clock import Action, Loop, Timer
 from tuneprof.daemon.drift import DriftWatch
 from tuneprof.daemon.hotplug import DeviceEvent, Hotplug
@@ -93,6 +93,7 @@ class Service:
         self._root = root
 
     def start(self) -> None:
+        files.remove(self._root + paths.STAND_IN)
         self._presence.start()
         self._pipe.open()
         self._refresh()

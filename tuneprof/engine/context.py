@@ -145,6 +145,7 @@ class Context:
         """The profiles on the disk. With a `layer`, the library that reads that one again."""
         folders, for_root = self.config.profile_dirs, self.caller.for_root
         checkouts = self.caller.profile_dirs or (layer.checkouts if layer else ())
+        kept = [layer, *kept] if layer and layer.is_owned else kept
         library = DiskLibrary(self.host, folders, may_run, for_root, kept, checkouts)
         if layer:
             blank = unread(layer.names, layer.variables)

@@ -95,7 +95,7 @@ def named_or_active(
     # A program that runs under a leased layer keeps the tuning that it began with.
     active = of_kind(state.all_layers, LASTING, BOUND, TIMED)
     layers = new_layers(context, names, findings) if names else active
-    above = () if state.withheld else (*state.bindings, *state.temporary.layers)
+    above = () if state.withheld else state.above_named
     return from_disk(context, layers, context.caller.variables, may_run, findings, above)
 
 

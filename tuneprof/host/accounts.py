@@ -34,7 +34,7 @@ class Accounts:
     def __init__(self, host: Host) -> None:
         self._host = host
         # Early in a boot there is no network, and a directory service would stall or say no.
-        self._can_ask = host.root is None and not host.is_early_in_boot
+        self._can_ask = host.has_name_service and not host.is_early_in_boot
         self.local = {
             row[0]: User(row[0], int(row[2]), int(row[3]))
             for row in _rows(host.read_or(_USERS))

@@ -66,6 +66,7 @@ class Host:
 
     root: str | None = None
     runs_programs = True  # if not, nothing acts on the files that a plugin writes either
+    has_name_service = True  # if not, only its files say which users it has
 
     def __init__(self) -> None:
         self._remembered: dict[Any, dict[Any, Any]] = {}

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from tuneprof import paths
-from tuneprof.host import files
+from tuneprof.host import container, files
 from tuneprof.host.base import ProgramError
 from tuneprof.tuples import NamedTuple
 
@@ -29,7 +29,8 @@ class Ending(NamedTuple):
 def find_program(name: str) -> str:
     places = [name] if "/" in name else [f"{folder}/{name}" for folder in PROGRAM_PATH.split(":")]
     for path in places:
-        if os.path.isabs(path) and os.access(path, os.X_OK) and os.path.isfile(path):
+        real = container.real(path)
+        if os.path.isabs(path) and os.access(real, os.X_OK) and os.path.isfile(real):
             return path
     raise FileNotFoundError(errno.ENOENT, f"there is no program {name}")
 
@@ -69,9 +70,12 @@ def process_group(
 def run(
     argv: Sequence[str], variables: Mapping[str, str], folder: str, timeout: float, name: str = ""
 ) -> Ending:
+    words = [find_program(argv[0]), *argv[1:]]
+    if container.TOP:  # It is the machine's program, and needs the machine's files.
+        words, folder = ["nsenter", "--target=1", "--mount", f"--wdns={folder}", "--", *words], "/"
     try:
         with process_group(
-            [find_program(argv[0]), *argv[1:]],
+            words,
             patience=1,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

@@ -13,17 +13,17 @@ from tuneprof import paths
 from tuneprof.errors import UsageError
 from tuneprof.host import files
 from tuneprof.host.base import KERNEL_TREES, LACKED, Host, ProgramError
+from tuneprof.host.container import Chroot
 from tuneprof.host.manifest import Manifest
 from tuneprof.host.mounts import LISTED_FOLDERS
 from tuneprof.values import choice_marks
 
-_MOST_LINKS = 40
 _MASK_FILES = ("smp_affinity", "/rps_cpus", "/xps_cpus", "/cpumask")
 
 
 class SnapshotHost(Host):
     root: str
-    runs_programs = False
+    runs_programs = has_name_service = False
 
     def __init__(self, root: str) -> None:
         super().__init__()
@@ -36,7 +36,7 @@ class SnapshotHost(Host):
             os.path.ismount(f"{self.root}/{top}") for top in ("proc", "sys")
         ):
             raise UsageError(f"--root {root} holds a live /proc or /sys", "give it a snapshot")
-        self._folders: dict[str, str] = {"": ""}
+        self._chroot = Chroot(self.root)
         self.manifest = Manifest(self.root)
         self._facts = self.manifest.facts
         # A command that has written here may have removed files, but none of the kernel's.
@@ -46,25 +46,7 @@ class SnapshotHost(Host):
         return self.root + self.resolve(path)
 
     def resolve(self, path: str) -> str:
-        return self._follow(path.rstrip("/"), _MOST_LINKS) or "/"
-
-    def _follow(self, path: str, links_left: int) -> str:
-        """Follow links as in a chroot: absolute ones start at the root, and `..` stops there."""
-        folder, _, name = path.rpartition("/")
-        if folder not in self._folders:
-            self._folders[folder] = self._follow(folder, links_left)
-        folder = self._folders[folder]
-        if name in ("", "."):
-            return folder
-        if name == "..":
-            return folder.rpartition("/")[0]
-        try:
-            target = os.readlink(f"{self.root}{folder}/{name}")
-        except OSError:
-            return f"{folder}/{name}"
-        if not links_left:
-            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path)
-        return self._follow(target if target[0] == "/" else f"{folder}/{target}", links_left - 1)
+        return self._chroot.resolve(path)
 
     def lacks(self, real: str) -> bool:
         return real.startswith(f"{self.root}/") and self.manifest.lacks(real[len(self.root) :])

@@ -17,6 +17,7 @@ from tuneprof.profile.layer import (
     each_once,
     names_of,
     of_kind,
+    owned,
 )
 from tuneprof.tuples import NamedTuple
 from tuneprof.values import Goal
@@ -290,6 +291,11 @@ class State(NamedTuple):
         return each_once((*self.layers, *self.bindings, *self.temporary.layers))
 
     @property
+    def above_named(self) -> Layers:
+        """Those that stay when the administrator names other layers."""
+        return (*owned(self.layers), *self.bindings, *self.temporary.layers)
+
+    @property
     def stack(self) -> Layers:
         """The layers that are in force, lowest first."""
         bound = (layer for layer in self.bindings if layer.lifetime.unit in self.temporary.started)
@@ -350,7 +356,8 @@ class State(NamedTuple):
         stored, _, forced, reason = self.staged
         newer = {(*e.names, e.lifetime.unit): e for e in of_kind(stored, BOUND)}
         bound = (newer.get((*e.names, e.lifetime.unit), e) for e in self.bindings)
-        layers = of_kind(stored, LASTING)
+        named = (layer for layer in of_kind(stored, LASTING) if not layer.is_owned)
+        layers = (*named, *owned(self.layers))
         bindings = of_kind(each_once((*layers, *bound)), BOUND)
         return self._replace(
             layers=layers,

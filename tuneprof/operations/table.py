@@ -788,6 +788,26 @@ _SERVICE = (
         ),
     ),
     Operation(
+        "kubernetes",
+        "run a cluster's agent or controller; the Helm chart runs this",
+        "kubernetes.main.run",
+        "kubernetes.main.Stopped",
+        "cli.running.show_nothing",
+        {
+            "kubernetes agent --node db1 --root /tmp/db1": "tune a snapshot in that node's place",
+            "kubernetes controller": "roll the policies out to the nodes",
+        },
+        (
+            Option("role", "agent or controller", TEXT, "ROLE", is_required=True),
+            Option("--node", "the agent's node", TEXT, "NAME"),
+            Option("--allow-scripts", "let the agent run a policy's scripts and ${f:exec}"),
+            Option(
+                "--interval", "time between the agent's checks (default: 1min)", SECONDS, "TIME"
+            ),
+            Option("--taint", "have the controller take this taint off tuned nodes", TEXT, "KEY"),
+        ),
+    ),
+    Operation(
         "repair-journal",
         "recover from a damaged journal (tuneprof's record of changes)",
         "commands.repair_journal.repair_journal",

@@ -86,6 +86,7 @@ if TYPE_CHECKING:
     from tuneprof.host import bound_units as bound_units
     from tuneprof.host import huge_page_users as huge_page_users
     from tuneprof.host import interfaces, mounts, topology
+    from tuneprof.host import kubelet as kubelet
     from tuneprof.host import processes as processes
     from tuneprof.host import service_manager as service_manager
     from tuneprof.host import unit_files as unit_files
@@ -102,8 +103,8 @@ if TYPE_CHECKING:
 else:
     _MODULES = {
         "tuneprof": "paths regexes times",
-        "tuneprof.host": "accounts block bound_units huge_page_users interfaces mounts "
-        "processes service_manager topology unit_files",
+        "tuneprof.host": "accounts block bound_units huge_page_users interfaces kubelet "
+        "mounts processes service_manager topology unit_files",
         "tuneprof.plugin": "boot_arguments guards links rounding",
         "tuneprof.profile": "tuned_copy",
     }

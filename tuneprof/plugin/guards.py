@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from tuneprof import units
+from tuneprof.host import Host
 from tuneprof.plugin.knob import Guard, Harm, Knob
 from tuneprof.values import Integer, is_integer
 
@@ -36,6 +37,14 @@ def never(knob: Knob, is_ruinous: Callable[[str], bool], what: str, meant: str =
     return Guard(
         "never", [knob], lambda values: Harm(what, meant) if is_ruinous(values[0]) else None
     )
+
+
+def against_kube_proxy(host: Host, knob: Knob) -> Iterator[Guard]:
+    from tuneprof.host import kubelet
+
+    if kubelet.runs_kube_proxy(host):
+        harm = Harm("kube-proxy sets it at each start", "change kube-proxy's conntrack settings")
+        yield Guard("kube-proxy", [knob], lambda values: harm)
 
 
 def _shown(knob: Knob, number: int) -> str:

@@ -18,7 +18,10 @@ class HeldKnob(Knob):
 
     def __init__(self, host: Host) -> None:
         self.host = host
-        self.lag = "" if host.exists(paths.WAKE) else "it needs tuneprof.service to be running"
+        # The Kubernetes agent holds nothing, since its exit must change no setting.
+        self._has_stand_in = host.exists(paths.STAND_IN)
+        is_held = host.exists(paths.WAKE) and not self._has_stand_in
+        self.lag = "" if is_held else "it needs tuneprof.service to be running"
 
     def read(self) -> str:
         return self.host.read_or(self.wanted_path, UNSET)
@@ -31,7 +34,7 @@ class HeldKnob(Knob):
         if not self.lag:
             text = None if value == UNSET else value + "\n"
             self.host.imitate(lambda: self.host.replace_file(self.held_path, text))
-        if self.host.wake_daemon():
+        if not self._has_stand_in and self.host.wake_daemon():
             if not any(self.effective() == value for _ in times.polling(_PATIENCE, 0.02)):
                 raise TimeoutError("the daemon did not take it up; see `journalctl -u tuneprof`")
         elif self.host.exists(self.held_path) and not any(map(self.host.exists, _WANTED)):

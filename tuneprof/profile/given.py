@@ -69,6 +69,8 @@ def _in_layer(layer: str, name: str, outlines: Sequence[Outline]) -> int:
         choices = _choices(layer, list(short.values()), "the layers are")
         raise BadValueError(f"there is no layer {quoted(layer)}", choices)
     outline = outlines[place_of[layer]]
+    if outline.library.layer.is_owned:
+        raise BadValueError(f"{layer} belongs to {outline.library.layer.owner}", "change it there")
     if name not in outline.declared:
         raise BadValueError(f"{layer} has no variable {name}", _variable_hint(name, [outline]))
     return place_of[layer]
@@ -79,6 +81,7 @@ def _bare(name: str, outlines: Sequence[Outline], added: Collection[str]) -> lis
         place: outline
         for place, outline in enumerate(outlines)
         if not added or any(profile in added for profile in outline.library.layer.names)
+        if not outline.library.layer.is_owned
     }
     # A layer that would only hand it on need not have it, if another can be given it outright.
     takers = [place for place, outline in among.items() if name in outline.takes]
@@ -86,7 +89,8 @@ def _bare(name: str, outlines: Sequence[Outline], added: Collection[str]) -> lis
         return places
     subject = "the added layers" if added else "these layers"
     hint = _variable_hint(name, list(among.values()))
-    if others := [o.library.layer.names[0] for o in outlines if name in o.declared]:
+    having = (outline.library.layer for outline in outlines if name in outline.declared)
+    if others := [layer.names[0] for layer in having if not layer.is_owned]:
         hint = (
             f"to change an active layer's, write --var {_short_names(outlines)[others[0]]}.{name}="
         )

@@ -46,6 +46,11 @@ class Layer(NamedTuple):
     checkouts: list[str] = []  # what `--profile-dir` gave, if any of its files are from there
 
     @property
+    def is_owned(self) -> bool:
+        """Has a program given it its text? It then has no file, and is that program's to change."""
+        return self.lifetime.kind == LASTING and self.owner != ADMINISTRATOR
+
+    @property
     def meaning(self) -> Layer:
         """The layer without the notes on it, which do not decide what it sets."""
         return Layer(*self[:5], attached=self.attached, owner=self.owner, lifetime=self.lifetime)
@@ -66,11 +71,17 @@ def of_kind(layers: Iterable[Layer], *kinds: str) -> Layers:
     return tuple(layer for layer in layers if layer.lifetime.kind in kinds)
 
 
+def owned(layers: Iterable[Layer]) -> Layers:
+    """They lie above the administrator's lasting layers, and outlast a switch of those."""
+    return tuple(layer for layer in layers if layer.is_owned)
+
+
 def each_once(layers: Iterable[Layer]) -> Layers:
     """A profile that is in force for two reasons is one layer, in the lower of its places."""
     kept: list[Layer] = []
     for layer in layers:
-        if layer.lifetime.kind == LASTING or set(layer.names).isdisjoint(names_of(kept)):
+        is_named = layer.lifetime.kind == LASTING and not layer.is_owned
+        if is_named or set(layer.names).isdisjoint(names_of(kept)):
             kept.append(layer)
     return tuple(kept)
 

@@ -253,7 +253,7 @@ class DiskLibrary(Library):
             for path, content in library.layer.texts.items()
             if content is not None and os.path.exists(path)
         ]
-        for path in [*read, find_program(program)]:
+        for path in [*read, self.host.real(find_program(program))]:
             if weak := files.writable_by_others(path):
                 message = f"will not run {program} as root, because others can write {weak}"
                 hint = "keep the profile and the program where root alone can write"
@@ -277,7 +277,8 @@ def _is_there(path: str) -> bool:
 
 def changed_files(layers: Sequence[Layer], disk: DiskLibrary) -> list[str]:
     """List the files that would make the next `apply` differ from the stored layers."""
-    return list(dict.fromkeys(path for layer in layers for path in _changed(layer, disk)))
+    on_disk = (layer for layer in layers if not layer.is_owned)
+    return list(dict.fromkeys(path for layer in on_disk for path in _changed(layer, disk)))
 
 
 def _changed(layer: Layer, disk: DiskLibrary) -> list[str]:

@@ -9,7 +9,7 @@ from tuneprof.commands.snapshot.folders import copy_folders
 from tuneprof.commands.snapshot.tuning import Tuning
 from tuneprof.engine.context import Context
 from tuneprof.errors import NotPermittedError, Problem, UnavailableError, UsageError, reason_of
-from tuneprof.host import identity, other_tuner, unit_files, virtual
+from tuneprof.host import identity, kubelet, other_tuner, unit_files, virtual
 from tuneprof.host.copier import Copier
 from tuneprof.host.mounts import MOUNT_TABLES
 from tuneprof.profile.library import BUILT_IN
@@ -91,6 +91,7 @@ def _copy(context: Context, copier: Copier) -> None:
     if not host.read_or(MOUNT_TABLES[0]):
         copier.copy(MOUNT_TABLES[1])
     copy_folders(copier)
+    kubelet.copy_signs(copier)
     for cgroup in unit_files.running(host):  # which tell the services that are active
         copier.copy_one(cgroup)
     copier.copy(*(f"/lib/modules/{host.uname[2]}/modules.{x}" for x in ("dep", "builtin")))

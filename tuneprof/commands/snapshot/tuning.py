@@ -65,7 +65,7 @@ class Tuning:
         for layer in self._layers:
             found = (path for copies in layer.lookups.values() for path in copies)
             for path in (*found, *layer.texts, *layer.attached):
-                if not is_shipped(path):
+                if path.startswith("/") and not is_shipped(path):
                     copier.copy_one(host.own_path(path))
         self._copy_settings(copier)
         is_private = any(layer.private for layer in self._layers)
