@@ -70,7 +70,7 @@ $(VENV)/mutate-ready: $(VENV)/dev-ready
 	touch $@
 
 $(VENV)/bench-ready: $(VENV)/dev-ready
-	sh scripts/venv.sh $(PYTHON) $(VENV) '.[dev,bench]'
+	sh scripts/venv.sh $(PYTHON) $(VENV) '.[dev,bench,kubernetes]'
 	touch $@
 
 $(VENV)/fleet-ready: $(VENV)/dev-ready

@@ -23,6 +23,7 @@ from tuneprof.host import observed_writes, open_host
 from tuneprof.host.copier import Copier
 from tuneprof.host.snapshot import SnapshotHost
 from tuneprof.journal import public, store
+from tuneprof.kubernetes import sync
 from tuneprof.operations.table import COMMANDS
 
 SECRET = "hunter2"
@@ -179,6 +180,7 @@ TOUR = [
     "snapshot OUT/snapshot",
     "recommend --write OUT/recommended.conf",
     "!drift",
+    "!agent",
     "!bus",
     "drift * --since 1h --all",
     "accept * M --dry-run",
@@ -223,6 +225,7 @@ TOUR = [
     "apply --remove jvm M",
     f"set {KEY}={SECRET} --dry-run",
     f"set {KEY}={SECRET} --force M",
+    "!agent",
     "!bus",
     "snapshot OUT/overridden",
     "diff OUT/snapshot OUT/overridden",
@@ -251,6 +254,10 @@ TOUR = [
     "uninstall --destdir OUT/root",
 ]
 ONLY_ON_A_REAL_HOST = {("advise", "--seconds")}
+# These need a cluster. The tour's `!agent` is a round of the agent's work without one.
+ONLY_ON_A_REAL_HOST |= {
+    ("kubernetes", word) for word in "kubernetes --node --allow-scripts --interval --taint".split()
+}
 
 CALLS = {
     "List": [()],
@@ -459,6 +466,16 @@ class Tour:
         for transaction in self.bus.job("survey", after=None)["transactions"]:
             self.bus.log.transaction(transaction)
         self.bus.heard.append(self.bus.job("check", spare=[])["drifted"])
+
+    def _agent(self):
+        layer = {"policy": "a", "revision": "1", "priority": 0, "variables": {}}
+        profiles = ("[main]\ninclude = p", f"[sysctl]\nvm.swappiness = 2\n{KEY} = other")
+        spec = {"dryRuns": [{**layer, "profile": profile} for profile in profiles]}
+        tuning = {"metadata": {"uid": "1", "generation": 1}, "spec": spec}
+        request = {"root": str(self.host.root), "allow_scripts": True, "tuning": tuning}
+        self.bus.heard.append(
+            sync.answer({**request, "node": ["1", {}, False, "", [], []]})["status"]
+        )
 
     def _drift(self):
         host = self.host

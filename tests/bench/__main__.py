@@ -1,7 +1,7 @@
 """usage: python -m tests.bench [PART...] [--reuse-guest]
 
 The parts in the guest are commands, lifetimes, idle, boot, migrated and disks.
-Outside it: switch, scaling, audit and search.
+Outside it: switch, scaling, audit, search and kubernetes.
 """
 
 import json
@@ -15,7 +15,7 @@ from tests.vm.lab.deploy import deploy
 from tests.vm.lab.machine import Machine
 
 IN_GUEST = ("commands", "lifetimes", "idle", "boot", "migrated", "disks")
-OUTSIDE = ("switch", "scaling", "audit", "search")
+OUTSIDE = ("switch", "scaling", "audit", "search", "kubernetes")
 
 
 class Figures:
@@ -96,3 +96,7 @@ if "search" in parts:
     from tests.bench import search
 
     search.main()
+if "kubernetes" in parts:
+    from tests.bench import kubernetes
+
+    kubernetes.main()

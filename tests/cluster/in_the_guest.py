@@ -66,7 +66,7 @@ def parcel(folder):
 def start_the_rest(plane):
     """Without them nothing makes a DaemonSet's pod, or notices that a node has gone silent."""
     common = (f"--kubeconfig={plane.admin}", "--leader-elect=false", "--secure-port=0")
-    controllers = "--controllers=daemonset,nodelifecycle,root-ca-cert-publisher,garbagecollector"
+    controllers = "--controllers=daemonset,nodelifecycle,root-ca-cert-publisher,serviceaccount"
     manager = (lab.PROGRAMS / "kube-controller-manager", f"--root-ca-file={plane.certificate}")
     plane.start("manager", *manager, controllers, "--node-monitor-grace-period=2m", *common)
     plane.start("scheduler", lab.PROGRAMS / "kube-scheduler", *common)
@@ -101,4 +101,4 @@ def join(guest, plane, folder):
     importing = "ctr -n k8s.io images import --base-name localhost/tuneprof /image.tar"
     code, output = guest.machine.ask(f"until ctr version; do sleep 1; done; {importing}", 900)
     assert code == 0, output
-    guest.sh("systemctl start kubelet")
+    guest.sh("sync; systemctl start kubelet")

@@ -35,6 +35,7 @@ def install():
 def unpack(folder, suite, *packages):
     """Puts Debian's packages in a folder, without installing them."""
     shutil.rmtree(folder, ignore_errors=True)
+    folder.parent.mkdir(parents=True, exist_ok=True)
     checks = (f'--aptopt=Acquire::Check-{what} "false"' for what in ("Valid-Until", "Date"))
     source = f"deb [signed-by={image.KEYRING}] {image.MIRROR} {suite} main"
     included = f"--include={','.join(packages)}"
@@ -208,3 +209,7 @@ def node_object(name, role="db", taints=(), **capacity):
         "spec": {"taints": [{"key": key, "effect": "NoSchedule"} for key in taints]},
         "status": {"conditions": [ready], "capacity": capacity},
     }
+
+
+if __name__ == "__main__":
+    install()

@@ -12,6 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from tests.fakehost import FakeHost
 from tuneprof import api
+from tuneprof.kubernetes.node import TunedNode
 
 NAMES = st.sampled_from("abc")
 BACKLOG, CACHE, POOL = "net.core.somaxconn", "vm.vfs_cache_pressure", "vm.nr_hugepages"
@@ -50,6 +51,7 @@ class Stacks(RuleBasedStateMachine):
             own = f"[sysctl]\n{CACHE} = 70" if name == "c" else ""
             self.host.profile(name, f"[main]\ninclude = base\n{own}")
         self.stack = {}  # each layer's variables, lowest first
+        self.policy = {}  # the same of a layer that the Kubernetes agent owns, which lies on top
         self.moments, self.additions = {}, {}  # by transaction
 
     def teardown(self):
@@ -61,7 +63,7 @@ class Stacks(RuleBasedStateMachine):
         result = api.apply(root=self.root, **options)
         assert [c[:4] for c in planned.changes] == [c[:4] for c in result.changes]
         if result.transaction:
-            self.moments[result.transaction] = dict(self.stack)
+            self.moments[result.transaction] = dict(self.stack), self.policy
         return result
 
     @rule(stack=st.dictionaries(NAMES, GIVEN, min_size=1))
@@ -86,6 +88,13 @@ class Stacks(RuleBasedStateMachine):
         self.stack.pop(name, None)
         self.apply(remove=name)
 
+    @rule(given=st.none() | GIVEN)
+    def give_or_take_the_policy(self, given):
+        layer = {"policy": "p", "revision": str(given or ""), "priority": 0, "variables": given}
+        node = TunedNode(str(self.root), allows_scripts=False)
+        node.change("apply", {**layer, "profile": "[main]\ninclude = base"}, {})
+        self.policy = {"policy.p": given} if given else {}
+
     @precondition(lambda self: self.additions)
     @rule(data=st.data())
     def undo_an_addition(self, data):
@@ -103,9 +112,10 @@ class Stacks(RuleBasedStateMachine):
     def rollback_to(self, data):
         number = data.draw(st.sampled_from(sorted(self.moments)))
         api.rollback(to=number, root=self.root)
-        self.stack, self.additions = dict(self.moments[number]), {}
+        stack, self.policy = self.moments[number]
+        self.stack, self.additions = dict(stack), {}
 
-    @precondition(lambda self: self.stack)
+    @precondition(lambda self: self.stack and not self.policy)
     @rule()
     def give_the_shown_variables_again(self):
         shown = api.plan(root=self.root)
@@ -114,13 +124,14 @@ class Stacks(RuleBasedStateMachine):
 
     @invariant()
     def the_host_has_what_the_stack_comes_to(self):
-        assert {name: int(self.host[name]) for name in UNTUNED} == expected(self.stack)
+        stack = self.stack | self.policy
+        assert {name: int(self.host[name]) for name in UNTUNED} == expected(stack)
         accounts = api.hugepages(root=self.root).pools
-        assert sum(pool.needed for pool in accounts) == expected(self.stack)[POOL]
+        assert sum(pool.needed for pool in accounts) == expected(stack)[POOL]
         with contextlib.suppress(api.UsageError):  # if nothing is active
             verified = api.verify(root=self.root)
             assert (verified.exit_code, verified.overrides) == (0, ())
-            assert list(verified.profiles) == list(self.stack)
+            assert list(verified.profiles) == list(stack)
 
 
 TestStacks = Stacks.TestCase

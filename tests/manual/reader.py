@@ -18,6 +18,8 @@ NOT_ON_A_SNAPSHOT = (
     "journalctl *",
     "busctl *",
     "ansible-*",
+    "helm *",
+    "skopeo *",
     "tuneprof advise --seconds *",  # a snapshot has no load to sample
     "tuneprof * -- pgbench *",
 )

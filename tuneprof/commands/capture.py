@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from tuneprof.commands.lint.keys import _obsolete
+from tuneprof.commands.lint.keys import fate_if_obsolete
 from tuneprof.engine.context import Context
 from tuneprof.errors import Problem, Source
 from tuneprof.plugin import Entry, Section
@@ -51,7 +51,7 @@ class Capture(NamedTuple):
 def why_obsolete(section: str, key: str) -> str:
     """Say what became of a key that the kernel has given up, in the words of `lint`."""
     nowhere = Source("")
-    fate = _obsolete(Section(section, section, nowhere, {}), Entry(key, "", nowhere))
+    fate = fate_if_obsolete(Section(section, section, nowhere, {}), Entry(key, "", nowhere))
     return fate[0] if fate and section in ("sysctl", "scheduler") else ""
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from tuneprof import paths
 from tuneprof.commands import switching
-from tuneprof.commands.stack import OwnedLayer, Selection, dropped_variables, read_named
+from tuneprof.commands.stack import Selection, dropped_variables, read_named
 from tuneprof.engine import wanted
 from tuneprof.engine.context import Context
 from tuneprof.engine.loading import Loaded
@@ -21,6 +22,9 @@ from tuneprof.errors import EXIT_OK, EXIT_PUT_BACK, Problem, RefusedError, Usage
 from tuneprof.host import other_tuner
 from tuneprof.journal import store
 from tuneprof.journal.state import Failure, State, empty_state
+
+if TYPE_CHECKING:
+    from tuneprof.commands.owned_layer import OwnedLayer
 
 
 def plan(

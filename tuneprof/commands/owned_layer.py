@@ -2,17 +2,32 @@
 
 from __future__ import annotations
 
-from tuneprof.commands.stack import OwnedLayer
+from collections.abc import Callable, Collection
+
 from tuneprof.engine.context import Context, require_whole
 from tuneprof.engine.loading import Loaded
 from tuneprof.engine.wanted import Wanted
 from tuneprof.errors import Problem, ProfileError
 from tuneprof.journal.state import State
+from tuneprof.plugin import Want
 from tuneprof.profile import text
 from tuneprof.profile.layer import LASTING, Layer, unread
 from tuneprof.profile.library import Library
 from tuneprof.profile.model import Findings
 from tuneprof.profile.stack import load_stack
+from tuneprof.tuples import NamedTuple
+
+
+class OwnedLayer(NamedTuple):
+    """A layer that a program adds or replaces by giving its text, since it has no file."""
+
+    name: str
+    owner: str
+    text: str
+    source: str  # stands for the file in messages
+    beneath: Collection[str] = ()  # the owned layers that are to beat it
+    may_run: bool = False  # the programs that it calls with ${f:exec}
+    refusal: Callable[[Want], str] = lambda want: ""  # why its owner cannot keep that setting
 
 
 def loaded(context: Context, new: OwnedLayer, state: State) -> Loaded:

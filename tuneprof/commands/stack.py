@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from tuneprof import times
 from tuneprof.engine import loading
@@ -16,7 +17,7 @@ from tuneprof.host import Host
 from tuneprof.journal import public
 from tuneprof.journal.history import TransactionKind
 from tuneprof.journal.state import State
-from tuneprof.plugin import Knob, Want
+from tuneprof.plugin import Knob
 from tuneprof.profile.includes import is_tuned
 from tuneprof.profile.layer import (
     BOUND,
@@ -41,17 +42,8 @@ from tuneprof.profile.stack import Stack, load_stack
 from tuneprof.tuples import NamedTuple
 from tuneprof.values import Goal
 
-
-class OwnedLayer(NamedTuple):
-    """A layer that a program adds or replaces by giving its text, since it has no file."""
-
-    name: str
-    owner: str
-    text: str
-    source: str  # stands for the file in messages
-    beneath: Collection[str] = ()  # the owned layers that are to beat it
-    may_run: bool = False  # the programs that it calls with ${f:exec}
-    refusal: Callable[[Want], str] = lambda want: ""  # why its owner cannot keep that setting
+if TYPE_CHECKING:
+    from tuneprof.commands.owned_layer import OwnedLayer
 
 
 class Selection(NamedTuple):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tuneprof import paths
-from tuneprof.commands.stack import OwnedLayer
+from tuneprof.commands.owned_layer import OwnedLayer
 from tuneprof.engine.context import Caller, Context
 from tuneprof.engine.results import Result
 from tuneprof.errors import Problem, ProfileError, TuneprofError
@@ -23,7 +23,7 @@ from tuneprof.operations import prepare, resolve
 from tuneprof.operations.table import OPERATIONS
 from tuneprof.plugin import UNSET, Want
 from tuneprof.plugin.held import HeldKnob
-from tuneprof.profile.library import short
+from tuneprof.profile.library import is_shipped, short
 
 AGENT = "kubernetes"
 _OWNER, _SOURCE = f"{AGENT}, revision ", "TuningPolicy/"
@@ -105,7 +105,7 @@ class TunedNode:
         """Could a message quote what only root on the node may read?"""
         return self._has_read_private or public.for_everyone(self.state()).withheld
 
-    def public_problems(self, problems: Iterable[Problem]) -> list[str]:
+    def _public_problems(self, problems: Iterable[Problem]) -> list[str]:
         """A fault in a policy's own line quotes nothing else, unless it is about another layer."""
         is_closed = self.is_closed
         return [
@@ -115,9 +115,19 @@ class TunedNode:
             or (problem.source.file.startswith(_SOURCE) and problem.code in _OF_ONE_LINE)
         ]
 
+    def public_warnings(self, warnings: Iterable[Problem]) -> list[str]:
+        """Only those of a policy's or a built-in's line, since any other file may be closed."""
+        own = (
+            w for w in warnings if w.source.file.startswith(_SOURCE) or is_shipped(w.source.file)
+        )
+        rival = "a sysctl.d file on the node gives this another value"
+        return self._public_problems(
+            w._replace(message=rival) if w.code == "competing" else w for w in own
+        )
+
     def public_lines(self, error: TuneprofError) -> list[str]:
         if isinstance(error, ProfileError):
-            lines = self.public_problems(error.problems)
+            lines = self._public_problems(error.problems)
         else:
             lines = [] if self.is_closed else spelled(str(error)).splitlines()
         return lines or [

@@ -131,7 +131,7 @@ def warnings_of(node: TunedNode, result: Result) -> list[str]:
     """With the lines that this node cannot take, which would otherwise pass without a word."""
     skipped = access.shown(Context(node.host), result.skipped, for_root=False)
     unsupported = (_remark(each) for each in skipped if each.status == "unsupported")
-    return _cut([*node.public_problems(result.warnings), *unsupported])
+    return _cut([*node.public_warnings(result.warnings), *unsupported])
 
 
 def _plan(node: TunedNode, layer: Object, spec: Object) -> Object:

@@ -120,7 +120,7 @@ class _Rollout:
         self._policy, self._name = policy, policy.name
         self._why_stopped, self._proven = policy.why_stopped, policy.proven
         self._members: list[_Assignment] = []
-        self._planners: list[_Assignment] = []
+        self._planners: list[tuple[_Assignment, str]] = []  # with the revision that each plans
         for each in everyone:
             if selects(policy.selector, each.node.labels):
                 self._members.append(each)
@@ -136,7 +136,7 @@ class _Rollout:
             each.dry_runs.append({"policy": self._name, "revision": ABSENT})
         else:
             return
-        self._planners.append(each)
+        self._planners.append((each, each.dry_runs[-1]["revision"]))
 
     def advance(self, overdue: Collection[str]) -> None:
         for each in self._members:
@@ -220,9 +220,9 @@ class _Rollout:
     def _plans(self) -> str:
         plans = [
             plan
-            for each in self._planners
+            for each, revision in self._planners
             for plan in each.status.get("plans", ())
-            if (plan["policy"], plan["revision"]) == (self._name, each.dry_runs[-1]["revision"])
+            if (plan["policy"], plan["revision"]) == (self._name, revision)
         ]
         changing, failing = (sum(key in plan for plan in plans) for key in ("changes", "errors"))
         planned = f"{len(plans)} of {len(self._planners)} nodes have planned it"

@@ -142,7 +142,8 @@ class Round:
             result = node.change("apply", layer, spec, confirm_within=seconds, message=reason)
             # A value that cannot go back before a reboot must not keep its layer there.
             if result.exit_code and not (is_removal and result.exit_code == EXIT_PARTIAL):
-                self._confirm(no=True)
+                if node.state().unconfirmed:
+                    self._confirm(no=True)
                 raise ChangeError(result)
         except BusyError:
             notes.attempt = None

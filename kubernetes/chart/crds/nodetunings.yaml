@@ -88,15 +88,18 @@ spec:
                   type: array
                   items:
                     type: object
+                    required: [message]
                     properties: {policy: {type: string}, message: {type: string}}
                 candidate:
                   type: object
+                  required: [id, outcome]
                   properties: {id: {type: string}, outcome: {type: string, enum: [Soaking, Kept, Failed]}}
                 plans:
                   description: What each dry run would do.
                   type: array
                   items:
                     type: object
+                    required: [policy, revision]
                     properties:
                       policy: {type: string}
                       revision: {type: string}

@@ -35,6 +35,7 @@ def notes(guest):
     return {row["name"].partition(":")[0]: row["note"] for row in settings if ":use:" in row["id"]}
 
 
+@pytest.mark.exhaustive
 def test_a_bound_database_and_a_jvm_each_get_their_pages_or_are_refused(guest):
     java_service(guest)
     guest.put(SETTINGS, "huge_pages = on\nshared_buffers = 128MB")

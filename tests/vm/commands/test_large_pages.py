@@ -109,6 +109,7 @@ def check(guest, logs):
 
 
 @pytest.mark.spoils_boot
+@pytest.mark.exhaustive
 def test_each_program_uses_the_recommended_pool_also_after_a_reboot(installed, guest):
     configure(guest)
     assert re.search(ABOUT_THE_KERNEL, start(guest)["redis"])
@@ -127,6 +128,7 @@ def test_each_program_uses_the_recommended_pool_also_after_a_reboot(installed, g
     guest.tuneprof("verify")
 
 
+@pytest.mark.exhaustive
 def test_a_service_gets_system_v_huge_pages_with_the_group_that_the_plan_names(guest):
     guest.afterwards("systemctl daemon-reload; systemctl reset-failed; ipcrm --all=shm")
     guest.put("/usr/local/lib/segment.py", SEGMENT)

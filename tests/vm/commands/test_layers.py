@@ -25,6 +25,7 @@ def process(guest, unit):
     return "/proc/" + guest.sh(f"systemctl show -P MainPID {unit}")
 
 
+@pytest.mark.exhaustive
 def test_three_programs_run_under_one_stack_and_each_layer_goes_alone(guest):
     guest.afterwards("systemctl daemon-reload")
     guest.put("/etc/systemd/system/app.service", f"[Service]\nExecStart=/usr/bin/{JAVA}")

@@ -75,6 +75,7 @@ def test_an_aimed_undo_does_what_it_said(guest):
     assert (guest["vm.swappiness"], guest["vm.vfs_cache_pressure"]) == ("1", "50")
 
 
+@pytest.mark.exhaustive
 def test_one_profile_sets_it_all_and_each_change_rolls_back_alone(guest):
     guest.afterwards("rm -rf /tmp/copy")
     original = kernel_view(guest)

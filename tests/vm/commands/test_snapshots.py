@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 PROFILE = """
     [sysctl]
     if_os = debian >= 11
@@ -34,6 +36,7 @@ def outcome(guest, *words):
     return json.loads(json.dumps(kept).replace("/tmp/moved", ""))
 
 
+@pytest.mark.exhaustive
 def test_a_snapshot_of_a_tuned_host_plans_as_the_host_does(guest):
     guest.afterwards("rm -rf /tmp/copy /tmp/moved")
     guest.put("/etc/tuneprof/profiles/s.sh", "#!/bin/sh")

@@ -83,6 +83,7 @@ def test_openjdk_gets_its_whole_heap_from_the_pool(guest):
     assert "Failed to reserve" not in log
 
 
+@pytest.mark.exhaustive
 def test_a_jvm_service_has_its_heap_in_its_nodes_huge_pages(guest):
     options = "-J-XX:+UseLargePages -J-XX:+AlwaysPreTouch -J-XX:+UseG1GC -J-Xms256m -J-Xmx256m"
     guest.afterwards("systemctl daemon-reload")
@@ -110,6 +111,7 @@ def test_a_low_shmall_is_flagged_and_cured(guest):
     guest.sh("ipcmk -M 64M && ipcrm --all=shm")
 
 
+@pytest.mark.exhaustive
 def test_a_captured_host_plans_no_change(guest):
     guest.afterwards("rm /tmp/captured.conf")
     assert len(guest.tuneprof("capture", "--all", "--write", "/tmp/captured.conf")["keys"]) > 500

@@ -67,6 +67,7 @@ def test_a_script_that_the_boot_unit_left_is_run(guest, boot_unit):
     assert guest.sh("cat /tmp/calls").split().count("start") == 1
 
 
+@pytest.mark.exhaustive
 def test_a_service_that_the_boot_unit_left_is_started(guest, boot_unit):
     boot_unit("[sysctl]\nvm.swappiness = 1\n[service]\nservice.cron = start")
     assert guest.sh("systemctl is-active cron", exits=3) == "inactive"
@@ -74,6 +75,7 @@ def test_a_service_that_the_boot_unit_left_is_started(guest, boot_unit):
     assert guest.sh("systemctl is-active cron") == "active"
 
 
+@pytest.mark.exhaustive
 def test_the_daemon_is_ready_before_a_slow_service_and_a_slow_script(guest, boot_unit):
     guest.afterwards("systemctl stop slow; rm -f /tmp/hold /tmp/go")
     waits = "while test -e /tmp/hold; do sleep 0.3; done"
@@ -99,6 +101,7 @@ def test_the_daemon_is_ready_before_a_slow_service_and_a_slow_script(guest, boot
     guest.tuneprof("verify")
 
 
+@pytest.mark.exhaustive
 def test_services_and_scripts_are_done_again_when_userspace_starts_anew(guest):
     """A soft reboot needs systemd 254. What marks one is that basic.target is reached again."""
     assert "shutdown.target" in guest.sh("systemctl show -P Conflicts basic.target")

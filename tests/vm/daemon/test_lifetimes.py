@@ -67,6 +67,7 @@ def test_postgresql_has_its_pool_while_it_runs_and_no_longer(guest):
 
 
 @pytest.mark.every_suite
+@pytest.mark.exhaustive
 def test_a_unit_in_a_loop_costs_one_start_and_one_whose_tuning_fails_still_starts(guest):
     service(
         guest,
@@ -116,6 +117,7 @@ def test_a_run_that_is_killed_with_its_whole_unit_ends(guest):
     guest.wait_for(lambda: commands(guest)[-1] == "end batch (its program has ended)")
 
 
+@pytest.mark.exhaustive
 def test_a_run_that_is_killed_ends_without_the_daemon_and_so_does_a_time_once_it_is_back(guest):
     guest.profile("batch", BATCH)
     guest.tuneprof("set", "vm.vfs_cache_pressure=50", "--for", "25s")

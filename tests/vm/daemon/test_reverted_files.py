@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.fakecpufreq import CPU
 from tests.fakesysfs import CLOCKS, FEATURES, LRU_GEN, PREEMPT, WORKQUEUES, ZSWAP
 
@@ -26,6 +28,7 @@ def test_the_daemon_itself_lifts_a_throttle_and_restores_a_choice(guest):
     assert guest.tuneprof("off")["changes"] == []
 
 
+@pytest.mark.exhaustive
 def test_the_daemon_itself_starts_the_threads_and_restores_the_named_files(guest):
     guest.preset(f"{CPU}/cpu3/online", 0)
     files = f"{CPU}/online {CLOCKS}/current_clocksource {WORKQUEUES} {ZSWAP}/enabled {LRU_GEN}"

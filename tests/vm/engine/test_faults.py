@@ -111,6 +111,7 @@ def test_a_full_or_read_only_state_disk_stops_all_writing(guest):
         guest.sh(mend)
 
 
+@pytest.mark.exhaustive
 def test_ctrl_c_and_a_vanishing_disk_in_the_middle_of_an_apply(guest):
     guest.sh("modprobe null_blk nr_devices=1; udevadm settle")
     guest.profile("p", "[sysctl]\nvm.swappiness = 1\n[disk]\ndevices = nullb*\nreadahead = 16")

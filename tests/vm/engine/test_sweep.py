@@ -39,12 +39,12 @@ def test_each_extreme_is_refused_or_leaves_a_login_and_off_working(guest):
 
 @pytest.mark.exhaustive
 def test_so_does_each_extreme_and_word_of_the_named_files(guest):
+    guest.sh("modprobe -r labfreq && modprobe labfreq modes=1")
     rows = swept(guest, "--named")
     guarded = {name for name, _, outcome in rows if outcome == "guarded"}
-    assert guarded == {"zswap.max_pool_percent", "lru_gen.min_ttl_ms", "cpu:smt"}
-    # The guest has no P-state driver. Every other setting has taken some value.
+    assert guarded == {"zswap.max_pool_percent", "lru_gen.min_ttl_ms", "cpu:smt", "cpu:pstate_mode"}
     untaken = {row[0] for row in rows} - {row[0] for row in rows if row[-1] == "harmless"}
-    assert (untaken, len({row[0] for row in rows})) == ({"cpu:pstate_mode"}, 13)
+    assert (untaken, len({row[0] for row in rows})) == (set(), 13)
 
 
 @pytest.mark.exhaustive

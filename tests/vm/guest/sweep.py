@@ -28,7 +28,7 @@ WORDS = {
     "zswap.enabled": "on",
     "zswap.compressor": "842 deflate lz4hc zstd",
     "cpu:smt": "off forceoff",
-    "cpu:pstate_mode": "active passive off",
+    "cpu:pstate_mode": "passive guided disable",
     "cpu:clocksource": "hpet acpi_pm jiffies",
     "scheduler:preempt": "none full lazy",
     "scheduler:workqueue_cpus": "0 3",

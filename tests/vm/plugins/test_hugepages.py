@@ -39,6 +39,7 @@ def hold_ten_pages(guest):
     guest.wait_for(lambda: pools(guest, counter="free") == "10 0")
 
 
+@pytest.mark.exhaustive
 def test_an_undo_can_keep_going_past_a_pool_in_use(guest):
     guest.apply("[sysctl]\nvm.swappiness = 1")
     first = guest.tuneprof("history")["transactions"][-1]["id"]

@@ -102,6 +102,7 @@ def test_what_the_kernel_command_line_sets_aside_or_overrules(guest):
     assert banned() == 0b1100
 
 
+@pytest.mark.exhaustive
 def test_queues_get_whole_cores_first_and_packet_steering_follows(guest):
     nic = guest.vmxnet3
     guest.afterwards(f"ip link set {nic} down; udevadm settle")

@@ -111,6 +111,7 @@ def test_a_hung_multipathd_is_given_up_on(guest):
     assert "queue-length" not in table(guest)
 
 
+@pytest.mark.exhaustive
 def test_nvmes_own_policy_is_set_and_undone_and_a_pulled_path_fails_verify(guest):
     policy = f"/sys/block/{guest.shared_nvme}/device/iopolicy"
     guest.apply(f"[multipath]\ndevices = {guest.shared_nvme}\niopolicy = round-robin")

@@ -2,9 +2,12 @@
 
 import time
 
+import pytest
+
 from tests.vm.guest_host import differences
 
 
+@pytest.mark.exhaustive
 def test_rings_coalescing_and_pause_are_in_force_once_the_link_is_back(guest):
     nic = guest.e1000e
 

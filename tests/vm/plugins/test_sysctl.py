@@ -1,6 +1,7 @@
 """The habits of sysctls that break naive tuning."""
 
 import re
+import shlex
 
 import pytest
 
@@ -171,3 +172,40 @@ def test_a_lockup_detector_comes_back_after_all_were_off(guest, key):
     assert guest.sh(both).split() == [left_on, "0"]
     guest.tuneprof("off")
     assert guest.sh(both).split() == ["1", "1"]
+
+
+NEW_NAMESPACES = """
+import subprocess
+from pathlib import Path
+from tuneprof.plugins.sysctl.on_a_node import misses_pods
+patterns = "net/ipv4/tcp_* net/ipv4/ip_local_* net/ipv4/udp_* net/unix/* kernel/sh* kernel/msg*"
+patterns += " kernel/sem fs/mqueue/* net/core/somaxconn net/core/?mem_max"
+moved = {}
+for path in (path for glob in patterns.split() for path in Path("/proc/sys").glob(glob)):
+    old = path.read_text()
+    *rest, last = old.split() or [""]
+    for step in (1, -1) if last.isdigit() and not path.name.endswith("next_id") else ():
+        try:
+            path.write_text(" ".join([*rest, str(int(last) + step)]))
+        except OSError:
+            continue
+        if path.read_text() != old:
+            moved[path] = old, path.read_text()
+            break
+argv = ["unshare", "--net", "--ipc", "grep", "-s", "", *moved]
+rows = subprocess.run(argv, capture_output=True, text=True).stdout.splitlines()
+seen = dict(row.split(":") for row in rows)
+for path, (old, new) in moved.items():
+    key = str(path).removeprefix("/proc/sys/").replace("/", ".")
+    if misses_pods(key) != (seen.get(str(path), new).split() != new.split()):
+        print(key)
+    path.write_text(old)
+print(len(moved) > 60)
+"""
+
+
+@pytest.mark.exhaustive
+@pytest.mark.spoils_boot
+def test_the_sysctls_that_are_said_to_miss_pods_are_those_that_a_new_namespace_lacks(guest):
+    assert guest.sh(f"python3 -c {shlex.quote(NEW_NAMESPACES)}") == "True"
+    guest.baseline = None

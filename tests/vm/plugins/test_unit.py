@@ -100,6 +100,7 @@ def test_open_files_are_judged_as_systemd_and_programs_set_them(guest):
     guest.tuneprof("verify", prefix=NOBODY)
 
 
+@pytest.mark.exhaustive
 def test_a_slice_that_takes_the_cpus_away_is_named(guest):
     guest.put("/etc/systemd/system/held.slice", "[Slice]")
     guest.afterwards("systemctl stop held.slice; rm -rf /run/systemd/system.control/held.slice.d")

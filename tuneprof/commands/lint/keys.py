@@ -48,7 +48,7 @@ def check(profile: Profile, registry: Registry) -> Iterator[Finding]:
     for section in profile.sections:
         for entry in section.entries.values() if section.type in registry else ():
             source = str(entry.source)
-            if old := _obsolete(section, entry):
+            if old := fate_if_obsolete(section, entry):
                 yield Finding("warning", "obsolete", source, f"{entry.key}: {old[0]}", old[1])
             elif fix := _where_to_move(section, entry, registry):
                 message = f"{entry.key} does not belong in [{section.name}]"
@@ -77,7 +77,7 @@ def _sysctl_name(key: str) -> str:
         return key
 
 
-def _obsolete(section: Section, entry: Entry) -> tuple[str, str] | None:
+def fate_if_obsolete(section: Section, entry: Entry) -> tuple[str, str] | None:
     if section.type == "disk" and entry.value in OLD_SCHEDULERS:
         return f"Linux 5.0 removed {entry.value}", f"write {OLD_SCHEDULERS[entry.value]}"
     if section.type == "bootloader" and "elevator=" in entry.value:
