@@ -70,25 +70,28 @@ class _GuardedChange:
             return done  # No single one is needed, but it cannot do without all of them.
         return needed
 
+    def _restores_originals(self, original: Callable[[str], str | None]) -> bool:
+        """A return to the host's own values is never refused."""
+        return all(
+            original(id) == value or (original(id) is None and id not in self._moves)
+            for id, value in (self._start | self._moves).items()
+        )
+
     def order_safely(
         self, original: Callable[[str], str | None], needs: dict[str, set[str]]
     ) -> dict[str, Harm]:
         """Add a safe order to `needs`, or return the steps that have none."""
-        # A return to the host's own values is never refused.
-        ending = self._start | self._moves
-        restores_originals = all(
-            original(id) == value or (original(id) is None and id not in self._moves)
-            for id, value in ending.items()
-        )
         if harm := self._harm(self._moves):
             culprits = [id for id in self._moves if self._harm([id])] or self._moves
-            return {} if restores_originals else dict.fromkeys(culprits, harm)
+            return {} if self._restores_originals(original) else dict.fromkeys(culprits, harm)
+        if len(self._moves) < 2:  # One step has no order.
+            return {}
         done: list[str] = []
         while waiting := [id for id in self._moves if id not in done]:
             harms = {id: harm for id in waiting if (harm := self._harm([*done, id]))}
             id = next((id for id in waiting if id not in harms), "")
             if not id:
-                return {} if restores_originals else harms
+                return {} if self._restores_originals(original) else harms
             needs.setdefault(id, set()).update(self._needed_before(id, done))
             done.append(id)
         return {}

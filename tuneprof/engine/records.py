@@ -73,9 +73,9 @@ def _is_changed(record: Record | None) -> bool:
 def _still_needed(records: dict[str, Record], outcomes: Mapping[str, Outcome]) -> dict[str, Record]:
     kept = {}
     for id, record in records.items():
-        causes = tuple(cause for cause in record.causes if _is_changed(records.get(cause)))
-        if causes != record.causes:
-            # Someone else has taken the cause over, and its side effects with it.
+        if record.causes:
+            # Someone else may have taken a cause over, and its side effects with it.
+            causes = tuple(cause for cause in record.causes if _is_changed(records.get(cause)))
             record = record._replace(causes=causes)
         outcome = outcomes.get(id)
         taken_over = (

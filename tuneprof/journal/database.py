@@ -453,7 +453,7 @@ def _restored(row: Sequence[Any]) -> list[Any]:
 def _row(change: Change, previous: Goal | None) -> list[object]:
     effects = encoding.dumps(change.side_effects) if change.side_effects else None
     fields = [*change[:14], effects, change.undoes, previous and "".join(previous), change.layer]
-    return list(map(_storable, fields))
+    return [_storable(f) if type(f) is str and not f.isascii() else f for f in fields]
 
 
 def _undoable(row: Sequence[Any]) -> Undoable:

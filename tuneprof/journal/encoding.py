@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import zlib
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from tuneprof.errors import DamagedJournalError, JournalError
@@ -151,9 +152,18 @@ def replaced_from(row: Row) -> Replaced:
 
 def to_json(state: State) -> str:
     """Encode the state. It ends with its serial number, and a checksum of all before that."""
-    fields = {"format": FORMAT, **named(state._replace(serial=0)), "serial": state.serial}
-    body = json.dumps(fields, separators=(",", ":"))[:-1].encode()
-    return f'{body.decode()},"check":{zlib.crc32(body)}}}'
+    fields = {"format": FORMAT, **named(state._replace(serial=0, records={}))}
+    del fields["records"]
+    start = json.dumps(fields, separators=(",", ":"))[:-1]
+    records = _records_json(tuple(state.records.items()))
+    body = f'{start},"records":{records},"serial":{state.serial}'
+    return f'{body},"check":{zlib.crc32(body.encode())}}}'
+
+
+@lru_cache(maxsize=1)
+def _records_json(records: tuple[tuple[str, Record], ...]) -> str:
+    """They are most of a state, and the journal and its copies mostly have the same ones."""
+    return json.dumps({id: _named_record(row) for id, row in records}, separators=(",", ":"))
 
 
 def serial_of(data: bytes) -> int:
