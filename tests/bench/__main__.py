@@ -1,10 +1,12 @@
 """usage: python -m tests.bench [PART...] [--reuse-guest]
 
-The parts in the guest are commands, lifetimes, idle, boot, migrated and disks.
-Outside it: switch, scaling, audit, search and kubernetes.
+The parts in the guest are commands, lifetimes, idle, boot, migrated, disks and udev.
+They are run in three new guests, or in as many as $BOOTS says.
+Outside it: switch, scaling, wide, audit, search and kubernetes.
 """
 
 import json
+import os
 import shutil
 import sys
 from collections import defaultdict
@@ -14,11 +16,14 @@ from statistics import median
 from tests.vm.lab.deploy import deploy
 from tests.vm.lab.machine import Machine
 
-IN_GUEST = ("commands", "lifetimes", "idle", "boot", "migrated", "disks")
-OUTSIDE = ("switch", "scaling", "audit", "search", "kubernetes")
+BOOTS = int(os.environ.get("BOOTS", 3))
+IN_GUEST = ("commands", "lifetimes", "idle", "boot", "migrated", "disks", "udev")
+OUTSIDE = ("switch", "scaling", "wide", "audit", "search", "kubernetes")
 
 
-class Figures:
+class Boot:
+    """The figures of one new guest."""
+
     def __init__(self, machine):
         self.machine = machine
         self.found = defaultdict(lambda: defaultdict(list))
@@ -34,10 +39,10 @@ class Figures:
             self.found[label][program].append(value)
 
     def measure_part(self, part):
-        if part == "disks":
-            self.measure("disks", "tuneprof")
-            self.machine.powercut()
-            self.measure("disks", "tuned")
+        if part in ("disks", "udev"):  # A new boot is much quicker than to remove the disks.
+            for program in ("tuneprof", "tuned" if part == "disks" else "nothing"):
+                self.measure(part, program)
+                self.machine.powercut()
             return
         for program in ("tuned", "tuneprof") if part == "boot" else ():
             self.measure("enable", program)
@@ -45,16 +50,23 @@ class Figures:
             self.measure("booted", program)
         self.measure(part)
 
-    def print(self, labels):
-        for label in labels:
-            ours = self.found[label]["tuneprof"]
-            theirs = self.found[label.removesuffix(", migrated")]["tuned"]
-            row = f"{label:58} tuneprof {median(ours):8.2f}" if ours else ""
-            if ours and theirs and median(theirs):
-                ratios = [a / b for a, b in zip(ours, theirs) if b]
-                row += f"  TuneD {median(theirs):8.2f}  ratio {median(ours) / median(theirs):.2f}"
-                row += f" ({min(ratios):.2f} to {max(ratios):.2f})" * (len(ratios) > 1)
-            print(row, end="\n" * bool(row), flush=True)
+    def pair(self, label):
+        """Our median, and that of what it is set beside."""
+        others = self.found[label.removesuffix(", migrated")]
+        sides = self.found[label]["tuneprof"], others["tuned"] or others["nothing"]
+        return [median(side) if side else 0 for side in sides]
+
+
+def print_figures(boots):
+    print(f"After {len(boots)} of {BOOTS} boots:")
+    for label in list(boots[0].found):
+        pairs = [boot.pair(label) for boot in boots]
+        ours, theirs = map(median, zip(*pairs))
+        row = f"{label:66} {ours:8.2f}"
+        if ratios := [a / b for a, b in pairs if b]:
+            row += f" beside {theirs:8.2f}: {median(ratios):.2f}"
+            row += f" ({min(ratios):.2f} to {max(ratios):.2f})"
+        print(row, flush=True)
 
 
 def in_guest(parts, is_ours):
@@ -64,12 +76,11 @@ def in_guest(parts, is_ours):
             machine.up("6.12")
         deploy(machine)
         shutil.copy(Path(__file__).with_name("beside_tuned.py"), machine.io)
-        figures = Figures(machine)
-        figures.measure("prepare")
+        boot = Boot(machine)
+        boot.measure("prepare")
         for part in parts:
-            known = set(figures.found)
-            figures.measure_part(part)
-            figures.print([label for label in figures.found if label not in known])
+            boot.measure_part(part)
+        return boot
     finally:
         if is_ours:
             machine.down()
@@ -79,7 +90,10 @@ parts = [word for word in sys.argv[1:] if word[0] != "-"] or [*IN_GUEST, *OUTSID
 if unknown := set(parts) - {*IN_GUEST, *OUTSIDE}:
     sys.exit(f"there is no part {unknown.pop()}\n{__doc__}")
 if chosen := [each for each in IN_GUEST if each in parts]:
-    in_guest(chosen, "--reuse-guest" not in sys.argv)
+    boots = []
+    for _ in range(BOOTS):
+        boots.append(in_guest(chosen, "--reuse-guest" not in sys.argv))
+        print_figures(boots)
 if "switch" in parts:
     from tests.bench import switch
 
@@ -88,6 +102,10 @@ if "scaling" in parts:
     from tests.bench import scaling
 
     scaling.main()
+if "wide" in parts:
+    from tests.bench import wide
+
+    wide.main()
 if "audit" in parts:
     from tests.bench import scaling
 

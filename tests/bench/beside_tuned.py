@@ -67,16 +67,24 @@ def services_cpu():
     return sum(int(text.split()[1]) for text in in_cgroups("cpu.stat")) / 1e6
 
 
-def of_processes(*fields):
+def of_processes(pattern, field):
     pids = " ".join(in_cgroups("cgroup.procs")).split()
-    pattern = "status" if fields == ("VmRSS:",) else "task/*/status"
     paths = (path for pid in pids for path in Path(f"/proc/{pid}").glob(pattern))
     rows = (line.split() for path in paths for line in path.read_text().splitlines())
-    return sum(int(row[1]) for row in rows if row[0] in fields)
+    return sum(int(row[1]) for row in rows if row[0] == field)
 
 
 def wake_ups():
-    return of_processes("voluntary_ctxt_switches:")
+    return of_processes("task/*/status", "voluntary_ctxt_switches:")
+
+
+def note_memory(program, suffix=""):
+    for name, field in (("resident", "Rss:"), ("proportional", "Pss:")):
+        note(
+            f"Idle memory, {name} (MiB){suffix}",
+            program,
+            of_processes("smaps_rollup", field) / 1024,
+        )
 
 
 def timed(label, program, commands):
@@ -147,7 +155,7 @@ def idle():
         before = wake_ups()
         time.sleep(30)
         note("Wake-ups in 30 idle seconds", program, wake_ups() - before)
-        note("Idle memory (MiB)", program, of_processes("VmRSS:") / 1024)
+        note_memory(program)
         if program == "tuneprof":
             before = wake_ups()
             sh("for n in $(seq 200); do /bin/true; done")
@@ -188,16 +196,17 @@ def lifetimes():
     stop("tuneprof")
 
 
-def hotplug(program):
-    used = services_cpu()
-    for number in range(8):
+def hotplug(program, present=0):
+    used, suffix = services_cpu(), f", {present:,} disks" if present else ""
+    for number in range(present, present + 8):
         (NULL_DISKS / f"nullb{number}").mkdir()
         began = time.monotonic()
         (NULL_DISKS / f"nullb{number}/power").write_text("1")
         wait_until_tuned([f"nullb{number}"], 0.05)
-        note("From a new disk to its tuning (s)", program, time.monotonic() - began)
+        note("From a new disk to its tuning (s)" + suffix, program, time.monotonic() - began)
         time.sleep(max(0, began + 10 - time.monotonic()))
-    note("The service, for each of 8 new disks (CPU s)", program, (services_cpu() - used) / 8)
+    label = "The service, for each of 8 new disks (CPU s)" + suffix
+    note(label, program, (services_cpu() - used) / 8)
     for folder in NULL_DISKS.glob("nullb*"):
         folder.rmdir()
     wait_until_idle()
@@ -282,13 +291,12 @@ def migrated():
     sh("cd /; tuneprof migrate --yes")
     compare("tuneprof", ", migrated", "vda", COMMANDS["tuned"])
     time.sleep(90)
-    note("Idle memory (MiB), migrated", "tuneprof", of_processes("VmRSS:") / 1024)
+    note_memory("tuneprof", ", migrated")
     sh("cd /; tuneprof migrate --undo; systemctl stop tuneprof")
     stop("tuned")
 
 
 def disks(program):
-    """The disks stay, since a new boot is much quicker than to remove them."""
     # With its rules, udev and those who listen to it would need many minutes of the emulator.
     sh("udevadm settle -t 300; systemctl stop multipathd.socket multipathd")
     sh("mount -t tmpfs none /usr/lib/udev/rules.d; udevadm control -R")
@@ -302,7 +310,30 @@ def disks(program):
     wait_until_idle()
     note("A burst of 1,000 disks, the service (CPU s)", program, services_cpu() - used)
     compare(program, ", 1,000 disks", "nullb999", pairs=1)
+    hotplug(program, 1000)
     stop(program)
+    sh("sync")
+
+
+def udev(program):
+    """With all of udev's rules, a burst keeps the guest busy. Is that the tuner's doing?"""
+
+    def events():
+        return int(Path("/sys/kernel/uevent_seqnum").read_text())
+
+    if program != "nothing":
+        start(program)
+    wait_until_idle()
+    before, began = events(), time.monotonic()
+    sh("modprobe null_blk nr_devices=100; udevadm settle -t 900")
+    if program != "nothing":
+        wait_until_tuned([f"nullb{number}" for number in range(100)], 1)
+    wait_until_idle()
+    label = "100 disks under udev's rules, beside no tuner"
+    note(f"{label}: events", program, events() - before)
+    note(f"{label}: until idle (s)", program, time.monotonic() - began)
+    if program != "nothing":
+        stop(program)
     sh("sync")
 
 

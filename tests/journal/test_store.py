@@ -13,7 +13,7 @@ from tests.command import moves
 from tuneprof import paths
 from tuneprof.host.daemon_link import PUBLISHED
 from tuneprof.host.snapshot import SnapshotHost
-from tuneprof.journal import store
+from tuneprof.journal import encoding, store
 
 
 def test_the_journal_is_private_and_the_state_is_public(tuneprof, host):
@@ -159,3 +159,11 @@ def test_the_wait_for_the_lock_ends_after_half_a_minute(tuneprof, host, monkeypa
         fcntl.flock(lock, fcntl.LOCK_EX)
         assert "over 30 s" in tuneprof.error("off", exits=5)
     assert clock[-1] == 1031
+
+
+def test_the_journal_and_its_copies_share_one_encoding_of_the_records(tuneprof, host, monkeypatch):
+    encoded, encode = [], encoding._named_record
+    monkeypatch.setattr(encoding, "_named_record", lambda row: encoded.append(row) or encode(row))
+    host.profile("p", "[sysctl]\nvm.swappiness = 37")
+    tuneprof("apply", "p")
+    assert [record.read_back for record in encoded] == ["37"]

@@ -130,6 +130,24 @@ def test_a_burst_of_disks_is_no_drift(guest, count):
     guest.wait_for(lambda: logged() == ["vm.swappiness", "nullb0:readahead"])
 
 
+def test_to_tune_a_new_disk_gives_udev_no_more_work(guest):
+    """To close a disk after opening it for writing, for one, has udev probe it again."""
+
+    def events_of_new_disks():
+        before = int(guest["/sys/kernel/uevent_seqnum"])
+        guest.sh("modprobe null_blk nr_devices=2; udevadm settle")
+        wait_until_idle(guest)
+        return int(guest["/sys/kernel/uevent_seqnum"]) - before
+
+    guest.afterwards("modprobe -r null_blk; udevadm settle")
+    guest.sh("modprobe null_blk nr_devices=0; modprobe -r null_blk; udevadm settle")
+    untuned = events_of_new_disks()
+    guest.sh("modprobe -r null_blk; udevadm settle")
+    guest.apply("[disk]\ndevices = nullb*\nreadahead = 64\nscheduler = mq-deadline")
+    assert events_of_new_disks() == untuned > 0
+    assert guest["/sys/block/nullb?/queue/read_ahead_kb"] == "64 64"
+
+
 @pytest.mark.exhaustive
 def test_the_daemon_follows_cpus_that_smt_stops_and_starts(guest):
     def settled():
