@@ -1,10 +1,20 @@
-"""Makes the guest a node: containerd and a kubelet run in it, and the control plane outside."""
+"""Makes the guest a node: containerd and a kubelet run in it, and the control plane outside.
 
+As a program, it keeps such a cluster up until it is interrupted.
+"""
+
+import contextlib
 import shutil
+import signal
 import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 from tests.cluster import lab
+from tests.vm.guest_host import Guest
 from tests.vm.lab import image
+from tests.vm.lab.machine import Machine
 
 NAME = "lab"
 KUBELET = """
@@ -102,3 +112,27 @@ def join(guest, plane, folder):
     code, output = guest.machine.ask(f"until ctr version; do sleep 1; done; {importing}", 900)
     assert code == 0, output
     guest.sh("sync; systemctl start kubelet")
+
+
+@contextlib.contextmanager
+def cluster(folder):
+    subprocess.run(["make", "image"], check=True, cwd=lab.CHECKOUT)
+    machine, plane = Machine(), lab.ControlPlane(folder)
+    try:
+        machine.up()
+        guest = Guest(machine)
+        plane.up("imagePullPolicy=Never")
+        start_the_rest(plane)
+        plane.start_controller()
+        join(guest, plane, folder)
+        yield guest, plane
+    finally:
+        plane.down()
+        machine.down()
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with tempfile.TemporaryDirectory() as folder, cluster(Path(folder)) as (_, plane):
+        print(f"export KUBECONFIG={plane.admin} PATH={lab.PROGRAMS}:$PATH", flush=True)
+        signal.pause()

@@ -1,13 +1,9 @@
 """A real kubelet runs the image in the guest, on a node that has no tuneprof of its own."""
 
-import subprocess
-
 import pytest
 
 from tests.cluster import in_the_guest, lab
 from tests.cluster.in_the_guest import NAME
-from tests.vm.guest_host import Guest
-from tests.vm.lab.machine import Machine
 
 pytestmark = pytest.mark.exhaustive
 PATIENCE = 600
@@ -24,20 +20,9 @@ WEIGHT = "/sys/fs/cgroup/system.slice/cron.service/cpu.weight"
 
 @pytest.fixture
 def cluster(tmp_path):
-    subprocess.run(["make", "image"], check=True, cwd=lab.CHECKOUT)
-    machine, plane = Machine(), lab.ControlPlane(tmp_path)
-    try:
-        machine.up()
-        guest = Guest(machine)
-        plane.up("imagePullPolicy=Never")
-        in_the_guest.start_the_rest(plane)
-        plane.start_controller()
-        in_the_guest.join(guest, plane, tmp_path)
+    with in_the_guest.cluster(tmp_path) as (guest, plane):
         yield guest, plane
         print(guest.sh("cat /var/log/pods/*/agent/*"))
-    finally:
-        plane.down()
-        machine.down()
 
 
 def huge_page_pod(amount):
