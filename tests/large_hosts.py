@@ -6,6 +6,11 @@ from tests.plugins.test_irq import add_nic
 from tuneprof.plugins.multipath import live
 
 NODE = "/sys/devices/system/node"
+LUN_RULES, OLD_SYSCTLS = "/etc/udev/rules.d/60-luns.rules", "/etc/sysctl.d/60-old.conf"
+RULE_FOR_A_LUN = (
+    'ACTION=="add|change", SUBSYSTEM=="block", ENV{{ID_WWN}}=="0x6-{n}-",'
+    ' ATTR{{queue/read_ahead_kb}}="4096"'
+)
 
 
 def each(count, text):
@@ -120,3 +125,71 @@ def maps_by_name(host, count):
 def maps_by_mount(host, count):
     add_maps(host, count)
     return each(count, "[multipath.{n}]\nmount = /srv/d{n}\nfailback = 9")
+
+
+def disks_by_loose_udev(host, count):
+    """Each regex has a choice in it, and so is no plain text."""
+    add_disks(host, count)
+    section = "[disk.{n}]\ndevices_udev_regex = ID_(WWN|SERIAL)=.*6-{n}-\nreadahead = 16"
+    return each(count, section)
+
+
+def striped_volumes(host, count):
+    """There are as many volumes as disks, and each lies on all of them."""
+    add_disks(host, count)
+    for n in range(count):
+        host.mapped(f"dm-{n}", f"vg-lv{n}", f"LVM-{n}", *(f"sd{n}" for n in range(count)))
+        host.mount(f"/srv/d{n}", f"dm-{n}")
+    return each(count, "[disk.{n}]\nmount = /srv/d{n}\nreadahead = 16\nqueue_depth = 8")
+
+
+def volumes_on_eight_disks(host, count):
+    add_disks(host, count)
+    for n in range(count):
+        stripes = (f"sd{(n + stripe) % count}" for stripe in range(min(8, count)))
+        host.mapped(f"dm-{n}", f"vg-lv{n}", f"LVM-{n}", *stripes)
+    return "[disk]\nreadahead = 16\nqueue_depth = 8"
+
+
+def partitioned_disks(host, count):
+    """Each disk has a volume on its partition."""
+    add_disks(host, count)
+    for n in range(count):
+        host.partition(f"sd{n}", f"sd{n}p1")
+        host.mapped(f"dm-{n}", f"vg-lv{n}", f"LVM-{n}", f"sd{n}p1")
+    host.disk("sdz")
+    return "[disk]\nreadahead = 16"
+
+
+def misspelt_keys(host, count):
+    return "[sysctl]\n" + each(count, "vm.swap{n} = 1")
+
+
+def undefined_variables(host, count):
+    return each(count, "[variables]\nv{n} = 1\n[sysctl]\n-a.k{n} = ${{w{n}}}")
+
+
+def rules_for_luns(host, count, rule=RULE_FOR_A_LUN):
+    add_disks(host, count)
+    host[LUN_RULES] = each(count, rule)
+    return "[disk]\nreadahead = 16"
+
+
+def rules_with_globs(host, count):
+    rule = RULE_FOR_A_LUN.replace('"0x6-{n}-"', '"*6-{n}-"')
+    return rules_for_luns(host, count, 'KERNEL=="sd*", ' + rule)
+
+
+def rules_by_attribute(host, count):
+    rule = 'KERNEL=="sd*", ATTR{{device/wwid}}=="naa.6{n}", ATTR{{queue/nr_requests}}="64"'
+    return rules_for_luns(host, count, rule)
+
+
+def rules_that_run(host, count):
+    rule = 'KERNEL=="sd*", ENV{{ID_WWN}}=="0x6-{n}-", RUN+="/sbin/blockdev --setra 64 /dev/%k"'
+    return rules_for_luns(host, count, rule)
+
+
+def unknown_sysctls(host, count):
+    host[OLD_SYSCTLS] = each(count, "vm.k{n}=1")
+    return "[sysctl]\nvm.swappiness = 1"
