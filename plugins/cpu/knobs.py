@@ -50,6 +50,13 @@ def policies(host: Host) -> dict[int, str]:
     return {cpu: f"{SHARED}/{link.rpartition('/')[2]}" for cpu, link in links if link}
 
 
+def _members(host: Host) -> dict[str, list[str]]:
+    members: dict[str, list[str]] = {}
+    for cpu, policy in host.once(policies).items():
+        members.setdefault(policy, []).append(f"cpu{cpu}")
+    return members
+
+
 def every_policy(host: Host) -> list[str]:
     return list(dict.fromkeys(host.once(policies).values()))
 
@@ -82,7 +89,7 @@ class CpuKnob(FileKnob):
         self.device = "" if folder == SHARED else folder.rpartition("/")[2]
         name = f"{self.device or 'cpu'}:{option.name}"
         super().__init__(host, f"cpu:{key}", name, f"{CPU}/{key}", option.kind, option.help)
-        members = [f"cpu{cpu}" for cpu, policy in host.once(policies).items() if policy == folder]
+        members = host.once(_members).get(folder, [])
         self.aliases = [f"{member}:{option.name}" for member in members]
         self.devices = members
         self.highest = _HIGHEST.get(option.name.partition(".")[2])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from tuneprof.plugin import (
@@ -33,6 +34,7 @@ _CHUNK_KIB = 2 << 20  # allocated between two progress reports
 # By the size of an ordinary page: the largest block of the page allocator, in KiB.
 _LARGEST_BLOCK = {4096: 4 << 10, 16384: 32 << 10}
 _LEAST_FREE, _LEAST_FREE_PERCENT = 256 << 20, 4
+_Tallies = Mapping[tuple[str, int], Counter[str]]  # for the host, each node and each size
 
 
 def size_label(kib: int) -> str:
@@ -115,6 +117,12 @@ class Pool(Knob):
     def write_batch(self, values: Mapping[Knob, str]) -> None:
         pools = {knob: int(value) for knob, value in values.items() if isinstance(knob, Pool)}
         growing = [pool for pool, pages in pools.items() if pages > int(pool.read())]
+        try:
+            self._resize(pools, growing)
+        finally:
+            self.host.imitate(self._mirror_totals)
+
+    def _resize(self, pools: Mapping[Pool, int], growing: Sequence[Pool]) -> None:
         for pool in growing:
             pool.grow(pools[pool])
         if any(int(pool.read()) < pools[pool] for pool in growing):
@@ -123,14 +131,14 @@ class Pool(Knob):
             )
             raise OSError(errno.ENOMEM, f"{gave}, after compacting memory {RETRIES} times")
         for pool in pools.keys() - growing:
-            pool.write(str(pools[pool]))
+            pool._set(pools[pool])
 
     def grow(self, pages: int) -> None:
         retries = 0
         while (held := int(self.read())) < pages:
             self.host.progress(f"{self.name}: allocating, {held:,} of {pages:,} pages so far")
             step = min(pages, held + max(1, _CHUNK_KIB // self.kib))
-            self.write(str(step))
+            self._set(step)
             if int(self.read()) < step:
                 if (retries := retries + 1) > RETRIES:
                     return
@@ -143,13 +151,19 @@ class Pool(Knob):
                     )
 
     def write(self, value: str) -> None:
+        self._set(int(value))
+        self.host.imitate(self._mirror_totals)
+
+    def _set(self, pages: int) -> None:
         used = self.touched()
-        self.host.write(f"{self.folder}/nr_hugepages", value)
-        self.host.imitate(lambda: self._mirror_counters(max(0, int(value) - used)))
+        self.host.write(f"{self.folder}/nr_hugepages", str(pages))
+        self.host.imitate(lambda: self._mirror_counters(max(0, pages - used)))
 
     def _mirror_counters(self, free: int) -> None:
         self.host.mirror(f"{self.folder}/free_hugepages", str(free))
         self.host.mirror(f"{self.folder}/surplus_hugepages", "0")
+
+    def _mirror_totals(self) -> None:
         pools = self.host.once(every_pool)
         total = str(sum(int(pool.read()) for pool in pools if pool.kib == self.kib))
         self.host.mirror(f"{GLOBAL}/hugepages-{self.kib}kB/nr_hugepages", total)
@@ -179,27 +193,21 @@ class Pool(Knob):
         """Give the guards of the reserve and of overcommit, which count the pools."""
         for id in ("sysctl:vm.min_free_kbytes", "sysctl:vm.overcommit_memory"):
             for guard in knob_by_id(self.host, id).guards():
-                if any(knob.id == self.id for knob in guard.knobs):
+                if guard.counts and self.id in self.host.once(_ids_of_pools):
                     yield guard
 
     def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
-        pools = self.host.once(every_pool)
-        moves = {
-            pool: int(planned[pool.id]) - int(pool.read()) for pool in pools if pool.id in planned
-        }
+        tallies = _tallies(self.host, planned)
         if int(after) < int(before):
-            return self._in_use(int(after), [pool for pool in pools if pool.kib == self.kib], moves)
-        for pool in moves:  # Surplus pages are there already, and only become lasting ones.
-            moves[pool] -= min(max(moves[pool], 0), pool.counter("surplus"))
+            return self._in_use(int(after), tallies["size", self.kib])
         whole = self.host.meminfo()
-        on_node = [pool for pool in pools if pool.node == self.node]
-        for where, memory, free, counted in (
-            ("the host", whole, whole.get("MemAvailable"), pools),
-            (self.device, self.memory, _free_on_node(self.memory), on_node),
+        for where, memory, free, tally in (
+            ("the host", whole, whole.get("MemAvailable"), tallies["host", 0]),
+            (self.device, self.memory, _free_on_node(self.memory), tallies["node", self.node]),
         ):
-            growth = sum(moves.get(pool, 0) * pool.kib << 10 for pool in counted)
+            growth = tally["new bytes"]
             if _starves(growth, free, memory):
-                in_all = growth + sum(int(pool.read()) * pool.kib << 10 for pool in counted)
+                in_all = growth + tally["bytes"]
                 more, available = units.show_roughly(growth), units.show_roughly(free or 0)
                 why = f"{more} more in huge pages would starve {where},"
                 why += f" which has {available} available"
@@ -209,20 +217,17 @@ class Pool(Knob):
                 return Objection(why, forceable=True, is_for_now=could_fit)
         return None
 
-    def _in_use(
-        self, pages: int, same_size: Sequence[Pool], moves: Mapping[Pool, int]
-    ) -> Objection | None:
+    def _in_use(self, pages: int, same_size: Counter[str]) -> Objection | None:
         used = self.touched()
         if pages < used:
             why = f"{used} of its pages are in use; {_WHOSE}"
             return Objection(why, forceable=True, is_for_now=True)
         promised = kubelet.promised_pages(self.host, self.kib)
-        if promised and promised > sum(int(pool.read()) + moves.get(pool, 0) for pool in same_size):
+        if promised and promised > same_size["planned pages"]:
             why = f"the kubelet has promised {promised} pages to pods; drain the node first"
             return Objection(why, forceable=True, is_for_now=True)
         reserved = self.reserved()
-        spare = sum(pool.counter("free") + moves.get(pool, 0) for pool in same_size)
-        if reserved and spare < reserved:
+        if reserved and same_size["spare pages"] < reserved:
             why = f"{reserved} pages are reserved for running programs, on all nodes; {_WHOSE}"
             return Objection(why, forceable=True, is_for_now=True)
         return None
@@ -242,6 +247,32 @@ class Overcommit(FileKnob):
         if value == "0" or not is_gigantic or self.host.kernel_version >= (6, 19):
             return ""
         return f"before Linux 6.19, {size_label(self.kib)} pages cannot be added on demand"
+
+
+def _tallies(host: Host, planned: Mapping[str, str]) -> _Tallies:
+    """Add the pools up once for a plan, since each of them is judged beside all the others."""
+    newest = host.once(_newest_tallies)
+    if not newest or newest[0][0] is not planned:
+        tallies: _Tallies = defaultdict(Counter)
+        for pool in host.once(every_pool):
+            surplus = pool.counter("surplus")
+            held = pool.counter("nr") - surplus
+            move = int(planned.get(pool.id, held)) - held
+            own = {
+                "bytes": held * pool.kib << 10,
+                # Surplus pages are there already, and only become lasting ones.
+                "new bytes": (move - min(max(move, 0), surplus)) * pool.kib << 10,
+                "planned pages": held + move,
+                "spare pages": pool.counter("free") + move,
+            }
+            for group in (("host", 0), ("node", pool.node), ("size", pool.kib)):
+                tallies[group].update(own)
+        newest[:] = [(planned, tallies)]
+    return newest[0][1]
+
+
+def _newest_tallies(host: Host) -> list[tuple[Mapping[str, str], _Tallies]]:
+    return []
 
 
 def _free_on_node(memory: Mapping[str, int]) -> int | None:
@@ -265,6 +296,10 @@ def sizes(host: Host) -> list[int]:
 
 def every_pool(host: Host) -> list[Pool]:
     return [Pool(host, kib, node) for kib in sizes(host) for node in topology.memory_nodes(host)]
+
+
+def _ids_of_pools(host: Host) -> set[str]:
+    return {pool.id for pool in host.once(every_pool)}
 
 
 def default_kib(host: Host) -> int:

@@ -59,7 +59,7 @@ def _with_pools(
             return None
         return judge(host, knobs, values[: len(knobs)], size(values[len(knobs) :]), now())
 
-    return Guard(judge.__name__, [*knobs, *every_pool], judged)
+    return Guard(judge.__name__, [*knobs, *every_pool], judged, counts=every_pool)
 
 
 def _margin(host: Host) -> int:

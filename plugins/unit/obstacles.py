@@ -152,7 +152,7 @@ def leaving_memory(host: Host, minimums: Sequence[Knob]) -> Guard:
         )
         return Harm(what, meant, kept - most)
 
-    return Guard("memory_min", [*minimums, *every_pool], judge)
+    return Guard("memory_min", [*minimums, *every_pool], judge, counts=every_pool)
 
 
 def _has_huge_pages(host: Host, unit: str) -> bool:

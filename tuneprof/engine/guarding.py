@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
+from itertools import compress, product
 
 from tuneprof.engine.steps import Step
 from tuneprof.plugin import Guard, Harm, Knob
 from tuneprof.tuples import NamedTuple
+
+_MOST_MIXED = 4  # steps of which every mixture is tried
 
 
 class Judgement(NamedTuple):
@@ -26,7 +29,7 @@ def judge(
     Steps that are `overruled` are taken whatever their harm, which is still reported.
     """
     guards = {
-        (guard.name, *(knob.id for knob in guard.knobs)): guard
+        guard.key: guard
         for step in steps.values()
         if step.after is not None and not step.is_effect
         for guard in step.knob.guards()
@@ -55,13 +58,26 @@ class _GuardedChange:
         own = (steps[id] for id in self._start if id in steps and not steps[id].is_effect)
         self._moves = {step.knob.id: step.after or "" for step in own}
 
+    def _judged(self, moved: Collection[str]) -> Harm | None:
+        values = [self._moves[id] if id in moved else value for id, value in self._start.items()]
+        return self._guard.judge(values)
+
     def _harm(self, moved: Collection[str]) -> Harm | None:
         """Return the harm once these steps are taken, unless it is less than at the start."""
-        values = [self._moves[id] if id in moved else value for id, value in self._start.items()]
-        if not moved or (harm := self._guard.judge(values)) is None:
+        if not moved or (harm := self._judged(moved)) is None:
             return None
-        already = self._guard.judge(list(self._start.values()))
+        already = self._judged(())
         return None if already and harm.excess < already.excess else harm
+
+    def _is_safe_in_any_order(self) -> bool:
+        """No order is worse than the one in which every count rises before any falls."""
+        counts = self._moves.keys() & {knob.id for knob in self._guard.counts}
+        others = [id for id in self._moves if id not in counts]
+        if not counts or len(others) > _MOST_MIXED:
+            return False
+        rising = {id for id in counts if int(self._moves[id] or 0) > int(self._start[id] or 0)}
+        mixtures = (compress(others, each) for each in product((0, 1), repeat=len(others)))
+        return not any(self._judged({*rising, *mixture}) for mixture in mixtures)
 
     def _needed_before(self, id: str, done: list[str]) -> list[str]:
         """Return those of the steps taken so far without which this one would do harm."""
@@ -84,13 +100,13 @@ class _GuardedChange:
         if harm := self._harm(self._moves):
             culprits = [id for id in self._moves if self._harm([id])] or self._moves
             return {} if self._restores_originals(original) else dict.fromkeys(culprits, harm)
-        if len(self._moves) < 2:  # One step has no order.
+        if len(self._moves) < 2 or self._is_safe_in_any_order():  # One step has no order.
             return {}
         done: list[str] = []
         while waiting := [id for id in self._moves if id not in done]:
-            harms = {id: harm for id in waiting if (harm := self._harm([*done, id]))}
-            id = next((id for id in waiting if id not in harms), "")
+            id = next((id for id in waiting if not self._harm({*done, id})), "")
             if not id:
+                harms = {id: harm for id in waiting if (harm := self._harm({*done, id}))}
                 return {} if self._restores_originals(original) else harms
             needs.setdefault(id, set()).update(self._needed_before(id, done))
             done.append(id)

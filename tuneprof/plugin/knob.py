@@ -51,6 +51,11 @@ class Guard(NamedTuple):
     knobs: Sequence[Knob]
     judge: Callable[[Sequence[str]], Harm | None]
     judges_originals: bool = False  # other people's files may have come to need the tuned value
+    counts: Sequence[Knob] = ()  # those of its knobs whose number is never safer for being higher
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return (self.name, *[knob.id for knob in self.knobs])
 
 
 class Knob:

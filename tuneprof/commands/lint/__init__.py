@@ -1,5 +1,7 @@
 """Everything that is wrong or doubtful in a set of layers, at once."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 
 from tuneprof.commands.lint import combinations, keys
@@ -12,7 +14,7 @@ from tuneprof.engine.wanted import contested, of_stack
 from tuneprof.errors import EXIT_DRIFT, EXIT_OK, Problem, ProfileError
 from tuneprof.host.base import natural_order
 from tuneprof.journal.state import empty_state
-from tuneprof.plugin import Want
+from tuneprof.plugin import Harm, Want
 from tuneprof.profile.model import Findings
 from tuneprof.tuples import NamedTuple
 
@@ -49,16 +51,14 @@ def lint(
         from_loader.errors += error.problems
     # The loader says only that it does not know such a key.
     explained = {finding.source: finding for finding in findings}
+    errors = {explained.get(str(problem.source)) for problem in from_loader.errors}
+    findings = [f._replace(severity="error") if f in errors else f for f in dict.fromkeys(findings)]
     by_severity: dict[Severity, Sequence[Problem]] = {
         "error": from_loader.errors,
         "warning": context.warnings(*from_loader.warnings),
     }
     for severity, problems in by_severity.items():
-        for problem in problems:
-            if (better := explained.get(str(problem.source))) is None:
-                findings.append(_of_problem(severity, problem))
-            elif severity == "error" and better in findings:
-                findings[findings.index(better)] = better._replace(severity="error")
+        findings += (_of_problem(severity, p) for p in problems if str(p.source) not in explained)
     findings += _refusals(context, winning)
     findings += combinations.check(context, winning, with_live=not profiles)
     ordered = sorted(dict.fromkeys(findings), key=lambda finding: natural_order(finding.source))
@@ -78,10 +78,14 @@ def _of_problem(severity: Severity, problem: Problem) -> Finding:
 def _harmful_in_place(context: Context, plan: Plan) -> Iterator[Finding]:
     """Judge the values that are in place already, since a plan judges only its writes."""
     moving = {step.knob.id for step in plan.steps} | {skip.knob.id for skip in plan.skipped}
+    harms: dict[object, Harm | None] = {}  # by guard, which many knobs may share
     for id, want in plan.wants.items():
         for guard in want.knob.guards() if want.goal and id not in moving else ():
-            values = [context.live(knob).value or "" for knob in guard.knobs]
-            if moving.isdisjoint(knob.id for knob in guard.knobs) and (harm := guard.judge(values)):
+            if (key := guard.key) not in harms:
+                values = [context.live(knob).value or "" for knob in guard.knobs]
+                is_still = moving.isdisjoint(knob.id for knob in guard.knobs)
+                harms[key] = guard.judge(values) if is_still else None
+            if harm := harms[key]:
                 message = f"{want.knob.name}: {harm.what}"
                 fix = harm.meant or "choose another value"
                 yield Finding("error", "refused", str(want.source), message, fix)
