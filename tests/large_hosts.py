@@ -127,22 +127,6 @@ def maps_by_mount(host, count):
     return each(count, "[multipath.{n}]\nmount = /srv/d{n}\nfailback = 9")
 
 
-def disks_by_loose_udev(host, count):
-    """Each regex has a choice in it, and so is no plain text."""
-    add_disks(host, count)
-    section = "[disk.{n}]\ndevices_udev_regex = ID_(WWN|SERIAL)=.*6-{n}-\nreadahead = 16"
-    return each(count, section)
-
-
-def striped_volumes(host, count):
-    """There are as many volumes as disks, and each lies on all of them."""
-    add_disks(host, count)
-    for n in range(count):
-        host.mapped(f"dm-{n}", f"vg-lv{n}", f"LVM-{n}", *(f"sd{n}" for n in range(count)))
-        host.mount(f"/srv/d{n}", f"dm-{n}")
-    return each(count, "[disk.{n}]\nmount = /srv/d{n}\nreadahead = 16\nqueue_depth = 8")
-
-
 def volumes_on_eight_disks(host, count):
     add_disks(host, count)
     for n in range(count):

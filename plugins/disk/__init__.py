@@ -105,10 +105,10 @@ class DiskPlugin(Plugin):
             return filter(None, map(disks.holding, selection.names))
         if option.path == READ_AHEAD and selection.filesystems is not None:
             return selection.filesystems
-        level = block.tops if option.path == READ_AHEAD else block.queues
+        level = block.TOPS if option.path == READ_AHEAD else block.QUEUES
         if option.path in (*ON_HARDWARE, APM.path, SPINDOWN.path):
-            level = block.bottoms
-        return (disk for name in selection.names for disk in level(disks, name))
+            level = block.BOTTOMS
+        return block.reached(disks, selection.names, level)
 
     def knob(self, key: str) -> Knob:
         identity, _, file = key.rpartition(":")

@@ -41,8 +41,7 @@ def select(disks: Disks, section: Section, out: Collector) -> Selection:
     is_by_mount = "mount" in entries and entries["mount"].value != "any"
     by_folder = by_folders(entries["mount"], out) if is_by_mount else {}
     mounted = _mounted(disks, section, by_folder, out) if is_by_mount else None
-    stacks = {top: block.with_all_below(disks, top.name) for top in mounted or ()}
-    beneath = {disk for stack in stacks.values() for disk in stack}
+    beneath = set(block.reached(disks, (top.name for top in mounted or ()), block.ALL_BELOW))
 
     def by_names() -> list[str]:
         if by_name:
@@ -76,7 +75,11 @@ def select(disks: Disks, section: Section, out: Collector) -> Selection:
     if mounted is None:
         return Selection(names, None)
     matched = {disks.holding(name) for name in names}
-    tops = [top for top in mounted if not matched.isdisjoint(stacks[top])]
+    tops = [
+        top
+        for top in mounted
+        if top in matched or not matched.isdisjoint(block.with_all_below(disks, top.name))
+    ]
     return Selection(names, tops, tuple(by_folder.values()))
 
 

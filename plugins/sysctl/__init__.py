@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from tuneprof.plugin import (
     Collector,
     Entry,
     Findings,
+    Host,
     Knob,
     Plugin,
     Problem,
@@ -44,6 +45,7 @@ _MOVED = (
     "nr_migrate",
     "tunable_scaling",
 )
+_MOST_ALIKE = 8  # Each interface has a key that ends alike.
 Listings = dict[str, list[str]]
 _UNREAD = (*SECRETS, "/stat_refresh")  # reading the last one acts
 
@@ -92,7 +94,7 @@ class SysctlPlugin(Plugin):
         key = key_of(path)
         if isinstance(knob, Sysctl) and knob.mode is None:
             if not (entry.key.startswith("-") or out.stored):
-                self._check_spelling(path)
+                self._check_spelling(path, out.findings)
             if catalogue.lookup(key) is None:  # with no live value its type is unknown
                 out.missing(key, entry, Unsupported(f"this kernel has no {key}"))
                 return
@@ -123,7 +125,7 @@ class SysctlPlugin(Plugin):
         kept = (path for path in paths if path not in dropped)
         return list({knob.id: knob for knob in map(self.registry.at_path, kept)}.values())
 
-    def _check_spelling(self, path: str) -> None:
+    def _check_spelling(self, path: str, findings: Findings) -> None:
         """Raise unless there is an innocent reason for this host to lack the key."""
         key = key_of(path)
         if catalogue.lookup(key) or _is_among(key, catalogue.KERNEL_DEPENDENT):
@@ -132,8 +134,8 @@ class SysctlPlugin(Plugin):
             raise BadValueError("this is not a sysctl", "put transparent_hugepages under [vm]")
         folder = path.rpartition("/")[0]
         if self.host.exists(folder):
-            siblings = [key_of(f"{folder}/{name}") for name in self.host.names_in(folder)]
-            hint = suggest(key, [*siblings, *catalogue.CATALOGUE], 0.75) or self._by_last_part(key)
+            hint = findings.suggest("sysctl", key, self._known_beside(folder), 0.75)
+            hint = hint or next((f"did you mean {other}?" for other in self._ending_like(key)), "")
             raise BadValueError(
                 "this host has no such sysctl", hint or "a - before it makes it optional"
             )
@@ -143,15 +145,21 @@ class SysctlPlugin(Plugin):
             if not self.host.exists(f"{FOLDER}/{top}"):
                 if top in catalogue.OPTIONAL_FOLDERS:
                     return
-                hint = suggest(key, (key_of(other) for other in self.host.walk(FOLDER)), 0.85)
+                is_early = findings.may_search("folder of sysctls")
+                known = (
+                    self.host.once(_every_key) if is_early else self._ending_like(key)[:_MOST_ALIKE]
+                )
+                hint = suggest(key, known, 0.85)
                 if hint or depth == 1:
                     raise BadValueError("this host has no such sysctl", hint)
                 return
 
-    def _by_last_part(self, key: str) -> str:
-        ending = "/" + key.rpartition(".")[2]
-        same = (path for path in self.host.walk(FOLDER) if path.endswith(ending))
-        return next((f"did you mean {key_of(path)}?" for path in same), "")
+    def _known_beside(self, folder: str) -> Iterator[str]:
+        yield from (key_of(f"{folder}/{name}") for name in self.host.names_in(folder))
+        yield from catalogue.CATALOGUE
+
+    def _ending_like(self, key: str) -> list[str]:
+        return self.host.once(_by_last_part).get(key.rpartition(".")[2], [])
 
     def at_path(self, path: str) -> Knob:
         key = key_of(path)
@@ -199,10 +207,11 @@ class SysctlPlugin(Plugin):
         outright: list[Want] = []
         assignments, excluded = files.in_effect(self.host)
         literal = [path for path in excluded if not is_glob(path)]  # as systemd takes them
+        listings: Listings = {}
         for file, entry in assignments:
             out = Collector(self.host, Findings())
             with contextlib.suppress(BadValueError):
-                self._want(entry._replace(key="-" + entry.key), out, literal, {})
+                self._want(entry._replace(key="-" + entry.key), out, literal, listings)
             rank = (file.startswith(("/etc/", "/run/")),)
             for want in out.wants:
                 (globbed if want.is_weak else outright).append(want._replace(rank=rank))
@@ -237,6 +246,17 @@ class SysctlPlugin(Plugin):
         copier.copy(*usage.FILES)
         copier.copy(files.MAIN_FILE, *(f"{folder}/*.conf" for folder in files.FOLDERS))
         copier.copy(*(f"{_DEBUGFS}/{name}" for name in _MOVED))
+
+
+def _every_key(host: Host) -> list[str]:
+    return list(map(key_of, host.walk(FOLDER)))
+
+
+def _by_last_part(host: Host) -> dict[str, list[str]]:
+    keys: dict[str, list[str]] = {}
+    for key in host.once(_every_key):
+        keys.setdefault(key.rpartition(".")[2], []).append(key)
+    return keys
 
 
 def _is_among(key: str, globs: Iterable[str]) -> bool:

@@ -103,7 +103,9 @@ class Sysctl(FileKnob):
         known = catalogue.lookup(key)
         self.is_exact = known is not None
         self.is_contained = not (self.action or key.endswith(_RESHAPING))
-        known = known or catalogue.Known(_kind_of(original or host.read_or(path)), "")
+        if known is None:
+            value = original or ("" if self.mode is None else host.read_or(path))
+            known = catalogue.Known(_kind_of(value), "")
         self.limits = known.limits
         super().__init__(host, f"sysctl:{key}", key, path, known.kind, known.help)
 

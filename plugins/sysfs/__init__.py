@@ -11,11 +11,11 @@ from tuneprof.plugin import (
     Collector,
     Copier,
     Entry,
+    Host,
     Knob,
     Plugin,
     Section,
     is_glob,
-    suggest,
 )
 from tuneprof.plugins.sysfs import tables
 from tuneprof.plugins.sysfs.knobs import Cpuset, SysfsKnob
@@ -28,6 +28,10 @@ def _split(setting: str) -> tuple[str, str]:
     """Split a setting into its path, and the `@KEY` if the file holds several settings."""
     path, separator, key = setting.rpartition(SEPARATOR)
     return (path, separator + key) if tables.by_path(path) else (setting, "")
+
+
+def _names_in(host: Host, folder: str) -> list[str]:
+    return host.names_in(folder)
 
 
 class SysfsPlugin(Plugin):
@@ -74,9 +78,9 @@ class SysfsPlugin(Plugin):
         folder, _, name = _split(path)[0].rpartition("/")
         if self.host.is_folder(path):
             raise BadValueError("this is a folder, not a file")
-        siblings = self.host.names_in(folder)
-        if siblings and not (entry.key.startswith("-") or out.stored):
-            hint = suggest(name, siblings) or "a - before it makes it optional"
+        is_required = not (entry.key.startswith("-") or out.stored)
+        if is_required and (siblings := self.host.once(_names_in, folder)):
+            hint = out.findings.suggest("file", name, siblings) or "a - before it makes it optional"
             raise BadValueError("this host has no such file", hint)
         out.want(self._knob_at(path), entry)
 

@@ -1,35 +1,19 @@
 """How the command grows with devices and with history, on snapshot folders."""
 
-import os
-import resource
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from statistics import median
 
 from tests import large_hosts
 from tests.audit import history
+from tests.bench import cost
 from tests.fakehost import FakeHost
 from tuneprof import api
 
-# Its own peak, which a child's rusage would mix with this process's.
-LAUNCHER = """import sys; from tuneprof.cli import main; code = main()
-print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]); sys.exit(code)"""
-
-
-def children_cpu():
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
 
 def measure(host, words):
-    """Seconds of CPU time, and peak MiB."""
-    argv = [sys.executable, "-c", LAUNCHER, "--root", host.root, *words]
-    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-    start = children_cpu()
-    done = subprocess.run(argv, check=False, capture_output=True, env=environment)
-    assert done.returncode == (words[0] in ("lint", "audit")), done.stderr
-    return children_cpu() - start, int(done.stdout.split()[-1]) / 1024
+    words = [word.replace("ROOT", str(host.root)) for word in words]
+    return cost.of_command(host.root, words, int(words[0] in ("lint", "audit")))
 
 
 def host_with(folder, disks):
@@ -56,15 +40,6 @@ def with_interrupts(section):
     return build
 
 
-def undefined_variables(host, count):
-    lines = (f"[variables]\nv{n} = 1\n[sysctl]\n-a.k{n} = ${{w{n}}}" for n in range(count))
-    host.profile("p", "\n".join(lines))
-
-
-def misspelt_keys(host, count):
-    host.profile("p", "\n".join(["[sysctl]", *(f"vm.swap{n} = 1" for n in range(count))]))
-
-
 def profile_from(shape):
     return lambda host, count: host.profile("p", shape(host, count))
 
@@ -76,7 +51,9 @@ INTERRUPTS = {
     "spread": "mode = spread\naffinity = local",
 }
 SHAPES = """disks_by_name disks_by_mount disks_by_udev maps_by_name mount_options nics_by_name
-    sysctl_globs users_with_limits""".split()
+    sysctl_globs users_with_limits volumes_on_eight_disks partitioned_disks""".split()
+RULES = "rules_for_luns rules_with_globs rules_by_attribute rules_that_run".split()
+CAPTURE = ["capture", "--from", "ROOT/etc/udev/rules.d", "ROOT/etc/sysctl.d"]
 GROWTH = {
     **{
         f"CPUs, each with 8 interrupts {how}": (
@@ -87,13 +64,18 @@ GROWTH = {
         )
         for how, lines in INTERRUPTS.items()
     },
-    "undefined variables": (undefined_variables, LINT, 200, 2000),
-    "misspelt keys": (misspelt_keys, LINT, 200, 2000),
+    "undefined variables": (profile_from(large_hosts.undefined_variables), LINT, 200, 2000),
+    "misspelt keys": (profile_from(large_hosts.misspelt_keys), LINT, 5000, 50000),
     **{
         name.replace("_", " "): (profile_from(getattr(large_hosts, name)), PLAN, 100, 1000)
         for name in SHAPES
     },
-    "nodes with huge pages": (profile_from(large_hosts.nodes_with_huge_pages), PLAN, 8, 64),
+    **{
+        f"{name.replace('_', ' ')} for {words[0]}": (getattr(large_hosts, name), words, *counts)
+        for name, *counts in (*((n, 100, 1000) for n in RULES), ("unknown_sysctls", 8000, 80000))
+        for words in (["inventory"], CAPTURE)
+    },
+    "nodes with huge pages": (profile_from(large_hosts.nodes_with_huge_pages), PLAN, 20, 200),
 }
 
 
@@ -105,12 +87,7 @@ def compare(title, hosts, commands, rounds):
             for index, host in enumerate(hosts):
                 found.setdefault(words[0], ([], []))[index].append(measure(host, words))
     for command, sides in found.items():
-        (t0, m0), (t1, m1) = (map(median, zip(*side)) for side in sides)
-        print(
-            f"{title}, {command}: {t0:.3f} to {t1:.3f} s ({t1 / t0:.2f} times),"
-            f" {m0:.0f} to {m1:.0f} MiB ({m1 / m0:.2f} times)",
-            flush=True,
-        )
+        print(f"{title}, {command}: {cost.growth(*map(cost.middle, sides))}", flush=True)
 
 
 def audits(rounds=9):

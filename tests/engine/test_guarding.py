@@ -1,5 +1,7 @@
 """How guards judge a plan's steps, whatever the knobs are."""
 
+import random
+
 import pytest
 
 from tests.engine.knobs import Memory, fresh
@@ -13,9 +15,10 @@ def over_100(values):
     return Harm("too much", excess=total) if total > 100 else None
 
 
-def judge(start, moves, originals=(), overruled=(), rules=(over_100,), **fields):
+def judge(start, moves, originals=(), overruled=(), rules=(over_100,), counts="", **fields):
     knobs = {id: Memory(id, str(value)) for id, value in start.items()}
-    guards = [Guard(rule.__name__, list(knobs.values()), rule) for rule in rules]
+    counted = [knobs[id] for id in counts]
+    guards = [Guard(rule.__name__, list(knobs.values()), rule, counts=counted) for rule in rules]
     for knob in knobs.values():
         knob.guards = lambda: guards
     steps = {id: Step(knobs[id], knobs[id].value, str(to), **fields) for id, to in moves.items()}
@@ -55,6 +58,25 @@ def test_a_step_towards_safety_is_never_refused(after, refused):
 )
 def test_the_way_back_to_the_hosts_own_values_is_never_barred(originals, refused):
     assert "".join(judge({"a": 10, "b": 10}, {"a": 200}, originals).harms) == refused
+
+
+def test_to_know_which_knobs_are_counts_changes_no_judgement():
+    def over_the_limit(values):
+        limit, *counts = map(int, values)
+        excess = sum(counts) - limit
+        return Harm("too much", excess=excess) if excess > 0 else None
+
+    draw, ordered = random.Random(1), 0
+    for _ in range(300):
+        start, moves = (
+            {"l": draw.randrange(60, 160), **{id: draw.randrange(50) for id in "abcd"}}
+            for _ in range(2)
+        )
+        quick, full = (judge(start, moves, rules=[over_the_limit], counts=c) for c in ("abcd", ""))
+        waits = [{id: ids for id, ids in each.needs.items() if ids} for each in (quick, full)]
+        assert (quick.harms, waits[0]) == (full.harms, waits[1])
+        ordered += bool(waits[0])
+    assert 30 < ordered < 270
 
 
 def test_a_step_waits_for_just_those_that_make_room_for_it():

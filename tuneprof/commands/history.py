@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from tuneprof import times
@@ -26,11 +27,11 @@ def history(
 ) -> History:
     moment = "" if since is None else times.parse(since)
     with store.reading(context.host) as journal:
-        stored = list(journal.transactions(None if setting else limit, moment)) if journal else []
-        found = [_whole(context, journal, each) for each in stored if journal]
-    if setting is not None:
-        found = _about(context, setting, found)
-        found = found if limit is None else found[max(0, len(found) - limit) :]
+        if setting is None:
+            stored = list(journal.transactions(limit, moment)) if journal else []
+            found = [_whole(context, journal, each) for each in stored if journal]
+        else:
+            found = _about(context, journal, setting, moment, limit)
     return History(tuple(found), tuple(change for each in found for change in each.changes))
 
 
@@ -112,7 +113,9 @@ def _value(override: Override | None) -> str | None:
     )
 
 
-def _about(context: Context, setting: str, found: list[Transaction]) -> list[Transaction]:
+def _about(
+    context: Context, journal: Journal | None, setting: str, since: str, limit: int | None
+) -> list[Transaction]:
     """Also by the name that it had, for a device that has gone."""
     try:
         knobs, unknown = naming.knobs_named(setting, context.registry, context.read_state()), None
@@ -123,15 +126,17 @@ def _about(context: Context, setting: str, found: list[Transaction]) -> list[Tra
     def is_meant(id: str, name: str) -> bool:
         return id in ids if ids and id else name in names or fnmatchcase(name, setting)
 
-    narrowed = [_narrowed(each, is_meant) for each in found]
-    kept = [
+    stored = journal.newest_first(since, ids) if journal else ()
+    narrowed = (_narrowed(_whole(context, journal, each), is_meant) for each in stored if journal)
+    telling = (
         each
         for each in narrowed
         if each.changes or any(r.what == "override" for r in each.retunings)
-    ]
+    )
+    kept = list(islice(telling, None if limit is None else max(limit, 1)))
     if unknown and not kept:
         raise unknown
-    return kept
+    return kept[:limit][::-1]
 
 
 def _narrowed(transaction: Transaction, is_meant: Callable[[str, str], bool]) -> Transaction:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
+from typing import Optional
 
 from tuneprof.errors import Problem, Source
 from tuneprof.plugin import Entry, Section
@@ -14,6 +15,7 @@ from tuneprof.profile.model import Profile
 from tuneprof.profile.stack import Stack
 
 _ABOUT_OTHER_LINES = {"enabled", "drop", "replace"}
+_Shape = tuple[Optional[str], frozenset[str]]
 
 
 def inherited_lines(stack: Stack, registry: Registry) -> list[dict[Source, Inherited]]:
@@ -102,35 +104,44 @@ def repeats(stack: Stack) -> Iterator[Problem]:
 
 def meant_for_merging(stack: Stack, registry: Registry) -> Iterator[Problem]:
     """Report the sections that make sense only as an amendment of another layer's."""
-    holders: dict[str, list[Profile]] = {}
-    for profile in stack.profiles:
-        for name in profile.declared:
-            holders.setdefault(name, []).append(profile)
+    # By a section's name, and then by its type and keys, which are all that it is judged by.
+    holders: dict[str, dict[_Shape, list[int]]] = {}
+    for place, profile in enumerate(stack.profiles):
+        types = {section.name: section.type for section in reversed(profile.sections)}
+        for name, lines in profile.declared.items():
+            shape = types.get(name), frozenset(_keys(lines))
+            holders.setdefault(name, {}).setdefault(shape, []).append(place)
     for profile in stack.profiles:
         for section in profile.sections:
-            for other in holders[section.name]:
-                if other is profile or (profile.library.is_stored and other.library.is_stored):
-                    continue
-                if why := _why_incomplete(section, profile, other, registry):
-                    name = other.names[-1]
-                    message = f"[{section.name}] {why}, and cannot change another layer's"
-                    hint = (
-                        f"to change that of {name}, write `include = {', '.join(other.names)}` "
-                        f"under [main], and apply this profile in place of {name}"
-                    )
-                    yield Problem(section.source, message, hint, "needs-include")
-                    break
+            lines = profile.declared[section.name]
+            amended = (
+                (place, why)
+                for shape, places in holders[section.name].items()
+                if (why := _why_incomplete(section, _keys(lines), shape, registry))
+                for place in places
+                if _may_amend(lines, profile, stack.profiles[place])
+            )
+            if first := min(amended, default=None):
+                names = stack.profiles[first[0]].names
+                message = f"[{section.name}] {first[1]}, and cannot change another layer's"
+                hint = (
+                    f"to change that of {names[-1]}, write `include = {', '.join(names)}` "
+                    f"under [main], and apply this profile in place of {names[-1]}"
+                )
+                yield Problem(section.source, message, hint, "needs-include")
 
 
-def _why_incomplete(section: Section, profile: Profile, other: Profile, registry: Registry) -> str:
-    lines = profile.declared[section.name]
+def _may_amend(lines: Collection[Entry], profile: Profile, other: Profile) -> bool:
+    if other is profile or (profile.library.is_stored and other.library.is_stored):
+        return False
     files = {line.source.file for line in lines}
-    if not lines or not files.isdisjoint(other.files) or any(map(is_shipped, files)):
-        return ""
+    return bool(files) and files.isdisjoint(other.files) and not any(map(is_shipped, files))
+
+
+def _why_incomplete(section: Section, keys: set[str], other: _Shape, registry: Registry) -> str:
     # A section of another name than its plugin's may leave even its `type` to the other layer.
-    namesake = next((known for known in other.sections if known.name == section.name), section)
+    namesake, theirs = section._replace(type=other[0] or section.type), other[1]
     selectors = _selector_names(namesake, registry)
-    keys, theirs = _keys(lines), _keys(other.declared[section.name])
     if keys <= _ABOUT_OTHER_LINES | selectors and theirs - _ABOUT_OTHER_LINES - selectors:
         return "sets nothing itself"
     is_named = section.name != namesake.type

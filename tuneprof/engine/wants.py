@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from tuneprof.engine import combining
-from tuneprof.errors import BadValueError, Problem, Source, suggest, suggest_or_list
+from tuneprof.errors import BadValueError, Problem, Source, suggest_or_list
 from tuneprof.journal.state import Override, Record
 from tuneprof.plugin import Collector, Entry, Plugin, Section, Unsupported, Want
 from tuneprof.plugin.registry import Registry
@@ -112,7 +112,8 @@ def _checked(section: Section, plugin: Plugin, out: Collector) -> Section | None
         try:
             if option is None:
                 known = [*selectors, *(each.name for each in plugin.options), *SECTION_KEYS]
-                hint = suggest(key, known) or f"see [{plugin.name}] in the profile reference"
+                hint = out.findings.suggest("option", key, known)
+                hint = hint or f"see [{plugin.name}] in the profile reference"
                 raise BadValueError(f"[{plugin.name}] has no such option", hint)
             if not entry.unknown:
                 option.kind.goals(entry.value, out.host)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Optional
 
 from tuneprof.host import files
 from tuneprof.host.base import PCI_ADDRESS, Host, is_glob, matching
@@ -192,9 +192,18 @@ class Disks:
                 uppers.setdefault(part, []).append(self.by_name[name])
         return uppers
 
+    @cached_property
+    def built_on(self) -> list[str]:
+        return sorted(self.above)
+
+    @cached_property
+    def _maps(self) -> dict[str, Disk]:
+        pairs = ((name, upper) for name in self.above for upper in reversed(self.above[name]))
+        return {name: upper for name, upper in pairs if upper.is_multipath}
+
     def map_of(self, disk: Disk) -> Disk | None:
         """Find the multipath map of which this disk is a path."""
-        return next((upper for upper in self.above.get(disk.name, ()) if upper.is_multipath), None)
+        return self._maps.get(disk.name)
 
 
 def is_virtual(disk: Disk) -> bool:
@@ -222,17 +231,61 @@ def kind_of(disks: Disks, disk: Disk) -> str:
     return "hdd" if disk.fact("queue/rotational") == "1" else "ssd"
 
 
+# Given a disk or partition, a level says which disk it stands for, if any, and where to go on to.
+Level = Callable[[Disks, str], tuple[Optional[Disk], Sequence[str]]]
+
+
+def reached(disks: Disks, names: Iterable[str], level: Level) -> list[Disk]:
+    """List that level's devices in these stacks. What the stacks share is gone through once."""
+    found: dict[Disk | None, None] = {}
+    waiting, seen = list(names)[::-1], set()
+    while waiting:
+        if (name := waiting.pop()) not in seen:
+            seen.add(name)
+            disk, onward = level(disks, name)
+            found[disk] = None
+            waiting += reversed(onward)
+    return [disk for disk in found if disk]
+
+
+def _top(disks: Disks, name: str) -> tuple[Disk | None, Sequence[str]]:
+    if name in disks.above:
+        return None, [upper.name for upper in disks.above[name]]
+    disk = disks.holding(name)
+    if disk is None or disk.name != name or not matching(disks.built_on, f"{name}*"):
+        return disk, ()
+    parts = (part for part in disks.host.names_in(disk.folder) if part.startswith(name))
+    partitions = [part for part in parts if part in disks.above or disks.holding(part)]
+    return None if partitions else disk, partitions
+
+
+def _queue(disks: Disks, name: str) -> tuple[Disk | None, Sequence[str]]:
+    disk, lowers = _any_below(disks, name)
+    if disk and (upper := disks.map_of(disk)) and _queues_for_its_paths(upper):
+        return upper, ()
+    return (None, lowers) if disk and lowers and not _queues_for_its_paths(disk) else (disk, ())
+
+
+def _queues_for_its_paths(disk: Disk) -> bool:
+    return disk.is_multipath and "[" in disk.fact("queue/scheduler")  # a bio-based map does not
+
+
+def _any_below(disks: Disks, name: str) -> tuple[Disk | None, Sequence[str]]:
+    disk = disks.holding(name)
+    return disk, disks.below.get(disk.name, ()) if disk else ()
+
+
+def _bottom(disks: Disks, name: str) -> tuple[Disk | None, Sequence[str]]:
+    disk, lowers = _any_below(disks, name)
+    return None if lowers else disk, lowers
+
+
+TOPS, QUEUES, ALL_BELOW, BOTTOMS = _top, _queue, _any_below, _bottom
+
+
 def tops(disks: Disks, name: str) -> list[Disk]:
     """List the devices that hold filesystems: read-ahead counts only there."""
-    if name in disks.above:
-        return [top for upper in disks.above[name] for top in tops(disks, upper.name)]
-    disk = disks.holding(name)
-    if disk is None:
-        return []
-    if disk.name != name or not any(part.startswith(name) for part in disks.above):
-        return [disk]
-    partitions = [part for part in disks.host.names_in(disk.folder) if part.startswith(name)]
-    return [top for part in partitions for top in tops(disks, part)] or [disk]
+    return reached(disks, [name], TOPS)
 
 
 def queues(disks: Disks, name: str) -> list[Disk]:
@@ -240,31 +293,16 @@ def queues(disks: Disks, name: str) -> list[Disk]:
 
     A multipath map queues for its paths, and bypasses their schedulers.
     """
-    disk = disks.holding(name)
-    if disk is None:
-        return []
-    if (upper := disks.map_of(disk)) and _queues_for_its_paths(upper):
-        return [upper]
-    if not disks.below.get(disk.name) or _queues_for_its_paths(disk):
-        return [disk]
-    return [queue for lower in disks.below[disk.name] for queue in queues(disks, lower)]
-
-
-def _queues_for_its_paths(disk: Disk) -> bool:
-    return disk.is_multipath and "[" in disk.fact("queue/scheduler")  # a bio-based map does not
+    return reached(disks, [name], QUEUES)
 
 
 def with_all_below(disks: Disks, name: str) -> list[Disk]:
-    disk = disks.holding(name)
-    if disk is None:
-        return []
-    lowers = disks.below.get(disk.name, ())
-    return [disk, *(member for lower in lowers for member in with_all_below(disks, lower))]
+    return reached(disks, [name], ALL_BELOW)
 
 
 def bottoms(disks: Disks, name: str) -> list[Disk]:
     """List the hardware under a device."""
-    return [disk for disk in with_all_below(disks, name) if not disks.below.get(disk.name)]
+    return reached(disks, [name], BOTTOMS)
 
 
 def resolve_disks(disks: Disks, word: str) -> list[str]:

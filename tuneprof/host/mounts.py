@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from tuneprof.host.base import Host
 from tuneprof.host.files import down_to
@@ -24,13 +25,17 @@ class Mount(NamedTuple):
 
 
 def mounts(host: Host) -> list[Mount]:
-    table = []
-    for line in (host.read_or(MOUNT_TABLES[0]) or host.read_or(MOUNT_TABLES[1])).splitlines():
-        head, _, tail = (part.split(" ") for part in line.partition(" - "))
-        if len(head) >= 6 and len(tail) >= 2:
-            options = (tuple(field.split(",")) for field in (head[5], tail[-1]))
-            table.append(Mount(_unescape(head[4]), head[2], tail[0], _unescape(tail[1]), *options))
-    return table
+    lines = (host.read_or(MOUNT_TABLES[0]) or host.read_or(MOUNT_TABLES[1])).splitlines()
+    return list(filter(None, map(_mount_in, lines)))
+
+
+@lru_cache(maxsize=1 << 14)  # The table is read again around each remount, which changes one line.
+def _mount_in(line: str) -> Mount | None:
+    head, _, tail = (part.split(" ") for part in line.partition(" - "))
+    if len(head) < 6 or len(tail) < 2:
+        return None
+    options = (tuple(field.split(",")) for field in (head[5], tail[-1]))
+    return Mount(_unescape(head[4]), head[2], tail[0], _unescape(tail[1]), *options)
 
 
 def by_point(host: Host) -> dict[str, Mount]:
@@ -85,10 +90,12 @@ def forget(host: Host) -> None:
 def mirror_options(host: Host, mount: Mount) -> None:
     """Note in a snapshot what a remount would have done."""
     path = next(filter(host.exists, MOUNT_TABLES))
-    rows = [line.split(" ") for line in host.read(path).splitlines()]
-    row = [row for row in rows if len(row) > 5 and _unescape(row[4]) == mount.point][-1]
+    lines = host.read(path).splitlines()
+    places = {known.point: at for at, known in enumerate(map(_mount_in, lines)) if known}
+    row = lines[places[mount.point]].split(" ")
     row[5], row[-1] = ",".join(mount.options), ",".join(mount.filesystem_options)
-    host.replace_file(path, "".join(" ".join(row) + "\n" for row in rows))
+    lines[places[mount.point]] = " ".join(row)
+    host.replace_file(path, "\n".join(lines) + "\n")
 
 
 def _unescape(field: str) -> str:

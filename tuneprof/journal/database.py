@@ -6,7 +6,7 @@ import contextlib
 import json
 import os
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tuneprof import times
@@ -43,6 +43,7 @@ _UNUSABLE = (
     "too big",
 )
 _LAST = 2**63 - 1
+_PAGE = 16  # transactions
 _WRITTEN = "changes.state IN ('applied', 'undone')"
 _CHANGES = "SELECT changes.*, boot_id FROM changes JOIN transactions ON transactions.id = txn"
 
@@ -362,6 +363,24 @@ class Journal:
             "time >= ? ORDER BY id DESC LIMIT ?", since, -1 if limit is None else limit
         )
         return self._with_changes(reversed(heads))
+
+    def newest_first(self, since: str, settings: Collection[str]) -> Iterator[Transaction]:
+        """Yield transactions only as they are asked for.
+
+        If there are `settings`, one that cannot have changed any of them comes without changes.
+        """
+        is_narrow = bool(settings) and all(map(str.isascii, settings))
+        query = (
+            "SELECT txn FROM changes WHERE txn <= ? AND (+setting IN (SELECT value FROM"
+            " json_each(?)) OR +setting = '' OR side_effects IS NOT NULL) ORDER BY txn DESC LIMIT 1"
+        )
+        page = f"id < ? AND time >= ? ORDER BY id DESC LIMIT {_PAGE}"
+        last, relevant, listed = _LAST, _LAST, json.dumps(list(settings))
+        while heads := self._heads(page, last, since):
+            for head in heads:
+                if relevant > (last := head.id):
+                    relevant = (self._number(query, last, listed) or 0) if is_narrow else last
+                yield from self._with_changes([head]) if relevant == last else [head]
 
     def rename(self, state: State, renamed: Callable[[str, str], tuple[str, str]]) -> None:
         """Let the history follow renamed devices. `renamed` takes and gives an id and a name."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from tuneprof.host import Host
@@ -68,11 +69,16 @@ class Plugin:
         self.registry = registry
 
     def option(self, key: str) -> Option | None:
-        for option in self.options:
-            if key == option.name or key in option.aliases:
-                return option
-        families = (option for option in self.options if "*" in option.name)
+        by_name, families = self._options_by_name
+        if key in by_name or not families:
+            return by_name.get(key)
         return next((option for option in families if fnmatchcase(key, option.name)), None)
+
+    @cached_property
+    def _options_by_name(self) -> tuple[dict[str, Option], list[Option]]:
+        """The second part has the options whose names are globs."""
+        by_name = {name: o for o in reversed(self.options) for name in (o.name, *o.aliases)}
+        return by_name, [option for option in self.options if "*" in option.name]
 
     def known_option(self, key: str) -> Option:
         if (option := self.option(key)) is None:

@@ -18,8 +18,6 @@ _ALL_VALUES = 16 << 20
 _DEEPEST = 64
 _TOKEN = r"(\\\$\{|\\:|\$\{|[}:])"
 
-_MOST_SUGGESTIONS = 20
-
 
 class _LimitError(BadValueError):
     """Ends the load at once, since each further value may cost as much."""
@@ -184,10 +182,8 @@ class Expander:
         if entry.lenient:
             return "${" + name + "}"
         if name not in self.variables:
-            is_early = len(self.findings.errors) < _MOST_SUGGESTIONS  # each costs a search
-            hint = (
-                suggest(name, self.variables if is_early else ()) or "define it under [variables]"
-            )
+            hint = self.findings.suggest("variable", name, self.variables)
+            hint = hint or "define it under [variables]"
             raise BadValueError(f"the variable {quoted(name)} is not defined", hint)
         return self._value_for(entry, name)
 

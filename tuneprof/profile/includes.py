@@ -77,10 +77,9 @@ class IncludeWalker:
         copies = self._copies(name, source)
         if not copies:
             if not optional:
-                hint = (
-                    suggest(stem_of(name) if is_built_in(name) else name, self.library.names())
-                    or "see `tuneprof list`"
-                )
+                word = stem_of(name) if is_built_in(name) else name
+                names = self.library.names() if self.findings.may_search("profile") else ()
+                hint = suggest(word, names) or "see `tuneprof list`"
                 self.findings.add(
                     Problem(source, f"there is no profile {quoted(name)}", hint, "missing")
                 )

@@ -13,7 +13,7 @@ from tuneprof.profile.expand import EARLIER, Expander
 from tuneprof.profile.includes import File, IncludeWalker, is_tuned
 from tuneprof.profile.library import BUILT_IN_FOLDER, Library
 from tuneprof.profile.merge import is_true, merge, overlay
-from tuneprof.profile.model import Entry, Findings, Profile, Section
+from tuneprof.profile.model import MOST_SEARCHES, Entry, Findings, Profile, Section
 from tuneprof.profile.text import unquote
 from tuneprof.tuples import NamedTuple
 
@@ -284,7 +284,7 @@ def _unused_variables(files: Sequence[File], variables: Mapping[str, Entry]) -> 
 
 def _unused_warnings(unused: Sequence[Entry], used: Collection[str]) -> Iterator[Problem]:
     for count, entry in enumerate(unused):
-        hint = suggest(entry.key, used, 0.8) if count < 20 else ""  # each costs a search
+        hint = suggest(entry.key, used, 0.8) if count < MOST_SEARCHES else ""
         # TuneD's own profiles keep variables for the layers that may go on top.
         if hint or not entry.lenient:
             yield Problem(entry.source, f"nothing uses the variable {entry.key}", hint, "unused")

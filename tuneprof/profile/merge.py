@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tuneprof.errors import BadValueError, Problem, suggest
+from tuneprof.errors import BadValueError, Problem
 from tuneprof.profile.includes import File
 from tuneprof.profile.model import Entry, Findings, Section
 from tuneprof.profile.syntax import RawSection
@@ -87,7 +87,7 @@ def _inherit(
     for key in split_list(drop.value) if drop else ():
         if drop and inherited.pop(key, None) is None:
             message = f"drop: {key} is not inherited, so there is nothing to drop"
-            findings.warn(Problem(drop.source, message, suggest(key, inherited)))
+            findings.warn(Problem(drop.source, message, findings.suggest("key", key, inherited)))
     if replace and is_true(replace, findings):
         return {}
     if tuned and earlier and earlier.name not in ("main", "variables"):

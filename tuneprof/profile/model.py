@@ -1,13 +1,14 @@
 """A loaded profile."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Final
 
-from tuneprof.errors import Problem, ProfileError, Source
+from tuneprof.errors import Problem, ProfileError, Source, suggest
 from tuneprof.profile.library import Library
 from tuneprof.tuples import NamedTuple
 
 NO_MATCH: Final = "no-match"  # the code of a warning that a later write may outdate
+MOST_SEARCHES = 20  # for a "did you mean", each of which may go through thousands of names
 
 
 class Entry(NamedTuple):
@@ -68,6 +69,15 @@ class Findings:
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
         self.skipped: list[Problem] = []  # the warnings of lines that have no effect
+        self._searches: dict[str, int] = {}
+
+    def may_search(self, kind: str) -> bool:
+        """May one more unknown word of this kind be compared with all the known ones?"""
+        self._searches[kind] = self._searches.get(kind, 0) + 1
+        return self._searches[kind] <= MOST_SEARCHES
+
+    def suggest(self, kind: str, word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
+        return suggest(word, known, cutoff) if self.may_search(kind) else ""
 
     def add(self, problem: Problem, lenient: bool = False) -> None:
         if lenient:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
 
 from tuneprof.commands.capture import why_obsolete
 from tuneprof.commands.capture_files.evidence import Evidence
@@ -16,12 +17,19 @@ from tuneprof.plugin import Want, is_glob
 from tuneprof.plugins.sysctl.catalogue import EXCLUDE, path_of
 
 LISTS = ("modules", "bootloader")  # their lines add up
+_GoalsOf = Callable[[tuple[Form, ...]], dict[str, object]]
 
 
 def translated(context: Context, lines: Sequence[Line], scripts: Collection[str]) -> list[Line]:
     """Translate the named lines, and find what the others set. They keep their order at boot."""
+
+    @cache
+    def goals_of(forms: tuple[Form, ...]) -> dict[str, object]:
+        """Rules that are each for one disk all propose the same line for every disk."""
+        return {id: want.goal for id, want in meaning(context, forms).items()}
+
     named = {line.path_on_host for line in lines if line.is_named}
-    lines = _with_exclusions(context, [_translated(context, line, named) for line in lines])
+    lines = _with_exclusions(context, [_translated(context, n, named, goals_of) for n in lines])
     lines = _without_passing_values(lines, scripts)
 
     # A timed job loses to the boot's lines, and in sysctl.d a glob loses to every named key.
@@ -40,7 +48,7 @@ def is_exclusion(line: Line) -> bool:
     return any(form.key == EXCLUDE for form in line.statement.effect)
 
 
-def _translated(context: Context, line: Line, named: Collection[str]) -> Line:
+def _translated(context: Context, line: Line, named: Collection[str], goals_of: _GoalsOf) -> Line:
     statement = line.statement
     why_not = statement.why_not
     if statement.calls and statement.role == "other":
@@ -68,7 +76,7 @@ def _translated(context: Context, line: Line, named: Collection[str]) -> Line:
         return _with_doubt(
             line._replace(forms=_plainest(context, effect, wants.values()), note=note)
         )
-    return _with_doubt(_first_that_fits(context, line, statement.translations))
+    return _with_doubt(_first_that_fits(goals_of, line, statement.translations))
 
 
 def _why_not_settable(context: Context, wants: Collection[Want]) -> str:
@@ -106,13 +114,13 @@ def _plainest(
     return forms
 
 
-def _first_that_fits(context: Context, line: Line, translations: Sequence[Translation]) -> Line:
+def _first_that_fits(goals_of: _GoalsOf, line: Line, translations: Sequence[Translation]) -> Line:
     goals = {id: want.goal for id, want in line.wants.items()}
     for forms, remark in translations:
         if remark and not goals:
             break  # With no device to go by, a wider line cannot be checked.
         try:
-            if forms and {id: want.goal for id, want in meaning(context, forms).items()} == goals:
+            if forms and goals_of(forms) == goals:
                 doubt = remark and f"it is captured {remark}; check it for future devices"
                 return line._replace(forms=forms, note=remark, doubt=doubt)
         except BadValueError:

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import re
-from itertools import count, groupby
+from itertools import groupby
 
 from tuneprof.commands.drafting import Form, meaning, require_holdable
 from tuneprof.commands.inventory.statement import Statement
 from tuneprof.engine.context import Context
 from tuneprof.errors import BadValueError, Source, quoted
-from tuneprof.plugin import Host, Want, is_glob
+from tuneprof.plugin import Want, is_glob
 from tuneprof.plugins.sysctl import catalogue
 from tuneprof.profile.text import unquote
 from tuneprof.tuples import NamedTuple
 from tuneprof.values import EXACTLY, Boolean, Choice
 
 _NUMBERS = r"(-?(0[xX][0-9a-fA-F]+|[0-9]+)(\s+|$))+"
-_MOST_HINTS = 20  # each takes a search of every key
 
 
 class NoEffectError(BadValueError):
@@ -48,10 +47,6 @@ def _optional(form: Form) -> Form:
     return form._replace(key="-" + form.key.removeprefix("-"))
 
 
-def _hints_given(host: Host) -> count[int]:
-    return count()
-
-
 def _of_missing_sysctl(context: Context, form: Form, source: Source) -> Effect:
     key, optional = form.key.removeprefix("-"), _optional(form)
     if catalogue.lookup(key) or key in catalogue.SAME_AS or key.startswith("kernel.sched_"):
@@ -61,7 +56,7 @@ def _of_missing_sysctl(context: Context, form: Form, source: Source) -> Effect:
                 raise NoEffectError("this kernel has moved the key, so the line does nothing")
     note = "this host has no such sysctl"
     try:
-        if next(context.host.once(_hints_given)) < _MOST_HINTS:
+        if context.findings.may_search("sysctl"):
             meaning(context, [form], source)
     except BadValueError as error:
         note = str(error)

@@ -102,7 +102,8 @@ def _where_to_move(section: Section, entry: Entry, registry: Registry) -> str:
         if is_sysctl:
             return "" if section.type == "sysctl" else f"move it to [sysctl], as {name}"
     for other in registry.all():
-        for name in (key, key.removeprefix(f"{other.name}."), key.removeprefix("kernel.mm.")):
+        spellings = (key, key.removeprefix(f"{other.name}."), key.removeprefix("kernel.mm."))
+        for name in dict.fromkeys(spellings):
             if other is not plugin and other.option(name):
                 return f"move it to [{other.name}], as {name}"
     return ""
