@@ -4,6 +4,7 @@ import os
 from statistics import fmean
 
 from tests.measure import simulation
+from tuneprof.measure.search.optimizer import METHODS, NEWEST
 
 SEEDS = int(os.environ.get("SEEDS", 200))
 
@@ -30,10 +31,30 @@ def compare(name, method, seeds=SEEDS):
         print(
             f"{case:14} {name:9} claims a gain in {found['claims']:6.1%},"
             f" of {found['claimed']:4.1f}%; true {found['gain']:5.2f}% of {found['best']:5.2f}%;"
-            f" needless {found['needless']:.2f};"
+            f" needless {found['needless']:.2f}, in {found['any needless']:.1%};"
             f" the interval covers in {found['covers']:.1%}",
             flush=True,
         )
+
+
+def small_spaces(seeds=SEEDS // 2):
+    early = METHODS[NEWEST]
+    for name, noise, method in (
+        ("3% noise", 0.03, early),
+        ("1% noise", 0.01, early),
+        ("3%, no early stop", 0.03, early._replace(small_space=0)),
+    ):
+        for case in simulation.SMALL:
+            found = simulation.summary(
+                [simulation.ours(case, seed, noise, method) for seed in range(seeds)]
+            )
+            print(
+                f"{case:20} {name:17} takes {found['runs']:3.0f} runs;"
+                f" claims a gain in {found['claims']:6.1%};"
+                f" true {found['gain']:5.2f}% of {found['best']:5.2f}%;"
+                f" needless in {found['any needless']:.1%}",
+                flush=True,
+            )
 
 
 def bisect():
@@ -49,6 +70,7 @@ def bisect():
 
 def main():
     compare("optimize", simulation.ours)
+    small_spaces()
     compare("Optuna", with_optuna)
     compare("random", simulation.at_random)
     bisect()

@@ -13,29 +13,37 @@ from tuneprof.measure.search.effects import Axis
 
 CASES = ("flat", "additive", "inner optimum", "interacting")
 REGRESSIONS = ("one culprit", "two culprits", "a pair", "a culprit and a help", "no regression")
+# In small spaces: how many values each setting has.
+SMALL = {
+    "small, flat": (3, 3, 2),
+    "one of three values": (3,),
+    "small, inner optimum": (7, 3),
+    "small, a pair": (3, 2, 2, 3),
+}
 RUNS, NOISE = 120, 0.03
 
 
 class Host:
-    def __init__(self, seed, runs):
+    def __init__(self, seed, runs, noise=NOISE):
+        self.noise = noise
         self.chance = random.Random(f"host {seed}")
         self.trend, self.level, self.runs = self.chance.uniform(-0.1, 0.1) / runs, 0.0, 0
 
     def measure(self, gain):
         self.runs += 1
         self.level += self.trend + self.chance.gauss(0, 0.003)
-        return 1000 * math.exp(gain + self.level + self.chance.gauss(0, NOISE))
+        return 1000 * math.exp(gain + self.level + self.chance.gauss(0, self.noise))
 
 
 class Workload(Host):
-    """Ten settings, with two to seven values each. Up to four matter, by 2 to 10% each."""
+    """Ten settings, or those in SMALL, of two to seven values. Up to four matter, by 2 to 10%."""
 
-    def __init__(self, case, seed):
-        super().__init__(seed, RUNS)
+    def __init__(self, case, seed, noise=NOISE):
+        super().__init__(seed, RUNS, noise)
         chance = random.Random(f"{case} {seed}")
         sizes = [7, 7, 3, 3, 2, 2, 3, 4, 5, 7]
         chance.shuffle(rest := sizes[2:])
-        sizes[2:] = rest
+        sizes = SMALL.get(case, sizes[:2] + rest)
         self.axes = [Axis(size, chance.choice([0, size - 1]), size > 2) for size in sizes]
         self.tables, self.pair = {}, None
 
@@ -48,8 +56,8 @@ class Workload(Host):
 
         if case == "additive":
             self.tables = {i: slope(i, effect()) for i in (1, 2, 3)} | {4: slope(4, -effect())}
-        elif case == "inner optimum":
-            for index in (0, 1):
+        elif case.endswith("inner optimum"):
+            for index in (0,) if case in SMALL else (0, 1):
                 peak, base, size = chance.choice([2, 3, 4]), self.axes[index].base, effect()
                 self.tables[index] = [
                     size * (1 - ((at - peak) / (base - peak)) ** 2) for at in range(7)
@@ -57,11 +65,15 @@ class Workload(Host):
                 self.tables[index] = [max(-0.1, each) for each in self.tables[index]]
         elif case == "interacting":
             self.tables, self.pair = {1: slope(1, effect())}, effect()
+        elif case == "one of three values":
+            self.tables = {0: slope(0, effect())}
+        elif case == "small, a pair":
+            self.pair = effect()
 
     def gain(self, choice):
         gain = sum(table[choice[index]] for index, table in self.tables.items())
-        far = [2 * abs(choice[i] - self.axes[i].base) >= self.axes[i].size for i in (2, 3)]
-        return gain + (self.pair or 0) * all(far)
+        far = (2 * abs(choice[i] - self.axes[i].base) >= self.axes[i].size for i in (2, 3))
+        return gain + (self.pair if self.pair and all(far) else 0)
 
     @property
     def base(self):
@@ -84,6 +96,9 @@ class Workload(Host):
     def budget(self):
         return RUNS
 
+    def will_end_after(self, runs):
+        self.ends_at = self.runs + runs
+
 
 class Score(NamedTuple):
     claims: bool
@@ -92,16 +107,18 @@ class Score(NamedTuple):
     needless: int
     covers: bool = None  # None if it gave no interval
     claimed: float = 0.0
+    runs: int = RUNS
 
 
 def score(workload, kept, claimed, covers=None):
     gain, best = (100 * math.expm1(each) for each in (workload.gain(kept), workload.best))
-    return Score(kept != workload.base, gain, best, workload.needless(kept), covers, claimed)
+    needless = workload.needless(kept)
+    return Score(kept != workload.base, gain, best, needless, covers, claimed, workload.runs)
 
 
-def ours(case, seed):
-    workload = Workload(case, seed)
-    found = optimizer.optimize(workload.axes, workload, True, (), seed)
+def ours(case, seed, noise=NOISE, method=optimizer.METHODS[optimizer.NEWEST]):
+    workload = Workload(case, seed, noise)
+    found = optimizer.optimize(workload.axes, workload, True, (), seed, method)
     assert workload.runs <= RUNS
     truth, effect = 100 * math.expm1(workload.gain(found.proposed)), found.effect
     is_kept = effect and effect.verdict == "better"
@@ -138,6 +155,8 @@ def summary(scores):
         "gain": fmean(each.gain for each in scores),
         "best": fmean(each.best for each in scores),
         "needless": fmean(each.needless for each in scores),
+        "any needless": fmean(each.needless > 0 for each in scores),
+        "runs": fmean(each.runs for each in scores),
         "covers": fmean(covered) if covered else math.nan,
     }
 

@@ -1,13 +1,17 @@
 """optimize and bisect on a snapshot, with a shell script for a benchmark."""
 
+import json
+import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
 from tests.command import checked_json, moves
 from tuneprof.cli import main
+from tuneprof.cli.terminal import Terminal
 from tuneprof.host.snapshot import SnapshotHost
 from tuneprof.measure.search import checkpoint
 
@@ -17,6 +21,7 @@ METRIC = ("--metric", r"speed (\d+)", "--higher-is-better", "--seed", "1")
 # Best at 1 MiB, and only that setting matters.
 PEAK = "case $ahead in 1024) s=150;; 512|2048) s=130;; *) s=100;; esac; echo speed $s"
 SPACE = ("--try", "sda:readahead=128K..8M", "--try", "vm.swappiness=1,10,60", "--max-runs", "40")
+RELEASED = Path(__file__).parents[1] / "fixtures/search-0.2.0.jsonl"  # as that release saved it
 
 
 @pytest.fixture
@@ -140,6 +145,56 @@ def test_it_resumes_after_ctrl_c_as_if_nothing_had_happened(search, host):
     assert host.path("/runs").read_text().count("\n") == len(whole["runs"]) + 1
 
 
+def test_a_small_space_ends_early_and_each_kept_value_has_its_own_effect(
+    search, host, tmp_path, monkeypatch
+):
+    shown, page = [], tmp_path / "a.html"
+    monkeypatch.setattr(Terminal, "progress", lambda self, text: shown.append(text))
+    script = "echo speed $(((100 + 50 * (ahead == 1024)) * (10 + (swap == 1))))"
+    flags = ("--try", "sda:readahead=1M", "--try", "vm.swappiness=1,10", *METRIC)
+    flags += ("--try", "vm.vfs_cache_pressure=50", "--html", str(page))
+    found = search("optimize", script, *flags)
+    runs = len(found["runs"])
+    assert chosen(found) == {"sda:readahead": "1 MiB", "vm.swappiness": "1"}
+    assert found["stopped_early"] and runs < 40 and f"run {runs} of {runs} " in shown[-1]
+    said = search("optimize", "", "--resume", as_json=False)
+    own = r"\+(\d+\.\d)% \(\+"
+    for text, effects in (
+        (said, [50, 10, 65]),
+        (page.read_text().split("Own effect")[1], [50, 10]),
+    ):
+        assert [round(float(each)) for each in re.findall(own, text)][: len(effects)] == effects
+    assert "stopped early" in said and host.path("/runs").read_text().count("\n") == runs
+
+
+def save_search(host, lines, monkeypatch):
+    monkeypatch.chdir(host.root)  # The saved search's folder is ".".
+    host[checkpoint.PATH] = "\n".join(lines)
+
+
+@pytest.mark.parametrize("runs", [1, 20, 43, 48])
+def test_a_search_of_release_0_2_0_goes_on_as_it_would_have(search, host, monkeypatch, runs):
+    lines = RELEASED.read_text().splitlines()
+    ends = [at for at, line in enumerate(lines, 1) if line.startswith('[["run"')]
+    save_search(host, lines[: ends[runs - 1]], monkeypatch)
+    host.path("/runs").write_text("\n" * runs)
+    monkeypatch.setattr(checkpoint, "__version__", "0.3.0")
+    found = search("optimize", "", "--resume", "--keep")
+    assert chosen(found) == {"sda:readahead": "1 MiB", "vm.swappiness": "1"}
+    assert [round(found[key], 3) for key in ("effect", "low", "high")] == [12.091, 8.76, 15.524]
+    assert host.path("/runs").read_text().count("\n") == len(found["runs"]) == 48
+    saved = host.path(checkpoint.PATH).read_text().splitlines()
+    assert [json.loads(a)[0] for a in saved[1:]] == [json.loads(b)[0] for b in lines[1:]]
+    assert (saved[0], host["vm.swappiness"]) == (lines[0], "1")
+
+
+@pytest.mark.parametrize("method", [99, None, [], "2"])
+def test_a_search_by_an_unknown_method_is_not_resumed(search, host, monkeypatch, method):
+    head = json.loads(RELEASED.read_text().splitlines()[0])
+    save_search(host, [json.dumps({**head, "method": method})], monkeypatch)
+    assert "no search of this" in search("optimize", "", "--resume", exits=2)["error"]["message"]
+
+
 def test_max_time_bounds_it(search):
     found = search(
         "optimize", f"sleep 0.05; {PEAK}", *SPACE[:4], *METRIC, "--max-time", "2s", exits=None
@@ -193,10 +248,18 @@ def test_a_benchmark_that_always_fails_is_an_error(search):
 
 def test_others_get_their_turn_between_runs_and_off_ends_it(tuneprof, host):
     tuneprof.apply("[disk]\nnr_requests = 64")
-    words = ["--root", host.root, "optimize", *SPACE, "--max-runs", "9000", "--", "sh", "-c"]
+    endless = (
+        *SPACE,
+        "--try",
+        "vm.vfs_cache_pressure=10..900",
+        "--try",
+        "vm.dirty_expire_centisecs=100..900",
+    )
+    words = ["--root", host.root, "optimize", *endless, "--max-runs", "9000", "--", "sh", "-c"]
     argv = [sys.executable, "-m", "tuneprof", *words, f"cd {host.root}; {READ}sleep 0.1"]
     with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True) as running:
         while not host.path("/runs").exists():
+            assert running.poll() is None, running.stderr.read()
             time.sleep(0.05)
         host.disk("sdb", "naa.9")
         tuneprof("repair")

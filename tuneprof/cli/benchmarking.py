@@ -206,14 +206,14 @@ def show_trial(terminal: Terminal, result: trying.Trial, given: Namespace) -> No
 def show_optimum(terminal: Terminal, optimum: optimizing.Optimum, given: Namespace) -> None:
     terminal.warn(optimum.warnings)
     shortfalls(terminal, (), optimum.failures)
-    rows = [("SETTING", "IN FORCE", "BEST", "VALUES")]
+    rows = [("SETTING", "IN FORCE", "BEST", "OWN EFFECT, ESTIMATED", "VALUES")]
     for setting in optimum.settings:
         values = ", ".join(level.value for level in setting.levels if not level.bad)
-        rows.append((setting.name, setting.in_force, setting.chosen or "-", values))
+        best = setting.chosen or "-", wording.own_effect(setting)
+        rows.append((setting.name, setting.in_force, *best, values))
     colours = ["dim", *("green" if setting.chosen else "" for setting in optimum.settings)]
-    terminal.table(
-        [row[:2] + row[3:] for row in rows] if optimum.verdict == "planned" else rows, colours
-    )
+    shown = {"planned": 2, "better": 4}.get(optimum.verdict, 3)
+    terminal.table([(*row[:shown], row[-1]) for row in rows], colours)
     for setting in optimum.settings:
         for level in (level for level in setting.levels if level.bad):
             terminal.line(f"bad: {setting.name} = {level.value}: {level.bad}", "yellow")

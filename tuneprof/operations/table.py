@@ -729,7 +729,12 @@ _MEASURING = (
             Option(
                 "--preset", "try the usual settings of memory, disk, network or cpu", WORDS, "NAME"
             ),
-            Option("--max-runs", "how many runs it may take (default: 120)", TEXT, "N"),
+            Option(
+                "--max-runs",
+                "how many runs it may take; a small space may need fewer (default: 120)",
+                TEXT,
+                "N",
+            ),
             Option("--max-time", "how long it may take, such as 2h", TEXT, "TIME"),
             Option(
                 "--require",

@@ -166,7 +166,9 @@ def optimum(result: Optimum, host: str) -> str:
     if result.effect is not None:
         row = ("all together", result.verdict, result.effect, result.low or 0, result.high or 0)
         confirmation = "<h2>Confirmation</h2>" + plots.intervals(_caption(result), [row])
-    settings = ((e.name, now, e.chosen or "as it is") for e, now in zip(result.settings, base))
+    settings = (
+        (e.name, e.in_force, e.chosen or "as it is", wording.own_effect(e)) for e in result.settings
+    )
     bad = ((e.name, v.value, v.bad) for e in result.settings for v in e.levels if v.bad)
     return _page(
         wording.optimum_verdict(result),
@@ -175,7 +177,7 @@ def optimum(result: Optimum, host: str) -> str:
         " confidence. Each value's effect is an estimate, beside the value in force.",
         [
             confirmation,
-            _table("Settings", ("Setting", "In force", "Best"), settings),
+            _table("Settings", ("Setting", "In force", "Best", "Own effect, estimated"), settings),
             "<h2>Each value's effect</h2>" + plots.intervals(_caption(result), estimates)
             if estimates
             else "",

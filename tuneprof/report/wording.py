@@ -9,7 +9,7 @@ from tuneprof.measure.advise.diagnosis import Advice
 from tuneprof.measure.advise.rates import DiskRates
 from tuneprof.measure.advise.symptom import Suggestion
 from tuneprof.measure.search.bisect import Bisection
-from tuneprof.measure.search.optimize import Optimum
+from tuneprof.measure.search.optimize import Level, Optimum, Searched
 from tuneprof.measure.search.statistics import Effect
 from tuneprof.measure.search.trial import Trial, Tried
 
@@ -63,7 +63,7 @@ def trial_verdict(trial: Trial) -> str:
     return f"{better} of {_counted(len(trial.results), 'change')} helped"
 
 
-def interval(effect: Effect | Optimum) -> str:
+def interval(effect: Effect | Optimum | Level) -> str:
     return f"{effect.effect:+.1f}% ({effect.low:+.1f}% to {effect.high:+.1f}%)"
 
 
@@ -74,6 +74,11 @@ def optimum_verdict(result: Optimum) -> str:
     fresh = sum(run.phase == "confirm" for run in result.runs)
     what = "The metric" if result.metric else "The time"
     return f"{what} changes by {interval(result)}, as the last {fresh} runs confirm"
+
+
+def own_effect(setting: Searched) -> str:
+    """Give what a chosen value adds to the other chosen ones, as the search estimates it."""
+    return interval(setting.chosen_level) if setting.chosen_level else ""
 
 
 def optimum_remarks(result: Optimum, requirements: Sequence[str]) -> list[str]:
@@ -97,6 +102,8 @@ def optimum_remarks(result: Optimum, requirements: Sequence[str]) -> list[str]:
             if runs
         )
         lines.append(f"Required {requirement}: it is {', and '.join(means)}.")
+    if result.stopped_early:
+        lines.append("The search stopped early, since more runs were unlikely to find more.")
     return lines
 
 

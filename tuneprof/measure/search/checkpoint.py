@@ -1,6 +1,6 @@
 """Saves each answer that a search gets, so that it can be played again to where it stopped.
 
-A search is decided by its seed and by these answers alone.
+A search is decided by its method, its seed and these answers alone.
 """
 
 from __future__ import annotations
@@ -15,21 +15,26 @@ from typing import Any, TypeVar
 from tuneprof import __version__, paths
 from tuneprof.errors import JournalError, RefusedError, reason_of
 from tuneprof.host import Host, files
+from tuneprof.measure.search.optimizer import METHODS, NEWEST, Method
 
 T = TypeVar("T")
 PATH = paths.SEARCH_CHECKPOINT
 _START_ANEW = "start it anew, without --resume"
 
 
+def _method_of(head: dict[str, Any]) -> Method:
+    return METHODS[head.get("method", 1)]  # Release 0.2.0 had only one, and did not name it.
+
+
 def saved_flags(host: Host) -> dict[str, Any]:
     """Return the flags with which the last search was started."""
     try:
         first = json.loads(files.read_bytes(host.real(PATH)).partition(b"\n")[0])
-        if first["version"] == __version__:
-            return dict(first["order"])
+        _method_of(first)  # A later release may have one that this cannot play again.
+        return dict(first["order"])
     except PermissionError as error:
         raise JournalError(f"cannot read {host.real(PATH)}", "run this with sudo") from error
-    except (OSError, ValueError, LookupError, TypeError):
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
         pass
     raise RefusedError("there is no search of this tuneprof's to resume", _START_ANEW)
 
@@ -38,7 +43,9 @@ class Checkpoint:
     def __init__(self, host: Host, flags: dict[str, Any], subject: object, resumes: bool) -> None:
         """Start a checkpoint, or resume the saved one if its `subject` has not changed."""
         self._path = host.real(PATH)
-        head = json.dumps({"version": __version__, "order": flags, "subject": subject})
+        head = json.dumps(
+            {"version": __version__, "method": NEWEST, "order": flags, "subject": subject}
+        )
         lines = (
             files.read_bytes(self._path).decode(errors="replace").split("\n") if resumes else [head]
         )
@@ -46,7 +53,9 @@ class Checkpoint:
         with contextlib.suppress(ValueError):  # A crash may have cut the last line short.
             for line in lines[1:]:
                 self._saved.append(json.loads(line))
-        if json.loads(lines[0])["subject"] != json.loads(head)["subject"]:
+        first = json.loads(lines[0])
+        self.method = _method_of(first)
+        if first["subject"] != json.loads(head)["subject"]:
             raise RefusedError("the host's settings have changed since that search", _START_ANEW)
         with self._explained():
             files.replace(self._path, "\n".join(lines[: len(self._saved) + 1]) + "\n", 0o600)

@@ -15,7 +15,7 @@ class Failures:
     def __init__(self, base: Combination) -> None:
         self._base = base
         self._failed: list[Combination] = []
-        self._passed: set[Combination] = set()
+        self.passed: set[Combination] = set()
         self._cleared: set[Value] = set(enumerate(base))
         self._cleared_pairs: set[tuple[Value, Value]] = set()
 
@@ -23,7 +23,7 @@ class Failures:
         if has_failed:
             self._failed.append(choice)
         else:
-            self._passed.add(choice)
+            self.passed.add(choice)
             self._cleared |= set(enumerate(choice))
             self._cleared_pairs |= set(combinations(enumerate(choice), 2))
 
@@ -53,6 +53,6 @@ class Failures:
             elif not suspects & bad and 2 * len(suspects & values) > max(2, len(suspects)):
                 return sorted(axis for axis, _ in suspects & values)
         risky = [v for pair, n in pairs.items() if n > 1 and values.issuperset(pair) for v in pair]
-        if self._failed.count(choice) > 1 and choice not in self._passed:
+        if self._failed.count(choice) > 1 and choice not in self.passed:
             risky += sorted(values)
         return [axis for axis, at in risky if at != self._base[axis]]

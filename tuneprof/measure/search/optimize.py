@@ -60,6 +60,10 @@ class Searched(NamedTuple):
     def in_force(self) -> str:
         return next(level.value for level in self.levels if level.in_force)
 
+    @property
+    def chosen_level(self) -> Level | None:
+        return next((level for level in self.levels if level.value == self.chosen), None)
+
 
 class SearchRun(NamedTuple):
     at: float  # seconds into the search
@@ -90,6 +94,7 @@ class Optimum(NamedTuple):
     failures: tuple[Failure, ...] = ()
     warnings: tuple[Problem, ...] = ()
     transaction: int | None = None
+    stopped_early: bool = False  # since more runs were unlikely to change the answer
 
 
 def preview(context: Context, setup: Setup, search: Search) -> Optimum:
@@ -114,11 +119,12 @@ def optimize(
         context.reporter.note(_cost(context, setup, search, dimensions))
         subject = [[d.name, d.axis.base, [value.text for value in d.values]] for d in dimensions]
         tuning = digest_of(session.locked.state.tuning)
-        runner = _Runner(
-            session, dimensions, search, Checkpoint(context.host, flags, [tuning, subject], resumes)
-        )
+        saved = Checkpoint(context.host, flags, [tuning, subject], resumes)
+        runner = _Runner(session, dimensions, search, saved)
         axes, is_higher = [d.axis for d in dimensions], setup.benchmark.higher_is_better
-        suggestion = optimizer.optimize(axes, runner, is_higher, search.limits, search.seed)
+        suggestion = optimizer.optimize(
+            axes, runner, is_higher, search.limits, search.seed, saved.method
+        )
         verdict, note = _verdict(suggestion, runner)
         won = runner.wants_of(suggestion.proposed) if verdict == "better" else {}
         if search.keep and won:
@@ -143,6 +149,7 @@ def optimize(
         failures=(*session.kept.failures, *session.failures),
         warnings=context.warnings(),
         transaction=session.kept.transaction,
+        stopped_early=suggestion.stopped_early,
     )
 
 
@@ -202,6 +209,7 @@ class _Runner:
         self._search, self._checkpoint = search, saved
         self._progress = Progress(session.context)
         self._budget = search.max_runs or DEFAULT_RUNS
+        self._last_run = 0  # its number, once that is known
         self._spent = self._last_run_at = 0.0  # seconds, in the runs so far
         self._choices: list[Combination] = []
         self.runs: list[SearchRun] = []
@@ -225,6 +233,9 @@ class _Runner:
             self._budget = min(most, done + max(0, int((limit - self._spent) * done / self._spent)))
         return self._budget
 
+    def will_end_after(self, runs: int) -> None:
+        self._last_run = len(self.runs) + runs
+
     @property
     def was_cut_short(self) -> bool:
         """Tell whether --max-time ended the search. One with nothing to confirm ends early too."""
@@ -243,7 +254,7 @@ class _Runner:
 
     def _run(self, choice: Combination, phase: Phase) -> tuple[list[float] | None, str, float]:
         what = " (confirming)" if phase == "confirm" else ""
-        self._progress.begin_run(len(self.runs) + 1, self._budget, what)
+        self._progress.begin_run(len(self.runs) + 1, self._last_run or self._budget, what)
         try:
             return self._session.run(self.wants_of(choice)), "", self._seconds_since_last_run()
         except StoppedError as error:

@@ -1,7 +1,8 @@
 """Chooses what `optimize` runs next, and what it proposes. It is given the runs, and does no I/O.
 
 Each run tries the best values of one draw from the model, with some settings moved off them. Those
-that do not matter in that draw are set at random, so screening and refining go on together.
+that do not matter in that draw are set at random, so screening and refining go on together. Later,
+each setting whose own effect is in doubt is switched on and off, and is kept only if that shows it.
 """
 
 from __future__ import annotations
@@ -15,17 +16,40 @@ from typing import Literal, Protocol
 from tuneprof.measure.search import statistics
 from tuneprof.measure.search.effects import Axis, Combination, Draw, Model
 from tuneprof.measure.search.failures import Failures, Value
+from tuneprof.measure.search.tour import Tour
 from tuneprof.tuples import NamedTuple
 
 Phase = Literal["baseline", "search", "confirm"]
 LEAST_RUNS = 16
 LEAST_GAIN = 0.002  # that a setting must be expected to add
-_SURE = 0.35  # by how much the share of draws in which it helps must exceed that in which it hurts
+# A setting's support is the share of draws in which it helps, less that in which it hurts.
+_SURE_ALONE = 0.35  # This is enough for a single setting, since the confirmation is its own test.
+_BEYOND_DOUBT = 0.97
 # Beside such a gain, a small and doubtful one is not worth changing one more setting.
 _LARGE_GAIN, _SURE_BESIDE_A_LARGE_GAIN = 0.35, 0.95
 _STRAY = 0.4  # how often a setting that matters is moved off its best value
 _FIRST_SHARE, _MOST_TO_CONFIRM, _LEAST_PAIRS = 0.25, 0.4, 4
 _DRAWS, _OVER_A_LIMIT = 80, 20.0
+_OFF = 0.4  # how often a setting in doubt has the value in force
+_SMALL_SHARE = 0.5  # of the budget, that one run of each combination may take
+# A decided search expects to have missed less than this share of the metric, or of its gain.
+_MAY_MISS, _MAY_MISS_OF_A_GAIN = 0.001, 0.02
+# How many standard errors of the confirmation the gain should come to. A search tends to stop early
+# when luck flatters its gain, and it then has runs to spare.
+_IN_TIME, _EARLY = 3.8, 5.0
+
+
+class Method(NamedTuple):
+    """A saved search is played again to resume it, so a released method must choose as it did."""
+
+    sure: float  # the support that each of several settings needs
+    tests_from: float  # the share of the budget after which settings in doubt are tested
+    ends_from: int  # how many values a range needs for its ends to be drawn more often
+    small_space: int  # the most combinations with which a search may end early
+
+
+METHODS = {1: Method(_SURE_ALONE, math.inf, 4, 0), 2: Method(0.75, 0.4, 3, 256)}
+NEWEST = max(METHODS)
 
 
 class Runner(Protocol):
@@ -36,6 +60,9 @@ class Runner(Protocol):
 
     def budget(self) -> int:
         """Return how many runs there will be in all, as far as is known now."""
+
+    def will_end_after(self, runs: int) -> None:
+        """Take note that only so many runs remain, which confirm the proposal."""
 
 
 class Limit(NamedTuple):
@@ -52,15 +79,22 @@ class Suggestion(NamedTuple):
     is_within_limits: bool
     curves: list[list[tuple[float, float, float]]]  # by setting and value: a gain, and its interval
     bad: set[Value]
+    stopped_early: bool
 
 
 def optimize(
-    axes: Sequence[Axis], runner: Runner, higher_is_better: bool, limits: Sequence[Limit], seed: int
+    axes: Sequence[Axis],
+    runner: Runner,
+    higher_is_better: bool,
+    limits: Sequence[Limit],
+    seed: int,
+    method: Method = METHODS[NEWEST],
 ) -> Suggestion:
     first = None
     while first is None:  # The runner gives up if it fails with nothing changed.
         first = runner.run(tuple(axis.base for axis in axes), "baseline")
-    return _Search(axes, runner, higher_is_better, limits, random.Random(seed), first).outcome()
+    chance = random.Random(seed)
+    return _Search(axes, runner, higher_is_better, limits, chance, first, method).outcome()
 
 
 class _Search:
@@ -72,38 +106,71 @@ class _Search:
         limits: Sequence[Limit],
         chance: random.Random,
         first: Sequence[float],
+        method: Method,
     ) -> None:
         self._axes, self._runner, self._limits, self._chance = axes, runner, limits, chance
-        self._higher_is_better, self._first = higher_is_better, first
+        self._higher_is_better, self._first, self._method = higher_is_better, first, method
         self._base = tuple(axis.base for axis in axes)
         self._failures = Failures(self._base)
         self._models = [Model(axes, max(LEAST_RUNS, runner.budget()), chance) for _ in first]
         self._queues: list[list[int]] = [[] for _ in axes]
         self._draws: list[list[Draw]] = []
-        self._done = self._failed_in_a_row = 0
+        self._done = self._failed_in_a_row = self._last_proposal_at = 0
+        self._in_doubt: dict[int, int] = {}  # values that may help, by setting
+        small = min(method.small_space, runner.budget() * _SMALL_SHARE)
+        is_small = math.prod(axis.size for axis in axes) <= small
+        self._tour = Tour(axes, self._failures, runner.allows, chance) if is_small else None
         self._record(self._base, first)
 
     def outcome(self) -> Suggestion:
-        reserve, proposed = 0, self._base
+        proposed, pairs, stopped_early = self._search()
+        curves = self._curves(proposed)
+        effect, is_within = self._confirm(proposed, pairs)
+        return Suggestion(proposed, effect, is_within, curves, self._failures.bad, stopped_early)
+
+    def _search(self) -> tuple[Combination, int, bool]:
+        """Return a proposal, how many pairs of runs are to confirm it, and whether it is early."""
+        reserve = 0
         while True:
             budget = self._runner.budget()
             most = max(2 * _LEAST_PAIRS, int(budget * _MOST_TO_CONFIRM)) // 2 * 2
+            untried = self._tour.untried() if self._tour else None
             if budget - self._done <= (reserve or most):
                 proposed = self._propose()
                 # The smaller the gain, the more runs it takes to confirm, and the fewer are left.
-                reserve = min(most, self._runs_to_confirm(proposed))
+                reserve = min(most, self._runs_to_confirm(proposed, _IN_TIME))
                 if budget - self._done <= reserve + 1:
-                    break
+                    return proposed, max(2, (budget - self._done) // 2), False
                 if budget - self._done > reserve + 8:
                     reserve = (reserve + budget - self._done) // 2
+            elif not untried and self._is_time_to_look(budget):
+                proposed = self._propose()
+                needed = 0 if proposed == self._base else self._runs_to_confirm(proposed, _EARLY)
+                if needed < min(most, budget - self._done - 1) and self._is_decided(proposed):
+                    return proposed, needed // 2, True
             # After many failures the runner must learn whether it fails with nothing changed, too.
             is_broken = self._failed_in_a_row % 6 == 5
-            is_early = self._done < budget * _FIRST_SHARE
-            choice = self._base if is_broken else self._next(is_early)
+            is_early = self._done < min(budget * _FIRST_SHARE, LEAST_RUNS if self._tour else budget)
+            choice = self._base if is_broken else untried or self._next(is_early)
             self._record(choice, self._runner.run(choice, "search"))
-        curves = self._curves(proposed)
-        effect, is_within = self._confirm(proposed, max(2, (budget - self._done) // 2))
-        return Suggestion(proposed, effect, is_within, curves, self._failures.bad)
+
+    def _is_time_to_look(self, budget: int) -> bool:
+        """Tell whether to work out what is in doubt, which takes too long to do for every run."""
+        first = LEAST_RUNS if self._tour else budget * self._method.tests_from
+        return self._done >= max(first, self._last_proposal_at + max(4, self._done // 6))
+
+    def _is_decided(self, proposed: Combination) -> bool:
+        """Tell whether more runs in a small space could be expected to add next to nothing."""
+        if not self._tour or self._in_doubt:
+            return False
+        missed = fmean(
+            max(self._score(draws, other) for other in self._failures.passed)
+            - self._score(draws, proposed)
+            for draws in self._draws
+        )
+        return missed < max(
+            _MAY_MISS, _MAY_MISS_OF_A_GAIN * fmean(self._gains(proposed, self._base))
+        )
 
     def _record(self, choice: Combination, figures: Sequence[float] | None) -> None:
         self._done += 1
@@ -134,7 +201,9 @@ class _Search:
         """Draw values at random, each in turn. A long range's ends tell most, so they come more."""
         if not self._queues[axis]:
             own = self._axes[axis]
-            ends = [0, own.size - 1] * (own.size // 4) if own.is_ordered else []
+            ends = (
+                [0, own.size - 1] * (own.size // self._method.ends_from) if own.is_ordered else []
+            )
             values = [*range(own.size), *ends]
             self._queues[axis] = self._chance.sample(values, len(values))
         return self._queues[axis].pop()
@@ -145,6 +214,8 @@ class _Search:
             draws = self._draw()
             if not is_early:
                 self._move_towards_best(choice, draws)
+        for axis, at in self._in_doubt.items():
+            choice[axis] = self._base[axis] if self._chance.random() < _OFF else at
         return self._made_safe(choice)
 
     def _move_towards_best(self, choice: list[int], draws: Sequence[Draw]) -> None:
@@ -202,6 +273,8 @@ class _Search:
         return choice
 
     def _propose(self) -> Combination:
+        """Return the best values that have enough support, and note which are in doubt."""
+        self._last_proposal_at = self._done
         self._draws = draws = [self._draw() for _ in range(_DRAWS)][_DRAWS // 8 :]
         known: dict[Combination, list[float]] = {}
 
@@ -216,33 +289,45 @@ class _Search:
             changed = sum(a != b for a, b in zip(choice, self._base))
             return fmean(scores(choice)) - LEAST_GAIN * changed
 
+        def supports(choice: Combination) -> dict[int, float]:
+            """Weigh each changed setting against the same choice without it."""
+            return {
+                axis: fmean(
+                    (a > b) - (a < b)
+                    for a, b in zip(scores(choice), scores(_with(choice, axis, at)))
+                )
+                for axis, at in enumerate(self._base)
+                if choice[axis] != at
+            }
+
         seen = [(p.first, p.second) for sample in draws for draw in sample for p in draw.pairs]
         pairs = [pair for pair in dict.fromkeys(seen) if seen.count(pair) > len(draws) // 5]
         choice = self._climb(self._base, range(len(self._axes)), pairs, net)
+        if self._method.tests_from < 1:
+            doubts = (axis for axis, share in supports(choice).items() if share < _BEYOND_DOUBT)
+            self._in_doubt = {axis: choice[axis] for axis in doubts}
         is_large = fmean(self._gains(choice, self._base)) > _LARGE_GAIN
-        sure = _SURE_BESIDE_A_LARGE_GAIN if is_large else _SURE
-        while choice != self._base:
-            without = [_with(choice, a, at) for a, at in enumerate(self._base) if choice[a] != at]
-            shares = [
-                fmean([(a > b) - (a < b) for a, b in zip(scores(choice), scores(c))])
-                for c in without
-            ]
-            if min(shares) >= sure and self._runner.allows(choice):
+        while shares := supports(choice):
+            sure = self._method.sure if len(shares) > 1 else _SURE_ALONE
+            without = {axis: _with(choice, axis, self._base[axis]) for axis in shares}
+            weakest = min(shares, key=shares.__getitem__)
+            if shares[weakest] < (_SURE_BESIDE_A_LARGE_GAIN if is_large else sure):
+                choice = without[weakest]
+            elif self._runner.allows(choice):
                 break
-            choice = (
-                max(without, key=net) if min(shares) >= sure else without[shares.index(min(shares))]
-            )
+            else:
+                choice = max(without.values(), key=net)
         return choice
 
     def _gains(self, choice: Combination, against: Combination) -> list[float]:
         return sorted(draws[0].score(choice) - draws[0].score(against) for draws in self._draws)
 
-    def _runs_to_confirm(self, proposed: Combination) -> int:
+    def _runs_to_confirm(self, proposed: Combination, errors: float) -> int:
         if proposed == self._base:
             return int(self._runner.budget() * _MOST_TO_CONFIRM * 0.7) // 2 * 2
         gains = self._gains(proposed, self._base)
         cautious = max(gains[len(gains) // 3], 1e-3)
-        pairs = 2 + 2 * (3.8 * self._models[0].noise / cautious) ** 2
+        pairs = 2 + 2 * (errors * self._models[0].noise / cautious) ** 2
         return 2 * max(_LEAST_PAIRS, min(self._runner.budget() // 20, 10), math.ceil(pairs))
 
     def _curves(self, proposed: Combination) -> list[list[tuple[float, float, float]]]:
@@ -256,6 +341,7 @@ class _Search:
         """Test the proposal on fresh runs, whose number is fixed beforehand."""
         if proposed == self._base:
             return None, True
+        self._runner.will_end_after(2 * pairs)
         runs: list[list[Sequence[float]]] = [[], []]
         lost = 0
         for _ in range(pairs):
