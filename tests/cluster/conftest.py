@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from tests.cluster.lab import ControlPlane, free_port, node_object
+from tests.cluster.lab import ControlPlane, free_port, node_object, wait_for
 from tests.command import Tuneprof
 from tests.fakehost import FakeHost
 
@@ -68,9 +68,7 @@ def join(plane, tmp_path, capsys):
     def join(count=1, flags=(), prepare=lambda node: None, **fields):
         nodes = [Node(plane, tmp_path, capsys, flags, prepare, **fields) for _ in range(count)]
         joined.extend(nodes)
-        for node in nodes:
-            wait = ("wait", f"nodetuning/{node.name}", "--timeout=90s")
-            plane.kubectl(*wait, "--for=create", "--for=jsonpath={.status.phase}")
+        wait_for(lambda: all(plane.status("nodetuning", node.name) for node in nodes))
         return nodes
 
     yield join
