@@ -1,5 +1,8 @@
 """`tuneprof kubernetes`, up to where it needs a cluster."""
 
+import json
+import signal
+import subprocess
 import sys
 
 import pytest
@@ -29,3 +32,15 @@ def test_the_agent_does_not_take_its_container_for_the_node(monkeypatch, capsys,
     monkeypatch.setattr(container, "TOP", str(tmp_path) if has_top else "")
     assert main(["kubernetes", "agent", "--node", "a"]) == 2
     assert "the DaemonSet in kubernetes/chart" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("sent", [0, 20, None])
+def test_a_worker_whose_agent_has_gone_ends_quietly(host, sent):
+    request = {"root": str(host.root), "allow_scripts": False, "tuning": None, "node": None}
+    argv = [sys.executable, "-m", "tuneprof.kubernetes.sync"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(argv, text=True, **pipes) as worker:
+        worker.stdout.close()
+        worker.stdin.write(json.dumps(request)[:sent])
+        worker.stdin.close()
+        assert (worker.stderr.read(), worker.wait()) == ("", -signal.SIGPIPE)

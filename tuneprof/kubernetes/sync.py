@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import re
+import signal
 import sys
 import time
 
@@ -164,6 +165,8 @@ def answer(request: Object) -> Object:
 
 if __name__ == "__main__":
     try:
-        print(json.dumps(answer(json.load(sys.stdin))))
-    except (TuneprofError, OSError) as failure:  # such as a damaged journal, or a full disk
-        print(json.dumps({"error": str(failure)}))
+        reply = answer(json.load(sys.stdin))
+    except (TuneprofError, OSError, json.JSONDecodeError) as failure:  # such as a full disk
+        reply = {"error": str(failure)}
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # A round goes on though its agent has ended.
+    print(json.dumps(reply))
