@@ -104,6 +104,15 @@ def test_it_is_ready_after_a_first_pass_and_a_survey(start):
     assert not daemon.system.properties_changed.called
 
 
+def test_systemd_is_not_woken_for_a_status_that_it_has(daemon, tuneprof):
+    for _ in range(2):
+        tuneprof("set", "vm.swappiness=1")
+        daemon.tell()
+        daemon.work(1)
+    told = [text for text in daemon.notified if text.startswith("STATUS=")]
+    assert told == ["STATUS=Active: none", "STATUS=Active: none; 1 overridden"]
+
+
 def test_a_restart_neither_looks_at_every_device_nor_logs_anything_again(tuneprof, start):
     tuneprof.apply(PROFILE)
     first = start()

@@ -62,6 +62,8 @@ class _Source(GLib.Source):  # type: ignore[misc]
         self._timers: dict[object, tuple[float, Action]] = {}
         self._watches: dict[object, tuple[GLib.PollFD, Action]] = {}
         self.set_priority(priority)
+        # Nothing recurses, but GLib would else drop and add each watch around each dispatch.
+        self.set_can_recurse(True)
         self.attach(None)
 
     def __del__(self) -> None:

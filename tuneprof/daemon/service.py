@@ -253,6 +253,7 @@ class Status:
         self._log, self._system, self._published, self._drift = log, system, published, drift
         self._announced: dict[str, Any] = {}
         self._fallback: str | None = None
+        self._line = ""
 
     def properties(self) -> dict[str, Any]:
         return {
@@ -281,4 +282,6 @@ class Status:
             parts.append("waiting to be confirmed")
         if fallback:
             parts.append("fell back at boot: see `tuneprof status`")
-        self._system.notify("STATUS=" + ascii("; ".join(parts))[1:-1])
+        if (line := ascii("; ".join(parts))[1:-1]) != self._line:
+            self._system.notify(f"STATUS={line}")
+            self._line = line
