@@ -53,7 +53,10 @@ INTERRUPTS = {
 SHAPES = """disks_by_name disks_by_mount disks_by_udev maps_by_name mount_options nics_by_name
     sysctl_globs users_with_limits volumes_on_eight_disks partitioned_disks""".split()
 RULES = "rules_for_luns rules_with_globs rules_by_attribute rules_that_run".split()
-CAPTURE = ["capture", "--from", "ROOT/etc/udev/rules.d", "ROOT/etc/sysctl.d"]
+LEGACY = {
+    **dict.fromkeys(RULES, (large_hosts.LUN_RULES, 100, 1000)),
+    "unknown_sysctls": (large_hosts.OLD_SYSCTLS, 8000, 80000),
+}
 GROWTH = {
     **{
         f"CPUs, each with 8 interrupts {how}": (
@@ -72,8 +75,8 @@ GROWTH = {
     },
     **{
         f"{name.replace('_', ' ')} for {words[0]}": (getattr(large_hosts, name), words, *counts)
-        for name, *counts in (*((n, 100, 1000) for n in RULES), ("unknown_sysctls", 8000, 80000))
-        for words in (["inventory"], CAPTURE)
+        for name, (file, *counts) in LEGACY.items()
+        for words in (["inventory"], ["capture", "--from", f"ROOT{file}"])
     },
     "nodes with huge pages": (profile_from(large_hosts.nodes_with_huge_pages), PLAN, 20, 200),
 }
