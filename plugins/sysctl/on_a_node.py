@@ -22,10 +22,13 @@ OF_KUBE_PROXY = tuple(
 # A new network or IPC namespace starts with the kernel's defaults for these.
 _OF_A_NAMESPACE = (
     r"kernel\.(shm.*|msg.*|sem)|fs\.mqueue\..*|net\.core\.somaxconn|net\.unix\..*"
-    r"|net\.ipv4\.(tcp_.*|ip_local_.*|ip_unprivileged_port_start|udp_.mem_min)"
+    r"|net\.ipv4\.(tcp_.*|ip_local_.*|ip_unprivileged_port_start|udp_.*)"
 )
 # It takes the first three from the host, and shares the others with it.
-_REACHING = r"net\.ipv4\.tcp_(rmem|wmem|congestion_control|mem|max_orphans|low_latency|allowed_.*)"
+_REACHING = (
+    r"net\.ipv4\.tcp_(rmem|wmem|congestion_control|mem|max_orphans|low_latency|allowed_.*)"
+    r"|net\.ipv4\.udp_mem"
+)
 
 
 def guards_of(host: Host, knob: Knob, key: str) -> Iterator[Guard]:
