@@ -24,6 +24,7 @@ from tuneprof.plugin import (
     Section,
     Unsupported,
     guards,
+    kubelet,
     not_among,
     require_booted,
     split_list,
@@ -37,6 +38,7 @@ _VERBS = {"start": "started", "stop": "stopped", "enable": "enabled", "disable":
 _VERB_OF = {state: verb for verb, state in _VERBS.items()}
 _SHOW = ("systemctl", "show", "-p", "Id,LoadState,ActiveState,UnitFileState,Job", "--")
 _AFTER_JOB = {"start": "started", "restart": "started", "stop": "stopped"}
+_OF_A_NODE = r"(kubelet|containerd|crio|cri-docker|k3s(-agent)?|rke2-(server|agent))\.service"
 
 
 class _Switch(Knob):
@@ -95,9 +97,11 @@ class _Switch(Knob):
         self.host.run(argv, timeout=120, unconfined=self.persistent)
 
     def guards(self) -> Iterable[Guard]:
+        ends = ("stopped", "disabled").__contains__
         if re.fullmatch(unit_files.VITAL, self.unit):
-            ends = ("stopped", "disabled").__contains__
             yield guards.never(self, ends, "a service that logins need would be gone")
+        elif re.fullmatch(_OF_A_NODE, self.unit) and kubelet.is_node(self.host):
+            yield guards.never(self, ends, "this Kubernetes node could run no pods")
 
     def hard_to_undo(self, before: str, after: str) -> str:
         return "" if self.persistent else f"the service is {after}"
@@ -148,7 +152,8 @@ class ServicePlugin(Plugin):
     )
     guarded = {
         "service.*": "Stopping or disabling a service that logins need: SSH, D-Bus, getty, "
-        "NetworkManager, networking, or systemd's logind, journald, udevd or networkd"
+        "NetworkManager, networking, or systemd's logind, journald, udevd or networkd. On a "
+        "Kubernetes node, also the kubelet, containerd, CRI-O, cri-dockerd, k3s or RKE2"
     }
     options = (
         Option(

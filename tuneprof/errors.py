@@ -11,6 +11,7 @@ EXIT_REFUSED = 2
 EXIT_PUT_BACK = 3
 EXIT_PARTIAL = 4
 EXIT_UNAVAILABLE = 5
+FORCE_HINT = "--force goes ahead"
 FAILURE_CODES = {EXIT_PUT_BACK: "failed", EXIT_PARTIAL: "partial"}  # of a change that was begun
 
 ProblemCode = Literal[

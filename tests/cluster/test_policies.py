@@ -33,7 +33,7 @@ def test_policies_stack_above_the_nodes_own_tuning_and_go_without_a_trace(plane,
     assert node.tuneprof("status")["user"] == "kubernetes"
     heading, *rows = plane.kubectl("get", "nodetunings").splitlines()
     assert heading.split() == "NAME PHASE LAYERS DRIFT PENDING MESSAGE".split()
-    assert rows[0].split() == f"{node.name} Tuned p policy.b policy.a 0 0".split()
+    assert rows[0].split()[:9] == f"{node.name} Tuned p policy.b policy.a 0 0 an override".split()
     plane.kubectl("wait", "tuningpolicy/a", "--for=condition=Ready")
 
     plane.kubectl("delete", "tuningpolicy", "a")

@@ -64,7 +64,7 @@ def test_a_node_that_is_cut_off_reverts_by_itself(plane, join):
     nodes[0].reaches("Soaking")
     nodes[0].relay.stop()
     wait_for(lambda: nodes[0]["vm.swappiness"] == "60")
-    assert stopped(plane) == f"{nodes[0].name}: its agent has gone silent"
+    assert stopped(plane) == f"{nodes[0].name}: its agent does not answer"
     nodes[0].relay.start()
     assert "cut off" in nodes[0].reaches("Failed")["message"]
     assert [node.host.state() for node in nodes] == [node.untuned for node in nodes]

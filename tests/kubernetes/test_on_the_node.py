@@ -8,6 +8,7 @@ import pytest
 
 from tests.kubernetes.nodes import POD, make_a_node
 from tuneprof import paths
+from tuneprof.profile.library import short
 
 SWAP = "[sysctl]\nvm.swappiness = {}\n"
 OWN = "[variables]\nn = 7\n[sysctl]\nvm.swappiness = 30\nvm.vfs_cache_pressure = ${n}"
@@ -78,6 +79,49 @@ def test_what_is_undone_on_the_node_stays_so_until_the_cluster_asks_again(cluste
     assert (node.status["phase"], node["vm.swappiness"]) == ("Tuned", "1")
 
 
+@pytest.mark.parametrize("lost", ["object", "notes"])
+def test_an_undo_is_respected_though_the_agent_has_started_afresh(cluster, node, lost):
+    if lost == "object":
+        node.tuning = None
+    else:
+        node.host.path(paths.AGENT_NOTES).unlink()
+    cluster.settle()
+    node.tuneprof("off")
+    cluster.settle(3600)
+    assert (node.status["phase"], node["vm.swappiness"]) == ("Overridden", "60")
+
+
+@pytest.mark.parametrize("words", ["set vm.swappiness=5", "rollback vm.swappiness"])
+def test_an_override_on_the_node_is_seen_from_the_cluster(cluster, node, words):
+    node.tuneprof(*words.split())
+    cluster.settle()
+    assert node.status["overrides"] == ["vm.swappiness"]
+    assert node.status["message"] == "an override on the node decides vm.swappiness"
+    node.tuneprof("unset", "vm.swappiness")
+    cluster.settle()
+    assert {"overrides", "message"}.isdisjoint(node.status)
+
+
+@pytest.mark.parametrize("section", ["net]\nmtu = 1400", "disk]\nreadahead = 8"])
+def test_a_dry_run_names_a_device_that_the_node_lacks(cluster, node, section):
+    cluster.policy("b", f"[{section}\ndevices = absent0", dryRun=True)
+    cluster.settle()
+    assert node.status["plans"][0]["warnings"][0].startswith("TuningPolicy/b:")
+
+
+def test_a_refusal_offers_no_flag_that_a_policy_lacks(cluster, node):
+    cluster.policy("b", "[sysctl]\nvm.max_map_count = 10", dryRun=True)
+    cluster.policy("c", "[sysctl]\nvm.max_map_count = 10")
+    cluster.settle()
+    said = json.dumps(node.status)
+    assert (said.count("none would start"), "--force" in said) == (3, False)
+
+
+def test_the_agents_built_ins_are_called_so_by_the_nodes_own_tuneprof():
+    source = "/usr/lib/python3/dist-packages/tuneprof/profiles/postgresql.conf:12"
+    assert short(f"as {source} says") == "as built-in/postgresql.conf:12 says"
+
+
 def test_an_administrators_unconfirmed_apply_is_neither_confirmed_nor_reverted(
     cluster, node, daemon_runs
 ):
@@ -139,8 +183,8 @@ def test_the_journal_of_an_older_tuneprof_on_the_node_is_not_upgraded(cluster, t
     [
         ("[script]\nscript = /etc/run.sh", "a:2: /etc/run.sh: scripts are off"),
         ("[disk]\nreadahead = 8\nscript_pre = /etc/run.sh", "scripts are off"),
-        ("[sysctl]\nvm.swappiness = ${f:exec:/bin/echo:2}", "may run no programs"),
-        ("[main]\ninclude = ${f:exec:/bin/echo:jvm}", "may run no programs"),
+        ("[sysctl]\nvm.swappiness = ${f:exec:/bin/echo:2}", "allowScripts"),
+        ("[main]\ninclude = ${f:exec:/bin/echo:jvm}", "allowScripts"),
         ("[bootloader]\ncmdline = quiet", "a:2: bootloader:cmdline: the agent cannot see a boot"),
         ("[cpu]\nforce_latency = 5", "it would end with the agent"),
         ("[sysctl]\nvm.max_map_count = 10", "a:2: vm.max_map_count: "),
@@ -180,6 +224,9 @@ def test_the_nodes_private_values_reach_no_object(cluster, node):
     node.host.path(f"{paths.LOCAL_PROFILES}/broken.conf").chmod(0o600)
     node.tuneprof("apply", "own")
     node.host["kernel.secret"] = f"{secret}-drifted"
+    node.host[f"kernel.{secret}"] = "none"
+    node.host.path(f"kernel.{secret}").chmod(0o600)
+    node.tuneprof("set", f"kernel.{secret}=1")
     cluster.policy("b", "[main]\ninclude = broken")
     cluster.policy("c", "[sysctl]\nkernel.secret = other", dryRun=True)
     cluster.policy("d", "[main]\ninclude = broken", dryRun=True)

@@ -55,6 +55,23 @@ def test_a_node_that_is_down_is_passed_over_and_named(cluster):
     assert cluster.status("a")["phase"] == "Complete"
 
 
+def test_an_agent_is_not_blamed_before_its_time_is_up(cluster, node):
+    cluster.policy("b", SWAP.format(2), dryRun=True)
+    cluster.decide()
+    cluster.policy("a", SWAP.format(3))
+    cluster.decide()
+    assert cluster.status("a")["message"] == "n0: its agent has yet to report"
+
+
+def test_a_remark_of_a_tuned_node_is_not_given_as_the_reason_to_wait(cluster, node):
+    node.tuneprof("set", "vm.swappiness=5")
+    cluster.settle()
+    for name in "bc":
+        cluster.policy(name, SWAP.format(2))
+    cluster.decide()
+    assert cluster.status("c")["message"] == "n0: it is busy with another policy"
+
+
 def test_an_agent_that_does_not_answer_stops_it(cluster):
     silent, _ = join(cluster, 2)
     silent.is_cut_off = True

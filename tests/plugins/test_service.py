@@ -1,6 +1,7 @@
 import pytest
 
 from tests.fakesystemd import FakeSystemd
+from tests.kubernetes.nodes import make_a_node
 from tuneprof.host.daemon_link import PUBLISHED
 
 SOURCE = "/etc/tuneprof/profiles/limits.env"
@@ -64,3 +65,13 @@ def test_a_service_that_logins_need_goes_only_by_force(tuneprof, monkeypatch, un
     assert (systemd.running, systemd.disabled) == ({unit}, set())
     tuneprof.apply(text, "--force")
     assert (systemd.running, systemd.disabled) != ({unit}, set())
+
+
+@pytest.mark.parametrize("verb", ["stop", "disable"])
+@pytest.mark.parametrize("unit", ["kubelet", "containerd", "crio", "k3s-agent", "rke2-server"])
+def test_a_node_keeps_its_kubelet_and_its_runtime(tuneprof, host, monkeypatch, unit, verb):
+    FakeSystemd(monkeypatch).running.add(f"{unit}.service")
+    text = f"[service]\nservice.{unit} = {verb}"
+    assert tuneprof.plan(text)["changes"]
+    make_a_node(host)
+    assert "run no pods" in tuneprof.apply(text, exits=2)["error"]["message"]

@@ -18,7 +18,7 @@ from tuneprof.engine.proposal import Probe, Proposal, Request
 from tuneprof.engine.results import Result
 from tuneprof.engine.signals import INTERRUPTED
 from tuneprof.engine.transaction import carry_out, change
-from tuneprof.errors import EXIT_OK, EXIT_PUT_BACK, Problem, RefusedError, UsageError
+from tuneprof.errors import EXIT_OK, EXIT_PUT_BACK, FORCE_HINT, Problem, RefusedError, UsageError
 from tuneprof.host import other_tuner
 from tuneprof.journal import store
 from tuneprof.journal.state import Failure, State, empty_state
@@ -144,7 +144,7 @@ def _weigh_losses(
     dropped = dropped_variables(state.layers, layers) if selection.names else []
     context.findings.warnings += dropped
     if not (force or context.reporter.can_ask) and (losses := _losses(dropped, proposal.plan)):
-        raise RefusedError("\n".join(losses), "--force goes ahead")
+        raise RefusedError("\n".join(losses), FORCE_HINT)
 
 
 def _ask_before_loss(

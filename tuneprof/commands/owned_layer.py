@@ -26,7 +26,7 @@ class OwnedLayer(NamedTuple):
     text: str
     source: str  # stands for the file in messages
     beneath: Collection[str] = ()  # the owned layers that are to beat it
-    may_run: bool = False  # the programs that it calls with ${f:exec}
+    why_not_run: str = "it may run no programs"  # empty if it may run those of its ${f:exec}
     refusal: Callable[[Want], str] = lambda want: ""  # why its owner cannot keep that setting
 
 
@@ -38,7 +38,7 @@ def loaded(context: Context, new: OwnedLayer, state: State) -> Loaded:
     place = sum(layer.names[0] not in new.beneath for layer in lasting)
     texts: dict[str, str | None] = {new.source: text.decode(new.text.encode(), new.source)}
     given = Layer([new.name], {}, {new.name: [new.source]}, texts, {})
-    library = context.disk(new.may_run, [given], unread([new.name]))
+    library = context.disk(not new.why_not_run, [given], unread([new.name]))
     libraries = [*map(Library, others[:place]), library, *map(Library, others[place:])]
     findings = Findings()
     stack = load_stack(libraries, context.host, findings, context.caller.variables, [new.name])
@@ -50,7 +50,7 @@ def loaded(context: Context, new: OwnedLayer, state: State) -> Loaded:
 def require_keepable(new: OwnedLayer, wanted: Wanted) -> None:
     """Refuses each line that the layer's owner may not run, or could not keep in force."""
     fresh = wanted.stack.fresh if wanted.stack else set()
-    not_run = f"{new.owner} may run no programs"
+    not_run = new.why_not_run or "its value is not known"
     problems = [w._replace(hint=not_run) for w in wanted.warnings if w.code == "not-run"]
     for want in (want for want in wanted.layered if want.layer in fresh):
         if why := not_run if want.status == "unknown" else new.refusal(want):

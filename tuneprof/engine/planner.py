@@ -12,6 +12,7 @@ from tuneprof.engine import guarding
 from tuneprof.engine.readings import Reading, reported
 from tuneprof.engine.results import BLOCKING, Status
 from tuneprof.engine.steps import Step, in_order, woken_by
+from tuneprof.errors import FORCE_HINT
 from tuneprof.journal.state import Failure, LeftOut, Record
 from tuneprof.plugin import Knob, Objection, Want
 from tuneprof.tuples import NamedTuple
@@ -339,7 +340,7 @@ class _Planner:
     def _object(self, step: Step, objection: Objection) -> None:
         id = step.knob.id
         if not (objection.forceable and self._is_overruled(step)):
-            why = objection.reason + (" (--force goes ahead)" if objection.forceable else "")
+            why = objection.reason + (f" ({FORCE_HINT})" if objection.forceable else "")
             status: Status = "refused" if objection.stops_all and not step.is_owed else "dormant"
             self._skip(step.knob, status, why, Goal(EXACTLY, step.after or ""), step.source)
             self.steps.pop(id, None)

@@ -11,7 +11,7 @@ from tuneprof import paths
 from tuneprof.commands.owned_layer import OwnedLayer
 from tuneprof.engine.context import Caller, Context
 from tuneprof.engine.results import Result
-from tuneprof.errors import Problem, ProfileError, TuneprofError
+from tuneprof.errors import FORCE_HINT, Problem, ProfileError, TuneprofError
 from tuneprof.host import Host, files
 from tuneprof.host.node import NodeHost
 from tuneprof.host.snapshot import SnapshotHost
@@ -27,6 +27,7 @@ from tuneprof.profile.library import is_shipped, short
 
 AGENT = "kubernetes"
 _OWNER, _SOURCE = f"{AGENT}, revision ", "TuningPolicy/"
+_NO_SCRIPTS = "scripts are off; set the chart's allowScripts, and then edit the policy"
 _OF_ONE_LINE = ("syntax", "unknown", "missing", "not-for-pods", "not-run")
 
 
@@ -84,7 +85,7 @@ class TunedNode:
                 layer["profile"],
                 _SOURCE + layer["policy"],
                 list(map(layer_name, steps.stronger(layer, spec))),
-                self._allows_scripts,
+                "" if self._allows_scripts else _NO_SCRIPTS,
                 self._refusal,
             )
         result: Result = self.perform(verb, owned, **given)
@@ -93,7 +94,7 @@ class TunedNode:
     def _refusal(self, want: Want) -> str:
         knob = want.knob
         if knob.id.startswith("script:") and not self._allows_scripts:
-            return "scripts are off; the chart's allowScripts turns them on"
+            return _NO_SCRIPTS
         if knob.id.startswith("bootloader:"):
             return "the agent cannot see a boot through, so set boot arguments on the node"
         if isinstance(knob, HeldKnob) and knob.lag and want.goal and want.goal.value != UNSET:
@@ -161,4 +162,4 @@ def policies_on(state: State) -> dict[str, str]:
 
 def spelled(text: str) -> str:
     """Puts a message in a policy's terms."""
-    return short(text).replace("--var: ", "spec.variables: ")
+    return short(text).replace("--var: ", "spec.variables: ").replace(f" ({FORCE_HINT})", "")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from tuneprof.commands import access
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import INCOMPLETE, Result, Setting, Verification
 from tuneprof.errors import TuneprofError
-from tuneprof.journal.state import State
+from tuneprof.journal.state import State, unlapsed
 from tuneprof.kubernetes import steps
 from tuneprof.kubernetes.node import TunedNode, policies_on, spelled
 from tuneprof.kubernetes.objects import (
@@ -47,6 +48,7 @@ def status(
     pending = list(_kubelet_restarts(node, facts))
     pending += (_remark(s) for s in settings if s.status in ("pending", "unmatched", "error"))
     warnings = [line for _, lines in sorted(notes.warnings.items()) for line in lines]
+    overrides = sorted(o.name for o in unlapsed(state.overrides).values() if not o.private)
     undone = steps.overridden(spec, on_node, notes)
     if obstacle:
         phase, message = "Waiting", obstacle
@@ -60,7 +62,8 @@ def status(
     elif drift:
         phase, message = "Drifted", "{setting} is {found}, not {wanted}".format_map(drift[0])
     else:
-        phase, message = "Tuned" if names else "Untuned", next(iter(pending), "")
+        masked = (f"an override on the node decides {name}" for name in overrides)
+        phase, message = "Tuned" if names else "Untuned", next(chain(pending, masked), "")
     fields = {
         "observedGeneration": tuning["metadata"]["generation"],
         "phase": phase,
@@ -72,6 +75,7 @@ def status(
         "drift": drift[:_MOST_ROWS],
         "pendingCount": len(pending),
         "pending": _cut(pending),
+        "overrides": _cut(overrides),
         "errors": errors,
         "warnings": _cut(warnings),
         "candidate": _candidate(spec.get("candidate"), on_node, notes),
@@ -130,8 +134,8 @@ def _candidate(candidate: Object | None, on_node: dict[str, str], notes: steps.N
 def warnings_of(node: TunedNode, result: Result) -> list[str]:
     """With the lines that this node cannot take, which would otherwise pass without a word."""
     skipped = access.shown(Context(node.host), result.skipped, for_root=False)
-    unsupported = (_remark(each) for each in skipped if each.status == "unsupported")
-    return _cut([*node.public_warnings(result.warnings), *unsupported])
+    idle = (_remark(each) for each in skipped if each.status in ("unsupported", "unmatched"))
+    return _cut([*node.public_warnings(result.warnings), *idle])
 
 
 def _plan(node: TunedNode, layer: Object, spec: Object) -> Object:

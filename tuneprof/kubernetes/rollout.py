@@ -58,6 +58,12 @@ class _Assignment:
         kept = self.spec.get("layers") == self._before.get("layers")
         return self._has_answered and kept and not self.candidate
 
+    @property
+    def is_silent(self) -> bool:
+        """Does a Ready node owe its word on the candidate?"""
+        outcome = self.outcome()
+        return self.node.is_ready and (outcome == SOAKING or not (outcome or self._has_answered))
+
     def revision_of(self, policy: str) -> str:
         return str(self.layers.get(policy, {}).get("revision", ABSENT))
 
@@ -86,8 +92,10 @@ class _Assignment:
         if not self.node.is_ready:
             return f"{self.name} is not Ready"
         if not self._has_answered:
-            return f"{self.name}: its agent does not answer"
-        return f"{self.name}: {self.status.get('message') or 'it is busy with another policy'}"
+            return f"{self.name}: its agent has yet to report"
+        is_held_up = self.status.get("phase") in ("Waiting", "Overridden", SOAKING)
+        why = self.status["message"] if is_held_up else "it is busy with another policy"
+        return f"{self.name}: {why}"
 
 
 def decide(
@@ -161,8 +169,7 @@ class _Rollout:
         elif is_outdated and not self._policy.is_held:
             each.candidate = None
         elif each.outcome() == FAILED or is_overdue or not each.node.is_ready:
-            is_silent = each.node.is_ready and each.outcome() == SOAKING
-            why = f"{each.name}: its agent has gone silent" if is_silent else ""
+            why = f"{each.name}: its agent does not answer" if each.is_silent else ""
             self._why_stopped = self._why_stopped or why or each.trouble(self._name)
             each.rejected[self._name], each.candidate = candidate["id"], None
 

@@ -64,6 +64,9 @@ class Notes:
             self.tuning, self.given, self.failures = uid, {}, {}
         candidates = {spec.get("candidate", {}).get("id"), *spec.get("rejected", {}).values()}
         asked = revisions(spec)
+        # What is in force counts as given, so that its undo is respected after a fresh start too.
+        if not self.attempt:
+            self.given.update(asked.items() & on_node.items())
 
         def stands(policy: str, failure: Failure) -> bool:
             if failure.candidate:

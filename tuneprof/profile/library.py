@@ -15,6 +15,7 @@ from tuneprof.profile.layer import Layer, unread
 
 BUILT_IN = "built-in"
 BUILT_IN_FOLDER = os.path.realpath(os.path.join(os.path.dirname(__file__), "..", "profiles"))
+_INSTALLED = "-packages/tuneprof/profiles/"
 DEFAULT_FOLDERS = (
     LOCAL_PROFILES,
     "/etc/tuned/profiles",
@@ -50,7 +51,9 @@ def is_shipped(path: str) -> bool:
 
 def short(source: str) -> str:
     """Shorten a built-in profile's path, which says nothing that its name does not."""
-    return source.replace(f"{BUILT_IN_FOLDER}/", f"{BUILT_IN}/")
+    source = source.replace(f"{BUILT_IN_FOLDER}/", f"{BUILT_IN}/")
+    # Another installation may have stored the layer, such as the Kubernetes agent's.
+    return re.sub(rf"/\S*{_INSTALLED}", f"{BUILT_IN}/", source) if _INSTALLED in source else source
 
 
 def beside(name: str, path: str) -> str:

@@ -84,6 +84,7 @@ spec:
                 pendingCount: {type: integer}
                 pending: &lines {type: array, items: {type: string}}
                 warnings: *lines
+                overrides: *lines
                 errors:
                   type: array
                   items:

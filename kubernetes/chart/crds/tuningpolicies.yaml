@@ -87,16 +87,18 @@ spec:
                       default: 10%
                       x-kubernetes-validations:
                         - rule: "type(self) == int ? self >= 1 : self.matches('^([1-9][0-9]?|100)%$')"
-                          message: write a number from 1, or a share from 1% to 100%
+                          message: write a number from 1 without quotes, or a share from 1% to 100%
                     soak:
                       description: How long a node must stay Ready before it keeps the edit, such as 90s, 5m or 1h.
                       type: string
-                      pattern: ^[0-9]{1,4}(s|m|min|h)$
+                      x-kubernetes-validations:
+                        - {rule: "self.matches('^[0-9]{1,4}(s|m|min|h)$')", message: "write one number and one unit, such as 90s, 5m or 1h"}
                       default: 5m
                     grace:
                       description: How long after the soak a node may take to reach the API server, before it reverts.
                       type: string
-                      pattern: ^[1-9][0-9]{0,3}(s|m|min|h)$
+                      x-kubernetes-validations:
+                        - {rule: "self.matches('^[1-9][0-9]{0,3}(s|m|min|h)$')", message: "write one number from 1 and one unit, such as 90s or 2m"}
                       default: 2m
             status:
               type: object
