@@ -10,6 +10,7 @@ from tuneprof.plugin import (
     Collector,
     Disk,
     Disks,
+    Host,
     NamedTuple,
     Section,
     Unsupported,
@@ -31,6 +32,10 @@ class Selection(NamedTuple):
     names: list[str]  # disks or partitions
     filesystems: list[Disk] | None  # with `mount`: the devices that are mounted
     mounts: tuple[Mount, ...] = ()
+
+
+def _listings(host: Host) -> dict[object, list[str]]:
+    return {}
 
 
 def select(disks: Disks, section: Section, out: Collector) -> Selection:
@@ -58,10 +63,14 @@ def select(disks: Disks, section: Section, out: Collector) -> Selection:
     is_shared = (
         by_udev and mounted is None and (not by_name or (globs and all(map(is_glob, globs))))
     )
-    narrowed = None
     if by_udev and is_shared:
-        narrowed = with_exact_property(disks.host, "block", by_udev.value, (disks, globs), by_names)
-    names = by_names() if narrowed is None else narrowed
+        listings, key = disks.host.once(_listings), (disks, globs)
+        if key not in listings:
+            listings[key] = by_names()
+        narrowed = with_exact_property(disks.host, "block", by_udev.value, key, listings[key])
+        names = listings[key] if narrowed is None else narrowed
+    else:
+        names = by_names()
     try:
         if entry := entries.get("kind"):
             names = of_kind(disks, names, entry.value)

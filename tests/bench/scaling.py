@@ -93,6 +93,36 @@ def compare(title, hosts, commands, rounds):
         print(f"{title}, {command}: {cost.growth(*map(cost.middle, sides))}", flush=True)
 
 
+def _chain(line, count):
+    links = (line.format(n=n, next=n + 1) for n in range(count))
+    return "\n".join(["[variables]", *links, f"v{count} = 1", "[sysctl]", "vm.swappiness = ${v0}"])
+
+
+def refusals():
+    """What a profile costs that is far past one of the stated limits."""
+    uses = large_hosts.each(9000, "-a.k{n} = ${{big}}")
+    beyond = {
+        "a file of 200 MiB": {"p": "#" * (200 << 20)},
+        "includes 2,000 deep": {f"p{n or ''}": f"[main]\ninclude = p{n + 1}" for n in range(2000)},
+        "2,000 includes": {
+            "p": "[main]\ninclude = " + ", ".join(f"q{n}" for n in range(2000)),
+            **{f"q{n}": "[sysctl]" for n in range(2000)},
+        },
+        "a key of 1 MB": {"p": f"[sysctl]\n{'a' * 10**6} = 1"},
+        "variables that double 60 times": {"p": _chain("v{n} = ${{v{next}}}${{v{next}}}", 60)},
+        "variables 10,000 deep": {"p": _chain("v{n} = ${{v{next}}}", 10000)},
+        "500 MiB of values": {"p": f"[variables]\nbig = {'1' * 60000}\n[sysctl]\n{uses}"},
+        "CPU 10,000,000,000": {"p": "[scheduler]\nisolated_cores = 1-10000000000"},
+    }
+    for what, profiles in beyond.items():
+        with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
+            host = FakeHost(Path(scratch))
+            for name, text in profiles.items():
+                host.profile(name, text)
+            seconds, mib = cost.middle(cost.of_command(host.root, PLAN, 2) for _ in range(3))
+        print(f"to refuse {what}: {seconds:.2f} s, {mib:.0f} MiB", flush=True)
+
+
 def audits(rounds=9):
     """`audit` over 400 days, beside `verify` on the same host."""
     whole = ["audit", "--since", "400d"]
@@ -116,6 +146,7 @@ def audits(rounds=9):
 
 
 def main():
+    refusals()
     with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
         for number, (what, (build, words, *counts)) in enumerate(GROWTH.items()):
             hosts = [FakeHost(Path(scratch, f"{number}-{count}")) for count in counts]

@@ -62,6 +62,7 @@ def calls(folder, build, count, commands, exits=0):
         ("rules_by_attribute", LEGACY, 2.03),
         ("rules_that_run", LEGACY, 2.03),
         ("disks_by_udev", WHOLE_LIFE, 2.1),  # each regex must be tried on each disk
+        ("rules_with_globs", LEGACY, 2.1),  # and so must each glob
     ],
 )
 def test_to_double_the_size_doubles_the_added_work(tmp_path, shape, commands, most):

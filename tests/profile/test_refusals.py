@@ -54,3 +54,9 @@ def test_limits(tuneprof, host):
         host.profile(f"wide{n}", "[main]")
     assert "deeper than 32" in tuneprof.error("plan", "deep0")
     assert "256 files" in tuneprof.error("plan", *(f"wide{n}" for n in range(300)))
+
+
+def test_variables_that_go_too_deep_end_the_load_at_once(tuneprof):
+    chain = "\n".join(f"v{n} = ${{v{n + 1}}}" for n in range(500))
+    said = tuneprof.plan(f"[variables]\n{chain}\nv500 = 1", exits=2)["error"]["message"]
+    assert said.count("more than 64 deep") == 1

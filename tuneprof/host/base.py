@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import fnmatch
 import os
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -43,7 +43,7 @@ def matching(names: Sequence[str], glob: str) -> list[str]:
         if start == glob:
             return [name for name in names[first : first + 1] if name == glob]
         names = names[first : bisect_left(names, start + "\U0010ffff")]
-    return list(names) if glob == f"{start}*" else [n for n in names if fnmatchcase(n, glob)]
+    return list(names) if glob == f"{start}*" else fnmatch.filter(names, glob)
 
 
 def drop_ins_in_order(paths: Iterable[str]) -> list[str]:

@@ -74,7 +74,7 @@ def with_udev_property(host: Host, subsystem: str, names: Sequence[str], regex: 
 
 
 def with_exact_property(
-    host: Host, subsystem: str, regex: str, listing: Hashable, names: Callable[[], Sequence[str]]
+    host: Host, subsystem: str, regex: str, listing: Hashable, names: Sequence[str]
 ) -> list[str] | None:
     """Look up a regex of the form `^KEY=(a|b)$`, if it is one. Each `listing` is indexed once."""
     exact = re.fullmatch(r"\^(\w+)=\(((?:[\w:|-]|\[[.+]\])+)\)\$", regex)
@@ -84,7 +84,7 @@ def with_exact_property(
     if key not in indexes:
         index: dict[str | None, list[str]] = {}
         try:
-            for name in names():
+            for name in names:
                 index.setdefault(host.udev_properties(subsystem, name).get(exact[1]), []).append(
                     name
                 )

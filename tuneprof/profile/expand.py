@@ -111,7 +111,7 @@ class Expander:
             raise BadValueError("these variables need each other: " + " -> ".join(loop))
         if name not in self._values:
             if len(self._resolving) > _DEEPEST:
-                raise BadValueError(f"variables depend on each other more than {_DEEPEST} deep")
+                raise _LimitError(f"variables depend on each other more than {_DEEPEST} deep")
             entry = self.variables[name]
             self._resolving.append(name)
             try:

@@ -121,8 +121,8 @@ def load_stack(
 
 def _with_layer(problem: Problem, profile: Profile) -> Problem:
     """Point to `--var`, which is nearly always the cause of a fault in a built-in's line."""
-    names = profile.library.layer.variables.keys() & profile.variables_under(problem.source)
-    if not (names and is_shipped(problem.source.file)):
+    under = profile.variables_under(problem.source) if is_shipped(problem.source.file) else ()
+    if not (names := profile.library.layer.variables.keys() & under):
         return problem
     given = f"check --var {' and '.join(sorted(names))} of {profile.names[0]}"
     return problem._replace(hint="; ".join(filter(None, (problem.hint, given))))
