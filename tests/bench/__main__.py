@@ -89,6 +89,8 @@ def in_guest(parts, is_ours):
 parts = [word for word in sys.argv[1:] if word[0] != "-"] or [*IN_GUEST, *OUTSIDE]
 if unknown := set(parts) - {*IN_GUEST, *OUTSIDE}:
     sys.exit(f"there is no part {unknown.pop()}\n{__doc__}")
+if "migrated" in parts:  # It is set beside TuneD's commands in the same boot.
+    parts.append("commands")
 if chosen := [each for each in IN_GUEST if each in parts]:
     boots = []
     for _ in range(BOOTS):
