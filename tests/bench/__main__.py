@@ -52,7 +52,7 @@ class Boot:
 
     def pair(self, label):
         """Our median, and that of what it is set beside."""
-        others = self.found[label.removesuffix(", migrated")]
+        others = self.found.get(label.removesuffix(", migrated"), defaultdict(list))
         sides = self.found[label]["tuneprof"], others["tuned"] or others["nothing"]
         return [median(side) if side else 0 for side in sides]
 
