@@ -249,6 +249,7 @@ def reached(disks: Disks, names: Iterable[str], level: Level) -> list[Disk]:
 
 
 def _top(disks: Disks, name: str) -> tuple[Disk | None, Sequence[str]]:
+    """Lead to the devices that hold filesystems: read-ahead counts only there."""
     if name in disks.above:
         return None, [upper.name for upper in disks.above[name]]
     disk = disks.holding(name)
@@ -260,6 +261,10 @@ def _top(disks: Disks, name: str) -> tuple[Disk | None, Sequence[str]]:
 
 
 def _queue(disks: Disks, name: str) -> tuple[Disk | None, Sequence[str]]:
+    """Lead to the devices that queue requests. LVM, md and dm-crypt only pass I/O on.
+
+    A multipath map queues for its paths, and bypasses their schedulers.
+    """
     disk, lowers = _any_below(disks, name)
     if disk and (upper := disks.map_of(disk)) and _queues_for_its_paths(upper):
         return upper, ()
@@ -281,19 +286,6 @@ def _bottom(disks: Disks, name: str) -> tuple[Disk | None, Sequence[str]]:
 
 
 TOPS, QUEUES, ALL_BELOW, BOTTOMS = _top, _queue, _any_below, _bottom
-
-
-def tops(disks: Disks, name: str) -> list[Disk]:
-    """List the devices that hold filesystems: read-ahead counts only there."""
-    return reached(disks, [name], TOPS)
-
-
-def queues(disks: Disks, name: str) -> list[Disk]:
-    """List the devices that queue requests. LVM, md and dm-crypt only pass I/O on.
-
-    A multipath map queues for its paths, and bypasses their schedulers.
-    """
-    return reached(disks, [name], QUEUES)
 
 
 def with_all_below(disks: Disks, name: str) -> list[Disk]:
