@@ -45,7 +45,6 @@ _MOVED = (
     "nr_migrate",
     "tunable_scaling",
 )
-_MOST_ALIKE = 8  # Each interface has a key that ends alike.
 Listings = dict[str, list[str]]
 _UNREAD = (*SECRETS, "/stat_refresh")  # reading the last one acts
 
@@ -145,11 +144,9 @@ class SysctlPlugin(Plugin):
             if not self.host.exists(f"{FOLDER}/{top}"):
                 if top in catalogue.OPTIONAL_FOLDERS:
                     return
-                is_early = findings.may_search("folder of sysctls")
-                known = (
-                    self.host.once(_every_key) if is_early else self._ending_like(key)[:_MOST_ALIKE]
-                )
-                hint = suggest(key, known, 0.85)
+                # Below the top, the search decides whether it is an error, and so is never skipped.
+                searches = depth > 1 or findings.may_search("folder of sysctls")
+                hint = suggest(key, self.host.once(_every_key), 0.85) if searches else ""
                 if hint or depth == 1:
                     raise BadValueError("this host has no such sysctl", hint)
                 return

@@ -101,3 +101,10 @@ def test_competing_files_are_named_and_can_be_made_to_win(tuneprof, host):
     assert tuneprof("verify")["settings"][0]["competing"] == "/etc/sysctl.d/50-x.conf:2"
     host["/etc/tuneprof/tuneprof.conf"] = "sysctl_d = wins"
     assert moves(tuneprof("apply")) == {"vm.swappiness": ("1", "77")}
+
+
+def test_a_misspelt_folder_is_an_error_however_many_absent_ones_come_first(tuneprof, host):
+    host["net.ipv4.conf.all.rp_filter"] = 0
+    absent = "".join(f"net.other{n}.unlike_any = 1\n" for n in range(25))
+    refused = tuneprof.plan(f"[sysctl]\n{absent}net.ipvv4.conf.all.rp_filte = 1", exits=2)
+    assert "did you mean net.ipv4.conf.all.rp_filter?" in refused["error"]["message"]
