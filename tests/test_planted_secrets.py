@@ -24,6 +24,7 @@ from tuneprof.host.copier import Copier
 from tuneprof.host.snapshot import SnapshotHost
 from tuneprof.journal import public, store
 from tuneprof.kubernetes import sync
+from tuneprof.kubernetes.node import policies_on
 from tuneprof.operations.table import COMMANDS
 
 SECRET = "hunter2"
@@ -41,6 +42,12 @@ SCRIPT = "[script]\nscript = s.sh\n"
 def closed(host, name, text, mode=0o600):
     host[name] = text
     host.path(name).chmod(mode)
+
+
+def agents_round(host, spec):
+    tuning = {"metadata": {"uid": "1", "generation": 1}, "spec": spec}
+    request = {"root": str(host.root), "allow_scripts": True, "tuning": tuning}
+    return sync.answer({**request, "node": ["1", {}, False, "", [], []]})
 
 
 def a_closed_profile(host):
@@ -120,6 +127,15 @@ def a_closed_sysctl_file_that_wins(host):
     host[CONFIG] = f"{host[CONFIG]}\nsysctl_d = wins"
 
 
+def a_kubernetes_policy(host):
+    host.profile("p", PLAIN)
+    profile = CHATTY.partition("vm.swappiness")[0] + f"vm.dirty_ratio = 7\n{KEY} = ${{pw}}\n"
+    layer = {"policy": "b", "revision": "1", "priority": 0, "variables": {"pw": f"{SECRET}x"}}
+    for _ in ("apply", "confirm"):
+        answer = agents_round(host, {"layers": [{**layer, "profile": profile}]})
+    assert (answer["status"]["phase"], host[KEY]) == ("Tuned", f"{SECRET}x")
+
+
 def free_text_alone(host):
     host.profile("p", PLAIN)
 
@@ -140,6 +156,7 @@ SOURCES = [
     a_closed_drop_in,
     the_output_of_a_script,
     a_closed_sysctl_file_that_wins,
+    a_kubernetes_policy,
     free_text_alone,
 ]
 
@@ -471,11 +488,10 @@ class Tour:
         layer = {"policy": "a", "revision": "1", "priority": 0, "variables": {}}
         profiles = ("[main]\ninclude = p", f"[sysctl]\nvm.swappiness = 2\n{KEY} = other")
         spec = {"dryRuns": [{**layer, "profile": profile} for profile in profiles]}
-        tuning = {"metadata": {"uid": "1", "generation": 1}, "spec": spec}
-        request = {"root": str(self.host.root), "allow_scripts": True, "tuning": tuning}
-        self.bus.heard.append(
-            sync.answer({**request, "node": ["1", {}, False, "", [], []]})["status"]
-        )
+        # It names the policies on the node, or the agent would remove them.
+        on_node = policies_on(store.read_state(open_host(str(self.host.root)))).items()
+        spec["layers"] = [{**layer, "policy": name, "revision": each} for name, each in on_node]
+        self.bus.heard.append(agents_round(self.host, spec)["status"])
 
     def _drift(self):
         host = self.host

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from tests.kubernetes.nodes import POD, make_a_node
+from tests.test_planted_secrets import telling_files
 from tuneprof import paths
+from tuneprof.kubernetes.objects import notice_of
 from tuneprof.profile.library import short
 
 SWAP = "[sysctl]\nvm.swappiness = {}\n"
@@ -236,6 +238,46 @@ def test_the_nodes_private_values_reach_no_object(cluster, node):
     assert secret not in json.dumps([node.tuning, cluster.policies])
     notes = node.host.path(paths.AGENT_NOTES)
     assert (secret in notes.read_text(), notes.stat().st_mode & 0o777) == (True, 0o600)
+
+
+def test_a_policy_is_closed_to_the_nodes_users_and_not_to_the_cluster(cluster, node):
+    node.host["/sys/module/nvme/initstate"] = "live"
+    profile = "[variables]\npw = 0\n[modules]\nnvme = key=${pw}\n[sysctl]\n# hunter2\n"
+    cluster.policy("b", profile, variables={"pw": "hunter2"})
+    cluster.policy("c", "[sysctl]\nvm.dirty_ratio = many", dryRun=True)
+    cluster.policy("d", "[sysctl]\nvm.swappiness = 3", dryRun=True)
+    cluster.settle()
+    assert list(telling_files(node.host.root)) == []
+    assert (node.status["layerNames"], len(node.status["digest"]) > 9) == (
+        "policy.a policy.b",
+        True,
+    )
+    broken, fine = node.status["plans"]
+    assert "many" in broken["errors"][0] and fine["changes"] == ["vm.swappiness: 1 -> 3"]
+
+
+def test_a_profile_that_includes_a_policy_is_as_closed_as_the_policy(cluster, node):
+    cluster.policy("a", "[sysctl]\nvm.swappiness = 2\n# hunter2")
+    cluster.settle()
+    node.tuneprof("apply", "--add", node.host.profile("own", "[main]\ninclude = policy.a"))
+    cluster.policies.clear()
+    cluster.settle()
+    assert (node.status["layerNames"], list(telling_files(node.host.root))) == ("own", [])
+
+
+def test_a_revision_is_no_means_to_test_a_guess_at_the_text(cluster):
+    for name in "ab":
+        cluster.policy(name, "[sysctl]\nvm.swappiness = 2")
+    cluster.settle()
+    assert cluster.status("a")["revision"] != cluster.status("b")["revision"]
+
+
+def test_neither_an_event_nor_a_log_quotes_a_policy(cluster, node):
+    cluster.policy("a", "[sysctl]\nvm.swappiness = hunter2")
+    cluster.settle()
+    assert "hunter2" in node.status["message"] and "hunter2" in cluster.status("a")["message"]
+    assert notice_of(node.status) == "see its status"
+    assert notice_of(cluster.status("a")) == "see its status, about n0"
 
 
 def test_a_pool_that_pods_were_promised_stays_until_they_have_gone(cluster):

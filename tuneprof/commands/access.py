@@ -44,7 +44,7 @@ def shown(context: Context, items: Sequence[T], for_root: bool) -> tuple[T, ...]
     if for_root or not items:
         return tuple(items)
     state = context.read_state()
-    everyones = public.for_everyone(state)
+    everyones = public.for_everyone(state, context.caller.is_owner)
     failures, public_failures = state.shortfalls, everyones.shortfalls
     is_closed = everyones.withheld or context.has_read_private
 

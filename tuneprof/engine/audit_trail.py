@@ -160,7 +160,7 @@ def _found(
     timeline: Timeline, context: Context, state: State, id: str, name: str, wanted: str, found: str
 ) -> tuple[int, dict[str, Any]]:
     """Say when a difference began that no write has explained, and what is known of it."""
-    is_closed = id in state.left_out and any(layer.private for layer in state.all_layers)
+    is_closed = id in state.left_out and any(layer.is_closed() for layer in state.all_layers)
     if is_closed or context.registry.knob(id, name).is_private():
         wanted = found = HIDDEN
     detail: dict[str, Any] = {"name": name, "wanted": cut(wanted), "found": cut(found)}

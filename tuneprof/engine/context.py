@@ -31,6 +31,7 @@ class Caller(NamedTuple):
     lease: str = ""  # the name under which it keeps layers for as long as it runs
     profile_dirs: tuple[str, ...] = ()  # searched first; they are never below --root
     command: str = ""  # what it asked for, as an audit names it if that is refused
+    is_owner: bool = False  # it gave the owned layers their text, which is thus no secret from it
 
     @property
     def name(self) -> str:

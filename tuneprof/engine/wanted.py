@@ -63,7 +63,8 @@ def of_stack(
     if not despite_errors:
         findings.raise_errors()
     # Only now are the layers whole, and known to be private or not.
-    context.has_read_private |= any(layer.private for layer in stack.layers)
+    is_owner = context.caller.is_owner
+    context.has_read_private |= any(layer.is_closed(is_owner) for layer in stack.layers)
     wanted = Wanted(state, stack, layered, combining.winners(layered, context.registry.untuned))
     wanted = wanted._replace(
         warnings=tuple(findings.warnings),

@@ -140,6 +140,8 @@ def _classified(
     layer = profile.library.layer
     if layer.private or layer.outputs:
         return layer._replace(private=True)
+    if layer.is_owned:  # Its variables are its owner's, and closed with its text.
+        return layer
     own = [want for want in wants if want.source in profile.uses]
     closed = {want.source for want in own if want.knob.is_private()}
     idle = {want.source for want in own} - {want.source for want in own if not want.status}

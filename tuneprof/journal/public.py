@@ -16,14 +16,17 @@ def command_of(text: str) -> str:
     return text.partition("=")[0]
 
 
-def for_everyone(state: State) -> State:
-    """Leave out what an ordinary user could not read for themselves, and all free text."""
+def for_everyone(state: State, to_owner: bool = False) -> State:
+    """Leave out what an ordinary user could not read for themselves, and all free text.
+
+    With `to_owner`, the text that a program gave its own layers is no reason to withhold any.
+    """
     temporary, staged = state.temporary, state.staged
     stored = (*state.layers, *state.bindings, *temporary.layers)
-    is_private = any(layer.private for layer in stored)
+    is_private = any(layer.is_closed(to_owner) for layer in stored)
     layers = _without_text(stored) if is_private else stored
     # Its boot arguments are in force already, and they cannot be worked out without its text.
-    if any(layer.private for layer in staged.layers):
+    if any(layer.is_closed(to_owner) for layer in staged.layers):
         is_private, staged = True, staged._replace(layers=_without_text(staged.layers))
     overrides, timed = _public(state.overrides), _public(temporary.overrides)
     records = {id: record for id, record in state.records.items() if not record.private}
@@ -77,7 +80,7 @@ def _without_text(layers: Layers) -> Layers:
         name
         for layer in layers
         for name in layer.variables
-        if layer.private and name not in layer.public_variables
+        if layer.is_closed() and name not in layer.public_variables
     }
     shown = {name for layer in layers for name in layer.variables} - closed
     return tuple(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from tuneprof.host import Host, daemon_link
 from tuneprof.kubernetes import cluster
 from tuneprof.kubernetes.cluster import NODES, TUNINGS, ClusterError, Mirror, log
-from tuneprof.kubernetes.objects import Node, Object
+from tuneprof.kubernetes.objects import Node, Object, notice_of
 
 if TYPE_CHECKING:
     from tuneprof.kubernetes.stand_in import StandIn
@@ -82,7 +82,7 @@ class Agent:
             trouble = {"phase": "Waiting", "message": answer["error"]}
             status = {**tuning.get("status", {}), **trouble}
         if status:
-            self._say(": ".join(filter(None, (status["phase"], status.get("message")))))
+            self._say(": ".join(filter(None, (status["phase"], notice_of(status)))))
             if status != tuning.get("status"):
                 await self._api.replace(TUNINGS, tuning, "status", status)
             if status["phase"] == "Waiting":  # Nothing tells of its end, and a retry must not spin.

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from tuneprof import times
 from tuneprof.kubernetes import cluster, rollout
 from tuneprof.kubernetes.cluster import NODES, POLICIES, TUNINGS, ClusterError, Mirror, log
-from tuneprof.kubernetes.objects import GROUP, VERSION, Object
+from tuneprof.kubernetes.objects import GROUP, VERSION, Object, notice_of
 from tuneprof.kubernetes.policy import Policy
 
 _SHORTEST_REST = 0.1
@@ -120,7 +120,7 @@ class Controller:
         reported = {each["metadata"]["uid"]: each for each in everything if "status" in each}
         before, now = self._announced, {uid: _news_of(each) for uid, each in reported.items()}
         self._announced = now
-        for uid, (phase, message, _) in now.items() if before is not None else ():
+        for uid, (phase, message, *_) in now.items() if before is not None else ():
             if now[uid] != (before or {}).get(uid):
                 name = reported[uid]["metadata"]["name"]
                 log.info("%s %s is %s: %s", reported[uid]["kind"], name, phase, message)
@@ -131,7 +131,8 @@ class Controller:
 def _news_of(stored: Object) -> tuple[str, ...]:
     status = stored["status"]
     otherwise = status.get("layerNames") or f"revision {status.get('revision', 'none')}"
-    return status.get("phase", ""), status.get("message", otherwise), status.get("digest", "")
+    details = (status.get(key, "") for key in ("message", "digest"))
+    return status.get("phase", ""), notice_of(status) or otherwise, *details
 
 
 def _tuning(node: str, uid: str, spec: Object) -> Object:

@@ -28,6 +28,7 @@ from tuneprof.profile.library import is_shipped, short
 AGENT = "kubernetes"
 _OWNER, _SOURCE = f"{AGENT}, revision ", "TuningPolicy/"
 _NO_SCRIPTS = "scripts are off; set the chart's allowScripts, and then edit the policy"
+_CALLER = Caller(AGENT, is_owner=True)
 _OF_ONE_LINE = ("syntax", "unknown", "missing", "not-for-pods", "not-run")
 
 
@@ -59,12 +60,15 @@ class TunedNode:
     def _open(self) -> Host:
         return _Live() if self._root is None else _Snapshot(self._root)
 
+    def context(self) -> Context:
+        return Context(self._open(), _CALLER)
+
     def state(self) -> State:
-        return Context(self._open()).read_state()
+        return self.context().read_state()
 
     def perform(self, name: str, owned: OwnedLayer | None = None, **given: object) -> Any:
         operation = OPERATIONS[name]
-        context, arguments = prepare(operation, given, self._open(), Caller(AGENT))
+        context, arguments = prepare(operation, given, self._open(), _CALLER)
         if owned:
             arguments["owned"] = owned
         try:
@@ -103,8 +107,8 @@ class TunedNode:
 
     @property
     def is_closed(self) -> bool:
-        """Could a message quote what only root on the node may read?"""
-        return self._has_read_private or public.for_everyone(self.state()).withheld
+        """Could a message quote what only root on the node may read, and no policy holds?"""
+        return self._has_read_private or public.for_everyone(self.state(), to_owner=True).withheld
 
     def _public_problems(self, problems: Iterable[Problem]) -> list[str]:
         """A fault in a policy's own line quotes nothing else, unless it is about another layer."""

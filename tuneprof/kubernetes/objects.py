@@ -14,6 +14,8 @@ GROUP, VERSION = "tuneprof.org", "v1alpha1"
 Object = dict[str, Any]
 ABSENT = ""  # the revision of a layer that is not there
 SOAKING, KEPT, FAILED = "Soaking", "Kept", "Failed"  # what has become of a candidate
+_QUOTING_NO_POLICY = (SOAKING, "Drifted", "Overridden", "RollingOut", "DryRun", "Complete")
+_SEE = "see its status"
 
 
 class Node(NamedTuple):
@@ -27,6 +29,15 @@ class Node(NamedTuple):
 
 def layer_name(policy: str) -> str:
     return f"policy.{policy}"
+
+
+def notice_of(status: Object) -> str:
+    """Words a status for an event or a log, whose readers may have no right to the policies."""
+    message: str = status.get("message", "")
+    if not message or status["phase"] in _QUOTING_NO_POLICY:
+        return message
+    is_of_a_policy = "revision" in status  # Its message then begins with the name of a node.
+    return f"{_SEE}, about {message.split()[0].rstrip(':')}" if is_of_a_policy else _SEE
 
 
 def without_empty(fields: Object) -> Object:

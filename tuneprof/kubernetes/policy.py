@@ -20,7 +20,7 @@ class Policy:
         self.status: Object = stored.get("status", {})
         self.is_paused: bool = spec["paused"]
         self.is_dry_run: bool = spec["dryRun"]
-        self.layer = _layer(self.name, spec)
+        self.layer = _layer(self.name, metadata["uid"], spec)
         self.revision: str = self.layer["revision"]
         self.proven: Object | None = self.status.get("proven")  # the last that all nodes kept
         self.asked_selector: Object = spec["nodeSelector"]
@@ -48,8 +48,9 @@ class Policy:
         return math.ceil(nodes * int(self._batch.removesuffix("%")) / 100)
 
 
-def _layer(name: str, spec: Object) -> Object:
+def _layer(name: str, uid: str, spec: Object) -> Object:
     variables = {key: str(value) for key, value in spec.get("variables", {}).items()}
     layer = {"profile": spec["profile"], "variables": variables, "priority": spec["priority"]}
-    revision = hashlib.sha256(json.dumps(layer, sort_keys=True).encode()).hexdigest()[:10]
+    # A node's users see the revision. They do not know the uid, so they cannot test a guess.
+    revision = hashlib.sha256(json.dumps([uid, layer], sort_keys=True).encode()).hexdigest()[:10]
     return {"policy": name, "revision": revision, **layer}

@@ -1,4 +1,4 @@
-"""Makes a NodeTuning's status. It holds only what any user of the node could find out."""
+"""Makes a NodeTuning's status, from the policies and what any user of the node could find out."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from tuneprof.commands import access
-from tuneprof.engine.context import Context
 from tuneprof.engine.results import INCOMPLETE, Result, Setting, Verification
 from tuneprof.errors import TuneprofError
 from tuneprof.journal.state import State, unlapsed
@@ -93,7 +92,7 @@ def _verified(node: TunedNode, state: State) -> tuple[Sequence[Setting], str | N
     if not state.is_tuned:
         return (), None
     verified: Verification = node.perform("verify")
-    settings = access.shown(Context(node.host), verified.settings, for_root=False)
+    settings = access.shown(node.context(), verified.settings, for_root=False)
     # A digest would let anyone test a guess at a private value.
     return settings, None if node.is_closed else verified.digest
 
@@ -133,7 +132,7 @@ def _candidate(candidate: Object | None, on_node: dict[str, str], notes: steps.N
 
 def warnings_of(node: TunedNode, result: Result) -> list[str]:
     """With the lines that this node cannot take, which would otherwise pass without a word."""
-    skipped = access.shown(Context(node.host), result.skipped, for_root=False)
+    skipped = access.shown(node.context(), result.skipped, for_root=False)
     idle = (_remark(each) for each in skipped if each.status in ("unsupported", "unmatched"))
     return _cut([*node.public_warnings(result.warnings), *idle])
 
@@ -144,7 +143,7 @@ def _plan(node: TunedNode, layer: Object, spec: Object) -> Object:
         result = node.change("plan", layer, spec)
     except TuneprofError as error:
         return plan | {"errors": _cut(node.public_lines(error))}
-    context = Context(node.host)
+    context = node.context()
     changes = access.shown(context, result.changes, for_root=False)
     skipped = access.shown(context, result.skipped, for_root=False)
     lines = {

@@ -70,9 +70,17 @@ class _Log(Log):
         self._published = Published()
 
     def send(self, message: str, priority: int = INFO, id: str = "", **fields: object) -> None:
-        if not (fields or self._published.state().get("withheld")):
+        if not fields:
             level = logging.INFO if priority == INFO else logging.WARNING
             logging.getLogger("tuneprof").log(level, "%s", message)
+
+    def error(self, message: str) -> None:
+        is_closed = self._published.state().get("withheld")
+        super().error("a job has failed; run `tuneprof verify` here" if is_closed else message)
+
+    def problems(self, problems: list[Any]) -> None:
+        if not self._published.state().get("withheld"):
+            super().problems(problems)
 
 
 class StandIn:

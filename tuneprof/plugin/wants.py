@@ -141,7 +141,7 @@ class Collector:
         if self.library is None:
             return True
         layers = [library.layer for library in (self.library, *self.library.lenders)]
-        if any(layer.private or layer.outputs for layer in layers):
+        if any(layer.is_closed() or layer.outputs for layer in layers):
             return True
         is_given = any(layer.variables for layer in layers)
         return is_given and (entry is None or entry.source in self.given_to)

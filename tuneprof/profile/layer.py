@@ -35,7 +35,7 @@ class Layer(NamedTuple):
     lookups: dict[str, list[str]]
     texts: dict[str, str | None]
     outputs: dict[str, str]
-    private: bool = False  # some of it is not for every user to read
+    private: bool = False  # some of it is from what only root may read on this host
     attached: dict[str, tuple[str, bool]] = {}  # files that lines name: the text, and if private
     public_variables: list[str] = []  # those that every user may see, although it is private
     takes: list[str] | None = None  # the variables that its lines use; None if that is not known
@@ -49,6 +49,10 @@ class Layer(NamedTuple):
     def is_owned(self) -> bool:
         """Has a program given it its text? It then has no file, and is that program's to change."""
         return self.lifetime.kind == LASTING and self.owner != ADMINISTRATOR
+
+    def is_closed(self, to_owner: bool = False) -> bool:
+        """Is some of it not for every user? What an owner gave is closed to all but that owner."""
+        return self.private or (self.is_owned and not to_owner)
 
     @property
     def meaning(self) -> Layer:

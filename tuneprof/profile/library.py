@@ -116,13 +116,14 @@ class DiskLibrary(Library):
         checkouts: Sequence[str] = (),
     ) -> None:
         super().__init__(unread(()))
-        self._kept, self._closed = unread(()), set[str]()
+        self._kept, self._closed, self._owned = unread(()), set[str](), set[str]()
         for layer in reversed(kept):
             self._kept.lookups.update(layer.lookups)
             self._kept.texts.update(layer.texts)
             self._kept.outputs.update(layer.outputs)
             self._kept.attached.update(layer.attached)
             self._closed.update(p for p in layer.texts if layer.private and not is_shipped(p))
+            self._owned.update(layer.lookups.get(layer.names[0], ()) if layer.is_owned else ())
         self.host = host
         self.folders = folders
         self.checkouts = checkouts
@@ -210,7 +211,8 @@ class DiskLibrary(Library):
     def text(self, path: str) -> str | None:
         if path in self._kept.texts:
             self.layer.texts[path] = self._kept.texts[path]
-            self.layer = self.layer._replace(private=self.layer.private or path in self._closed)
+            if path in self._closed or (path in self._owned and not self.layer.is_owned):
+                self.layer = self.layer._replace(private=True)
         elif path not in self.layer.texts:
             if self.host.lacks(path):
                 raise ProfileError(Problem(Source(path), LACKED))

@@ -182,7 +182,7 @@ def profiles(context: Context) -> list[tuple[str, str]]:
 
 def _active(context: Context) -> Loaded:
     layers = context.read_state().layers
-    is_open = context.caller.for_root or not any(layer.private for layer in layers)
+    is_open = context.caller.for_root or not any(layer.is_closed() for layer in layers)
     return loading.stored(context, layers if is_open else ())
 
 

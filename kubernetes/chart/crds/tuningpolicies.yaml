@@ -55,7 +55,7 @@ spec:
                           operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}
                           values: {type: array, items: {type: string}}
                 profile:
-                  description: The text of a tuneprof profile. Every user of a node can read it.
+                  description: The text of a tuneprof profile.
                   type: string
                   minLength: 1
                   maxLength: 32768

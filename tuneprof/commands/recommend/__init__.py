@@ -62,7 +62,7 @@ def recommend(context: Context, path: str | None = None) -> Recommendation:
         names = [active.name_of(profile) for profile in profiles]
         variables = active.variables_of(profiles) | variables_for(sized, page)
         reasons += _clashes(sized, page)
-        is_closed = any(layer.private for layer in context.read_state().layers)
+        is_closed = any(layer.is_closed() for layer in context.read_state().layers)
         path = writing.save(path, _profile(names, variables, sized), is_closed)
         words = active.words([path], {}, replaces=profiles)
     else:

@@ -68,7 +68,7 @@ class Tuning:
                 if path.startswith("/") and not is_shipped(path):
                     copier.copy_one(host.own_path(path))
         self._copy_settings(copier)
-        is_private = any(layer.private for layer in self._layers)
+        is_private = any(layer.is_closed() for layer in self._layers)
         facts = copier.private_facts if is_private else copier.facts
         facts["mounts"] = dict(host.once(mounts.looked_up))
         carried.write(copier, state)
