@@ -12,29 +12,32 @@ from tuneprof.journal.periods import BOOT, Period
 DAY = 86_400_000
 
 
-def fill(root, days, each_day, seed=1):
+def fill(root, days, each_day, seed=1, is_hard=False):
     """Each day has that many drifts and that many commands, and each week a reboot.
 
+    If it `is_hard`, each day has a reboot, drifts overlap, and text needs escaping.
     It takes the place of the timeline, and ends as the present boot begins.
     """
     host, draw, rows, lines = open_host(root), random.Random(seed), [], []
-    weeks = -(-days // 7)
+    apart, longest = (1, 2 * DAY // each_day) if is_hard else (7, 600_000)
+    boots, odd = -(-days // apart), ' <Zo\u00eb> & "co"\t' if is_hard else ""
     booted = time.time() - state.boot_clock()
 
     def add(kind, key, began, ended, **detail):
         rows.append(Period(len(rows) + 1, kind, key, began, ended, detail))
 
-    for week in range(weeks):
-        base, offset = (week + 1) * BOOT, booted - (weeks - week) * (7 * 86400 + 60)
-        add("clock", f"week-{week}", base + 9000, base + 9000, offset=offset)
-        for uptime, doing in ((19, "starting"), (20, "watching"), (7 * 86400, "shutdown")):
-            lines.append(Watch(f"week-{week}", uptime, offset, doing, 300))
+    for boot in range(boots):
+        base, offset = (boot + 1) * BOOT, booted - (boots - boot) * (apart * 86400 + 60)
+        add("clock", f"past-{boot}", base + 9000, base + 9000, offset=offset)
+        for uptime, doing in ((19, "starting"), (20, "watching"), (apart * 86400, "shutdown")):
+            lines.append(Watch(f"past-{boot}", uptime, offset, doing, 300))
         digest = f"{draw.getrandbits(256):064x}"
-        ticks = base + 9000, base + BOOT + 9000 if week + 1 < weeks else None
+        ticks = base + 9000, base + BOOT + 9000 if boot + 1 < boots else None
         add("tuning", digest, *ticks, layers=["postgresql", "san-multibus"], is_tuned=True)
-        for turn in range(7 * each_day):
+        for turn in range(apart * each_day):
             began = base + 30_000 + turn * DAY // each_day
-            ended, name = began + draw.randrange(1000, 600_000), f"vm.setting{draw.randrange(40)}"
+            ended = min(began + draw.randrange(1000, longest), base + apart * DAY)
+            name = f"vm.setting{draw.randrange(40)}"
             writer = (
                 f"/usr/sbin/sysctl (pid {draw.randrange(10**6)}, user root, job{turn % 5}.service)"
             )
@@ -42,7 +45,7 @@ def fill(root, days, each_day, seed=1):
                 "name": name,
                 "wanted": "1",
                 "found": str(draw.randrange(100)),
-                "writer": writer,
+                "writer": writer + odd,
             }
             known |= {
                 "source": f"job{turn % 5}",
@@ -50,7 +53,12 @@ def fill(root, days, each_day, seed=1):
                 "origin": "",
             }
             add("drift", f"sysctl:{name}", began, ended, **known, ending="transaction 1 (repair)")
-            done = {"command": "repair", "reason": f"INC-{turn}", "outcome": "done", "changes": 1}
+            done = {
+                "command": "repair",
+                "reason": f"INC-{turn}{odd}",
+                "outcome": "done",
+                "changes": 1,
+            }
             add(
                 "command",
                 "alice as root",

@@ -118,3 +118,8 @@ def test_a_long_table_is_the_json_of_its_rows(capsys, monkeypatch, value, is_ter
     document = {"schema": "tuneprof.t/1", **{name: plain(each) for name, each in fields.items()}}
     assert json.loads(text := capsys.readouterr().out) == document
     assert ('\n  "rows"' in text) == is_terminal
+
+
+def test_a_tab_in_a_value_leaves_the_columns_straight(capsys):
+    Terminal().table([("1\t2", "x"), ("12345", "y")])
+    assert capsys.readouterr().out == "1 2    x\n12345  y\n"

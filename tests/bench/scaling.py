@@ -127,11 +127,11 @@ def audits(rounds=9):
     """`audit` over 400 days, beside `verify` on the same host."""
     whole = ["audit", "--since", "400d"]
     commands = [["verify"], ["audit"], whole, [*whole, "--json"]]
-    for each_day in (1, 10, 45):
+    for each_day, is_hard in ((1, False), (10, False), (10, True), (45, False)):
         with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
             host = FakeHost(Path(scratch, "host"))
             api.apply("postgresql", root=host.root)
-            history.fill(str(host.root), 400, each_day)
+            history.fill(str(host.root), 400, each_day, is_hard=is_hard)
             page = [*whole, "--html", f"{scratch}/audit.html"]
             turns = [
                 [measure(host, words)[0] for words in (*commands, page)] for _ in range(rounds)
@@ -139,7 +139,8 @@ def audits(rounds=9):
         verify, *others = map(median, zip(*turns))
         ratios = "a week {:.1f}, 400 days {:.1f}, as JSON {:.1f}, with a page {:.1f}"
         print(
-            f"{each_day} drifts and {each_day} commands a day, in verifies of {verify:.3f} s:",
+            f"{each_day} drifts and {each_day} commands a day{', hard' if is_hard else ''},",
+            f"in verifies of {verify:.3f} s:",
             ratios.format(*(other / verify for other in others)),
             flush=True,
         )

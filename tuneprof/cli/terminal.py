@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 from tuneprof.engine.results import plain
 from tuneprof.errors import Problem, ProfileError, Source, TuneprofError, reason_of
-from tuneprof.legible import visible
+from tuneprof.legible import each_visible, visible
 
 _COLOURS = {"red": 31, "green": 32, "yellow": 33, "dim": 2, "bold": 1}
 _BATCH = 256  # records to encode at once, which bounds the memory
@@ -125,7 +125,8 @@ def _fitted(column: Sequence[str]) -> tuple[Sequence[str], int]:
     """Make each cell legible, and give the column's width."""
     texts = set(column)
     if not "".join(texts).isprintable():
-        texts = set(column := [visible(cell).replace("\n", " ") for cell in column])
+        joined = "\0".join(each_visible(column))
+        texts = set(column := joined.replace("\n", " ").replace("\t", " ").split("\0"))
     # One very long value must not push every row off the screen.
     return column, max((length for length in set(map(len, texts)) if length <= 48), default=0)
 

@@ -59,7 +59,7 @@ def read(root: str) -> list[Watch]:
 
 def _lines(path: str) -> Iterator[Watch]:
     with contextlib.suppress(OSError):
-        for line in files.read_bytes(path).splitlines():
+        for line in files.read_text(path).split("\n"):
             with contextlib.suppress(ValueError, TypeError):
                 boot_id, uptime, offset, *rest = json.loads(line)
                 yield Watch(boot_id, float(uptime), float(offset), *rest)

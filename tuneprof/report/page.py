@@ -6,7 +6,7 @@ import html
 from collections.abc import Collection, Iterable, Sequence
 
 from tuneprof import __version__, times
-from tuneprof.legible import visible
+from tuneprof.legible import each_visible, visible
 
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 60em; margin: 2em auto; }
@@ -43,8 +43,9 @@ def table_of_columns(
 
 def _marked_up(column: Sequence[str], styled: Collection[str]) -> Iterable[str]:
     texts = set(column)
-    together = "".join(texts)
-    changed = {text: escape(text) for text in texts} if escape(together) != together else {}
+    # No visible text has a NUL, so a whole column can be escaped in one call.
+    plain, escaped = "\0".join(texts), html.escape("\0".join(each_visible(texts)))
+    changed = dict(zip(texts, escaped.split("\0"))) if escaped != plain else {}
     changed |= {text: f'<span class="{text}">{text}</span>' for text in texts.intersection(styled)}
     return map(changed.get, column, column) if changed else column
 
