@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import fnmatch
+import re
 import zlib
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 
 from tuneprof import units
 from tuneprof.commands.diff.side import Side
@@ -20,6 +21,7 @@ from tuneprof.profile.layer import Layer, labels_of, stem_of
 
 Sides = dict[str, Side]
 _CONFIGURATION = ("/etc", "/boot", "/usr", "/lib", "/run/sysctl.d", "/run/udev/rules.d")
+_NOT_A_SETTING = re.compile("|".join(map(fnmatch.translate, NOT_SETTINGS)))
 _ORIGINAL = "original:"
 
 
@@ -69,13 +71,13 @@ class _Contents:
 
     def _add_knob(self, whole: Knob) -> None:
         for knob in whole.parts():
+            if knob.id in self.sides or _NOT_A_SETTING.match(knob.name):
+                continue
             reading = self._context.live(knob)
-            is_setting = not any(fnmatchcase(knob.name, glob) for glob in NOT_SETTINGS)
             if reading.status == "error":
                 self.unknown.add(knob.id)
-            elif (value := reading.in_force) is not None and is_setting:
-                side = Side(knob.name, value, describe.shown(knob, value), "")
-                self.sides.setdefault(knob.id, side)
+            elif (value := reading.in_force) is not None:
+                self.sides[knob.id] = Side(knob.name, value, describe.shown(knob, value), "")
 
     def _add_kernel_files(self) -> None:
         """Add the files that only [sysfs] names. One that cannot be written may be a counter."""
