@@ -22,6 +22,7 @@ from tuneprof.plugin import (
     is_integer,
     knob_by_id,
     kubelet,
+    once_for,
     topology,
     units,
 )
@@ -197,7 +198,7 @@ class Pool(Knob):
                     yield guard
 
     def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
-        tallies = _tallies(self.host, planned)
+        tallies = once_for(self.host, _tallies, planned)
         if int(after) < int(before):
             return self._in_use(int(after), tallies["size", self.kib])
         whole = self.host.meminfo()
@@ -250,29 +251,22 @@ class Overcommit(FileKnob):
 
 
 def _tallies(host: Host, planned: Mapping[str, str]) -> _Tallies:
-    """Add the pools up once for a plan, since each of them is judged beside all the others."""
-    newest = host.once(_newest_tallies)
-    if not newest or newest[0][0] is not planned:
-        tallies: _Tallies = defaultdict(Counter)
-        for pool in host.once(every_pool):
-            surplus = pool.counter("surplus")
-            held = pool.counter("nr") - surplus
-            move = int(planned.get(pool.id, held)) - held
-            own = {
-                "bytes": held * pool.kib << 10,
-                # Surplus pages are there already, and only become lasting ones.
-                "new bytes": (move - min(max(move, 0), surplus)) * pool.kib << 10,
-                "planned pages": held + move,
-                "spare pages": pool.counter("free") + move,
-            }
-            for group in (("host", 0), ("node", pool.node), ("size", pool.kib)):
-                tallies[group].update(own)
-        newest[:] = [(planned, tallies)]
-    return newest[0][1]
-
-
-def _newest_tallies(host: Host) -> list[tuple[Mapping[str, str], _Tallies]]:
-    return []
+    """Add the pools up for a plan, since each of them is judged beside all the others."""
+    tallies: _Tallies = defaultdict(Counter)
+    for pool in host.once(every_pool):
+        surplus = pool.counter("surplus")
+        held = pool.counter("nr") - surplus
+        move = int(planned.get(pool.id, held)) - held
+        own = {
+            "bytes": held * pool.kib << 10,
+            # Surplus pages are there already, and only become lasting ones.
+            "new bytes": (move - min(max(move, 0), surplus)) * pool.kib << 10,
+            "planned pages": held + move,
+            "spare pages": pool.counter("free") + move,
+        }
+        for group in (("host", 0), ("node", pool.node), ("size", pool.kib)):
+            tallies[group].update(own)
+    return tallies
 
 
 def _free_on_node(memory: Mapping[str, int]) -> int | None:

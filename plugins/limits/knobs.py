@@ -6,7 +6,7 @@ import copy
 from collections.abc import Iterable, Mapping
 from functools import cache
 
-from tuneprof.plugin import UNSET, Guard, Host, Objection, guards, is_integer
+from tuneprof.plugin import UNSET, Guard, Host, Objection, guards, is_integer, once_for
 from tuneprof.plugin.dropin import DropInKnob
 from tuneprof.plugin.rlimits import INFINITY, Limit, size_of, within_nr_open
 from tuneprof.plugins.limits import effective, pam
@@ -21,23 +21,9 @@ def _key_of(id: str) -> str:
     return f"{domain} {option.replace('_', ' ')}"
 
 
-class _RulesCache:
-    """Every knob asks about the same file or the same plan, so the last answer is kept."""
-
-    def __init__(self, host: Host) -> None:
-        self._host = host
-        self._last: tuple[Mapping[str, str], Rules] | None = None
-
-    def of_file(self, entries: Mapping[str, str]) -> Rules:
-        if self._last is None or self._last[0] is not entries:
-            self._last = entries, Rules(self._host, entries)
-        return self._last[1]
-
-    def of_plan(self, planned: Mapping[str, str]) -> Rules:
-        if self._last is None or self._last[0] is not planned:
-            own = {_key_of(id): value for id, value in planned.items() if id.startswith(_PREFIX)}
-            self._last = planned, Rules(self._host, own)
-        return self._last[1]
+def _rules_of_plan(host: Host, planned: Mapping[str, str]) -> Rules:
+    own = {_key_of(id): value for id, value in planned.items() if id.startswith(_PREFIX)}
+    return Rules(host, own)
 
 
 class LimitKnob(DropInKnob):
@@ -79,7 +65,7 @@ class LimitKnob(DropInKnob):
         entries = self.entries()
         if self.key not in entries:
             return ""
-        rules = self.host.once(_RulesCache).of_file(entries)
+        rules = once_for(self.host, Rules, entries)
         return effective.obstacle(self.host, rules, self.line(entries[self.key]))
 
     def drift_note(self) -> str:
@@ -88,7 +74,7 @@ class LimitKnob(DropInKnob):
     def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
         if after == UNSET:
             return None
-        rules = self.host.once(_RulesCache).of_plan(planned)
+        rules = once_for(self.host, _rules_of_plan, planned)
         if why := effective.obstacle(self.host, rules, self.line(after)):
             return Objection(f"no login would get it: {why}")
         soft = planned.get(f"{_PREFIX}{self.domain}:soft_{self.item}", UNSET)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from functools import cached_property
 
 from tuneprof.plugin import Host, reason_of
 from tuneprof.plugins.multipath.formats import Model, statements
@@ -15,46 +14,36 @@ SHOW_FILES = ("multipath", "-t")
 _OF_THE_PROGRAM = ("force_sync", "retrigger_tries", "verbosity")
 
 
-class UnreadEdits:
-    """The daemon and the tool print a configuration alike, so comments and spacing do not count."""
+def differences(host: Host) -> list[tuple[str, str]]:
+    """List the sections and keywords that differ. Raises OSError.
 
-    def __init__(self, host: Host) -> None:
-        self.host = host
-        self._last: tuple[Collection[str], str] | None = None
+    The daemon and the tool print a configuration alike, so comments and spacing do not count.
+    """
+    loaded, in_files = (statements(host.query(argv)) for argv in (SHOW_LOADED, SHOW_FILES))
+    return sorted(
+        {
+            (section, keyword)
+            for section, keyword, _ in loaded ^ in_files
+            if keyword not in _OF_THE_PROGRAM
+            and not (keyword == "wwid" and section.startswith("multipath "))
+            and not (keyword in Model._fields and section.startswith("model "))
+        }
+    )
 
-    @cached_property
-    def _differences(self) -> list[tuple[str, str]]:
-        """The sections and keywords that differ. Raises OSError."""
-        loaded, in_files = (statements(self.host.query(argv)) for argv in (SHOW_LOADED, SHOW_FILES))
-        return sorted(
-            {
-                (section, keyword)
-                for section, keyword, _ in loaded ^ in_files
-                if keyword not in _OF_THE_PROGRAM
-                and not (keyword == "wwid" and section.startswith("multipath "))
-                and not (keyword in Model._fields and section.startswith("model "))
-            }
-        )
 
-    def describe(self, managed: Collection[str]) -> str:
-        """Name the unread edits, apart from those of the knobs whose ids are in `managed`."""
-        if self._last is None or self._last[0] is not managed:  # a plan asks once for each map
-            self._last = managed, self._described(managed)
-        return self._last[1]
-
-    def _described(self, managed: Collection[str]) -> str:
-        host = self.host
-        if not (host.is_privileged and host.once(LivePolicy).is_answering):
-            return ""
-        try:
-            edits = [
-                f"{keyword} in {section}"
-                for section, keyword in self._differences
-                if f"multipath:{section.partition(' ')[2]}:{keyword}" not in managed
-            ]
-        except OSError as error:
-            return reason_of(error) if host.runs_programs else ""
-        return first_few(edits)
+def unread_edits(host: Host, managed: Collection[str]) -> str:
+    """Name the unread edits, apart from those of the knobs whose ids are in `managed`."""
+    if not (host.is_privileged and host.once(LivePolicy).is_answering):
+        return ""
+    try:
+        edits = [
+            f"{keyword} in {section}"
+            for section, keyword in host.once(differences)
+            if f"multipath:{section.partition(' ')[2]}:{keyword}" not in managed
+        ]
+    except OSError as error:
+        return reason_of(error) if host.runs_programs else ""
+    return first_few(edits)
 
 
 def first_few(names: list[str]) -> str:

@@ -16,12 +16,13 @@ from tuneprof.plugin import (
     Objection,
     Option,
     Unsupported,
+    once_for,
     times,
 )
 from tuneprof.plugin.dropin import text_of
 from tuneprof.plugins.disk.knobs import disk_knob
 from tuneprof.plugins.disk.options import READ_AHEAD
-from tuneprof.plugins.multipath.edits import UnreadEdits, first_few
+from tuneprof.plugins.multipath.edits import differences, first_few, unread_edits
 from tuneprof.plugins.multipath.formats import (
     Entries,
     Model,
@@ -128,7 +129,7 @@ class Keyword(BatchedKnob):
         objection = self.without(planned) if after == UNSET else self.obstacle(after, planned)
         if objection and not objection.forceable:
             return objection
-        if edits := self.host.once(UnreadEdits).describe(planned):
+        if edits := once_for(self.host, unread_edits, planned):
             reason = (
                 f"this would also load an edit that multipathd has not read ({edits}); "
                 "take the edit back, or run `multipathd reconfigure` first"
@@ -168,7 +169,7 @@ class Keyword(BatchedKnob):
         finally:
             host.forget(_drop_in)
             host.forget(LivePolicy)
-            host.forget(UnreadEdits)
+            host.forget(differences)
 
 
 class PolicyKnob(Keyword):

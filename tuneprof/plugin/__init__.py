@@ -28,6 +28,7 @@ from tuneprof.plugin.base import (
     names_match,
     values_of,
 )
+from tuneprof.plugin.base import once_for as once_for
 from tuneprof.plugin.knob import (
     UNSET,
     Absent,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tuneprof.host import Host
 from tuneprof.plugin.knob import FileKnob, Knob, Unsupported
@@ -34,6 +34,8 @@ if TYPE_CHECKING:
         def untuned(self, knob: Knob) -> str: ...
 
 
+S = TypeVar("S")
+T = TypeVar("T")
 Sections = dict[str, dict[str, str]]  # by section name, then by key
 
 
@@ -148,6 +150,19 @@ class Plugin:
 
     def snapshot(self, copier: Copier) -> None:
         copier.copy(*(option.path for option in self.options if option.path.startswith("/")))
+
+
+def once_for(host: Host, survey: Callable[[Host, S], T], subject: S) -> T:
+    """Return `survey(host, subject)`, worked out once while knobs ask about one plan or file."""
+    last = host.once(_last_answers)
+    if survey not in last or last[survey][0] is not subject:
+        last[survey] = subject, survey(host, subject)
+    answer: T = last[survey][1]
+    return answer
+
+
+def _last_answers(host: Host) -> dict[object, tuple[object, Any]]:
+    return {}
 
 
 def values_of(knobs: Mapping[str, Knob]) -> dict[str, str]:
