@@ -61,7 +61,7 @@ class Account:
         self.needs = [share for share in self.shares if not share.is_spare]
         self.spare = sum(share.pages for share in self.shares if share.is_spare)
         self.pools = [pool for pool in host.once(every_pool) if pool.kib == kib]
-        self.boot = boot_pools(host).reserved.get(kib)
+        self.boot = host.once(boot_pools).reserved.get(kib)
 
     def counter(self, name: str) -> int:
         return sum(pool.counter(name) for pool in self.pools)

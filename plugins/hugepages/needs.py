@@ -118,7 +118,7 @@ def _booted(registry: Siblings, out: Collector) -> Iterable[tuple[int, Need]]:
         w for w in out.wants if w.knob.id.startswith("bootloader:") and w.goal and not w.status
     ]
     words = [word for want in lines for word in (want.goal.value.split() if want.goal else ())]
-    host, booted = out.host, boot_pools(out.host).reserved
+    host, booted = out.host, out.host.once(boot_pools).reserved
     asked = boot.read(words, default_kib(host)).reserved
     for kib in asked.keys() & booted.keys():
         total, pages = Total(host, kib, registry), min(asked[kib].pages, booted[kib].pages)

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from tuneprof.plugin import (
     BadValueError,
+    BatchedKnob,
     FileKnob,
     Guard,
     Host,
@@ -67,7 +68,7 @@ class Pages(Integer):
         return f"{value} ({units.show_size(int(value) * self.size)})"
 
 
-class Pool(Knob):
+class Pool(BatchedKnob):
     help = "Huge pages kept on one NUMA node"
     is_exact = True  # a shortfall is not rounding
     is_contained = True
@@ -112,7 +113,7 @@ class Pool(Knob):
     def original(self, value: str) -> str:
         words = boot_arguments.of_others(self.host).split()
         without_ours = boot.read(words, default_kib(self.host), sizes(self.host))
-        is_ours = boot_pools(self.host).pages(self.kib) != without_ours.pages(self.kib)
+        is_ours = self.host.once(boot_pools).pages(self.kib) != without_ours.pages(self.kib)
         return "0" if is_ours else value
 
     def write_batch(self, values: Mapping[Knob, str]) -> None:
@@ -150,10 +151,6 @@ class Pool(Knob):
                     self.host.write(
                         f"{self._node}/compact" if is_numa else "/proc/sys/vm/compact_memory", "1"
                     )
-
-    def write(self, value: str) -> None:
-        self._set(int(value))
-        self.host.imitate(self._mirror_totals)
 
     def _set(self, pages: int) -> None:
         used = self.touched()
@@ -302,9 +299,5 @@ def default_kib(host: Host) -> int:
 
 def boot_pools(host: Host) -> boot.BootPools:
     """Read what the running kernel was asked to reserve."""
-    return host.once(_boot_pools)
-
-
-def _boot_pools(host: Host) -> boot.BootPools:
     words = boot_arguments.for_kernel(host.read_or("/proc/cmdline"))
     return boot.read(words, default_kib(host), sizes(host))

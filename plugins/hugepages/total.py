@@ -73,7 +73,7 @@ class Total(Knob):
 
     def _as_booted(self, goal: Goal, even: list[int]) -> list[int]:
         """Keep the kernel's spread of a boot pool, since pages that move may not be had again."""
-        if goal.operator != AT_LEAST or not boot_pools(self.host).pages(self.kib):
+        if goal.operator != AT_LEAST or not self.host.once(boot_pools).pages(self.kib):
             return []
         live = self._unplaced([int(pool.read()) for pool in self.pools])
         return _within(int(goal.value), live, even, True) if sum(live) >= int(goal.value) else []

@@ -53,8 +53,8 @@ def pending_in(host: Host, wanted: Wanted, accounts: Sequence[Account]) -> Itera
             yield _setting(total.kib, total.share, "placement", None, note)
     own_words = " ".join(boot_arguments.booted_with(host))
     line = wanted.wants.get("bootloader:cmdline")
-    for kib, lost in boot_pools(host).ignored if line and line.goal else ():
-        booted = boot_pools(host).reserved.get(kib)
+    for kib, lost in host.once(boot_pools).ignored if line and line.goal else ():
+        booted = host.once(boot_pools).reserved.get(kib)
         is_ours = line and lost.words in own_words and lost.words in str(line.goal)
         if line and is_ours and booted and booted.pages < lost.pages:
             note = f"the kernel has ignored `{lost.words}`, because of `{booted.words}`"
