@@ -13,7 +13,7 @@ from tuneprof.profile import syntax, text, tuned_copy
 from tuneprof.profile.model import Findings
 
 _FIRST = "/etc/tuned/recommend.conf"
-_FOLDERS = (tuned_copy.FOLDER, tuned_copy.ORIGINAL, "/etc/tuned")  # A later one shadows.
+_FOLDERS = ("/etc/tuned", tuned_copy.ORIGINAL, tuned_copy.FOLDER)  # An earlier one shadows.
 # These are SMBIOS's names, from type 1 on.
 _CHASSIS = """Other,Unknown,Desktop,Low Profile Desktop,Pizza Box,Mini Tower,Tower,Portable,Laptop,\
 Notebook,Hand Held,Docking Station,All In One,Sub Notebook,Space-saving,Lunch Box,\
@@ -24,12 +24,7 @@ Blade Enclosing,Tablet,Convertible,Detachable,IoT Gateway,Embedded PC,Mini PC,St
 
 def recommended(host: Host) -> str:
     """Return the profile of the first section whose keys all match."""
-    by_name = {
-        path.rpartition("/")[2]: path
-        for folder in _FOLDERS
-        for path in host.glob(f"{folder}/recommend.d/*.conf")
-    }
-    paths = [*filter(host.exists, [_FIRST]), *(by_name[name] for name in sorted(by_name))]
+    paths = [*filter(host.exists, [_FIRST]), *host.drop_ins(_FOLDERS, "recommend.d/*.conf")]
     for path in map(host.real, paths):
         findings = Findings()
         sections = syntax.parse(text.read(path), path, findings, tuned=True)[1:]
