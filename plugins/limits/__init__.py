@@ -32,8 +32,6 @@ from tuneprof.plugins.limits.items import ITEMS, SIDES, LoginLimit
 from tuneprof.plugins.limits.knobs import LimitKnob
 from tuneprof.plugins.limits.pam import OWN_FILE, Rules
 
-__all__ = ["ITEMS", "PLUGIN", "SIDES"]
-
 
 class LimitsPlugin(Plugin):
     name = "limits"

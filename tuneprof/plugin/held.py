@@ -30,9 +30,9 @@ class HeldKnob(Knob):
         return self.host.read_or(self.held_path, UNSET)
 
     def write(self, value: str) -> None:
-        self.host.replace_file(self.wanted_path, None if value == UNSET else value + "\n")
+        text = None if value == UNSET else value + "\n"
+        self.host.replace_file(self.wanted_path, text)
         if not self.lag:
-            text = None if value == UNSET else value + "\n"
             self.host.imitate(lambda: self.host.replace_file(self.held_path, text))
         if not self._has_stand_in and self.host.wake_daemon():
             if not any(self.effective() == value for _ in times.polling(_PATIENCE, 0.02)):

@@ -23,6 +23,7 @@ from tuneprof.plugins.bootloader.words import checked
 # gone. `lost`: since the command, and with no reboot, something has used up or undone the choice.
 Stage = Literal["due", "running", "failed", "lost"]
 _PANIC = "/proc/sys/kernel/panic"
+_WITH_RESET = f"{ON_PROBATION} panic={PANIC_SECONDS}"
 _NO_MEANS = "tuneprof cannot have this boot loader try them just once"
 
 
@@ -73,13 +74,9 @@ def _has_booted(host: Host) -> bool:
 def begun(host: Host, words: str, decision: Decision) -> Probation | None:
     if not decision.loader:
         return None
-    extra = ON_PROBATION if _says_what_a_panic_does(host, words) else _with_reset()
+    extra = ON_PROBATION if _says_what_a_panic_does(host, words) else _WITH_RESET
     token = f"t{time.time_ns():x}"
     return Probation(words, decision.fallback, extra, decision.loader, token, host.boot_id)
-
-
-def _with_reset() -> str:
-    return f"{ON_PROBATION} panic={PANIC_SECONDS}"
 
 
 def _says_what_a_panic_does(host: Host, words: str) -> bool:
@@ -91,7 +88,7 @@ def _says_what_a_panic_does(host: Host, words: str) -> bool:
 
 def end_reset_on_panic(host: Host) -> None:
     """Give the kernel the `kernel.panic` that it would have without the probation."""
-    if _with_reset() in host.read_or("/proc/cmdline") and host.read_or(_PANIC) == PANIC_SECONDS:
+    if _WITH_RESET in host.read_or("/proc/cmdline") and host.read_or(_PANIC) == PANIC_SECONDS:
         host.write(_PANIC, "0")
 
 

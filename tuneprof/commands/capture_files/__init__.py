@@ -30,12 +30,11 @@ def from_files(context: Context, given: Sequence[str]) -> Capture:
     is_of_host = any(line.is_captured and line.path_on_host and line.wants for line in lines)
     removable, staying = removal.judged(context, lines, draft.wants(context) if is_of_host else {})
     shown = [line for line in lines if line.is_named and line.statement.role not in _SILENT]
-    shown.sort(key=lambda line: line.statement.source.line)
     turns = {
         file: n
         for n, file in enumerate(dict.fromkeys(line.statement.source.file for line in at_boot))
     }
-    shown.sort(key=lambda line: turns[line.statement.source.file])
+    shown.sort(key=lambda line: (turns[line.statement.source.file], line.statement.source.line))
     left_out = [line for line in shown if not line.is_captured]
     tuning = {line.statement.source for line in shown if line.statement.role == "tunes"}
     closed = {file.path for file in named if not files.readable_by_all(file.path)}

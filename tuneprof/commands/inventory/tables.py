@@ -26,7 +26,7 @@ from tuneprof.commands.inventory.statement import (
     writes,
 )
 from tuneprof.errors import BadValueError, Source, quoted
-from tuneprof.plugins import limits
+from tuneprof.plugins.limits.items import ITEMS, SIDES
 from tuneprof.plugins.sysctl.catalogue import EXCLUDE, key_of, path_of
 from tuneprof.profile.text import unquote
 
@@ -126,9 +126,9 @@ def limit(line: str) -> list[Deed]:
     if parts is None:
         return [malformed("this is not `USER soft|hard ITEM VALUE`")]
     domain, side, item, value = parts[1], *map(str.lower, parts.groups()[1:4])
-    if item not in limits.ITEMS:
+    if item not in ITEMS:
         return [Deed(why_not=f"[limits] does not manage {item}")]
-    sides = limits.SIDES if side == "-" else [side]
+    sides = SIDES if side == "-" else [side]
     return [sets(Form("limits", f"{name}_{item}", value, (("users", domain),))) for name in sides]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import posixpath
 import re
@@ -54,13 +55,11 @@ class Process:
         if mode is None and is_optional:
             return None
         self._read.add(path)
-        try:
+        with contextlib.suppress(OSError):
             # Anyone can start a program that names a device, or a kernel file, which has no size.
             # Reading one of those may act.
             if stat.S_ISREG(mode or 0) and len(self._read) <= _MOST_FILES:
                 return host.read(seen) if os.path.getsize(host.real(seen)) else ""
-        except OSError:
-            pass
         self.has_unread_files = True
         return None
 
