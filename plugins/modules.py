@@ -124,8 +124,10 @@ class Module(DropInKnob):
 
     @property
     def lag(self) -> str:  # type: ignore[override]
-        why = self._why_overruled(self.wanted or self.read())
-        return why or "takes effect when the module is next loaded"
+        value = self.wanted or self.read()
+        if value.startswith(RELOAD):
+            return self._why_overruled(value) or "waits for the next load if the module is in use"
+        return self._why_overruled(value) or "takes effect when the module is next loaded"
 
     def remark(self, after: str) -> str:
         why = self._why_overruled(after)

@@ -103,3 +103,9 @@ def test_a_module_that_only_tuneprof_loads_is_unloaded_after_a_reboot_too(
         host["/sys/module/nbd/drivers/pci:nbd/0000:00:05.0/modalias"] = "pci:"
     tuneprof("off")
     assert host.path("/sys/module/nbd").exists() == has_device
+
+
+def test_a_module_that_is_reloaded_is_not_said_to_wait_for_that(tuneprof, host):
+    host["/sys/module/loop/parameters/max_part"] = 0
+    (change,) = tuneprof.plan("[modules]\nloop = +r max_part=8")["changes"]
+    assert change["note"] == "reloads the module; waits for the next load if the module is in use"
