@@ -240,6 +240,17 @@ def test_the_nodes_private_values_reach_no_object(cluster, node):
     assert (secret in notes.read_text(), notes.stat().st_mode & 0o777) == (True, 0o600)
 
 
+def test_what_like_devices_lack_is_said_once(cluster, node):
+    for name in ("sdb", "sdc", "sdd", "sde"):
+        node.host.disk(name)
+    cluster.policy("a", "[disk]\ndevices = sd[b-e]\nwbt_lat_usec = 0")
+    for name in ("sdb", "sdc", "sdd", "sde"):
+        node.host.path(f"/sys/block/{name}/queue/wbt_lat_usec").unlink(missing_ok=True)
+    cluster.settle()
+    (warning,) = node.status["warnings"]
+    assert warning.startswith("TuningPolicy/a:3: sdb..sde:wbt_lat_usec (4 devices): ")
+
+
 def test_a_policy_is_closed_to_the_nodes_users_and_not_to_the_cluster(cluster, node):
     node.host["/sys/module/nvme/initstate"] = "live"
     profile = "[variables]\npw = 0\n[modules]\nnvme = key=${pw}\n[sysctl]\n# hunter2\n"

@@ -37,7 +37,7 @@ ALLOWED = {
 }
 EXCEPTIONS = {
     # The table of built-in plugins, which imports none of them.
-    *((f"plugin.{name}", "plugins") for name in ("registry", "renaming")),
+    *((f"plugin.{name}", "plugins") for name in ("registry", "renaming", "device_names")),
     # The two commands that are about TuneD.
     *((name, "tuned") for name in ("cli.upkeep", "cli.tuned_adm")),
 }

@@ -7,8 +7,9 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from tuneprof import times
-from tuneprof.cli.rows import count, fold
+from tuneprof.cli.rows import count
 from tuneprof.cli.terminal import Terminal
+from tuneprof.plugin.device_names import fold
 from tuneprof.profile.library import short
 from tuneprof.tuples import NamedTuple
 

@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from tuneprof.cli.rows import combination_lines, count, fold, override_lines
+from tuneprof.cli.rows import combination_lines, count, override_lines
 from tuneprof.cli.terminal import Terminal
 from tuneprof.engine.context import Context
+from tuneprof.plugin.device_names import fold
 from tuneprof.profile.library import short
 
 if TYPE_CHECKING:

@@ -11,7 +11,6 @@ from tuneprof.cli.rows import (
     RULES,
     change_table,
     combination_lines,
-    fold,
     lifetime_lines,
     override_lines,
     show_next_boot,
@@ -22,6 +21,7 @@ from tuneprof.engine.context import Context
 from tuneprof.engine.results import History, Setting, Verification
 from tuneprof.errors import UsageError
 from tuneprof.journal.history import Retuning
+from tuneprof.plugin.device_names import fold
 from tuneprof.profile.library import is_shipped, short
 
 if TYPE_CHECKING:

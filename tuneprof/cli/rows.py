@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Sequence
 
 from tuneprof import cpulist, times
 from tuneprof.cli.terminal import Terminal
 from tuneprof.engine.results import ActiveLayer, ActiveOverride, Combined, NextBoot, Setting
 from tuneprof.journal.history import CHANGE, Change
 from tuneprof.journal.state import Failure
-from tuneprof.plugin.renaming import split_at_device
+from tuneprof.plugin.device_names import fold
 from tuneprof.profile.layer import ADMINISTRATOR, LASTING
 from tuneprof.profile.library import short
 
-FOLD_FROM = 4
 _COLOURS = {
     "failed": "red",
     "stuck": "red",
@@ -32,39 +30,6 @@ RULES = {
     "joined": "the arguments are joined",
 }
 _SKIP_LABELS = {"foreign": "left alone", "final": "not restored", "dormant": "not restored"}
-
-
-class Named(Protocol):
-    @property
-    def name(self) -> str: ...
-
-
-T = TypeVar("T", bound=Named)
-
-
-def fold(
-    items: Iterable[T], likeness: Callable[[T], Hashable], enabled: bool = True
-) -> list[tuple[str, list[T]]]:
-    """A label and its items, for each row."""
-    groups: dict[Hashable, list[T]] = {}
-    for index, item in enumerate(items):
-        prefix, device, suffix = split_at_device(item.name)
-        groups.setdefault(
-            (prefix, suffix, likeness(item)) if device and enabled else index, []
-        ).append(item)
-    rows = []
-    for group in groups.values():
-        if len(group) < FOLD_FROM:
-            rows += [(item.name, [item]) for item in group]
-        else:
-            prefix, _, suffix = split_at_device(group[0].name)
-            devices = sorted(
-                (split_at_device(each.name)[1] for each in group), key=lambda d: (len(d), d)
-            )
-            rows.append(
-                (f"{prefix}{devices[0]}..{devices[-1]}{suffix} ({len(group):,} devices)", group)
-            )
-    return rows
 
 
 def numbers(ids: Sequence[int | None]) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 
 from tuneprof.commands import access
@@ -20,6 +20,7 @@ from tuneprof.kubernetes.objects import (
     layer_name,
     without_empty,
 )
+from tuneprof.plugin.device_names import fold
 from tuneprof.profile.layer import names_of
 
 _MOST_ROWS, _LONGEST_LINE = 40, 500  # An object holds about a megabyte.
@@ -45,7 +46,7 @@ def status(
         errors += ({"message": line} for line in _cut(node.public_lines(error)))
     drift = [_drift(setting) for setting in settings if setting.status == "drift"]
     pending = list(_kubelet_restarts(node, facts))
-    pending += (_remark(s) for s in settings if s.status in ("pending", "unmatched", "error"))
+    pending += _remarks(settings, ("pending", "unmatched", "error"))
     warnings = [line for _, lines in sorted(notes.warnings.items()) for line in lines]
     overrides = sorted(o.name for o in unlapsed(state.overrides).values() if not o.private)
     undone = steps.overridden(spec, on_node, notes)
@@ -102,8 +103,13 @@ def _drift(setting: Setting) -> Object:
     return values | without_empty({"source": spelled(setting.source), "writer": setting.writer})
 
 
-def _remark(setting: Setting) -> str:
-    return spelled(f"{setting.source}: {setting.name}: {setting.note or setting.status}")
+def _remarks(settings: Sequence[Setting], statuses: Collection[str]) -> list[str]:
+    """A line for each setting with such a status. Like devices share one."""
+    chosen = (setting for setting in settings if setting.status in statuses)
+    return [
+        spelled(f"{first.source}: {label}: {first.note or first.status}")
+        for label, (first, *_) in fold(chosen, lambda each: (each.source, each.status, each.note))
+    ]
 
 
 def _kubelet_restarts(node: TunedNode, facts: Node) -> Iterator[str]:
@@ -133,7 +139,7 @@ def _candidate(candidate: Object | None, on_node: dict[str, str], notes: steps.N
 def warnings_of(node: TunedNode, result: Result) -> list[str]:
     """With the lines that this node cannot take, which would otherwise pass without a word."""
     skipped = access.shown(node.context(), result.skipped, for_root=False)
-    idle = (_remark(each) for each in skipped if each.status in ("unsupported", "unmatched"))
+    idle = _remarks(skipped, ("unsupported", "unmatched"))
     return _cut([*node.public_warnings(result.warnings), *idle])
 
 
@@ -148,7 +154,7 @@ def _plan(node: TunedNode, layer: Object, spec: Object) -> Object:
     skipped = access.shown(context, result.skipped, for_root=False)
     lines = {
         "changes": [f"{c.name}: {c.before_text} -> {c.after_text}" for c in changes],
-        "errors": [_remark(each) for each in skipped if each.status in INCOMPLETE],
+        "errors": _remarks(skipped, INCOMPLETE),
         "warnings": warnings_of(node, result),
     }
     return plan | without_empty({key: _cut(rows) for key, rows in lines.items()})

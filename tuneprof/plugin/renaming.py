@@ -14,11 +14,9 @@ from typing import TYPE_CHECKING, Any
 from tuneprof.host import Host, interfaces
 from tuneprof.journal.state import Interface, State
 from tuneprof.plugins import (
-    DEVICE_IN_NAME,
     INTERFACE_IN_ID,
     INTERFACE_MARKS,
     MAPPED_DISK_IN_ID,
-    NOT_DEVICE_FIRST,
 )
 from tuneprof.tuples import NamedTuple
 
@@ -170,13 +168,3 @@ def since(host: Host, known: Mapping[str, Interface]) -> Renaming | None:
             names[name] = by_slot[device.slot]
     labels = {old: disks[new].label for old, new in names.items() if new in disks}
     return Renaming(names, frozenset(gone), labels)
-
-
-def split_at_device(name: str) -> tuple[str, str, str]:
-    """Split a setting's name into what comes before its device, the device, and the rest."""
-    if not name.startswith(NOT_DEVICE_FIRST):
-        device, colon, option = name.rpartition(":")
-        return ("", device, colon + option) if device and option else (name, "", "")
-    match = re.fullmatch(DEVICE_IN_NAME, name)
-    parts = [part for part in match.groups() if part is not None] if match else [name, "", ""]
-    return parts[0], parts[1], parts[2]
