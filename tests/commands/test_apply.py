@@ -149,6 +149,17 @@ def test_a_wanted_knob_is_written_after_its_cause_and_kept_when_that_changes(
     assert host["vm.min_free_kbytes"] == "90112"
 
 
+def test_a_repair_takes_back_the_side_effect_of_the_write_that_it_mends(tuneprof, host, kernel):
+    tuneprof.apply("[disk]\ndevices = sda\nelevator = mq-deadline")
+    assert kernel.accepts("/sys/block/sda/queue/scheduler", "none")
+    assert host["/sys/block/sda/queue/nr_requests"] == "256"
+    (change,) = tuneprof("repair")["changes"]
+    assert [(each["before"], each["after"]) for each in change["side_effects"]] == [("256", "64")]
+    assert host["/sys/block/sda/queue/nr_requests"] == "64"
+    tuneprof("off")
+    assert host["/sys/block/sda/queue/nr_requests"] == "256"
+
+
 def test_off_keeps_someone_elses_value_from_a_side_effect(tuneprof, host, kernel):
     tuneprof.apply("[disk]\ndevices = sda\nelevator = mq-deadline")
     assert host["/sys/block/sda/queue/nr_requests"] == "64"

@@ -403,13 +403,18 @@ class _Planner:
             if is_theirs and live is not None:
                 return effect._replace(after=live, optional=True)
             return None if live is None else effect
-        if is_foreign(knob, record, live):
+        # If someone else has written its cause, then that write has moved it.
+        if is_foreign(knob, record, live) and not any(map(self._mends_drift, causes)):
             return effect._replace(after=live, optional=True)
         if record.goal is None:
             return effect._replace(after=record.original if is_freed else None)
         after = target_for(knob, record.goal, record, live)
         yields = record.goal.operator != EXACTLY and not is_freed
         return effect._replace(after=after, goal=record.goal, source=record.source, yields=yields)
+
+    def _mends_drift(self, id: str) -> bool:
+        step = self.steps[id]
+        return not step.is_effect and is_foreign(step.knob, self.old.get(id), step.before)
 
     def _ends_unmanaged(self, id: str) -> bool:
         """Tell whether this cause will end at the value that it would have without tuneprof."""

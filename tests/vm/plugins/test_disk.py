@@ -65,6 +65,17 @@ def test_the_elevator_resets_its_neighbours(guest):
     assert differences(before, guest.state()) == {}
 
 
+def test_a_repair_of_the_elevator_gives_it_its_own_queue_depth(guest):
+    guest.afterwards("udevadm settle; modprobe -r null_blk")
+    guest.sh("modprobe null_blk nr_devices=1 hw_queue_depth=64; udevadm settle")
+    guest.apply("[disk]\ndevices = nullb0\nelevator = mq-deadline")
+    assert guest.queue("nullb0", "nr_requests") == "128"
+    guest["/sys/block/nullb0/queue/scheduler"] = "none"
+    assert guest.queue("nullb0", "nr_requests") == "64"
+    guest.tuneprof("repair")
+    assert guest.queue("nullb0", "nr_requests") == "128"
+
+
 def test_queue_limits_reset_read_ahead(guest):
     section = f"[disk]\ndevices = {guest.hdd}\nreadahead = 16\n"
     guest.apply(section)
