@@ -63,6 +63,12 @@ def test_an_inner_optimum_is_found_confirmed_and_alone_kept(search, tuneprof, ho
     assert moves(tuneprof("rollback", "--transaction")) == {"sda:readahead": ("1024", "128")}
 
 
+def test_what_a_resumed_search_keeps_has_the_reason_that_it_began_with(search, tuneprof):
+    search("optimize", PEAK, *SPACE, *METRIC, "-m", "OPT-2")
+    search("optimize", "", "--resume", "--keep")
+    assert [each["reason"] for each in tuneprof("status")["overrides"]] == ["OPT-2"]
+
+
 def test_nothing_helps_is_a_good_result(search, host):
     said = search("optimize", "echo speed 100", *SPACE, *METRIC, "--keep", as_json=False)
     assert "Nothing here helps" in said and host["vm.swappiness"] == "60"

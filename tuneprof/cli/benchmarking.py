@@ -149,7 +149,7 @@ def optimize(context: Context, **options: object) -> optimizing.Optimum:
     if given.dry_run:
         return optimizing.preview(context, setup, search)
     flags = {name: getattr(given, name) for name in (*_SEARCH_FLAGS, *_OUTPUT_FLAGS)}
-    flags["folder"] = os.getcwd()
+    flags |= {"folder": os.getcwd(), "message": context.caller.message}
     optimum = optimizing.optimize(context, setup, search, flags, given.resume)
     winners = optimum.winners if optimum.verdict == "better" else ""
     _save(context, given, winners, "optimum", optimum)
@@ -167,6 +167,8 @@ def _resume(context: Context, given: Namespace) -> None:
         flags["write"] = None
     for name in _OUTPUT_FLAGS:
         setattr(given, name, getattr(given, name) or flags.get(name))
+    message = context.caller.message or flags.get("message", "")
+    context.caller = context.caller._replace(message=message)
     try:
         os.chdir(flags["folder"])
     except OSError as error:

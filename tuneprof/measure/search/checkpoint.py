@@ -56,7 +56,8 @@ class Checkpoint:
         first = json.loads(lines[0])
         self.method = _method_of(first)
         if first["subject"] != json.loads(head)["subject"]:
-            raise RefusedError("the host's settings have changed since that search", _START_ANEW)
+            hint = f"unless that was its own --keep, {_START_ANEW}"
+            raise RefusedError("the host's settings have changed since that search", hint)
         with self._explained():
             files.replace(self._path, "\n".join(lines[: len(self._saved) + 1]) + "\n", 0o600)
 
