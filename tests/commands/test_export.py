@@ -179,3 +179,13 @@ def test_every_setting_of_a_server_can_be_said_in_a_profile(host):
     }
     assert len(goals) > 50
     assert [knob.name for knob, goal in goals.items() if not spelling(context, knob, goal)] == []
+
+
+def test_a_line_that_one_disk_refused_is_not_said_to_be_left_out(tuneprof, host, kernel):
+    host["/sys/block/sda/queue/read_ahead_kb"] = 256
+    kernel.refused.add(("read_ahead_kb", "256"))
+    tuneprof.apply("[disk]\nreadahead = 256", "--keep-going", exits=4)
+    exported = tuneprof("export")
+    (warning,) = exported["warnings"]
+    assert warning["message"].startswith("it also sets nvme0n1:readahead, though here it was not")
+    assert exported["left_out"] == [] and "left out" not in exported["text"]

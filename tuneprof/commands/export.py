@@ -184,12 +184,14 @@ def _as_profile(context: Context, state: State, summary: str, notes: Sequence[st
         (w.knob, w.goal, _comment(state, w)) for w in winning.values() if w.goal and not w.status
     ]
     lost = [(winning[knob.id], "no line sets it alone") for knob in draft.settle(context, expected)]
+    unset = {want.knob.id: (want, why) for want, why in not_in_force}
     for id, want in draft.wants(context).items():
         if id in winning and winning[id].goal is None and not winning[id].left_out:
             lost.append((winning[id], "the file sets it, as it cannot leave one device alone"))
         elif not (want.status or (id in winning and winning[id].goal)):
-            differences.append(Problem(Source("export"), f"it also sets {want.knob.name}"))
-    lost += not_in_force
+            though = f", though here {unset.pop(id)[1]}" if id in unset else ""
+            differences.append(Problem(Source("export"), f"it also sets {want.knob.name}{though}"))
+    lost += unset.values()
     remarks = [f"Reason: {state.reason}"] if state.reason else []
     remarks += [*_remarks(lost, differences), *notes]
     remarks += dict.fromkeys(
