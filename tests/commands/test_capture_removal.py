@@ -154,7 +154,7 @@ def test_a_value_that_tuneprof_has_replaced_still_counts(tuneprof, capture):
 def test_a_line_stays_if_its_removal_might_uncover_another(capture, others):
     found = capture({RC: SEVEN}, others)
     assert found["sets"] == ["vm.swappiness = 7"] and found["going"] == {}
-    assert "might decide vm.swappiness" in found["staying"][0]["reason"]
+    assert "might decide the setting; mend or remove that line" in found["staying"][0]["reason"]
 
 
 @pytest.mark.parametrize(

@@ -427,3 +427,14 @@ class TestTuned:
             "y/tuned.conf:4",
         )
         tuneprof("verify")
+
+
+def test_a_line_for_each_disk_does_not_make_a_message_for_each(tuneprof, host):
+    names = ["sdb", "sdc", "sdd", "sde"]
+    for slot, name in enumerate(names, 2):
+        host.disk(name, f"naa.{slot}", slot=slot)
+    host.profile("floor", "[disk]\ndevices = sd[b-e]\nreadahead = >512")
+    host.profile("site", "".join(f"[disk.{n}]\ndevices = {n}\nreadahead = 64\n" for n in names))
+    (warning,) = tuneprof("apply", "floor", "site")["warnings"]
+    assert warning["message"].startswith("sdb:readahead and 3 more: site sets 64 KiB")
+    assert tuneprof.text("status").out.count("Combined:") == 1

@@ -112,6 +112,10 @@ def show_status(terminal: Terminal, found: Status, given: Namespace) -> None:
     if found.fallback:
         terminal.line(f"FELL BACK: {found.fallback}.", "red")
     rows = [("Profiles:", " ".join(found.profiles) or "none"), ("Settings:", f"{found.managed:,}")]
+    if found.confirm_within is not None:
+        rows.append(
+            ("Unconfirmed:", f"reverts in {found.confirm_within} s without `tuneprof confirm`")
+        )
     if found.reason:
         rows.append(("Reason:", f"{found.reason} ({found.user})"))
     rows += [("Variable:", f"{name} = {value}") for name, value in found.variables.items()]
@@ -127,10 +131,6 @@ def show_status(terminal: Terminal, found: Status, given: Namespace) -> None:
     rows += [
         ("Changed:", f"{path} (not live until the next apply)") for path in found.changed_files
     ]
-    if found.confirm_within is not None:
-        rows.append(
-            ("Unconfirmed:", f"reverts in {found.confirm_within} s without `tuneprof confirm`")
-        )
     if found.unfinished:
         rows.append(("Unfinished:", found.unfinished))
     if found.watch and found.managed:

@@ -99,11 +99,11 @@ def with_layer(source: str, layer: str) -> str:
 
 
 def combination_lines(combined: Sequence[Combined]) -> list[str]:
-    lines = []
-    for label, (first, *_) in fold(combined, lambda each: each[2:]):
-        wants = "; ".join(f"{want.layer} wants {want.value_text}" for want in first.wants)
-        lines.append(f"{label} = {first.value_text}: {RULES[first.rule]} ({wants})")
-    return lines
+    def outcome(row: Combined) -> str:
+        wants = "; ".join(f"{want.layer} wants {want.value_text}" for want in row.wants)
+        return f"{row.value_text}: {RULES[row.rule]} ({wants})"
+
+    return [f"{label} = {outcome(first)}" for label, (first, *_) in fold(combined, outcome)]
 
 
 def shortfalls(terminal: Terminal, skipped: Sequence[Setting], failures: Sequence[Failure]) -> None:

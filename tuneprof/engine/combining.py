@@ -120,12 +120,12 @@ def _is_broken(want: Want, result: Want) -> bool:
 
 
 def conflicts(winning: Mapping[str, Want], new: Collection[str]) -> list[Problem]:
-    """One for each pair of lines, if either is of a layer in `new`."""
-    pairs: dict[tuple[Source, Source], list[tuple[Want, Want]]] = {}
+    """One for each line that loses and each file that beats it, if either layer is in `new`."""
+    pairs: dict[tuple[str, Source], list[tuple[Want, Want]]] = {}
     for want in winning.values():
         for broken in want.combination.broken if want.combination else ():
             if any(layer in new for each in (want, broken) for layer in each.layer.split(", ")):
-                pairs.setdefault((want.source, broken.source), []).append((want, broken))
+                pairs.setdefault((want.source.file, broken.source), []).append((want, broken))
     return [_conflict(*found[0], len(found) - 1) for found in pairs.values()]
 
 

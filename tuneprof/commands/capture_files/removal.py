@@ -158,9 +158,9 @@ class _Proof:
                 rival = staying.with_side_effect_of(want, self._profile)
                 if not rival and self._is_late(self._winners[want.knob.id]):
                     rival = staying.changing(want)
-                self._keep(
-                    line, f"without it, {rival} might decide {want.knob.name}" if rival else ""
-                )
+                if rival:
+                    advice = "mend or remove that line, and capture again"
+                    self._keep(line, f"without it, {rival} might decide the setting; {advice}")
         return len(self.reasons) > known
 
     def _may_act(self, line: Line) -> bool:
