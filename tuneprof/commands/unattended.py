@@ -28,6 +28,7 @@ class Arrivals(NamedTuple):
     added: Collection[str]  # kernel names of devices, and "subsystem:NAME"
     reloaded: Collection[str]
     maybe_missed: bool  # events were lost, or there are none for what happened
+    unseen: Collection[str] = ()  # the devices that may have come while it was not running
 
 
 class DriftCheck(NamedTuple):
@@ -46,8 +47,9 @@ def hotplug(
     added: Collection[str] = (),
     reloaded: Collection[str] = (),
     maybe_missed: bool = False,
+    unseen: Collection[str] = (),
 ) -> Result:
-    arrivals = Arrivals(set(added), set(reloaded), maybe_missed)
+    arrivals = Arrivals(set(added), set(reloaded), maybe_missed, unseen)
     context.host.device_notes.forget([*added, *reloaded])
     if maybe_missed:
         context.host.device_notes.clear()
@@ -86,7 +88,8 @@ def is_due(
     if record.goal != want.goal:
         return not is_foreign(knob, record, live(knob).value)
     # A device that has come back has the value that it first had.
-    return arrivals.maybe_missed and devices != {""} and live(knob).value == record.original
+    is_doubted = arrivals.maybe_missed or any(name in arrivals.unseen for name in devices)
+    return is_doubted and devices != {""} and live(knob).value == record.original
 
 
 def check_drift(

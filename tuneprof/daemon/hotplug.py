@@ -11,7 +11,7 @@ from typing import Any
 from tuneprof.daemon.clock import Action, Clock, Timer
 from tuneprof.daemon.log import Log
 from tuneprof.daemon.workers import Answer, CoalescedJob, Submit, is_busy
-from tuneprof.host import files
+from tuneprof.host import census, files
 from tuneprof.host.daemon_link import FIRST_PASS_AT, UDEV_QUEUE
 from tuneprof.tuples import NamedTuple
 
@@ -66,6 +66,12 @@ class Hotplug:
         self._is_first_pass = False
         with contextlib.suppress(OSError):
             files.replace(self._root + FIRST_PASS_AT, f"{time.monotonic()}\n", durable=False)
+        census.note_devices(self._root)
+
+    def close(self) -> None:
+        """With work left, the earlier note stays, so that the next start looks at those devices."""
+        if not (self._is_first_pass or self.arriving() is not None):
+            census.note_devices(self._root)
 
     def arriving(self) -> list[str] | None:
         """Returns the devices that no pass has taken yet, or None if there is no work left."""

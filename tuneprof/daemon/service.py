@@ -126,6 +126,7 @@ class Service:
     def close(self, is_shutting_down: bool) -> None:
         """Is called once the loop has ended."""
         self.watcher.stop()
+        self.hotplug.close()
         self._presence.stop(is_shutting_down)
 
     def beat(self) -> None:

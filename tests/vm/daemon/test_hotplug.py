@@ -130,6 +130,20 @@ def test_a_burst_of_disks_is_no_drift(guest, count):
     guest.wait_for(lambda: logged() == ["vm.swappiness", "nullb0:readahead"])
 
 
+def test_a_disk_that_came_back_while_the_daemon_was_stopped_is_tuned(guest):
+    guest.afterwards("systemctl start tuneprof; udevadm settle; modprobe -r null_blk")
+    guest.sh("modprobe null_blk nr_devices=1; udevadm settle")
+    hdd = f"/sys/block/{guest.hdd}/queue/read_ahead_kb"
+    original = guest[hdd]
+    guest.apply(f"[disk]\ndevices = nullb* {guest.hdd}\nreadahead = 64")
+    wait_until_idle(guest)
+    guest.sh("systemctl stop tuneprof; modprobe -r null_blk; modprobe null_blk nr_devices=1")
+    guest[hdd] = original
+    guest.sh("udevadm settle; systemctl start tuneprof")
+    guest.wait_for(lambda: guest.queue("nullb0", "read_ahead_kb") == "64")
+    assert guest[hdd] == original
+
+
 def test_to_tune_a_new_disk_gives_udev_no_more_work(guest):
     """To close a disk after opening it for writing, for one, has udev probe it again."""
 

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from tuneprof.commands import unattended
 from tuneprof.engine.context import Context
 from tuneprof.engine.results import Result
-from tuneprof.host import Host
+from tuneprof.host import Host, census
 from tuneprof.host.daemon_link import FIRST_PASS_AT
 from tuneprof.plugin import starting
 
@@ -21,7 +21,8 @@ def run(
     is_anew = _has_soft_rebooted(context.host)
     with starting.first_pass(context.host, is_anew):
         added = [*added, *starting.arrived()]
-        return unattended.hotplug(context, added, reloaded, maybe_missed or is_anew)
+        unseen = census.come_since_noted(context.host.root or "")
+        return unattended.hotplug(context, added, reloaded, maybe_missed or is_anew, unseen)
 
 
 def _has_soft_rebooted(host: Host) -> bool:
