@@ -141,33 +141,52 @@ def note_settings(
     endings: Mapping[str, str],
 ) -> None:
     """Note which settings differ. The others that were `judged` differ no longer."""
-    differing = {setting.id: setting for setting in settings if setting.status in DIFFERENCES}
+    by_id = {setting.id: setting for setting in settings}
+    differing = {id: setting for id, setting in by_id.items() if setting.status in DIFFERENCES}
     for kind in DIFFERENCES:
         for id, period in list(timeline.open(kind).items()):
             is_right = id not in differing and id in judged
             if is_right or (id in differing and differing[id].status != kind):
-                timeline.end(period, timeline.now, ending=endings.get(id, FOUND_RIGHT))
+                timeline.end(period, timeline.now, ending=endings.get(id) or _ending(by_id.get(id)))
         for id, setting in differing.items():
             if setting.status == kind and id not in timeline.open(kind):
                 texts = setting.name, setting.wanted_text, setting.found_text
-                began, detail = _found(timeline, context, state, id, *texts)
+                began, detail = _found(timeline, context, state, id, *texts, setting.source)
                 if kind != "drift":
                     began, detail["earliest"] = timeline.now, None
                 timeline.add(kind, id, began, None, detail)
 
 
+def _ending(setting: Setting | None) -> str:
+    if setting is None:
+        return "it is no longer managed"
+    return FOUND_RIGHT if setting.status == "ok" else f"it became {setting.status}"
+
+
 def _found(
-    timeline: Timeline, context: Context, state: State, id: str, name: str, wanted: str, found: str
+    timeline: Timeline,
+    context: Context,
+    state: State,
+    id: str,
+    name: str,
+    wanted: str,
+    found: str,
+    source: str = "",
 ) -> tuple[int, dict[str, Any]]:
     """Say when a difference began that no write has explained, and what is known of it."""
-    is_closed = id in state.left_out and any(layer.is_closed() for layer in state.all_layers)
+    # A line that is left out whole does not reach the devices that come later either.
+    is_of_a_lost_line = any(
+        (e.extent, e.source) == ("line", source) for e in state.left_out.values()
+    )
+    is_left_out = is_of_a_lost_line or id in state.left_out
+    is_closed = is_left_out and any(layer.is_closed() for layer in state.all_layers)
     if is_closed or context.registry.knob(id, name).is_private():
         wanted = found = HIDDEN
     detail: dict[str, Any] = {"name": name, "wanted": cut(wanted), "found": cut(found)}
     record, override = state.records.get(id), state.overrides.get(id)
-    if id in state.shortfalls or (record and record.is_owed):
+    if is_of_a_lost_line or id in state.shortfalls or (record and record.is_owed):
         return timeline.now, {**detail, "cause": "tuneprof could not set it"}
-    looked = timeline.tick_of_this_boot(last_look(context.host) or 0)
+    looked = timeline.written_since(id, timeline.tick_of_this_boot(last_look(context.host) or 0))
     if override and override.until and override.has_lapsed():
         lapsed = timeline.tick_of_this_boot(override.until - timeline.offset)
         if lapsed >= looked:
@@ -206,14 +225,15 @@ def note_transaction(
             timeline.add("drift", id, began, None, detail)
     owed = (id for id, record in new.records.items() if record.is_owed)
     lasting = (id for each in DIFFERENCES for id in timeline.open(each))
-    if ids := {*new.shortfalls, *owed, *foreign, *lasting}:
+    left_out = (id for id, want in wanted.wants.items() if want.left_out) if new.left_out else ()
+    if ids := {*new.shortfalls, *owed, *left_out, *foreign, *lasting}:
         wants = {id: want for id, want in wanted.wants.items() if id in ids}
         settings = verify.check_all(context, wants, new)
         commands = (period.detail["transaction"] for period in timeline.open("command").values())
         ending = next(
             (f"ended by transaction {number} ({kind})" for number in commands), f"ended by {kind}"
         )
-        endings = dict.fromkeys(filter(is_touched, ids), ending)
+        endings = {id: ending for id in ids if is_touched(id) or id not in wants}
         note_settings(timeline, context, new, settings, ids, endings)
 
 

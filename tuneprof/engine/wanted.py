@@ -13,6 +13,7 @@ from tuneprof.errors import Problem, ProfileError, Source, UsageError
 from tuneprof.host import Host
 from tuneprof.journal.state import Override, State, Tuning
 from tuneprof.plugin import Collector, Want
+from tuneprof.plugin.knob import MissingKnob
 from tuneprof.profile.layer import names_of
 from tuneprof.profile.model import Findings
 from tuneprof.profile.stack import Stack
@@ -177,6 +178,8 @@ def _listed(context: Context, wanted: Wanted, id: str, override: Override) -> Ac
     knob, goal = context.registry.knob(id, override.name), override.goal
     value, text = None if goal is None else str(goal), describe.shown_goal(knob, goal)
     note = describe.masking(override, wanted.beneath.get(id)) if wanted.stack else ""
+    if isinstance(knob, MissingKnob):  # Nothing tells what the layers would want of it.
+        note = "it is not there now"
     reason, user = override.reason or ("", "")
     listed = ActiveOverride(id, knob.name, value, text, override.origin, note, reason, user)
     if override.until:

@@ -21,11 +21,12 @@ class Timeline:
     """Collects changes to the periods, for the journal to commit. The caller holds the lock."""
 
     def __init__(self, journal: Journal, boot_id: str) -> None:
-        self.table, self._boot_id = journal.periods, boot_id
+        self.table, self._journal, self._boot_id = journal.periods, journal, boot_id
         self._changed: dict[int, Period] = {}
         self._open: dict[Kind, dict[str, Period]] = defaultdict(dict)
         for period in self.table.lasting():
             self._open[period.kind][period.key] = period
+        self._ends_since: dict[int, dict[int | None, int | None]] = {}  # then by transaction
         self._next_id = self.table.next_id()
         self._clock = self.table.newest("clock")
         self._read_clocks()
@@ -77,6 +78,16 @@ class Timeline:
         stored = {period.id: period for period in self.table.of_kind(kind, tick)}
         periods = (stored | self._changed).values()
         return [p for p in periods if p.kind == kind and p.ended is not None and p.ended >= tick]
+
+    def written_since(self, id: str, tick: int) -> int:
+        """Give the end of the last command that wrote that setting, if that is after the tick."""
+        change = self._journal.last_write(id, self._boot_id)
+        if change is None:
+            return tick
+        if tick not in self._ends_since:  # A thousand disks may have drifted together.
+            commands = self.ended_since("command", tick)
+            self._ends_since[tick] = {p.detail.get("transaction"): p.ended for p in commands}
+        return self._ends_since[tick].get(change.transaction) or tick
 
     def add(self, kind: Kind, key: str, began: int, ended: int | None, detail: Detail) -> Period:
         self._next_id += 1

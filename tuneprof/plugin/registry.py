@@ -78,7 +78,10 @@ class Registry:
                 raise Dormant(f"the plugin {plugin} is not installed")
             knob = self[plugin].knob(key)
         except Unsupported as why:
-            return MissingKnob(id, name or id, why)
+            missing = MissingKnob(id, name or id, why)
+            if plugin in self.loaded and (option := self[plugin].option(name.rpartition(":")[2])):
+                missing.kind = option.kind  # so that its values keep their units
+            return missing
         except (UsageError, BadValueError) as error:
             return MissingKnob(id, name or id, Dormant(error.message))
         if name and not knob.device:  # the user's spelling stays; a device's name may be stale
