@@ -27,6 +27,7 @@ CHOICES = {name: row[2] for name, row in KNOBS.items()} | {MODULE: ["+r"], TOTAL
 PROFILES = st.fixed_dictionaries({}, optional={k: st.sampled_from(v) for k, v in CHOICES.items()})
 ASSIGNMENTS = st.sampled_from([(k, v) for k in KNOBS if k != MODULE for v in CHOICES[k]])
 ADDED, SWAPPINESS = st.sampled_from(["x", "y"]), "vm.swappiness"
+MEDDLED_WITH = [SWAPPINESS, "vm.dirty_bytes", LATE, MTU, "sda:elevator", "transparent_hugepages"]
 PORT = "/sys/devices/pci0000:00/0000:00:05.0/net"
 
 
@@ -222,7 +223,7 @@ class Histories(RuleBasedStateMachine):
         if regrets:
             self.follow_hint(result, before)
 
-    @rule(name=st.sampled_from(["vm.swappiness", "vm.dirty_bytes", LATE, MTU]), data=st.data())
+    @rule(name=st.sampled_from(MEDDLED_WITH), data=st.data())
     def outside_write(self, name, data):
         if name in self.model.live:
             self.write(name, data.draw(st.sampled_from(CHOICES[name])))
