@@ -1,7 +1,9 @@
 """Knobs that live in memory, for the engine's pure parts."""
 
 from tuneprof.engine.steps import Step
-from tuneprof.plugin import Knob
+from tuneprof.errors import Source
+from tuneprof.plugin import Knob, Want
+from tuneprof.values import Goal, Integer
 
 
 def fresh(text):
@@ -21,6 +23,31 @@ class Memory(Knob):
     def write(self, value):
         self.value = value
         self.written.append(value)
+
+
+def goal(text):
+    """`>50` is a floor, `<50` a ceiling, and `50` a value."""
+    if text is None:
+        return None
+    return Goal(text[0], fresh(text[1:])) if text[:1] in ("<", ">") else Goal("=", fresh(text))
+
+
+def raising(error):
+    def fail(*_):
+        raise error
+
+    return fail
+
+
+def number(id="a", value="10", **traits):
+    return Memory(id, value, **{"kind": Integer(), **traits})
+
+
+def want(knob, value="20", line=1, **fields):
+    fields = {
+        key: fresh(field) if isinstance(field, str) else field for key, field in fields.items()
+    }
+    return Want(knob, goal(value), Source("p", line), **fields)
 
 
 def step(id, before="old", after="new", traits=None, **fields):
