@@ -33,7 +33,7 @@ def goal(text):
 
 
 def raising(error):
-    def fail(*_):
+    def fail(*_, **__):
         raise error
 
     return fail
