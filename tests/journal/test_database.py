@@ -268,7 +268,7 @@ def test_a_journal_is_not_made_through_a_link(tmp_path):
 @pytest.mark.parametrize(
     ("script", "error", "text"),
     [
-        (f"PRAGMA user_version = {TABLES_FORMAT + 1}", JournalError, "by a newer tuneprof"),
+        ("PRAGMA user_version = 6", JournalError, "by a newer tuneprof"),
         ("PRAGMA user_version = 3", DamagedJournalError, "no such table"),
         (
             "PRAGMA user_version = 3; CREATE TABLE state (body); INSERT INTO state VALUES ('{}')",

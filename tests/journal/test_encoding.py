@@ -8,7 +8,7 @@ import pytest
 from tests.engine.knobs import goal
 from tests.journal.rows import layer, layers, left_out, override, record, state
 from tuneprof.errors import DamagedJournalError, JournalError
-from tuneprof.journal import FORMAT, encoding
+from tuneprof.journal import encoding
 from tuneprof.journal.state import (
     Failure,
     Interface,
@@ -97,7 +97,7 @@ def test_a_serial_counts_only_if_the_state_is_whole(data, serial):
     assert encoding.serial_of(data) == serial
 
 
-@pytest.mark.parametrize("format", range(FORMAT + 2))
+@pytest.mark.parametrize("format", range(6))
 def test_only_the_first_format_may_lack_a_checksum_and_a_newer_one_is_refused(format):
     def outcome(data):
         try:
@@ -106,7 +106,7 @@ def test_only_the_first_format_may_lack_a_checksum_and_a_newer_one_is_refused(fo
             return "damaged" if isinstance(error, DamagedJournalError) else error.hint
 
     fields = {"format": format}
-    whole = "upgrade this one" if format > FORMAT else fields
+    whole = "upgrade this one" if format == 5 else fields
     assert outcome(sealed(fields)) == whole
     assert outcome(json.dumps(fields).encode()) == (whole if format in (1, 5) else "damaged")
     assert outcome(json.dumps({**fields, "check": 1}).encode()) == "damaged"

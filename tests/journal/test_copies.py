@@ -1,0 +1,174 @@
+"""The copies of the state: for other users, for a lost journal, and in a snapshot."""
+
+import stat
+
+import pytest
+
+from tests.engine.knobs import goal
+from tests.journal.rows import layer, left_out, override, record, state
+from tuneprof import paths
+from tuneprof.errors import DamagedJournalError
+from tuneprof.host import open_host
+from tuneprof.journal import carried, encoding, spare, store
+from tuneprof.journal.public import WITHHELD_REASON, for_everyone
+from tuneprof.journal.state import Failure, Reason, Staged, Temporary, Unfinished
+from tuneprof.profile.library import BUILT_IN_FOLDER
+
+REASON = Reason("a ticket", "ann")
+
+
+@pytest.fixture
+def snapshot(host):
+    return open_host(str(host.root))
+
+
+def test_other_users_see_no_free_text_and_no_private_record():
+    out = {extent: left_out(extent) for extent in ("boot", "line", "check")}
+    secret = record(name="Secret", private=True)
+    whole = state(
+        overrides={"a": override("1", reason=REASON, earlier=override("2", reason=REASON))},
+        records={
+            "a": record(),
+            "set": secret,
+            "owed": secret._replace(goal=None),
+            "idle": secret._replace(goal=None, read_back="10"),
+        },
+        failures={id: Failure(id, id, "it quotes a value", "") for id in ("boot", "other")},
+        left_out={**out, "closed": left_out("line", private=True, instead=goal("5"))},
+        unfinished=Unfinished(1, "set a=secret", ""),
+        forced={"a": goal("1")},
+        reason=REASON,
+    )
+    assert for_everyone(whole) == state(
+        overrides={"a": override("1", earlier=override("2"))},
+        records={"a": record()},
+        hidden={"set": "Secret", "owed": "Secret"},
+        failures={
+            "boot": Failure("boot", "boot", "why", ""),
+            "other": Failure("other", "other", WITHHELD_REASON, ""),
+        },
+        left_out={
+            **out,
+            "check": left_out("check", reason=WITHHELD_REASON),
+            "closed": left_out("line", None, private=True, reason=WITHHELD_REASON),
+        },
+        unfinished=Unfinished(1, "set a", ""),
+        forced={"a": goal("1")},
+    )
+
+
+@pytest.mark.parametrize("place", ["layer", "staged", "override", "timed", None])
+def test_anything_private_withholds_all_that_was_forced(place):
+    forced = {"a": goal("1")}
+    bound = layer("b", "while")
+    whole = state(
+        layers=(layer("p", private=place == "layer"),),
+        bindings=(bound._replace(lifetime=bound.lifetime._replace(forced={"a": "=1"})),),
+        staged=Staged((layer("s", private=place == "staged"),), "boot-1", forced),
+        overrides={"a": override(None, private=place == "override")},
+        temporary=Temporary(
+            overrides={"a": override("1", until=5, private=place == "timed")}, forced=forced
+        ),
+        forced=forced,
+        held={"a": "7"},
+    )
+    shown = for_everyone(whole)
+    kept = [
+        shown.forced,
+        shown.staged.forced,
+        shown.temporary.forced,
+        shown.bindings[0].lifetime.forced,
+    ]
+    assert (shown.withheld, list(map(bool, kept))) == (bool(place), [not place] * 4)
+    assert shown.temporary.ends == ([5] if place == "timed" else [])
+    assert shown.held == ({} if place == "override" else whole.held)
+
+
+def mode(host, path):
+    return stat.S_IMODE(host.path(path).stat().st_mode) if host.path(path).exists() else None
+
+
+def test_the_private_copy_exists_only_while_the_public_one_leaves_something_out(host, snapshot):
+    for whole, private_mode in [(state(reason=REASON), 0o600), (state(), None)]:
+        store.publish(snapshot, whole)
+        assert (mode(host, paths.PRIVATE_COPY), mode(host, paths.PUBLISHED)) == (
+            private_mode,
+            0o644,
+        )
+        assert store.read_copy(snapshot) == store.read_state(snapshot) == whole
+
+
+@pytest.mark.parametrize("serial", [999, 1000, 1001])
+def test_the_private_copy_learns_of_a_running_transaction_from_a_public_one_of_its_age(
+    snapshot, serial
+):
+    whole, running = state(reason=REASON, serial=1000), Unfinished(1, "off", "")
+    store.publish(snapshot, whole)
+    store.publish(snapshot, state(serial=serial, unfinished=running))
+    assert store.read_copy(snapshot) == whole._replace(
+        unfinished=running if serial == 1000 else None
+    )
+
+
+@pytest.mark.parametrize(("copied", "stored"), [(None, 0), (5, 5), (4, 5), (6, 5)])
+def test_a_journal_is_damaged_if_its_copy_is_newer(snapshot, journal, copied, stored):
+    journal.save(state(serial=stored))
+    if copied:
+        store.publish(snapshot, state(serial=copied))
+    if copied == 6:
+        with pytest.raises(DamagedJournalError, match="it is older than"):
+            store.checked_state(snapshot, journal)
+    else:
+        assert store.checked_state(snapshot, journal) == state(serial=stored)
+
+
+def test_the_settings_of_a_running_transaction_come_from_the_copy(host, snapshot):
+    with store.writing(snapshot) as journal:
+        running = journal.begin("off", "off", "ann", "boot-1", {})
+    assert store.read_state(snapshot).unfinished == running
+    store.publish(snapshot, state(unfinished=running._replace(settings=("a",))))
+    assert store.read_state(snapshot).unfinished == running._replace(settings=("a",))
+    host[paths.PUBLISHED] = "{"
+    assert store.read_state(snapshot).unfinished == running
+
+
+def test_no_other_user_can_open_the_locks(host, snapshot):
+    with store.locked(snapshot):
+        assert store.is_awaited(snapshot) is False
+    assert [mode(host, path) for path in (paths.LOCK, paths.QUEUE)] == [0o600] * 2
+
+
+def test_a_spare_copy_is_private_and_a_damaged_one_is_empty(host, snapshot):
+    spare.write(snapshot, paths.SPARE_UNDO, {"a": 1}, durable=False)
+    assert (spare.read(snapshot, paths.SPARE_UNDO), mode(host, paths.SPARE_UNDO)) == (
+        {"a": 1},
+        0o600,
+    )
+    for damage in ("{", "7"):
+        host[paths.SPARE_UNDO] = damage
+        assert spare.read(snapshot, paths.SPARE_UNDO) == {}
+
+
+@pytest.mark.parametrize("built_in", ["/usr/lib/a", "/opt/a"])
+def test_a_carried_state_has_the_paths_that_its_files_have_here(host, built_in):
+    def tuned(root, shipped):
+        file, script = f"{root}/etc/p.conf", f"{root}/srv/start.sh"
+        own = layer("p")._replace(
+            names=["p", file],
+            lookups={"p": [file], f"base:{root}/etc": [f"{shipped}/base.conf"], f"{root}/a:/b": []},
+            texts={file: "script = /old/srv/whole.sh", f"{root}/var/absent.conf": None},
+            attached={script: ("", False), "/old/srv/whole.sh": ("", False)},
+            checkouts=[f"{root}/srv"],
+        )
+        return state(
+            layers=(own,),
+            staged=Staged((own,)),
+            temporary=Temporary(leases={"1": [file]}),
+            records={"a": record(source=f"{file}:2"), "b": record(source="override (set)")},
+        )
+
+    host[carried.PUBLIC] = encoding.to_json(tuned("/old", built_in))
+    host.facts["taken_at"] = {"root": "/old", "built_in": built_in}
+    host.save_facts()
+    snapshot = open_host(str(host.root))
+    assert carried.read(snapshot) == tuned(snapshot.root, BUILT_IN_FOLDER)
