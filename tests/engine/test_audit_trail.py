@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from typing import get_args
 
 import pytest
 
@@ -13,6 +14,7 @@ from tuneprof.engine import audit_trail
 from tuneprof.engine.planner import Scope
 from tuneprof.engine.results import ActiveOverride, Setting
 from tuneprof.engine.wanted import in_force
+from tuneprof.journal.history import TransactionKind
 from tuneprof.journal.periods import BOOT
 from tuneprof.journal.state import Failure, Tuning
 
@@ -279,3 +281,13 @@ def test_a_value_whose_accept_has_run_out_is_drift_from_then_on(rig, now):
     rig.set(a=20)
     ((_, began, ended, detail),) = stored(rig, "drift")
     assert (began, ended, detail["cause"]) == (150, 200, "its exception ran out")
+
+
+@pytest.mark.parametrize("verb", get_args(TransactionKind))
+def test_what_a_boot_a_hotplug_or_a_revert_overwrites_is_no_drift(rig, verb):
+    rig.set(a=20)
+    rig.state = rig.state._replace(records={"idle": record(None), **rig.state.records})
+    rig["a"].value = "33"
+    rig.change(asking(a=20), verb)
+    is_drift = verb not in ("boot", "fallback", "hotplug", "revert")
+    assert [row[0] for row in stored(rig, "drift")] == ["a"] * is_drift

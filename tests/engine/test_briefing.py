@@ -5,12 +5,13 @@ import stat
 
 import pytest
 
-from tests.engine.knobs import raising
+from tests.engine.knobs import fresh, raising
 from tests.engine.rig import InMemory, asking, profile
 from tests.journal.rows import record, state
 from tuneprof import paths
 from tuneprof.engine import briefing
 from tuneprof.engine.planner import Scope
+from tuneprof.errors import Problem, Source
 from tuneprof.host.revert_plan import WayBack
 from tuneprof.journal.state import Temporary
 from tuneprof.plugin import Absent, Unsupported
@@ -139,3 +140,11 @@ def test_after_the_boot_unit_it_says_what_must_still_hold_for_there_to_be_nothin
     options = {"census": CENSUS, "keep_going": True, "kind": "automatic", **options}
     rig.apply(profile("p", **lines), verb="boot", **options)
     assert brief()["settled"] == settled
+
+
+@pytest.mark.parametrize("code", ["no-match", "competing", "unused"])
+def test_modules_are_counted_if_a_line_has_matched_nothing(rig, brief, monkeypatch, code):
+    warning = Problem(Source("p"), "why", code=fresh(code))
+    monkeypatch.setattr(InMemory, "wants", lambda self, section, out: out.findings.warn(warning))
+    rig.apply(profile("p", a=20), verb="boot", census=CENSUS)
+    assert brief()["settled"] == (WITH_MODULES if code == "no-match" else SETTLED)

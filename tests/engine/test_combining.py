@@ -198,3 +198,9 @@ def test_two_lines_conflict_once_however_many_devices_they_name(count, name):
 def test_a_conflict_is_named_only_if_one_of_its_layers_is_new(earlier, new, said):
     won = winners([line(0, earlier, reason="vendor"), line(1, "20")])
     assert [problem.message for problem in conflicts(won, new)] == said
+
+
+@pytest.mark.parametrize(("at", "winner"), [(4, "20"), (6, "30")])
+def test_within_its_file_an_inherited_line_keeps_its_own_place(at, winner):
+    inherited = shared("20")._replace(rank=(1, 0, 7, True, 5))
+    assert outcome(line(0, "30", at=at, file_place=1), inherited)[0] == winner

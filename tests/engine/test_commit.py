@@ -1,5 +1,7 @@
 """The state that a transaction leaves, and what it keeps for its undo."""
 
+from typing import get_args
+
 import pytest
 
 from tests.engine.knobs import fresh, goal, raising
@@ -8,7 +10,7 @@ from tests.journal.rows import change, layer, layers, left_out, override, record
 from tuneprof.engine import commit
 from tuneprof.engine.passes import Passes, WriteOptions
 from tuneprof.engine.planner import Scope
-from tuneprof.journal.history import SideEffect
+from tuneprof.journal.history import SideEffect, TransactionKind
 from tuneprof.journal.state import (
     Failure,
     LeftOut,
@@ -333,3 +335,12 @@ def test_an_undo_gets_the_override_of_each_change_and_the_records_that_moved_wit
     made = [change(side_effects=effects), change("b"), change("both")]
     unwritten = {id: record() for id in ("up", "down", "gone")}
     assert commit.replaced(old, new, made, ()) == Replaced(None, overrides, unwritten, "boot-1")
+
+
+@pytest.mark.parametrize("verb", get_args(TransactionKind))
+def test_which_commands_leave_an_apply_waiting_and_which_end_a_fallback(after, verb):
+    found = after(state(unconfirmed=WAITING, fallback="notice"), {}, verb)
+    leave_it_waiting = "repair auto-repair begin start end boot hotplug".split()
+    name_the_layers = "apply restack off rollback undo return".split()
+    assert found.unconfirmed == (WAITING if verb in leave_it_waiting else None)
+    assert found.fallback == ("" if verb in name_the_layers else "notice")

@@ -530,3 +530,10 @@ def test_only_a_side_effect_that_is_written_disturbs_others_in_turn(middle, expe
     causes = [want(number(id, disturbs=lambda _: [b])) for id in "ax"]
     found = plan([*causes, want(b, middle)])
     assert [(step.knob.id, step.causes) for step in found.steps[2:]] == expected
+
+
+@pytest.mark.parametrize(("value", "after"), [("90", None), ("30", "30")])
+def test_a_side_effect_has_no_harm_of_its_own_but_a_write_after_it_has(value, after):
+    effect = capped("60", "b")
+    found = plan([want(number(disturbs=lambda _: [effect])), want(effect, value)])
+    assert moves(found) == [("a", "20"), ("b", after)]

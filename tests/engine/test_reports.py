@@ -6,7 +6,7 @@ from tests.engine.knobs import fresh, goal, number, raising, want
 from tests.engine.rig import asking, changes, profile, skipped
 from tests.journal.rows import change, layer, left_out, override, record, state
 from tuneprof import paths
-from tuneprof.engine import layering, proposal, transaction, verify
+from tuneprof.engine import layering, loading, proposal, transaction, verify
 from tuneprof.engine import wanted as wanting
 from tuneprof.engine.planner import Scope
 from tuneprof.engine.readings import Reading
@@ -448,3 +448,51 @@ def test_only_a_program_that_was_not_run_is_no_basis_for_writing(code):
 def test_layers_have_needs_if_their_amounts_add_up(rule, has_needs):
     layered = [want(number(), combination=rule and Combination(fresh(rule), ()))]
     assert wanting.Wanted(state(), None, layered).has_needs is has_needs
+
+
+@pytest.mark.parametrize(
+    ("verb", "is_released"), [("boot", True), ("apply", False), ("hotplug", False)]
+)
+def test_a_boot_releases_the_files_of_a_section_that_is_switched_off(rig, verb, is_released):
+    off = profile("p", a=20, enabled="no")
+    rig.knob("a", value="20")
+    rig.state = state(layers=(off,), records={"a": record(source="/p.conf:2"), "b": record()})
+    plan = rig.proposal(rig.context(), {}, fresh(verb), Scope(())).plan
+    assert plan.scope.only == ({"a"} if is_released else ())
+
+
+@pytest.mark.parametrize(("verb", "names"), [("apply", ["a"]), ("restack", ["a"]), ("set", [])])
+def test_only_a_choice_of_layers_says_how_they_combine(rig, verb, names):
+    rig.state = state(layers=(profile("p", a=20), profile("q", a=30)))
+    assert [each.name for each in preview(rig, {}, verb).combined] == names
+
+
+def test_a_refused_knob_is_not_planned_for_failing_its_own_check(rig):
+    rig.knob("a", fault=lambda: "broken", is_check=True)
+    assert rig.proposal(rig.context(), asking(a=20)).plan.steps == []
+
+
+@pytest.mark.parametrize("name", ["b", "m", "z"])
+def test_layers_that_wait_for_their_units_are_dropped_from_what_is_in_force(rig, name):
+    known = state(layers=(profile("m", a=20),))
+    context = rig.context()
+    loaded = wanting.stored(context, state(layers=(profile(name, a=30),)))
+    found = wanting.in_force_of(context, loaded._replace(state=known))
+    assert found.wants["a"].goal == goal("30" if name == "m" else "20")
+    assert (
+        wanting.in_force_of(context, loaded._replace(state=known, stack=None)).wants == loaded.wants
+    )
+
+
+@pytest.mark.parametrize(("earlier", "is_told"), [("5", True), ("4", False), ("6", False)])
+def test_plugins_learn_a_knobs_last_goal_only_under_the_same_variables(rig, earlier, is_told):
+    def given(value):
+        return (profile("p", a="${x}")._replace(variables={"x": value}),)
+
+    context, known = (
+        rig.context(),
+        state(layers=given(earlier), records={"a": record(), "idle": record(None)}),
+    )
+    wanting.of_stack(context, loading.stored(context, given("5")), known)
+    told = [context.registry.applied(id) for id in ("a", "idle", "unknown")]
+    assert told == [(goal("20"), "p:1") if is_told else None, None, None]

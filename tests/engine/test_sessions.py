@@ -398,3 +398,74 @@ def test_verify_lists_the_lifetimes_that_should_have_begun_or_ended(rig):
             "db.service runs without it; `tuneprof settle --starting db.service` starts it",
         ),
     ]
+
+
+@pytest.mark.parametrize(
+    ("fields", "is_warned"),
+    [({}, False), (dict(records={"a": record()}), True), (dict(overrides=asking(a=20)), True)],
+)
+def test_a_new_journal_starts_from_the_copy_and_warns_if_that_is_tuned(rig, fields, is_warned):
+    context, copy = rig.context(), state(serial=1000, **fields)
+    store.publish(context.host, copy)
+    assert locking.opened(context, rig.journal).state == rig.journal.state() == copy
+    said = ["the journal is new, so the originals come from the copy of its state"]
+    assert [each.message for each in context.warnings()] == (said if is_warned else [])
+
+
+def test_a_host_that_was_never_tuned_keeps_an_empty_journal(rig):
+    assert locking.opened(rig.context(), rig.journal).state == state()
+    assert rig.journal.state() is None
+
+
+@pytest.mark.parametrize(("number", "is_lost"), [(3, True), (None, False)])
+def test_an_unconfirmed_apply_whose_revert_is_lost_is_warned_of(rig, number, is_lost):
+    context = rig.context()
+    store.publish(context.host, state(unconfirmed=Unconfirmed(number, 5, "boot-1")))
+    assert locking.opened(context, rig.journal).state.unconfirmed is None
+    assert [each.code for each in context.warnings()] == ["unfinished"] * is_lost
+
+
+@pytest.mark.parametrize(
+    ("fields", "kept"),
+    [
+        ({}, []),
+        (dict(unconfirmed=Unconfirmed(1, 5, "boot-1")), [revert_plan.PATH, paths.SPARE_UNDO]),
+        (
+            dict(unfinished=Unfinished(1, "", "")),
+            [revert_plan.PATH, paths.SPARE_UNDO, paths.SPARE_INTENT],
+        ),
+    ],
+)
+def test_publishing_a_state_drops_only_the_copies_that_it_outdates(rig, fields, kept):
+    copies = [revert_plan.PATH, paths.SPARE_UNDO, paths.SPARE_INTENT]
+    for path in copies:
+        rig.put(path, "")
+    rig.session().publish(state(**fields))
+    assert [path for path in copies if rig.path(path).exists()] == kept
+
+
+@pytest.mark.parametrize(
+    ("tuned", "own", "first", "is_refused"),
+    [
+        ("net:[2]", "net:[2]", "net:[1]", False),
+        ("net:[2]", "net:[3]", "net:[1]", True),
+        ("net:[2]", "", "net:[1]", False),
+        ("", "net:[3]", "net:[1]", True),
+        ("", "net:[1]", "net:[1]", False),
+        ("", "net:[3]", "", False),
+    ],
+)
+@pytest.mark.parametrize("fields", [dict(overrides=asking(a=20)), dict(records={"a": record()})])
+def test_a_tuned_host_is_not_changed_from_another_namespace(
+    rig, fields, tuned, own, first, is_refused
+):
+    for process, link in {"self": own, "1": first}.items():
+        rig.path(f"/proc/{process}/ns").mkdir(parents=True)
+        if link:
+            rig.path(f"/proc/{process}/ns/net").symlink_to(link)
+    rig.journal.save(known := state(namespaces=tuned, **fields))
+    if is_refused:
+        with pytest.raises(RefusedError, match="another network or IPC namespace"):
+            locking.opened(rig.context(), rig.journal)
+    else:
+        assert locking.opened(rig.context(), rig.journal).state == known

@@ -8,7 +8,8 @@ from tuneprof.host import open_host
 from tuneprof.journal.state import empty_state
 from tuneprof.profile.layer import names_of
 
-COMMON = "[variables]\nswap = 20\n[sysctl]\nvm.swappiness = ${swap}\n[disk.fast]\ndevices = sda\nreadahead = 8"
+FAST = "[disk.fast]\ndevices = sda\nreadahead = 8"
+COMMON = "[variables]\nswap = 20\n[sysctl]\nvm.swappiness = ${swap}\n" + FAST
 INCLUDE = "[main]\ninclude = common\n"
 SWAP = "[sysctl]\nvm.swappiness = {}\n"
 
@@ -74,9 +75,6 @@ def test_a_layer_that_an_earlier_one_includes_adds_nothing_unless_it_has_variabl
     said = [each.message for each in sharing.repeats(loaded.stack)]
     assert said == ["b is already in the layers, and keeps its earlier place"] * is_repeat
     assert list(sharing.repeats(loading.stored(context, loaded.stack.layers).stack)) == []
-
-
-FAST = "[disk.fast]\ndevices = sda\nreadahead = 8"
 
 
 @pytest.mark.parametrize(

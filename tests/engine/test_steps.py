@@ -47,3 +47,8 @@ def test_lines_that_depend_on_each_other_move_together(lines):
         step("e", is_effect=True, causes=("b",)),
     ]
     assert [ids(group) for group in by_line(steps, lambda each: each.source)] == ["ac", "bde"]
+
+
+def test_a_write_that_wakes_devices_goes_first():
+    waking = step("b", traits=dict(wakes=lambda *_: ["cpu1"]))
+    assert ids(in_order([step("a"), waking, step("c")])) == "bac"

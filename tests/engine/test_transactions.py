@@ -8,12 +8,12 @@ import time
 import pytest
 
 from tests.engine.knobs import fresh, goal, raising
-from tests.engine.rig import asking, changes, skipped
+from tests.engine.rig import InMemory, asking, changes, profile, skipped
 from tests.journal.rows import left_out, record, state
 from tuneprof import paths
 from tuneprof.engine.planner import Scope
-from tuneprof.engine.proposal import Probe
-from tuneprof.errors import JournalError, RefusedError
+from tuneprof.engine.proposal import Probe, Request
+from tuneprof.errors import JournalError, Problem, RefusedError, Source
 from tuneprof.journal.state import Failure, LeftOut, Override, Revertible, Unconfirmed
 from tuneprof.plugin import Absent, Dormant, Objection, Unsupported
 
@@ -480,3 +480,99 @@ def test_the_pause_before_a_check_counts_down(rig, monkeypatch):
 def test_an_interrupted_check_has_failed(rig):
     result = rig.change(asking(a=20), probe=Probe(raising(InterruptedError())))
     assert reasons(result) == [("--check", "it failed after the changes: interrupted")]
+
+
+@pytest.mark.parametrize(
+    ("is_contained", "values"), [(True, ["10", "20", "20"]), (False, ["20", "10", "15"])]
+)
+def test_after_a_write_with_unknown_reach_the_lines_are_matched_anew(
+    rig, monkeypatch, is_contained, values
+):
+    def wants(plugin, section, out):
+        is_loaded = rig["module"].value == "20"
+        entry, other = section.entries.values()
+        out.want(rig["new" if is_loaded else "old"], entry)
+        out.want(rig["changed"], other if is_loaded else entry)
+        out.want(rig["same"], entry)
+        out.warn(entry, f"looked at {rig['module'].value}")
+        if not is_loaded:
+            out.matches_nothing(entry, "disk")
+
+    monkeypatch.setattr(InMemory, "wants", wants)
+    rig.apply(profile("p", x=20, y=15))
+    rig["same"].value = "33"
+    rig.knob("module", is_contained=is_contained)
+    result = rig.set(module=20)
+    assert rig.values(["new", "old", "changed", "same"]) == [*values, "33"]
+    last = "x: this matches no disk" if is_contained else "x: looked at 20"
+    assert [each.message for each in result.warnings] == ["x: looked at 10", last]
+    assert rig.journal.replaced_since(2)[2].brought == ([] if is_contained else ["new"])
+
+
+def test_a_setting_that_failed_or_was_skipped_is_not_listed_again_as_different(rig):
+    refusing(rig, "a", "20")
+    rig.knob("b", is_check=True)
+    result = rig.change(asking(a=20, b=20), keep_going=True)
+    assert (skipped(result), [name for name, _ in reasons(result)]) == ([("b", "drift", "")], ["a"])
+
+
+@pytest.mark.parametrize(("is_written", "code"), [(True, 3), (False, 0)])
+def test_only_a_knob_that_was_written_must_pass_its_own_check(rig, is_written, code):
+    rig.set(a=20)
+    rig.knob("a", fault=lambda: "broken")
+    rig.knob("b", disturbs=lambda _: [rig["a"]])
+    resets(rig, "b", "a", "10" if is_written else "20")
+    assert rig.change(asking(a=20, b=20), kind="undo").exit_code == code
+
+
+def test_the_intent_of_a_further_pass_is_on_disk_before_its_writes(rig):
+    missing(rig, "a", Unsupported())
+    resets(rig, "b", "a")
+    intents = []
+    rig.after_write("a", lambda _: intents.append(rig.journal.intent(1)[0]["steps"]))
+    rig.set(a=20, b=20)
+    assert [[(row["id"], row["before"]) for row in rows] for rows in intents] == [
+        [("b", "10"), ("a", "10")]
+    ]
+
+
+@pytest.mark.parametrize(("refused", "code"), [("", 3), ("20", 4)])
+def test_a_bystander_that_will_not_go_back_makes_the_put_back_partial(rig, refused, code):
+    rig.set(a=20)
+    refusing(rig, "a", refused)
+    rig.knob("b", is_contained=False)
+    rig.after_write("b", lambda value: value == "10" and rig.knob("a", value="5"))
+    refusing(rig, "c", "20")
+    result = rig.set(b=20, c=20)
+    assert (result.exit_code, rig["a"].value) == (code, "5" if refused else "20")
+    assert reasons(result)[1:] == [("a", "could not put it back to 20: no")] * bool(refused)
+
+
+@pytest.mark.parametrize("code", ["in-doubt", "fallback", "unused"])
+def test_a_command_is_only_partly_done_while_a_lost_transaction_is_in_doubt(rig, code):
+    context = rig.context()
+    context.findings.warn(Problem(Source("journal"), "why", code=fresh(code)))
+    rig.context = lambda: context
+    assert rig.set(a=20).exit_code == (4 if code == "in-doubt" else 0)
+
+
+@pytest.mark.parametrize(
+    ("verb", "fields", "is_unattended"),
+    [
+        ("apply", {}, False),
+        ("apply", dict(kind="action"), False),
+        ("boot", dict(kind=fresh("automatic")), True),
+        ("fallback", dict(fallback="notice"), True),
+        ("start", {}, True),
+        ("end", {}, True),
+    ],
+)
+def test_which_requests_have_nobody_waiting_for_them(verb, fields, is_unattended):
+    assert Request(verb, "", **fields).is_unattended is is_unattended
+
+
+@pytest.mark.parametrize("probe", [Probe(str), Probe(str, one_by_one=True)])
+def test_settings_that_go_are_all_released_under_a_check(rig, probe):
+    rig.set(a=20, b=20, c=20)
+    assert rig.change({}, probe=probe).exit_code == 0
+    assert (rig.values("abc"), rig.state.records) == (["10"] * 3, {})

@@ -1,5 +1,7 @@
 """Which transaction or change an undo takes back, what it refuses, and what it leaves."""
 
+from typing import get_args
+
 import pytest
 
 from tests.engine.knobs import fresh, goal, raising
@@ -10,7 +12,7 @@ from tuneprof.engine.planner import Scope
 from tuneprof.engine.undo import return_to, undo_transaction
 from tuneprof.engine.undo_changes import earlier_values, foreign_change, undo_changes
 from tuneprof.errors import RefusedError
-from tuneprof.journal.history import Undoable
+from tuneprof.journal.history import TransactionKind, Undoable
 from tuneprof.journal.state import Override, Replaced, Staged, Temporary, Unconfirmed
 from tuneprof.plugin import Objection
 
@@ -639,3 +641,86 @@ def test_by_name_a_removal_that_uncovered_a_new_value_is_undone_itself(rig, hidd
     rig.change({}, "unset")
     rig.do(undo_changes, "a", False)
     assert rig["a"].value == "30"
+
+
+def test_a_transaction_with_a_large_number_can_be_undone(connections, rig):
+    rig.journal.detach()
+    connections[-1].execute("INSERT INTO sqlite_sequence VALUES ('transactions', ?)", (10**15,))
+    number = rig.set(a=20).transaction
+    assert undo.newest(rig.journal) == number == 10**15 + 1
+    assert [(each.id, len(each.changes)) for each in rig.journal.newest_first("", ["a"])] == [
+        (number, 1)
+    ]
+    assert changes(rig.do(undo_transaction, number, False)) == [("a", "20", "10", "applied")]
+
+
+@pytest.mark.parametrize("kind", get_args(TransactionKind))
+def test_a_bare_rollback_stops_at_what_a_person_chose_and_at_a_revert(rig, kind):
+    journaled(rig, "*apply", kind)
+    passed = "rollback undo begin start end boot fallback hotplug auto-repair measure".split()
+    if kind in passed:
+        assert undo.newest(rig.journal) == 1
+    else:
+        assert refusal(undo.newest, rig.journal).startswith(f"transaction 2 ({kind})")
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_one_change_is_undone_over_someone_elses_value_only_by_force(rig, released):
+    rig.set(a=20)
+    rig.change({} if released else asking(a=30))
+    rig["a"].value = "33"
+    assert "someone else changed it" in refusal(rig.do, undo_changes, 2, False)
+    assert changes(rig.do(undo_changes, 2, True)) == [("a", "33", "20", "applied")]
+
+
+def test_force_also_puts_an_original_back_over_someone_elses_value(rig):
+    rig.set(a=20)
+    rig["a"].value = "33"
+    assert changes(rig.do(undo_changes, 1, True)) == [("a", "33", "10", "applied")]
+
+
+def test_a_value_that_was_never_forced_does_not_come_back_past_a_guard(rig):
+    rig.set(a=90)
+    rig.set(a=20)
+    rig.knob("a", objection=lambda *_: Objection("no", forceable=True))
+    assert "a: no" in refusal(rig.do, undo_changes, None, False)
+
+
+@pytest.mark.parametrize("first", [False, True])
+def test_a_rollback_from_before_a_transaction_is_not_that_ones_to_redo(rig, first):
+    rig.apply(profile("p", a=20, b=20))
+    rig.do(undo_changes, "a" if first else "b", False)
+    rig.set(a=30)
+    rig.do(undo_changes, "a", False)
+    before = states(rig)
+    rig.do(undo_transaction, 3, False)
+    assert states(rig)[:3] == before[:3]
+
+
+@pytest.mark.parametrize("live", ["15", "33"])
+@pytest.mark.usefixtures("daemon_runs")
+def test_the_revert_leaves_someone_elses_value(rig, live):
+    rig.set(a=20)
+    rig.change(asking(a=30), confirm_within=60)
+    rig["a"].value = live
+    result = rig.do(undo.revert_unconfirmed)
+    assert (result.exit_code, result.changes, rig["a"].value) == (0, (), live)
+    assert rig.state.records["a"].read_back == "30"
+
+
+def test_a_return_does_not_repair_drift_and_says_if_it_spared_a_value(rig):
+    rig.set(a=20, b=20)
+    rig.set(a=30)
+    rig["a"].value = rig["b"].value = "33"
+    assert rig.do(return_to, 1, False, keep_going=True).exit_code == 4
+    assert rig.values("ab") == ["33", "33"]
+
+
+def test_an_undo_goes_by_the_lasting_tuning_and_holds_nothing_under_a_timed_override(rig):
+    rig.apply(P)
+    rig.set(a=30)
+    rig.state = rig.state._replace(
+        temporary=Temporary(overrides={"a": override("30", until=2**40)})
+    )
+    rig.do(undo_transaction, 2, False)
+    assert (rig["a"].value, rig.state.overrides) == ("30", {})

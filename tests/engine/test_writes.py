@@ -325,3 +325,18 @@ def test_only_failed_outcomes_are_failures():
         Failure("failed", "a", "could not set it to 20: why", "p:1")
     ]
     assert executor.attempted(outcomes) == ["written", "failed"]
+
+
+def test_a_write_that_takes_only_the_kernels_own_spelling_is_no_surprise():
+    knob = number()
+    knob.kind.is_near = lambda *values: values == ("20", "020")
+    (found,) = describe.executed(
+        [change(state="planned")], {"a": outcome("written", "020", knob=knob)}
+    )
+    assert found == change(after="020")._replace(after_text="20")
+
+
+@pytest.mark.parametrize(("stored", "state"), [("16", "written"), ("17", "failed")])
+def test_an_exact_knob_may_read_only_what_the_kernel_is_known_to_make_of_a_value(stored, state):
+    knob = taking({"20": stored}, is_exact=True, roundings=lambda asked: ["16"] * (asked == "20"))
+    assert execute([writing(knob)], False)["a"].state == state

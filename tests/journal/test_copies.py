@@ -172,3 +172,12 @@ def test_a_carried_state_has_the_paths_that_its_files_have_here(host, built_in):
     host.save_facts()
     snapshot = open_host(str(host.root))
     assert carried.read(snapshot) == tuned(snapshot.root, BUILT_IN_FOLDER)
+
+
+def test_beside_a_private_layer_no_text_is_shown_and_only_variables_that_are_closed_nowhere():
+    variables = dict(size="1G", token="secret")
+    notes = dict(variables=variables, takes=["size", "token"], sizes=["size", "token"])
+    private = layer("p", text="text", private=True, public_variables=["size"], **notes)
+    shown = for_everyone(state(layers=(private, layer("q", text="text", **notes))))
+    bare = dict(variables=dict(size="1G"), texts={}, private=True, takes=["size"], sizes=["size"])
+    assert shown.layers == (layer("p", **bare), layer("q", **bare))

@@ -292,3 +292,16 @@ def test_the_check_finds_a_row_that_breaks_its_table(connections, journal):
     )
     with pytest.raises(DamagedJournalError, match="CHECK constraint failed"):
         journal.check()
+
+
+def test_a_transaction_is_unfinished_even_if_its_command_has_no_text(journal):
+    begun = journal.begin("set", "", "", "", {})
+    assert journal.state() == empty_state()._replace(unfinished=begun)
+
+
+def test_a_writer_syncs_each_commit(connections, tmp_path):
+    with contextlib.closing(Journal(str(tmp_path / "journal.db"), create=True)):
+        asked = (
+            connections[-1].execute(f"PRAGMA {name}") for name in ("journal_mode", "synchronous")
+        )
+        assert [cursor.fetchone()[0] for cursor in asked] == ["truncate", 2]
