@@ -102,6 +102,9 @@ class Copy:
         """Fastest first, but each path through the mutant's file has a turn before any repeats."""
         lines = self.lines.get(mutant.file, {})
         tests = {test for line in mutant.lines() for test in lines.get(str(line), ())}
+        if mutant.is_constant() and not tests:  # Its file runs only as it is imported.
+            lines = self._lines_of_importers(mutant.file)
+            tests = {test for visitors in lines.values() for test in visitors}
         paths = defaultdict(list)
         for line, visitors in lines.items():
             for test in visitors:
@@ -116,6 +119,15 @@ class Copy:
                 chosen.append(test)
                 budget -= self.seconds[test]
         return chosen
+
+    def _lines_of_importers(self, file: str) -> dict[str, list[str]]:
+        module = file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        return {
+            f"{other}:{line}": visitors
+            for other, lines in self.lines.items()
+            if f"from {module} import" in (self.root / other).read_text()
+            for line, visitors in lines.items()
+        }
 
     def attempt(self, mutant: Mutant, budget: float) -> tuple[str, str]:
         """The outcome, and the test that brought it."""
@@ -192,7 +204,7 @@ def main() -> int:
         for tool in ("hypothesis.stateful", "jsonschema"):
             importlib.import_module(tool)
         gc.freeze()
-        copy.survey(files, options.tests)
+        copy.survey(targets_in(["."]), options.tests)
         for mutant in chosen:
             outcome, test = copy.attempt(mutant, options.seconds)
             outcomes[outcome] += 1

@@ -39,13 +39,18 @@ class Mutant(NamedTuple):
         lines = difflib.unified_diff(self.source.splitlines(), self.mutated().splitlines(), n=0)
         return "\n".join(f"    {each[0]} {each[1:].strip()}" for each in list(lines)[3:])
 
+    def is_constant(self) -> bool:
+        """Is it outside every function, so that it runs once, at import?"""
+        return not any(isinstance(each, ast.FunctionDef) for each in self._statements())
+
     def lines(self) -> range:
         """A test must run one of these to meet the mutant."""
-        tree = ast.parse(self.source)
-        around = [each for each in ast.walk(tree) if self.line in _span(each)]
-        if not any(isinstance(each, ast.FunctionDef) for each in around):
-            return range(self.source.count("\n") + 1)  # a constant, which any line may use
-        return _span(around[-1])  # the innermost, since the walk is breadth first
+        if self.is_constant():
+            return range(self.source.count("\n") + 1)  # any line may use it
+        return _span(self._statements()[-1])  # the innermost, since the walk is breadth first
+
+    def _statements(self) -> list[ast.AST]:
+        return [each for each in ast.walk(ast.parse(self.source)) if self.line in _span(each)]
 
 
 def _span(node: ast.AST) -> range:
