@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from tuneprof.plugin import (
     BadValueError,
+    BatchedKnob,
     FileKnob,
     Guard,
     Host,
@@ -22,6 +23,7 @@ from tuneprof.plugin import (
     is_integer,
     knob_by_id,
     kubelet,
+    once_for,
     topology,
     units,
 )
@@ -66,7 +68,7 @@ class Pages(Integer):
         return f"{value} ({units.show_size(int(value) * self.size)})"
 
 
-class Pool(Knob):
+class Pool(BatchedKnob):
     help = "Huge pages kept on one NUMA node"
     is_exact = True  # a shortfall is not rounding
     is_contained = True
@@ -111,7 +113,7 @@ class Pool(Knob):
     def original(self, value: str) -> str:
         words = boot_arguments.of_others(self.host).split()
         without_ours = boot.read(words, default_kib(self.host), sizes(self.host))
-        is_ours = boot_pools(self.host).pages(self.kib) != without_ours.pages(self.kib)
+        is_ours = self.host.once(boot_pools).pages(self.kib) != without_ours.pages(self.kib)
         return "0" if is_ours else value
 
     def write_batch(self, values: Mapping[Knob, str]) -> None:
@@ -149,10 +151,6 @@ class Pool(Knob):
                     self.host.write(
                         f"{self._node}/compact" if is_numa else "/proc/sys/vm/compact_memory", "1"
                     )
-
-    def write(self, value: str) -> None:
-        self._set(int(value))
-        self.host.imitate(self._mirror_totals)
 
     def _set(self, pages: int) -> None:
         used = self.touched()
@@ -197,7 +195,7 @@ class Pool(Knob):
                     yield guard
 
     def objection(self, before: str, after: str, planned: Mapping[str, str]) -> Objection | None:
-        tallies = _tallies(self.host, planned)
+        tallies = once_for(self.host, _tallies, planned)
         if int(after) < int(before):
             return self._in_use(int(after), tallies["size", self.kib])
         whole = self.host.meminfo()
@@ -250,29 +248,22 @@ class Overcommit(FileKnob):
 
 
 def _tallies(host: Host, planned: Mapping[str, str]) -> _Tallies:
-    """Add the pools up once for a plan, since each of them is judged beside all the others."""
-    newest = host.once(_newest_tallies)
-    if not newest or newest[0][0] is not planned:
-        tallies: _Tallies = defaultdict(Counter)
-        for pool in host.once(every_pool):
-            surplus = pool.counter("surplus")
-            held = pool.counter("nr") - surplus
-            move = int(planned.get(pool.id, held)) - held
-            own = {
-                "bytes": held * pool.kib << 10,
-                # Surplus pages are there already, and only become lasting ones.
-                "new bytes": (move - min(max(move, 0), surplus)) * pool.kib << 10,
-                "planned pages": held + move,
-                "spare pages": pool.counter("free") + move,
-            }
-            for group in (("host", 0), ("node", pool.node), ("size", pool.kib)):
-                tallies[group].update(own)
-        newest[:] = [(planned, tallies)]
-    return newest[0][1]
-
-
-def _newest_tallies(host: Host) -> list[tuple[Mapping[str, str], _Tallies]]:
-    return []
+    """Add the pools up for a plan, since each of them is judged beside all the others."""
+    tallies: _Tallies = defaultdict(Counter)
+    for pool in host.once(every_pool):
+        surplus = pool.counter("surplus")
+        held = pool.counter("nr") - surplus
+        move = int(planned.get(pool.id, held)) - held
+        own = {
+            "bytes": held * pool.kib << 10,
+            # Surplus pages are there already, and only become lasting ones.
+            "new bytes": (move - min(max(move, 0), surplus)) * pool.kib << 10,
+            "planned pages": held + move,
+            "spare pages": pool.counter("free") + move,
+        }
+        for group in (("host", 0), ("node", pool.node), ("size", pool.kib)):
+            tallies[group].update(own)
+    return tallies
 
 
 def _free_on_node(memory: Mapping[str, int]) -> int | None:
@@ -308,9 +299,5 @@ def default_kib(host: Host) -> int:
 
 def boot_pools(host: Host) -> boot.BootPools:
     """Read what the running kernel was asked to reserve."""
-    return host.once(_boot_pools)
-
-
-def _boot_pools(host: Host) -> boot.BootPools:
     words = boot_arguments.for_kernel(host.read_or("/proc/cmdline"))
     return boot.read(words, default_kib(host), sizes(host))

@@ -11,7 +11,6 @@ from tuneprof.cli.rows import (
     RULES,
     change_table,
     combination_lines,
-    fold,
     lifetime_lines,
     override_lines,
     show_next_boot,
@@ -22,6 +21,7 @@ from tuneprof.engine.context import Context
 from tuneprof.engine.results import History, Setting, Verification
 from tuneprof.errors import UsageError
 from tuneprof.journal.history import Retuning
+from tuneprof.plugin.device_names import fold
 from tuneprof.profile.library import is_shipped, short
 
 if TYPE_CHECKING:
@@ -112,6 +112,10 @@ def show_status(terminal: Terminal, found: Status, given: Namespace) -> None:
     if found.fallback:
         terminal.line(f"FELL BACK: {found.fallback}.", "red")
     rows = [("Profiles:", " ".join(found.profiles) or "none"), ("Settings:", f"{found.managed:,}")]
+    if found.confirm_within is not None:
+        rows.append(
+            ("Unconfirmed:", f"reverts in {found.confirm_within} s without `tuneprof confirm`")
+        )
     if found.reason:
         rows.append(("Reason:", f"{found.reason} ({found.user})"))
     rows += [("Variable:", f"{name} = {value}") for name, value in found.variables.items()]
@@ -127,10 +131,6 @@ def show_status(terminal: Terminal, found: Status, given: Namespace) -> None:
     rows += [
         ("Changed:", f"{path} (not live until the next apply)") for path in found.changed_files
     ]
-    if found.confirm_within is not None:
-        rows.append(
-            ("Unconfirmed:", f"reverts in {found.confirm_within} s without `tuneprof confirm`")
-        )
     if found.unfinished:
         rows.append(("Unfinished:", found.unfinished))
     if found.watch and found.managed:

@@ -13,6 +13,7 @@ from tuneprof.errors import Problem, ProfileError, Source, UsageError
 from tuneprof.host import Host
 from tuneprof.journal.state import Override, State, Tuning
 from tuneprof.plugin import Collector, Want
+from tuneprof.plugin.knob import MissingKnob
 from tuneprof.profile.layer import names_of
 from tuneprof.profile.model import Findings
 from tuneprof.profile.stack import Stack
@@ -63,7 +64,8 @@ def of_stack(
     if not despite_errors:
         findings.raise_errors()
     # Only now are the layers whole, and known to be private or not.
-    context.has_read_private |= any(layer.private for layer in stack.layers)
+    is_owner = context.caller.is_owner
+    context.has_read_private |= any(layer.is_closed(is_owner) for layer in stack.layers)
     wanted = Wanted(state, stack, layered, combining.winners(layered, context.registry.untuned))
     wanted = wanted._replace(
         warnings=tuple(findings.warnings),
@@ -176,6 +178,8 @@ def _listed(context: Context, wanted: Wanted, id: str, override: Override) -> Ac
     knob, goal = context.registry.knob(id, override.name), override.goal
     value, text = None if goal is None else str(goal), describe.shown_goal(knob, goal)
     note = describe.masking(override, wanted.beneath.get(id)) if wanted.stack else ""
+    if isinstance(knob, MissingKnob):  # Nothing tells what the layers would want of it.
+        note = "it is not there now"
     reason, user = override.reason or ("", "")
     listed = ActiveOverride(id, knob.name, value, text, override.origin, note, reason, user)
     if override.until:
