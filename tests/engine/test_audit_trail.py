@@ -174,16 +174,15 @@ def test_a_difference_lasts_until_it_is_judged_to_be_gone_or_of_another_kind(rig
     note("abcdefg", a="drift", b="drift", c="drift", d="drift", e="pending", f="unmatched", g="ok")
     note("abcef", a="drift", b="ok", c="error", e="drift", f="unmatched")
     found = dict(wanted="twenty", found="thirty-three")
-    right = dict(ending="a check found it right")
     assert stored(rig, "drift") == [
         ("a", 100, None, dict(found, name="a", earliest=BOOT + 40_500)),
         ("b", 100, 200, dict(found, name="b", earliest=BOOT + 40_500, ending="mended")),
-        ("c", 100, 200, dict(found, name="c", earliest=BOOT + 40_500, **right)),
+        ("c", 100, 200, dict(found, name="c", earliest=BOOT + 40_500, ending="it became error")),
         ("d", 100, None, dict(found, name="d", earliest=BOOT + 40_500)),
         ("e", 200, None, dict(found, name="e", earliest=BOOT + 40_500)),
     ]
     assert stored(rig, "pending") == [
-        ("e", 100, 200, dict(found, name="e", earliest=None, **right))
+        ("e", 100, 200, dict(found, name="e", earliest=None, ending="it became drift"))
     ]
     assert stored(rig, "error") == [("c", 200, None, dict(found, name="c", earliest=None))]
     assert stored(rig, "unmatched") == [("f", 100, None, dict(found, name="f", earliest=None))]
@@ -242,7 +241,7 @@ def test_a_command_notes_the_drift_that_it_overwrites_accepts_lets_go_or_passes(
     rig.set(a=">20", b=">20")
     rig["a"].value, rig["b"].value, now.uptime = "5", "33", 200
     rig.change(asking(b=">20", **wanted), scope=Scope(only), **options)
-    detail = dict(name="a", wanted="at least 20", found="5", earliest=BOOT)
+    detail = dict(name="a", wanted="at least 20", found="5", earliest=BOOT + 100_000)
     drift = ("a", 200, 200, dict(detail, ending=ending)) if ending else ("a", 200, None, detail)
     assert stored(rig, "drift") == ([] if ending == "unseen" else [drift])
 
@@ -291,3 +290,37 @@ def test_what_a_boot_a_hotplug_or_a_revert_overwrites_is_no_drift(rig, verb):
     rig.change(asking(a=20), verb)
     is_drift = verb not in ("boot", "fallback", "hotplug", "revert")
     assert [row[0] for row in stored(rig, "drift")] == ["a"] * is_drift
+
+
+@pytest.mark.parametrize(
+    ("statuses", "ending"),
+    [
+        (["ok"], "a check found it right"),
+        (["held"], "it became held"),
+        (["unsupported"], "it became unsupported"),
+        ([], "it is no longer managed"),
+    ],
+)
+def test_a_drift_that_a_check_ends_says_what_became_of_the_setting(rig, timeline, statuses, ending):
+    for found in (["drift"], statuses):
+        settings = [setting("a", status) for status in found]
+        audit_trail.note_settings(timeline, rig.context(), state(), settings, "a", {})
+    timeline.save()
+    assert [row[3]["ending"] for row in stored(rig, "drift")] == [ending]
+
+
+@pytest.mark.parametrize(
+    ("extent", "source", "is_ours"),
+    [
+        ("line", "p:1", True),
+        ("line", "p:0", False),
+        ("line", "p:2", False),
+        ("setting", "p:1", False),
+    ],
+)
+def test_a_new_device_that_a_lost_line_does_not_reach_is_tuneprofs_own_drift(
+    rig, timeline, extent, source, is_ours
+):
+    known = state(left_out={"first": left_out(extent, source=source)})
+    audit_trail.note_settings(timeline, rig.context(), known, [setting("a", "drift")], "a", {})
+    assert timeline.open("drift")["a"].detail.get("cause") == (OURS["cause"] if is_ours else None)

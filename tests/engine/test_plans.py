@@ -537,3 +537,9 @@ def test_a_side_effect_has_no_harm_of_its_own_but_a_write_after_it_has(value, af
     effect = capped("60", "b")
     found = plan([want(number(disturbs=lambda _: [effect])), want(effect, value)])
     assert moves(found) == [("a", "20"), ("b", after)]
+
+
+@pytest.mark.parametrize(("left", "after", "optional"), [("15", "41", True), ("20", None, False)])
+def test_a_side_effect_of_someone_elses_write_goes_when_that_is_mended(left, after, optional):
+    step = disturbed(number("b", "41"), None, MOVED, "20", record(left))
+    assert (step.after, step.optional) == (after, optional)
