@@ -10,7 +10,6 @@ from tests.engine.knobs import fresh, goal
 from tests.journal.rows import change, layers, left_out, override, state
 from tuneprof import times
 from tuneprof.errors import DamagedJournalError, JournalError
-from tuneprof.journal import TABLES_FORMAT
 from tuneprof.journal.database import Journal
 from tuneprof.journal.history import SideEffect, Transaction, Undoable
 from tuneprof.journal.state import Replaced, Rulings, Tuning, Unfinished, empty_state, own_process
@@ -250,7 +249,7 @@ def test_only_a_writer_makes_the_tables_and_a_detached_copy_changes_nothing(tmp_
         journal.detach()
         commit(journal)
         assert numbers(journal.heads(1)) == [1, 2]
-    assert (stored_version(path), stat.S_IMODE(path.stat().st_mode)) == (TABLES_FORMAT, 0o600)
+    assert (stored_version(path), stat.S_IMODE(path.stat().st_mode)) == (5, 0o600)
     with contextlib.closing(Journal(str(path))) as reader:
         assert numbers(reader.heads(1)) == [1]
         with contextlib.closing(Journal(str(path), create=True)) as writer:
