@@ -385,6 +385,22 @@ def test_an_audit_leaves_the_host_and_so_holds_no_secret_unless_root_asks(
     assert SECRET in str(tuneprof("audit", "--private", exits=1)["differences"])
 
 
+def test_a_status_on_the_bus_is_screened_for_all_but_root(tuneprof, host, bus, open_tmp):
+    tuneprof("set", "vm.swappiness=7")
+    host.path("vm.swappiness").chmod(0o600)
+    closed(host, CONFIG, f"{SECRET} = 1")
+    roots, others = (str(bus.call("Status", {}, uid=uid)) for uid in (0, NOBODY))
+    assert SECRET in roots and "vm.swappiness" in roots
+    assert SECRET not in others and "vm.swappiness" not in others
+
+
+def test_a_snapshots_private_state_is_for_root_alone(tuneprof, host, tmp_path):
+    tuneprof("set", "vm.swappiness=7", "-m", SECRET)
+    tuneprof("snapshot", str(out := tmp_path / "out"))
+    (private,) = (path for path in out.rglob("carried*") if SECRET in path.read_text())
+    assert stat.S_IMODE(private.stat().st_mode) == 0o600
+
+
 def test_a_plan_without_one_layer_does_not_show_a_closed_one_below(tuneprof, host, bus, open_tmp):
     closed(host, f"{PROFILES}/p.conf", f"[sysctl]\nkernel.core_pattern = {SECRET}")
     tuneprof("apply", "p", host.profile("top", "[sysctl]\nkernel.core_pattern = plain"))

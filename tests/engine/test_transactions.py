@@ -237,7 +237,7 @@ def test_settings_that_reset_each_other_fail_after_three_passes(rig, probe):
     resets(rig, "b", "a")
     result = rig.change(asking(a=20, b=20), keep_going=True, probe=probe)
     ((name, why),) = reasons(result)
-    assert why == "could not set it to 20: it does not stay, although it was written 3 times"
+    assert why == "could not set it to 20: it does not stay, even after 3 passes of writing"
     assert [rig[id].written.count("20") for id in "ab"] == ([5, 4] if probe else [2, 2])
     assert (result.exit_code, rig[name].value) == (4, "10")
 

@@ -73,7 +73,7 @@ class Passes:
             if self.plan.blocked() and not keep_going:
                 return
         else:
-            why = f"it does not stay, although it was written {MOST_PASSES} times"
+            why = f"it does not stay, even after {MOST_PASSES} passes of writing"
             self._fail([(step, why) for step in self.plan.steps if not step.is_effect])
         self._fail(self._faults())
 

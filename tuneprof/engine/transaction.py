@@ -204,8 +204,7 @@ class _Transaction:
         is_in_doubt = any(warning.code == "in-doubt" for warning in result.warnings)
         rows = [*map(describe.skipped, skipped + self.passes.remaining())]
         # At a boot, and while a bound service starts or stops, the services are yet to settle.
-        is_settled = not (self.request.is_unattended or self.request.verb in ("start", "end"))
-        if is_settled and self.passes.wanted.has_needs:
+        if not self.request.is_unattended and self.passes.wanted.has_needs:
             rows += self.context.check_services(self.passes.wanted)
         return result._replace(
             exit_code=EXIT_PARTIAL if is_partial or is_in_doubt else EXIT_OK, skipped=tuple(rows)
