@@ -486,3 +486,17 @@ def test_a_switch_back_does_not_work_the_digest_out_again(world, monkeypatch):
     world.wait(10)
     first, second, third = (each.digest for each in world.audit().intervals)
     assert second != first == third == world.run("verify").digest
+
+
+def test_a_repair_ends_the_drift_of_a_write_that_had_not_been_looked_at(world):
+    world.write(SWAP, 2)
+    world.wait(10)
+    world.write(SWAP, 9, CRON)
+    world.loop.time += 3  # The daemon holds its checks back, as after a storm.
+    world.run("repair")
+    world.loop.time += 7
+    world.wait(20)
+    audit = world.audit()
+    assert drifts(audit) == [(SWAP, "2", 10, "/usr/bin/tee"), (SWAP, "9", 3, "/usr/sbin/sysctl")]
+    assert audit.differences[1].note == "ended by transaction 2 (repair)"
+    assert standings(audit) == [FINE, ("drifted", 13), ("compliant", 27)]

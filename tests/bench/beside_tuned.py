@@ -293,6 +293,8 @@ def migrated():
     time.sleep(90)
     note_memory("tuneprof", ", migrated")
     sh("cd /; tuneprof migrate --undo; systemctl stop tuneprof")
+    # Or the daemon would run beside TuneD after the next boot, and be counted as TuneD's.
+    sh("systemctl disable tuned tuneprof tuneprof-boot")
     stop("tuned")
 
 

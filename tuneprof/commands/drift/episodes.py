@@ -75,7 +75,13 @@ def _note(
         timeline.put(explained._replace(began=min(tick, explained.began), detail=known))
     elif not move.is_right:
         detail["wanted"] = cut(move.wanted_text)
-        timeline.add("drift", event.setting, tick, lasting and lasting.began, detail)
+        ended = lasting and lasting.began
+        # A command may have ended an earlier drift of it, before this write was looked at.
+        if earlier := _ended_after(timeline, event.setting, tick):
+            _cut_short(timeline, earlier, tick, _ending(move, detail))
+            ended, detail["ending"] = earlier.ended, earlier.detail.get("ending", "")
+            unexplained[:] = [period for period in unexplained if period.id != earlier.id]
+        timeline.add("drift", event.setting, tick, ended, detail)
 
 
 def _ending(move: Move, detail: dict[str, Any]) -> str:
@@ -87,7 +93,17 @@ def _end_sooner(timeline: Timeline, id: str, tick: int, ending: str) -> None:
     """A command may have found the value right before the write that made it so was looked at."""
     for period in timeline.ended_since("drift", tick):
         if period.key == id and period.began <= tick and period.detail.get("ending") == FOUND_RIGHT:
-            timeline.put(period._replace(ended=tick, detail={**period.detail, "ending": ending}))
+            _cut_short(timeline, period, tick, ending)
+
+
+def _ended_after(timeline: Timeline, id: str, tick: int) -> Period | None:
+    """Find the drift of that setting which lasted at that tick, and has ended since."""
+    ended = timeline.ended_since("drift", tick + 1)
+    return next((period for period in ended if period.key == id and period.began <= tick), None)
+
+
+def _cut_short(timeline: Timeline, period: Period, tick: int, ending: str) -> None:
+    timeline.put(period._replace(ended=tick, detail={**period.detail, "ending": ending}))
 
 
 def _is_explained(period: Period, found: object, tick: int) -> bool:
