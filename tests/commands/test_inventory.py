@@ -196,3 +196,10 @@ def test_a_snapshot_takes_the_rules_along_but_no_script(tuneprof, host, tmp_path
     tuneprof("snapshot", str(tmp_path / "copy"))
     assert (tmp_path / "copy/etc/udev/rules.d/1.rules").exists()
     assert not (tmp_path / "copy/etc/rc.local").exists()
+
+
+def test_a_udev_rule_does_not_reach_the_hidden_path_of_an_nvme_namespace(tuneprof, host):
+    host.disk("nvme0c1n1", "eui.9", slot=5)
+    host["/etc/udev/rules.d/90-io.rules"] = 'KERNEL=="nvme*n1", ATTR{queue/nr_requests}="64"'
+    listed = str(tuneprof("inventory", "--all"))
+    assert "nvme0n1:nr_requests" in listed and "nvme0c1n1" not in listed

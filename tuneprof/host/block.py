@@ -95,7 +95,7 @@ class Disk:
         serials = map(self.fact, ("wwid", "device/wwid", "serial", "device/serial"))
         serial = "_".join(next(filter(None, serials), "").split())
         is_scsi = "/target" in self.place and not re.search(r"/(ata|usb)[0-9]", self.place)
-        if serial and not is_scsi and not _namespace_of(self.name):
+        if serial and not is_scsi and not namespace_of(self.name):
             return serial
         # Every path to a LUN has its serial, and a second path may appear at any time.
         return "@".join(filter(None, (serial, self._route(adapters)))) or self.name
@@ -118,7 +118,7 @@ class Disk:
         return self.host.read_or(FC_PORT.format(target)) or self.fact("device/sas_address")
 
 
-def _namespace_of(name: str) -> str:
+def namespace_of(name: str) -> str:
     """Give nvme0n1 for its path nvme0c2n1, and nothing for any other device."""
     may_be_path = name.startswith("nvme") and "c" in name
     path = re.fullmatch(r"(nvme[0-9]+)c[0-9]+(n[0-9]+)", name) if may_be_path else None
@@ -179,7 +179,7 @@ class Disks:
             if name.startswith(_STACKED)
         }
         for name in self.by_name:
-            if namespace := _namespace_of(name):
+            if namespace := namespace_of(name):
                 parts.setdefault(namespace, []).append(name)
         return parts
 

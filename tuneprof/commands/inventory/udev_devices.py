@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 
 from tuneprof.errors import BadValueError
 from tuneprof.host.base import matching
+from tuneprof.host.block import namespace_of
 from tuneprof.host.files import down_to
 from tuneprof.plugin import Host
 from tuneprof.tuples import NamedTuple
@@ -63,7 +64,8 @@ def passing(host: Host, folder: str, conditions: Sequence[Pair]) -> list[str]:
 
 
 def _names(host: Host, folder: str) -> list[str]:
-    names = host.names_in(folder)
+    # The kernel hides the paths to an NVMe namespace, and raises no event for them.
+    names = [name for name in host.names_in(folder) if not namespace_of(name)]
     return sorted(set(names) - set(host.names_in(DISKS))) if folder == PARTITIONS else names
 
 
