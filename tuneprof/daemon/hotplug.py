@@ -70,7 +70,7 @@ class Hotplug:
 
     def close(self) -> None:
         """With work left, the earlier note stays, so that the next start looks at those devices."""
-        if not (self._is_first_pass or self.arriving() is not None):
+        if not self._is_first_pass and self.arriving() is None:
             census.note_devices(self._root)
 
     def arriving(self) -> list[str] | None:

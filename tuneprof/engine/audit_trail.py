@@ -143,6 +143,8 @@ def note_settings(
     """Note which settings differ. The others that were `judged` differ no longer."""
     by_id = {setting.id: setting for setting in settings}
     differing = {id: setting for id, setting in by_id.items() if setting.status in DIFFERENCES}
+    # A line that is left out whole does not reach the devices that come later either.
+    lost_lines = {entry.source for entry in state.left_out.values() if entry.extent == "line"}
     for kind in DIFFERENCES:
         for id, period in list(timeline.open(kind).items()):
             is_right = id not in differing and id in judged
@@ -151,7 +153,8 @@ def note_settings(
         for id, setting in differing.items():
             if setting.status == kind and id not in timeline.open(kind):
                 texts = setting.name, setting.wanted_text, setting.found_text
-                began, detail = _found(timeline, context, state, id, *texts, setting.source)
+                is_lost = setting.source in lost_lines
+                began, detail = _found(timeline, context, state, id, *texts, is_lost)
                 if kind != "drift":
                     began, detail["earliest"] = timeline.now, None
                 timeline.add(kind, id, began, None, detail)
@@ -171,13 +174,9 @@ def _found(
     name: str,
     wanted: str,
     found: str,
-    source: str = "",
+    is_of_a_lost_line: bool = False,
 ) -> tuple[int, dict[str, Any]]:
     """Say when a difference began that no write has explained, and what is known of it."""
-    # A line that is left out whole does not reach the devices that come later either.
-    is_of_a_lost_line = any(
-        (e.extent, e.source) == ("line", source) for e in state.left_out.values()
-    )
     is_left_out = is_of_a_lost_line or id in state.left_out
     is_closed = is_left_out and any(layer.is_closed() for layer in state.all_layers)
     if is_closed or context.registry.knob(id, name).is_private():

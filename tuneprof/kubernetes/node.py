@@ -61,10 +61,10 @@ class TunedNode:
         return _Live() if self._root is None else _Snapshot(self._root)
 
     def context(self) -> Context:
-        return Context(self._open(), _CALLER)
+        return Context(self.host, _CALLER)
 
     def state(self) -> State:
-        return self.context().read_state()
+        return Context(self._open()).read_state()
 
     def perform(self, name: str, owned: OwnedLayer | None = None, **given: object) -> Any:
         operation = OPERATIONS[name]

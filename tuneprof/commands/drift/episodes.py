@@ -77,7 +77,8 @@ def _note(
         detail["wanted"] = cut(move.wanted_text)
         ended = lasting and lasting.began
         # A command may have ended an earlier drift of it, before this write was looked at.
-        if earlier := _ended_after(timeline, event.setting, tick):
+        over = (p for p in _ended_around(timeline, event.setting, tick) if p.ended != tick)
+        if earlier := next(over, None):
             _cut_short(timeline, earlier, tick, _ending(move, detail))
             ended, detail["ending"] = earlier.ended, earlier.detail.get("ending", "")
             unexplained[:] = [period for period in unexplained if period.id != earlier.id]
@@ -91,15 +92,14 @@ def _ending(move: Move, detail: dict[str, Any]) -> str:
 
 def _end_sooner(timeline: Timeline, id: str, tick: int, ending: str) -> None:
     """A command may have found the value right before the write that made it so was looked at."""
-    for period in timeline.ended_since("drift", tick):
-        if period.key == id and period.began <= tick and period.detail.get("ending") == FOUND_RIGHT:
+    for period in _ended_around(timeline, id, tick):
+        if period.detail.get("ending") == FOUND_RIGHT:
             _cut_short(timeline, period, tick, ending)
 
 
-def _ended_after(timeline: Timeline, id: str, tick: int) -> Period | None:
-    """Find the drift of that setting which lasted at that tick, and has ended since."""
-    ended = timeline.ended_since("drift", tick + 1)
-    return next((period for period in ended if period.key == id and period.began <= tick), None)
+def _ended_around(timeline: Timeline, id: str, tick: int) -> list[Period]:
+    """List the drifts of that setting which had begun by that tick, and ended then or since."""
+    return [p for p in timeline.ended_since("drift", tick) if p.key == id and p.began <= tick]
 
 
 def _cut_short(timeline: Timeline, period: Period, tick: int, ending: str) -> None:
