@@ -35,6 +35,7 @@ TUNED_SEEN = f"{STATE}/tuned-seen"
 # These last for one boot.
 RUNTIME = "/run/tuneprof"
 BRIEF = f"{RUNTIME}/brief"  # what a command tells the daemon of its transaction
+SEAL = f"{RUNTIME}/seal"  # the stamps of the journal and its copies, from when they last agreed
 REVERT_PLAN = f"{RUNTIME}/way-back"  # the deadline, a name for the text that follows, the entries
 LEASES = f"{RUNTIME}/leases"  # a FIFO for each program that keeps a layer in force
 LATENCY_WANTED = f"{RUNTIME}/latency"

@@ -1,6 +1,10 @@
 """The copies of the state: for other users, for a lost journal, and in a snapshot."""
 
+import contextlib
+import os
+import sqlite3
 import stat
+import time
 
 import pytest
 
@@ -181,3 +185,77 @@ def test_beside_a_private_layer_no_text_is_shown_and_only_variables_that_are_clo
     shown = for_everyone(state(layers=(private, layer("q", text="text", **notes))))
     bare = dict(variables=dict(size="1G"), texts={}, private=True, takes=["size"], sizes=["size"])
     assert shown.layers == (layer("p", **bare), layer("q", **bare))
+
+
+@pytest.fixture
+def sealed(host, snapshot):
+    """Stores and publishes a state, as a command does."""
+
+    def seal(whole, published=None):
+        with store.writing(snapshot) as journal:
+            journal.save(whole)
+            store.publish(snapshot, published or whole)
+            time.sleep(0.02)  # The kernel's clock for files ticks every 10 ms at the slowest.
+
+    return seal
+
+
+def read_with_source(snapshot):
+    """Gives the state, and whether SQLite was asked for it."""
+    opened, connect = [], sqlite3.connect
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sqlite3, "connect", lambda *a, **k: opened.append(a) or connect(*a, **k))
+        return store.read_state(snapshot), "journal" if opened else "copy"
+
+
+@pytest.mark.parametrize("reason", [None, REASON])
+def test_a_reader_takes_the_copy_while_it_is_known_to_agree(host, snapshot, sealed, reason):
+    sealed(whole := state(serial=5, reason=reason))
+    assert read_with_source(snapshot) == (whole, "copy")
+    assert mode(host, paths.SEAL) == 0o600
+
+
+def test_a_copy_that_lags_is_never_sealed(snapshot, sealed):
+    sealed(state(serial=5))
+    sealed(state(serial=6), published=state(serial=5))
+    assert read_with_source(snapshot) == (state(serial=6), "journal")
+
+
+def test_a_command_that_dies_before_it_publishes_has_broken_the_seal(snapshot, sealed):
+    sealed(state(serial=5))
+    with contextlib.suppress(KeyboardInterrupt), store.writing(snapshot) as journal:
+        journal.save(state(serial=6))
+        raise KeyboardInterrupt
+    assert read_with_source(snapshot) == (state(serial=6), "journal")
+
+
+def test_a_copy_is_not_sealed_while_a_transaction_is_unfinished(snapshot, sealed):
+    sealed(state(serial=5))
+    with store.writing(snapshot) as journal:
+        running = journal.begin("off", "off", "ann", "boot-1", {})
+        time.sleep(0.02)
+    assert read_with_source(snapshot) == (state(serial=5, unfinished=running), "journal")
+
+
+@pytest.mark.parametrize("path", [paths.PUBLISHED, paths.PRIVATE_COPY, paths.SEAL])
+@pytest.mark.parametrize("text", [None, "{", encoding.to_json(state(serial=4))])
+def test_a_copy_that_was_touched_is_not_believed(host, snapshot, sealed, path, text):
+    sealed(whole := state(serial=5, reason=REASON))
+    host.path(path).unlink()
+    if text:
+        host[path] = text
+    assert read_with_source(snapshot) == (whole, "journal")
+
+
+def test_a_journal_that_is_damaged_after_the_seal_is_reported(host, snapshot, sealed):
+    sealed(state(serial=5))
+    with host.path(paths.JOURNAL).open("r+b") as file:
+        file.write(b"damage")
+    with pytest.raises(DamagedJournalError):
+        store.read_state(snapshot)
+
+
+def test_a_seal_from_the_tick_of_the_last_commit_counts_for_nothing(host, snapshot, sealed):
+    sealed(state(serial=5))
+    os.utime(host.path(paths.SEAL), ns=(0, host.path(paths.JOURNAL).stat().st_ctime_ns))
+    assert read_with_source(snapshot) == (state(serial=5), "journal")

@@ -14,11 +14,12 @@ from tuneprof.errors import (
     DamagedJournalError,
     JournalError,
     NotPermittedError,
+    UnavailableError,
     reason_of,
 )
 from tuneprof.host import Host, files
-from tuneprof.host.daemon_link import LOCKED, UNLOCKED
-from tuneprof.journal import encoding
+from tuneprof.host.daemon_link import LOCKED, UNLOCKED, stamp
+from tuneprof.journal import TABLES_FORMAT, encoding
 from tuneprof.journal import state as states
 from tuneprof.journal.public import for_everyone
 from tuneprof.journal.state import State
@@ -30,9 +31,9 @@ LOCK_WAIT = 30.0
 
 
 def read_state(host: Host) -> State:
-    """Read the journal's state if this user may, or else the published copy."""
-    state = None
-    if os.access(host.real(paths.JOURNAL), os.R_OK):
+    """Read the journal's state if this user may and the copy could lag, or else the copy."""
+    state = _sealed_copy(host)
+    if state is None and os.access(host.real(paths.JOURNAL), os.R_OK):
         with reading(host) as journal:
             state = checked_state(host, journal) if journal else None
     if state and state.unfinished:
@@ -41,6 +42,28 @@ def read_state(host: Host) -> State:
             state = state._replace(unfinished=state.unfinished._replace(settings=listed.settings))
     state = state or read_copy(host) or states.empty_state()
     return state.in_boot(host.boot_id).with_lapses()
+
+
+def _seal(host: Host, journal: Journal) -> None:
+    """Vouch for the copy, so that a command which only reads need not load SQLite."""
+    with contextlib.suppress(OSError, UnavailableError):
+        if journal.holds_only(host.read_or(paths.PRIVATE_COPY) or host.read(paths.PUBLISHED)):
+            files.replace(host.real(paths.SEAL), _stamps(host), 0o600, durable=False)
+
+
+def _stamps(host: Host) -> str:
+    sealed = (paths.JOURNAL, paths.PUBLISHED, paths.PRIVATE_COPY)
+    return str([TABLES_FORMAT, host.boot_id, *(stamp(host.real(path)) for path in sealed)])
+
+
+def _sealed_copy(host: Host) -> State | None:
+    """Read the copy, if nothing has touched it or the journal since they were found to agree."""
+    with contextlib.suppress(OSError, DamagedJournalError):
+        journal, seal = (os.stat(host.real(path)) for path in (paths.JOURNAL, paths.SEAL))
+        # A change within the same tick of the kernel's clock would have left the same stamp.
+        if seal.st_mtime_ns > journal.st_ctime_ns and host.read(paths.SEAL) == _stamps(host):
+            return read_copy(host)
+    return None
 
 
 def checked_state(host: Host, journal: Journal) -> State | None:
@@ -131,6 +154,7 @@ def writing(host: Host) -> Iterator[Journal]:
     path = host.real(paths.JOURNAL)
     with locked(host), contextlib.closing(Journal(path, create=True)) as journal:
         yield journal
+        _seal(host, journal)
 
 
 @contextlib.contextmanager
