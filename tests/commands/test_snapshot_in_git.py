@@ -119,7 +119,7 @@ def test_the_built_in_profiles_may_be_installed_elsewhere(tuneprof, host, taken,
     state = carried.encoding.from_json(copy.host.path(carried.PUBLIC).read_bytes(), "")
     text = json.dumps(carried.encoding.named(state)).replace(BUILT_IN_FOLDER, elsewhere)
     copy.host[carried.PUBLIC] = json.dumps({"format": carried.encoding.FORMAT, **json.loads(text)})
-    monkeypatch.setattr(carried.encoding, "checked_fields", lambda data, path: json.loads(data))
+    monkeypatch.setattr(carried.encoding, "_checked", lambda fields, data, path: fields)
     facts = copy.host.path("/tuneprof-snapshot.json")
     facts.write_text(facts.read_text().replace(BUILT_IN_FOLDER, elsewhere))
     on_copy = outcome(copy, "plan", "--add", "redis")

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.engine.knobs import Memory, fresh, step
-from tuneprof.engine import describe
+from tuneprof.engine import describe, reporting
 from tuneprof.engine.executor import FAILED, GONE, UNSUPPORTED, UNTOUCHED, WRITTEN, Outcome
 from tuneprof.errors import Source
 from tuneprof.journal.history import ACTION, AUTOMATIC, CHANGE, ONE_WAY, REPAIR, UNDO
@@ -33,14 +33,14 @@ def goal(value):
 def test_the_kind_of_a_change(traits, recorded, default, kind):
     records = {"a": Record("a", "old", "old", "old", goal(recorded))} if recorded else {}
     steps = [step("a", traits=traits, goal=goal("new"))]
-    assert [each.kind for each in describe.planned(steps, records, fresh(default))] == [kind]
+    assert [each.kind for each in reporting.planned(steps, records, fresh(default))] == [kind]
 
 
 def test_a_chain_of_side_effects_belongs_to_the_first_cause_and_shows_only_what_moved():
     steps = [step("a"), step("b")]
     for id, causes in (("c", "ab"), ("d", "c"), ("e", "a"), ("f", "a")):
         steps.append(step(id, after=None, is_effect=True, causes=tuple(causes)))
-    changes = describe.planned(steps, {}, CHANGE)
+    changes = reporting.planned(steps, {}, CHANGE)
     assert ["".join(e.setting for e in each.side_effects) for each in changes] == ["cdef", ""]
     now = {"a": "new", "c": "less", "d": "risen", "e": "old"}
     outcomes = {
@@ -48,7 +48,7 @@ def test_a_chain_of_side_effects_belongs_to_the_first_cause_and_shows_only_what_
         for s in steps
         if s.knob.id in now
     }
-    (change,) = describe.executed(changes, outcomes)
+    (change,) = reporting.executed(changes, outcomes)
     assert [(e.setting, e.after) for e in change.side_effects] == [("c", "less"), ("d", "risen")]
 
 
@@ -69,9 +69,9 @@ def test_a_chain_of_side_effects_belongs_to_the_first_cause_and_shows_only_what_
 def test_a_change_says_what_the_kernel_made_of_it(state, now, expected):
     write = step("a", traits={"roundings": lambda asked: ["near"]})
     outcomes = {"a": Outcome(write, fresh(state), "old", fresh(now), "why")}
-    (change,) = describe.executed(describe.planned([write], {}, CHANGE), outcomes)
+    (change,) = reporting.executed(reporting.planned([write], {}, CHANGE), outcomes)
     assert (change.state, change.after, change.asked, change.note) == expected
-    assert bool(describe.failures(outcomes)) == (state == FAILED)
+    assert bool(reporting.failures(outcomes)) == (state == FAILED)
 
 
 @pytest.mark.parametrize(
@@ -85,9 +85,9 @@ def test_a_change_says_what_the_kernel_made_of_it(state, now, expected):
     ],
 )
 def test_after_a_put_back_only_what_went_back_is_called_reverted(state, kind, stuck, expected):
-    (change,) = describe.planned([step("a")], {}, CHANGE)
+    (change,) = reporting.planned([step("a")], {}, CHANGE)
     changes = [change._replace(state=fresh(state), kind=fresh(kind))]
-    assert [each.state for each in describe.reverted(changes, dict.fromkeys(stuck))] == [expected]
+    assert [each.state for each in reporting.reverted(changes, dict.fromkeys(stuck))] == [expected]
 
 
 @pytest.mark.parametrize(

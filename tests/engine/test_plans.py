@@ -62,8 +62,8 @@ def test_a_new_record_starts_from_the_value_found_or_from_no_file(traits, value,
     ],
 )
 def test_any_other_value_than_was_read_back_is_someone_elses(known, live, is_foreign):
-    assert planner.is_foreign(number(), known, fresh(live)) is is_foreign
-    assert not planner.is_foreign(number(moves_by_itself=lambda *_: True), known, live)
+    assert readings.is_foreign(number(), known, fresh(live)) is is_foreign
+    assert not readings.is_foreign(number(moves_by_itself=lambda *_: True), known, live)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 from tests.engine.knobs import Memory, fresh, goal, number, raising, step
 from tests.journal.rows import change, override, record
-from tuneprof.engine import describe, executor, records
+from tuneprof.engine import describe, executor, records, reporting
 from tuneprof.engine.executor import Outcome, execute
 from tuneprof.engine.steps import Step
 from tuneprof.errors import Source
@@ -270,7 +270,7 @@ def test_an_override_is_redundant_only_with_the_layers_very_goal(value):
     ],
 )
 def test_a_write_for_the_same_goal_is_a_repair_unless_it_is_an_undo(default, had, kind):
-    (found,) = describe.planned([writing(number())], {"a": record(had)}, fresh(default))
+    (found,) = reporting.planned([writing(number())], {"a": record(had)}, fresh(default))
     assert found.kind == kind
 
 
@@ -282,7 +282,7 @@ def test_a_planned_change_has_what_was_in_force_its_notes_and_its_layer():
         writing(number("c"), goal=None),
     ]
     wants = dict.fromkeys("ac", Want(knob, None, Source("p"), layer="db"))
-    assert describe.planned(steps, {}, "change", wants) == [
+    assert reporting.planned(steps, {}, "change", wants) == [
         change("a", "5", state="planned", note="hard; 20 is much; a reboot", layer="db")._replace(
             hard_to_undo=True, side_effects=(SideEffect("b", "b", "10", None),)
         ),
@@ -316,12 +316,12 @@ def test_an_executed_change_says_what_came_of_it_and_what_else_moved(done, expec
     planned = [change(state="planned", side_effects=effects), change("unreached")]
     effects = (SideEffect("up", "up", "10", "11"), SideEffect("down", "down", "10", "09"))
     expected = expected._replace(side_effects=effects, after_text=expected.after.lstrip("0"))
-    assert describe.executed(planned, outcomes) == [expected]
+    assert reporting.executed(planned, outcomes) == [expected]
 
 
 def test_only_failed_outcomes_are_failures():
     outcomes = {state: outcome(state, source="p:1") for state in STATES}
-    assert describe.failures(outcomes) == [
+    assert reporting.failures(outcomes) == [
         Failure("failed", "a", "could not set it to 20: why", "p:1")
     ]
     assert executor.attempted(outcomes) == ["written", "failed"]
@@ -330,7 +330,7 @@ def test_only_failed_outcomes_are_failures():
 def test_a_write_that_takes_only_the_kernels_own_spelling_is_no_surprise():
     knob = number()
     knob.kind.is_near = lambda *values: values == ("20", "020")
-    (found,) = describe.executed(
+    (found,) = reporting.executed(
         [change(state="planned")], {"a": outcome("written", "020", knob=knob)}
     )
     assert found == change(after="020")._replace(after_text="20")

@@ -55,7 +55,37 @@ def test_a_record_is_stored_by_name_without_its_defaults(value, expected):
 def test_a_state_ends_with_its_records_its_serial_and_a_checksum():
     fields = dict(format=4, boot_id="boot-1", layers=[], overrides={}, failures={})
     stored = encoding.to_json(state(records={"a": record()}, serial=7)).encode()
-    assert stored == sealed({**fields, "records": {"a": USUAL}, "serial": 7})
+    in_one_piece = sealed({**fields, "records": {"a": USUAL}, "serial": 7})
+    body, _, check = stored.rpartition(b',"check":')
+    assert body.replace(b"\t", b"") == in_one_piece.rpartition(b',"check":')[0]
+    assert check == b"%d}" % zlib.crc32(body)
+    assert encoding.from_json(in_one_piece, "") == encoding.from_json(stored, "")
+
+
+@pytest.mark.parametrize("count", [0, 1, 63, 64, 65, 129])
+def test_any_number_of_records_comes_back_in_order_whatever_their_text(count):
+    odd = '"records":{\t,\t}'
+    records = {f"{odd}{count - number}": record(name=odd) for number in range(count)}
+    whole = state(layers=(layer("p", text=odd),), records=records)
+    stored = encoding.to_json(whole).encode()
+    assert encoding.from_json(stored, "") == whole
+    assert list(encoding.from_json(stored, "").records) == list(records)
+    assert list(json.loads(stored)["records"]) == list(records)
+
+
+def test_one_more_record_is_saved_and_read_without_going_through_the_others(monkeypatch):
+    def saved_and_read(count):
+        records = {f"kept {number}": record() for number in range(count)}
+        stored = encoding.to_json(state(records=records)).encode()
+        assert encoding.from_json(stored, "").records == records
+
+    saved_and_read(640)
+    handled = []
+    for name in ("_record", "_named_record"):
+        real = getattr(encoding, name)
+        monkeypatch.setattr(encoding, name, lambda row, real=real: handled.append(row) or real(row))
+    saved_and_read(641)
+    assert len(handled) == 2
 
 
 def test_every_field_of_a_state_comes_back():

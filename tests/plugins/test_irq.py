@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from tests.command import moves, statuses
+from tuneprof import paths
 
 CPU = "/sys/devices/system/cpu"
 
@@ -120,7 +121,8 @@ def test_the_ban_follows_the_pinned_set(tuneprof, host):
     }
     assert 'ARGS="-i 9 --banirq=040 --banirq=041"' in host["/run/tuneprof/irqbalance.env"]
     tuneprof("off")
-    assert [path for path in host.path("/run").rglob("*") if path.is_file()] == []
+    left = [path for path in host.path("/run").rglob("*") if path.is_file()]
+    assert left == [host.path(paths.SEAL)]
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,17 @@
 """Which package may import which, and what a plugin may touch."""
 
 import ast
+import os
 import re
+import subprocess
+import sys
+import time
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pytest
+
+from tuneprof import paths
 
 PACKAGE = Path(__file__).resolve().parents[2] / "tuneprof"
 
@@ -161,6 +167,17 @@ def test_every_name_that_is_loaded_on_demand_exists():
     names = " ".join([*plugin._MODULES.values(), *plugin._MEMBERS.values()]).split()
     assert all(getattr(plugin, name) for name in [*names, *plugin.__all__])
     assert not hasattr(plugin, "nothing")
+
+
+def test_a_verify_loads_nothing_that_only_writes(tuneprof, host):
+    tuneprof("apply", "jvm")
+    os.utime(host.path(paths.SEAL), (time.time() + 1,) * 2)  # A tick has surely passed by then.
+    code = f"import sys, tuneprof.cli as c; c.main(['--root', {str(host.root)!r}, 'verify'])"
+    argv = [sys.executable, "-c", f"{code}; print(*sys.modules)"]
+    loaded = subprocess.run(argv, check=True, capture_output=True, text=True).stdout.split()
+    writing = {f"tuneprof.engine.{name}" for name in ("planner", "executor", "audit_trail")}
+    assert "tuneprof.engine.verify" in loaded
+    assert {"sqlite3", *writing}.isdisjoint(loaded)
 
 
 def test_the_engine_does_not_know_tuned(texts):

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from tuneprof import times
-from tuneprof.engine import describe, naming
+from tuneprof.engine import naming, reporting
 from tuneprof.engine.context import Context
 from tuneprof.engine.intents import steps_of
 from tuneprof.engine.results import History
@@ -41,7 +41,7 @@ def _whole(context: Context, journal: Journal, transaction: Transaction) -> Tran
         steps = steps_of(journal.intent(id)[0], context.registry)
         changes = (
             c._replace(state="unfinished", transaction=id)
-            for c in describe.planned(steps, {}, CHANGE)
+            for c in reporting.planned(steps, {}, CHANGE)
         )
         return transaction._replace(changes=tuple(changes))
     if not journal.retunes(id):

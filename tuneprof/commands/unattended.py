@@ -7,9 +7,9 @@ from collections.abc import Collection
 from tuneprof.engine import verify
 from tuneprof.engine.context import Context
 from tuneprof.engine.locking import writing
-from tuneprof.engine.planner import Scope, is_foreign
+from tuneprof.engine.planner import Scope
 from tuneprof.engine.proposal import Proposal, Request, propose
-from tuneprof.engine.readings import Readings
+from tuneprof.engine.readings import Readings, is_foreign
 from tuneprof.engine.results import Result, Setting
 from tuneprof.engine.session import Session
 from tuneprof.engine.transaction import carry_out
@@ -49,7 +49,7 @@ def hotplug(
     maybe_missed: bool = False,
     unseen: Collection[str] = (),
 ) -> Result:
-    arrivals = Arrivals(set(added), set(reloaded), maybe_missed, unseen)
+    arrivals = Arrivals(set(added), set(reloaded), maybe_missed, set(unseen))
     context.host.device_notes.forget([*added, *reloaded])
     if maybe_missed:
         context.host.device_notes.clear()
@@ -88,7 +88,7 @@ def is_due(
     if record.goal != want.goal:
         return not is_foreign(knob, record, live(knob).value)
     # A device that has come back has the value that it first had.
-    is_doubted = arrivals.maybe_missed or any(name in arrivals.unseen for name in devices)
+    is_doubted = arrivals.maybe_missed or not devices.isdisjoint(arrivals.unseen)
     return is_doubted and devices != {""} and live(knob).value == record.original
 
 

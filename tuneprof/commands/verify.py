@@ -8,7 +8,6 @@ from tuneprof import __version__, times
 from tuneprof.commands import boot_unit
 from tuneprof.commands.service_checks import of_services
 from tuneprof.engine import layering, loading
-from tuneprof.engine.audit_trail import digest_of
 from tuneprof.engine.context import (
     Context,
     fallback_warning,
@@ -112,7 +111,11 @@ def _verified(
         exit_code = EXIT_PARTIAL if "error" in statuses or has_crashed or left_out else EXIT_OK
     warnings = [*wanted.warnings, *contested(context, wanted), *unfinished_warning(state)]
     warnings += [*fallback_warning(state.fallback), *boot_unit.warnings(context.host, state)]
-    has_digest = not (state.withheld or context.reporter.prints_text)
+    digest = None
+    if not (state.withheld or context.reporter.prints_text):
+        from tuneprof.engine.audit_trail import digest_of
+
+        digest = digest_of(wanted.state.tuning, overrides)
     return Verification(
         exit_code,
         tuple(wanted.state.profiles),
@@ -126,7 +129,7 @@ def _verified(
         context.host.uname[1],
         times.now(),
         __version__,
-        digest_of(wanted.state.tuning, overrides) if has_digest else None,
+        digest,
         layering.listed(wanted.state),
     )
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from tuneprof.host import files
 from tuneprof.host.daemon_link import PUBLISHED, stamp
-from tuneprof.journal import FORMAT
+from tuneprof.journal import FORMAT, split_state
 
 
 class Published:
@@ -24,7 +24,7 @@ class Published:
         if (current := stamp(self._path)) != self._stamp:
             self._stamp, self._state = current, {}
             with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-                state = json.loads(files.read_bytes(self._path))
+                state = json.loads(split_state(files.read_bytes(self._path))[0])
                 if state["format"] < FORMAT:
                     from tuneprof.journal import migration
 

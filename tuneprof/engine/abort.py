@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from tuneprof.engine import audit_trail, describe, executor, records
+from tuneprof.engine import audit_trail, executor, records, reporting
 from tuneprof.engine.context import Context
 from tuneprof.engine.executor import UNTOUCHED, Outcome
 from tuneprof.engine.session import Session
@@ -37,7 +37,7 @@ def put_back(
 
 
 def not_back(back: Mapping[str, Outcome]) -> list[Failure]:
-    return describe.failures(records.stuck(back), "put it back to")
+    return reporting.failures(records.stuck(back), "put it back to")
 
 
 def close(

@@ -12,7 +12,7 @@ from tuneprof import paths
 from tuneprof.engine import describe, verify
 from tuneprof.engine.context import Context
 from tuneprof.engine.kinds import KINDS
-from tuneprof.engine.planner import is_foreign
+from tuneprof.engine.readings import is_foreign
 from tuneprof.engine.results import ActiveOverride, Setting
 from tuneprof.engine.wanted import SYSCTL_D, Wanted, overrides_of
 from tuneprof.host import Host

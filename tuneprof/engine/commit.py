@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
 
-from tuneprof.engine import describe, left_out, records
+from tuneprof.engine import left_out, records, reporting
 from tuneprof.engine.context import Context
 from tuneprof.engine.kinds import KINDS
 from tuneprof.engine.passes import Passes
@@ -60,7 +60,7 @@ def goal_of(target: State, old: State, reason: Reason | None) -> State:
 def state_after(context: Context, old: State, request: Request, passes: Passes) -> State:
     only = passes.plan.scope.only
     failures = {id: f for id, f in old.failures.items() if only is not None and id not in only}
-    failed = passes.plan.blocked() + describe.failures(passes.outcomes)
+    failed = passes.plan.blocked() + reporting.failures(passes.outcomes)
     failures |= {failure.setting: failure for failure in failed}
     kind, layers = KINDS[request.verb], passes.goal.layers
     unconfirmed = old.unconfirmed if kind.runs_while_unconfirmed else None

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
-from tuneprof.engine import describe, executor, records, verify
+from tuneprof.engine import executor, records, reporting
 from tuneprof.engine.context import Context
 from tuneprof.engine.executor import FAILED, UNTOUCHED, WRITTEN, Outcome
 from tuneprof.engine.planner import Plan, SkippedSetting, new_record
-from tuneprof.engine.proposal import Proposal, plan_for
+from tuneprof.engine.proposal import Proposal, amiss, left_out_lines, plan_for
 from tuneprof.engine.steps import Step, may_reshape, rewrite, woken_by
 from tuneprof.engine.wanted import in_force
 from tuneprof.journal.history import AUTOMATIC, Change
@@ -79,7 +79,7 @@ class Passes:
 
     @property
     def changes(self) -> list[Change]:
-        return describe.executed(list(self._changes.values()), self.outcomes)
+        return reporting.executed(list(self._changes.values()), self.outcomes)
 
     @property
     def forced(self) -> dict[str, Goal]:
@@ -106,12 +106,12 @@ class Passes:
         named = {skip.knob.id for skip in self.plan.skipped} | self._failed()
         live, watched = self._context.live, self._watched()
         others = (want for id, want in watched.items() if id not in named)
-        return verify.left_out(self.plan, live) + [
+        return left_out_lines(self.plan, live) + [
             # It may be waiting for the restart that other settings need.
             skip._replace(status="pending")
             if skip.status == "drift" and self._is_in_scope(skip.knob.id)
             else skip
-            for skip in verify.amiss(others, self.records, live)
+            for skip in amiss(others, self.records, live)
         ]
 
     def bystanders(self) -> list[Step]:
@@ -121,7 +121,7 @@ class Passes:
         return [Step(knob, value, value) for knob, value in values.values() if not knob.persistent]
 
     def failures(self) -> list[Failure]:
-        return [*self.held_lines, *describe.failures(self.outcomes)]
+        return [*self.held_lines, *reporting.failures(self.outcomes)]
 
     def has_failed(self) -> bool:
         is_blocked = self.held_lines or self.plan.blocked()
@@ -134,17 +134,15 @@ class Passes:
         return self.plan.scope.only is None or id in self.plan.scope.only
 
     def _watched(self) -> dict[str, Want]:
-        return {
-            id: want
-            for id, want in self.plan.wants.items()
-            if want.goal and (self.watches_all or self._is_in_scope(id))
-        }
+        only = None if self.watches_all else self.plan.scope.only
+        wants = self.plan.wants.items()
+        return {id: want for id, want in wants if (only is None or id in only) and want.goal}
 
     def _failed(self) -> set[str]:
         return {id for id, outcome in self.outcomes.items() if outcome.state == FAILED}
 
     def _record_steps(self, steps: Sequence[Step]) -> None:
-        for change in describe.planned(steps, self.found_records(), self._kind, self.plan.wants):
+        for change in reporting.planned(steps, self.found_records(), self._kind, self.plan.wants):
             self._changes.setdefault(change.setting, change)
         for step in steps:
             id = step.knob.id

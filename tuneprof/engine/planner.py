@@ -9,14 +9,14 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 
 from tuneprof.engine import guarding
-from tuneprof.engine.readings import Reading, reported
+from tuneprof.engine.readings import Reading, is_foreign, is_rounded, reported
 from tuneprof.engine.results import BLOCKING, Status
 from tuneprof.engine.steps import Step, in_order, woken_by
 from tuneprof.errors import FORCE_HINT
 from tuneprof.journal.state import Failure, LeftOut, Record
 from tuneprof.plugin import Knob, Objection, Want
 from tuneprof.tuples import NamedTuple
-from tuneprof.values import EXACTLY, Goal, Kind
+from tuneprof.values import EXACTLY, Goal
 
 
 class Scope(NamedTuple):
@@ -59,20 +59,6 @@ class Plan(NamedTuple):
     def blocked(self) -> list[Failure]:
         blocking = (skip for skip in self.skipped if skip.status in BLOCKING)
         return [Failure(skip.knob.id, skip.knob.name, skip.why, skip.source) for skip in blocking]
-
-
-def is_foreign(knob: Knob, record: Record | None, live: str | None) -> bool:
-    """Tell whether someone else has changed the value since tuneprof read it back."""
-    if record is None or live is None or record.read_back is None or record.read_back == live:
-        return False
-    return not knob.moves_by_itself(record.read_back, live)
-
-
-def is_rounded(kind: Kind, goal: Goal, record: Record | None, live: str) -> bool:
-    """Tell whether `live` is what the kernel made of a value that meets the goal."""
-    if record is None or record.asked is None:
-        return False
-    return record.read_back == live and kind.meets(goal, record.asked)
 
 
 def target_for(knob: Knob, goal: Goal, record: Record | None, live: str | None) -> str:
@@ -129,7 +115,8 @@ class _Planner:
         self._widen_scope()
         for id, record in list(self.old.items()):
             if record.goal and record.read_back != record.original:
-                self._record_heirs(self._knob(id), record)
+                for heir in self._knob(id).heirs():
+                    self._record_heir(heir, id, record)
         # Originals go back first, newest first: the reverse of an order that the kernel took.
         for id, record in reversed(list(self.old.items())):
             want = self.wants.get(id)
@@ -199,17 +186,16 @@ class _Planner:
             self._knobs[id] = self.rebuild(id, self.old[id].name)
         return self._knobs[id]
 
-    def _record_heirs(self, knob: Knob, record: Record) -> None:
-        """Give the knob's original to the new devices that started with tuneprof's value."""
-        for heir in knob.heirs():
-            if heir.id not in self.old and self.live(heir).value == record.read_back:
-                inherited = new_record(heir, record.read_back)._replace(
-                    original=record.original, causes=(knob.id,)
-                )
-                want = self.wants.get(heir.id)
-                if want and want.goal and not want.status:
-                    inherited = inherited._replace(goal=want.goal, source=str(want.source))
-                self.old[heir.id] = self.records[heir.id] = inherited
+    def _record_heir(self, heir: Knob, id: str, record: Record) -> None:
+        """Give that knob's original to a new device, if it started with tuneprof's value."""
+        if heir.id not in self.old and self.live(heir).value == record.read_back:
+            inherited = new_record(heir, record.read_back)._replace(
+                original=record.original, causes=(id,)
+            )
+            want = self.wants.get(heir.id)
+            if want and want.goal and not want.status:
+                inherited = inherited._replace(goal=want.goal, source=str(want.source))
+            self.old[heir.id] = self.records[heir.id] = inherited
 
     def _skip(self, knob: Knob, status: Status, why: str, goal: Goal | None, source: str) -> None:
         self.skipped[knob.id] = SkippedSetting(

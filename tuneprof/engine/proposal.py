@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
-from tuneprof.engine import describe, layering, planner, verify
+from tuneprof.engine import layering, planner, reporting, verify
 from tuneprof.engine.context import Context
 from tuneprof.engine.kinds import KINDS
 from tuneprof.engine.planner import Plan, Scope, SkippedSetting
-from tuneprof.engine.readings import Readings
+from tuneprof.engine.readings import Readings, is_foreign
 from tuneprof.engine.results import BLOCKING, INCOMPLETE, Result, Status
 from tuneprof.engine.steps import in_order, rewrite
 from tuneprof.engine.wanted import Wanted, in_force, overrides_of
@@ -23,7 +23,7 @@ from tuneprof.journal.history import (
     ChangeState,
     TransactionKind,
 )
-from tuneprof.journal.state import State
+from tuneprof.journal.state import Record, State
 from tuneprof.plugin import Want
 from tuneprof.profile.layer import names_of, variables_of
 from tuneprof.tuples import NamedTuple
@@ -140,20 +140,55 @@ def refuse_if_blocked(plan: Plan, statuses: Sequence[Status] = BLOCKING) -> None
         raise RefusedError("\n".join(lines))
 
 
+def left_out_lines(plan: Plan, live: Readings) -> list[SkippedSetting]:
+    """The lines that `verify` will fail on, although the plan does not try them."""
+    skipped = []
+    for want in plan.wants.values():
+        if asked := want.left_out:
+            reading = live(want.knob)
+            status, note = verify.judge(want, reading, None)
+            if status != "ok":
+                note, source = note or "it was not set in this boot", str(asked.source)
+                skipped.append(
+                    SkippedSetting(want.knob, status, note, asked.goal, reading.in_force, source)
+                )
+    return skipped
+
+
+def amiss(
+    wants: Iterable[Want], records: Mapping[str, Record], live: Readings
+) -> list[SkippedSetting]:
+    """Of wants that a command does not bring into line: those that `verify` will fail on."""
+    skipped = []
+    for want in wants:
+        if want.left_out or not want.goal:
+            continue
+        reading, record = live(want.knob), records.get(want.knob.id)
+        status, note = verify.judge(want, reading, record)
+        if status == "drift" and is_foreign(want.knob, record, reading.value):
+            status, note = "foreign", "someone else set it"
+        if status in (*verify.FAILING, "foreign", "error"):
+            note, source = note or "it differed already", str(want.source)
+            skipped.append(
+                SkippedSetting(want.knob, status, note, want.goal, reading.in_force, source)
+            )
+    return skipped
+
+
 def shown(context: Context, proposal: Proposal, before: State) -> Result:
     """The result of a preview."""
     request, wanted, plan = proposal
-    changes = describe.planned(plan.steps, before.records, request.kind, plan.wants)
+    changes = reporting.planned(plan.steps, before.records, request.kind, plan.wants)
     changes, _ = for_undo(context, changes, before, wanted.state)
     others = (want for want in plan.wants.values() if not plan.scope.covers(want.knob))
-    skipped = [*plan.skipped, *verify.left_out(plan, context.live)]
-    skipped += verify.amiss(others, plan.records, context.live)
+    skipped = [*plan.skipped, *left_out_lines(plan, context.live)]
+    skipped += amiss(others, plan.records, context.live)
     # `plan` does not fail for what a later apply may still reach.
     partial = ("error",) if request.command == "plan" else INCOMPLETE
     return result_of(context, request, wanted, plan, before)._replace(
         exit_code=EXIT_PARTIAL if any(s.status in partial for s in plan.skipped) else EXIT_OK,
         changes=tuple(c._replace(undoes=request.undoes.get(c.setting)) for c in changes),
-        skipped=tuple(map(describe.skipped, skipped)),
+        skipped=tuple(map(reporting.skipped, skipped)),
     )
 
 

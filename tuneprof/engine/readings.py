@@ -1,4 +1,4 @@
-"""Live values, each read once, so that planning sees one picture of the host."""
+"""Live values, and whose they are. Each is read once, so that a plan sees one picture."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ from typing import Literal
 
 from tuneprof.engine.results import Status
 from tuneprof.errors import reason_of
+from tuneprof.journal.state import Record
 from tuneprof.plugin import Absent, Dormant, Knob, Unsupported
 from tuneprof.plugin.wants import Obstacle
 from tuneprof.tuples import NamedTuple
+from tuneprof.values import Goal, Kind
 
 Unread = Literal["", "unsupported", "absent", "dormant", "error"]
 
@@ -61,3 +63,17 @@ class Readings:
         if reading is None:
             reading = self._known[knob.id] = read(knob)
         return reading
+
+
+def is_foreign(knob: Knob, record: Record | None, live: str | None) -> bool:
+    """Tell whether someone else has changed the value since tuneprof read it back."""
+    if record is None or live is None or record.read_back is None or record.read_back == live:
+        return False
+    return not knob.moves_by_itself(record.read_back, live)
+
+
+def is_rounded(kind: Kind, goal: Goal, record: Record | None, live: str) -> bool:
+    """Tell whether `live` is what the kernel made of a value that meets the goal."""
+    if record is None or record.asked is None:
+        return False
+    return record.read_back == live and kind.meets(goal, record.asked)

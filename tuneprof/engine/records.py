@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from tuneprof.engine.executor import FAILED, GONE, UNSUPPORTED, WRITTEN, Outcome
-from tuneprof.engine.planner import is_foreign, new_record
+from tuneprof.engine.planner import new_record
+from tuneprof.engine.readings import is_foreign
 from tuneprof.journal.state import Record
 
 
@@ -77,13 +78,16 @@ def _still_needed(records: dict[str, Record], outcomes: Mapping[str, Outcome]) -
             # Someone else may have taken a cause over, and its side effects with it.
             causes = tuple(cause for cause in record.causes if _is_changed(records.get(cause)))
             record = record._replace(causes=causes)
-        outcome = outcomes.get(id)
-        taken_over = (
-            outcome and outcome.step.optional and is_foreign(outcome.step.knob, record, outcome.now)
-        )
-        if record.goal or record.causes or (_is_changed(record) and not taken_over):
+        if record.goal or record.causes or _is_still_changed(record, outcomes.get(id)):
             kept[id] = record
     return kept
+
+
+def _is_still_changed(record: Record, outcome: Outcome | None) -> bool:
+    is_taken_over = (
+        outcome and outcome.step.optional and is_foreign(outcome.step.knob, record, outcome.now)
+    )
+    return _is_changed(record) and not is_taken_over
 
 
 def stuck(back: Mapping[str, Outcome]) -> dict[str, Outcome]:

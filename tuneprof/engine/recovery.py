@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tuneprof.engine import abort, describe, intents, records, signals
+from tuneprof.engine import abort, intents, records, reporting, signals
 from tuneprof.engine.planner import new_record
 from tuneprof.engine.readings import read
 from tuneprof.engine.results import Recovery
@@ -54,7 +54,7 @@ def recover(session: Session, crashed: Unfinished) -> Recovery:
         concerned = {*undoing, *foreign, *stuck}
         changes = [
             reported(change)._replace(side_effects=())
-            for change in describe.planned(steps, {}, AUTOMATIC)
+            for change in reporting.planned(steps, {}, AUTOMATIC)
             if change.setting in concerned
         ]
         changes = abort.close(session, crashed.transaction, "recovered", changes, back)

@@ -7,7 +7,7 @@ import shlex
 import time
 from collections.abc import Sequence
 
-from tuneprof.engine import abort, describe, executor, records
+from tuneprof.engine import abort, executor, records, reporting
 from tuneprof.engine.context import Context
 from tuneprof.engine.executor import Outcome
 from tuneprof.engine.left_out import FAILED_THE_CHECK
@@ -66,7 +66,7 @@ class Checked(Passes):
             self._record_steps(steps)
             record_intent(list(self.steps.values()))
             outcomes = self._execute(steps, False, should_stop)
-            refused = describe.failures(outcomes) if executor.has_failed(outcomes.values()) else []
+            refused = reporting.failures(outcomes) if executor.has_failed(outcomes.values()) else []
             why = refused[0].reason if refused else self._check()
             if should_stop():
                 return False
@@ -121,7 +121,7 @@ class Checked(Passes):
             return False
         ids = [step.knob.id for step in steps]
         self._dropped |= {
-            c.setting: c for c in describe.reverted(super().changes, {}) if c.setting in ids
+            c.setting: c for c in reporting.reverted(super().changes, {}) if c.setting in ids
         }
         release = shlex.join(["tuneprof", "unset", steps[0].knob.name])
         self.held_lines.append(

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from tuneprof.engine import abort, describe, records
+from tuneprof.engine import abort, records, reporting
 from tuneprof.engine.executor import Outcome, attempted, execute
 from tuneprof.engine.session import Session
 from tuneprof.engine.steps import Step
@@ -42,7 +42,7 @@ class TemporaryTransaction:
         outcomes: dict[str, Outcome] = {}
         try:
             execute(steps, keep_going=False, into=outcomes)
-            made = describe.executed(describe.planned(steps, {}, AUTOMATIC), outcomes)
+            made = reporting.executed(reporting.planned(steps, {}, AUTOMATIC), outcomes)
             self._changes |= {change.setting: change for change in made}
             missed = [
                 Failure(c.setting, c.name, c.note, c.source) for c in made if c.state != "applied"
@@ -57,6 +57,6 @@ class TemporaryTransaction:
                 raise WriteError(abort.not_back(back), EXIT_PARTIAL)
 
     def __exit__(self, kind: object, error: object, trace: object) -> None:
-        changes = describe.reverted(list(self._changes.values()), self._stuck)
+        changes = reporting.reverted(list(self._changes.values()), self._stuck)
         outcome: TransactionState = "partial" if self._stuck else "failed" if error else "done"
         abort.close(self._session, self._transaction, outcome, changes, self._stuck)

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 
 from tuneprof import paths
-from tuneprof.engine import abort, audit_trail, briefing, commit, describe, records, signals
+from tuneprof.engine import audit_trail, briefing, commit, records, reporting, signals
 from tuneprof.engine.passes import Passes, WriteOptions
 from tuneprof.engine.planner import Scope
 from tuneprof.engine.proposal import (
@@ -176,12 +176,14 @@ class _Transaction:
         return previous
 
     def _abort(self, number: int, failures: list[Failure]) -> Result:
+        from tuneprof.engine import abort
+
         passes, steps = self.passes, list(self.passes.steps.values())
         # If the journal cannot be written, the intent stays, and the next command recovers.
         with contextlib.suppress(UnavailableError):
             self.session.intend(number, steps, passes.attempted())
         back = abort.put_back(self.context, steps, passes.attempted(), passes.bystanders())
-        changes = describe.reverted(passes.changes, stuck := records.stuck(back))
+        changes = reporting.reverted(passes.changes, stuck := records.stuck(back))
         is_clean = not stuck and all(change.state != "stuck" for change in changes)
         # Closing would withdraw the revert plan, which may yet do what has failed here.
         if is_clean or not self.revert or self.revert.is_spent:
@@ -202,7 +204,7 @@ class _Transaction:
         result, skipped = self._result(changes, failures), self.passes.skipped()
         is_partial = failures or any(skip.status in INCOMPLETE for skip in skipped)
         is_in_doubt = any(warning.code == "in-doubt" for warning in result.warnings)
-        rows = [*map(describe.skipped, skipped + self.passes.remaining())]
+        rows = [*map(reporting.skipped, skipped + self.passes.remaining())]
         # At a boot, and while a bound service starts or stops, the services are yet to settle.
         if not self.request.is_unattended and self.passes.wanted.has_needs:
             rows += self.context.check_services(self.passes.wanted)

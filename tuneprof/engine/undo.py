@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterator, Mapping
 
 from tuneprof.engine import restacking, transaction
 from tuneprof.engine.kinds import KINDS
-from tuneprof.engine.planner import Scope, is_foreign, new_record
+from tuneprof.engine.planner import Scope, new_record
 from tuneprof.engine.proposal import Proposal, Request, propose
+from tuneprof.engine.readings import is_foreign
 from tuneprof.engine.results import Result
 from tuneprof.engine.session import Session
 from tuneprof.engine.undo_changes import (

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from tuneprof.engine import describe, wants
 from tuneprof.engine.context import Context, unfinished_text
 from tuneprof.engine.left_out import why
-from tuneprof.engine.planner import Plan, SkippedSetting, is_foreign, is_rounded
-from tuneprof.engine.readings import Reading, Readings, reported
+from tuneprof.engine.readings import Reading, is_foreign, is_rounded, reported
 from tuneprof.engine.results import Setting, Status
 from tuneprof.journal.state import Record, State
 from tuneprof.plugin import Want
@@ -115,38 +114,3 @@ def _withheld(winning: Mapping[str, Want], state: State) -> Iterator[Setting]:
         if id in state.shortfalls and id not in state.overrides:
             note = why(entry)
             yield Setting(id, entry.name, "drift", None, None, entry.source, "-", "-", note)
-
-
-def left_out(plan: Plan, live: Readings) -> list[SkippedSetting]:
-    """The lines that `verify` will fail on, although the plan does not try them."""
-    skipped = []
-    for want in plan.wants.values():
-        if asked := want.left_out:
-            reading = live(want.knob)
-            status, note = judge(want, reading, None)
-            if status != "ok":
-                note, source = note or "it was not set in this boot", str(asked.source)
-                skipped.append(
-                    SkippedSetting(want.knob, status, note, asked.goal, reading.in_force, source)
-                )
-    return skipped
-
-
-def amiss(
-    wants: Iterable[Want], records: Mapping[str, Record], live: Readings
-) -> list[SkippedSetting]:
-    """Of wants that a command does not bring into line: those that `verify` will fail on."""
-    skipped = []
-    for want in wants:
-        if want.left_out or not want.goal:
-            continue
-        reading, record = live(want.knob), records.get(want.knob.id)
-        status, note = judge(want, reading, record)
-        if status == "drift" and is_foreign(want.knob, record, reading.value):
-            status, note = "foreign", "someone else set it"
-        if status in (*FAILING, "foreign", "error"):
-            note, source = note or "it differed already", str(want.source)
-            skipped.append(
-                SkippedSetting(want.knob, status, note, want.goal, reading.in_force, source)
-            )
-    return skipped

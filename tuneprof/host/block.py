@@ -26,7 +26,7 @@ _ADAPTERS = (
     r"/(adapter[0-9]+|[0-9a-f-]{36}|0\.[0-9]\.[0-9a-f]{4}|(?<=/vio/)[0-9a-f]+"
     r"|[0-9a-f]{5,}\.[a-z][\w-]*)(?=/)"
 )
-_OFF_PCI = ("/devices/css", "/devices/vio/", "/devices/platform/")
+_OFF_PCI = ("css", "vio/", "platform/")  # below /sys/devices
 _FORMER_ADAPTERS = r"/(adapter[0-9]+|[0-9a-f-]{36}|0\.[0-9]\.[0-9a-f]{4})/"
 NOT_STORAGE = ("loop", "ram", "zram")
 _VIRTUAL_NAME = r"x?vd[a-z]+|(?:zd|rbd|nbd|drbd|ublkb)[0-9]+"
@@ -72,7 +72,7 @@ class Disk:
     @property
     def former_identity(self) -> str:
         """Its identity in version 0.1, which differs only off PCI."""
-        is_off_pci = any(bus in self.place for bus in _OFF_PCI)
+        is_off_pci = self.place.partition("/devices/")[2].startswith(_OFF_PCI)
         return self._identity(_FORMER_ADAPTERS) if is_off_pci else self.identity
 
     @property

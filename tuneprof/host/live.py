@@ -6,6 +6,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tuneprof.errors import BadValueError
@@ -38,7 +39,7 @@ class LiveHost(Host):
     def uname(self) -> Sequence[str]:
         return tuple(os.uname())
 
-    @property
+    @cached_property
     def page_size(self) -> int:
         return os.sysconf("SC_PAGE_SIZE")
 

@@ -15,7 +15,6 @@ from tuneprof.host import files
 from tuneprof.host.base import KERNEL_TREES, LACKED, Host, ProgramError
 from tuneprof.host.container import Chroot
 from tuneprof.host.manifest import Manifest
-from tuneprof.host.mounts import LISTED_FOLDERS
 from tuneprof.values import choice_marks
 
 _MASK_FILES = ("smp_affinity", "/rps_cpus", "/xps_cpus", "/cpumask")
@@ -52,6 +51,8 @@ class SnapshotHost(Host):
         return real.startswith(f"{self.root}/") and self.manifest.lacks(real[len(self.root) :])
 
     def lists(self, folder: str) -> bool:
+        from tuneprof.host.mounts import LISTED_FOLDERS
+
         return folder in LISTED_FOLDERS or folder in self.manifest.listed
 
     def noted(self, table: str) -> Mapping[str, Any]:

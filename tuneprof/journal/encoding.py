@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from tuneprof.errors import DamagedJournalError, JournalError
-from tuneprof.journal import FORMAT
+from tuneprof.journal import FORMAT, split_state
 from tuneprof.journal.state import (
     Failure,
     Interface,
@@ -35,6 +35,9 @@ Row = Mapping[str, Any]
 _USUAL = 7  # a record's first fields, which nearly all have
 _RARE = {name: Record._field_defaults[name] for name in Record._fields[_USUAL:]}
 _NOTHING_RARE = tuple(_RARE.values())
+# Records are encoded and decoded in batches, and the newest batches are remembered. A state is
+# saved several times in one transaction, and a new disk changes only its last batch.
+_BATCH, _KEPT_BATCHES = 64, 512
 
 
 def named(value: Any) -> Any:
@@ -155,15 +158,21 @@ def to_json(state: State) -> str:
     fields = {"format": FORMAT, **named(state._replace(serial=0, records={}))}
     del fields["records"]
     start = json.dumps(fields, separators=(",", ":"))[:-1]
-    records = _records_json(tuple(state.records.items()))
+    rows = tuple(state.records.items())
+    batches = (_encoded(rows[first : first + _BATCH]) for first in range(0, len(rows), _BATCH))
+    records = "{\t" + ",\t".join(batches) + "\t}"
     body = f'{start},"records":{records},"serial":{state.serial}'
     return f'{body},"check":{zlib.crc32(body.encode())}}}'
 
 
-@lru_cache(maxsize=1)
-def _records_json(records: tuple[tuple[str, Record], ...]) -> str:
-    """They are most of a state, and the journal and its copies mostly have the same ones."""
-    return json.dumps({id: _named_record(row) for id, row in records}, separators=(",", ":"))
+@lru_cache(maxsize=_KEPT_BATCHES)
+def _encoded(batch: tuple[tuple[str, Record], ...]) -> str:
+    return json.dumps({id: _named_record(row) for id, row in batch}, separators=(",", ":"))[1:-1]
+
+
+@lru_cache(maxsize=_KEPT_BATCHES)
+def _decoded(batch: bytes) -> Mapping[str, Record]:
+    return {id: _record(row) for id, row in json.loads(b"{%s}" % batch).items()}
 
 
 def serial_of(data: bytes) -> int:
@@ -181,7 +190,10 @@ def _is_whole(data: bytes, check: int) -> bool:
 
 def checked_fields(data: bytes, path: str) -> dict[str, Any]:
     """Parse a stored state of any format, and check its checksum."""
-    fields = dict(json.loads(data))
+    return _checked(dict(json.loads(data)), data, path)
+
+
+def _checked(fields: dict[str, Any], data: bytes, path: str) -> dict[str, Any]:
     check = fields.pop("check", None)
     may_lack_one = fields["format"] == 1 or fields["format"] > FORMAT
     if not (may_lack_one if check is None else _is_whole(data, check)):
@@ -193,13 +205,14 @@ def checked_fields(data: bytes, path: str) -> dict[str, Any]:
 
 def from_json(data: bytes, path: str) -> State:
     try:
-        fields = checked_fields(data, path)
+        outline, batches = split_state(data)
+        fields = _checked(dict(json.loads(outline)), data, path)
         if fields["format"] < FORMAT:
             from tuneprof.journal import migration
 
-            fields = migration.state(fields)
+            fields, batches = migration.state(checked_fields(data, path)), []
         del fields["format"]
-        return _built(
+        state = _built(
             State,
             fields,
             layers=_layers,
@@ -216,5 +229,8 @@ def from_json(data: bytes, path: str) -> State:
             reason=_plain(Reason),
             left_out=_by_id(_left_out),
         )
+        for batch in batches:
+            state.records.update(_decoded(batch))
+        return state
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise DamagedJournalError(path, repr(error)) from error

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from tuneprof.host import Host, interfaces
+from tuneprof.host import Host
 from tuneprof.journal.state import Interface, State
 from tuneprof.plugins import (
     INTERFACE_IN_ID,
@@ -59,10 +59,14 @@ class _Devices:
 
     def number_of(self, name: str) -> str:
         if not _is_disk(name):
+            from tuneprof.host import interfaces
+
             return interfaces.number_of(self.host, name)
         return self.disks[name].number if name in self.disks else ""
 
     def slot_of(self, name: str) -> str:
+        from tuneprof.host import interfaces
+
         return "" if _is_disk(name) else interfaces.slot_of(self.host, name)
 
 
@@ -153,6 +157,8 @@ def since(host: Host, known: Mapping[str, Interface]) -> Renaming | None:
     }
     if not doubted:
         return None
+    from tuneprof.host import interfaces
+
     disks = devices.disks if any(map(_is_disk, doubted)) else {}
     present = [*host.names_in(interfaces.NET), *disks]
     by_number = {(devices.number_of(name), host.boot_id): name for name in present}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tuneprof import paths
 from tuneprof.commands.drafting import Draft, spelling
-from tuneprof.engine import describe, steps, undo
+from tuneprof.engine import describe, reporting, steps, undo
 from tuneprof.engine.context import Context
 from tuneprof.engine.proposal import Request
 from tuneprof.engine.results import Setting
@@ -160,7 +160,7 @@ def _suspects(
         raise RefusedError(
             f"transaction {good} cannot be tried: {blocked[0].name}: {blocked[0].reason}"
         )
-    skipped = [describe.skipped(skip) for skip in plan.skipped]
+    skipped = [reporting.skipped(skip) for skip in plan.skipped]
     made: dict[str, Change] = {}
     for step in plan.steps:
         if step.is_effect or step.knob.id not in undoings:

@@ -6,7 +6,7 @@ import random
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from tuneprof.engine import describe, loading
+from tuneprof.engine import describe, loading, reporting
 from tuneprof.engine.context import Context
 from tuneprof.engine.planner import Plan
 from tuneprof.engine.proposal import refuse_if_blocked
@@ -87,7 +87,7 @@ def trial(context: Context, names: Sequence[str], setup: Setup, design: Design) 
         for index, candidate in enumerate(to_try):
             values = [run.value for run in runs if run.result == index]
             effect = statistics.compare(baseline, values, len(to_try), benchmark.higher_is_better)
-            changes = tuple(describe.planned(candidate.plan.steps, {}, CHANGE))
+            changes = tuple(reporting.planned(candidate.plan.steps, {}, CHANGE))
             source = "" if design.together else str(next(iter(candidate.wants.values())).source)
             results.append(Tried(candidate.name, source, *effect, fmean(values), False, changes))
         better = [(c, r) for c, r in zip(to_try, results) if r.verdict == "better"]
@@ -158,7 +158,7 @@ def _candidates(
     """Return a candidate for each line that would change something, and what cannot be tried."""
     whole = session.plan(winners)
     refuse_if_blocked(whole, ["refused"])
-    skipped = [describe.skipped(skip) for skip in whole.skipped]
+    skipped = [reporting.skipped(skip) for skip in whole.skipped]
     by_line: dict[Source, dict[str, Want]] = {}
     lines: dict[str, Source] = {}  # by knob: the first line of those that move together
     for step in whole.steps:
@@ -182,7 +182,7 @@ def _candidates(
         if candidate.plan.steps:
             candidates.append(candidate)
         for skip in candidate.plan.skipped:
-            skipped.append(describe.skipped(skip._replace(why=f"{skip.why}; try --together")))
+            skipped.append(reporting.skipped(skip._replace(why=f"{skip.why}; try --together")))
     return candidates, skipped
 
 
