@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import hashlib
 import json
 import posixpath
 from collections.abc import Iterable, Mapping
@@ -40,6 +39,8 @@ TIME_LIMIT = 60
 
 
 def _digest(text: str) -> str:
+    import hashlib
+
     return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:16]
 
 

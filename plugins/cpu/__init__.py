@@ -217,7 +217,7 @@ class CpuPlugin(Plugin):
         elif "{policy}" not in option.path:
             folders = [""]
         elif "." in option.name:
-            folders = list(dict.fromkeys(tunables_folder(host, folder) for folder in folders))
+            folders = list(dict.fromkeys(host.once(tunables_folder, folder) for folder in folders))
         return [knob_of(host, option, folder) for folder in folders]
 
     def _host_wide(self, option: Option) -> Knob:

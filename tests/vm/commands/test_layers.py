@@ -113,7 +113,9 @@ def test_a_running_services_share_is_not_taken_from_under_another_on_its_node(gu
     guest.put("/etc/postgresql/15/main/conf.d/test.conf", "huge_pages = on\nshared_buffers = 256MB")
     guest.afterwards("tuneprof off")
     guest.afterwards(f"systemctl stop app {CLUSTER}; systemctl reset-failed")
-    spare = guest.profile("other", "[hugepages]\nnodes = 0\nneed = 1G")
+    guest.put("/etc/systemd/system/other.service", "[Service]\nExecStart=sleep infinity")
+    bound = "[unit]\nname = other\nnuma_policy = bind:0"
+    spare = guest.profile("other", f"[hugepages]\nnodes = 0\nunits = other\nneed = 1G\n{bound}")
     sizes = ("shared_memory=256M", "heap=128M", "jvm_unit=app", "node=1")
     guest.tuneprof("apply", spare, "postgresql", "jvm", *(f"--var={each}" for each in sizes))
     guest.sh(f"systemctl start app {CLUSTER}")
