@@ -3,7 +3,9 @@ import time
 import pytest
 
 from tests.command import statuses
+from tuneprof import paths
 from tuneprof.commands.unattended import hotplug
+from tuneprof.daemon.jobs import watch
 from tuneprof.engine.context import Context
 from tuneprof.host import open_host
 
@@ -41,6 +43,23 @@ def test_when_its_time_is_up_it_is_drift_again(tuneprof, host, drifted, a_day_la
     tuneprof("repair")
     assert host["vm.swappiness"] == "1"
     assert "has no override" in tuneprof.error("unset", "vm.swappiness")
+
+
+@pytest.mark.parametrize("by", ["repair", "the daemon"])
+def test_the_write_after_its_time_is_a_repair_which_no_undo_takes_back(
+    tuneprof, host, drifted, a_day_later, by
+):
+    tuneprof("accept", "vm.swappiness", "-m", "INC-1", "--until", "2h")
+    a_day_later()
+    assert [change["kind"] for change in tuneprof("repair", "--dry-run")["changes"]] == ["repair"]
+    if by == "repair":
+        tuneprof("repair")
+    else:
+        host[paths.CONFIG] = "repair = true"
+        watch.check(Context(open_host(str(host.root))), spare=())
+    (change,) = tuneprof("history")["transactions"][-1]["changes"]
+    assert (change["kind"], host["vm.swappiness"]) == ("repair", "1")
+    assert "had drifted" in tuneprof.error("rollback", str(change["id"]))
 
 
 def test_an_earlier_override_comes_back(tuneprof, host, drifted, a_day_later):

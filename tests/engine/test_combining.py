@@ -186,6 +186,13 @@ def test_two_lines_conflict_once_however_many_devices_they_name(count, name):
     assert conflicts(won, ["web"]) == [Problem(Source("db", 1), message, hint, "conflict")]
 
 
+def test_a_conflict_gives_one_devices_value_only_as_an_example_if_others_differ():
+    wants = [line(0, ">30", knob=number(name)) for name in "ab"]
+    wants += [line(1, value, knob=number(name)) for name, value in zip("ab", ("20", "25"))]
+    (problem,) = conflicts(winners(wants), ["web"])
+    assert problem.message == "a and 1 more: db sets 20 for a, but web needs at least 30"
+
+
 @pytest.mark.parametrize(
     ("earlier", "new", "said"),
     [

@@ -59,7 +59,7 @@ def test_a_chain_of_side_effects_belongs_to_the_first_cause_and_shows_only_what_
         (WRITTEN, None, ("applied", "new", None, "")),
         (WRITTEN, "near", ("applied", "near", "new", "the kernel rounded new")),
         (WRITTEN, "other", ("applied", "other", "new", "the kernel took new as other")),
-        (WRITTEN, "old", ("applied", "old", "new", "to the kernel new is the same value")),
+        (WRITTEN, "old", ("applied", "old", "new", "the kernel took new as old")),
         (UNTOUCHED, "other", ("applied", "other", None, "")),
         (FAILED, "old", ("failed", "new", None, "why")),
         (GONE, None, ("skipped", "new", None, "why")),

@@ -75,7 +75,7 @@ def test_a_verified_setting_has_its_line_its_layer_and_any_file_that_disagrees(r
         (
             dict(value="16"),
             record(read_back="16", original="16"),
-            ("ok", "to the kernel 20 is the same value"),
+            ("ok", "the kernel took 20 as 16"),
         ),
         (dict(value="9", still_refuses=lambda why: False), record(unsupported="no"), ("drift", "")),
     ],

@@ -301,7 +301,7 @@ def test_a_planned_change_has_what_was_in_force_its_notes_and_its_layer():
         (outcome("written", "05"), change(after="05", asked="20", note="the kernel took 20 as 5")),
         (
             outcome("written", "10"),
-            change(after="10", asked="20", note="to the kernel 20 is the same value"),
+            change(after="10", asked="20", note="the kernel took 20 as 10"),
         ),
         (outcome("failed"), change(state="failed", note="why")),
         (outcome("gone"), change(state="skipped", note="why")),

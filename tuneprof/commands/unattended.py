@@ -57,9 +57,8 @@ def hotplug(
         state = with_another_try(session.state)
         wanted = stored(context, state)
         winning, records = wanted.wants, dict(state.records)
-        for id, each in state.overrides.items():
-            if each.has_lapsed() and id in records and id in winning:  # so it is mere drift
-                records[id] = records[id]._replace(goal=winning[id].goal)
+        for id in state.lapsed & winning.keys():
+            records[id] = records[id]._replace(goal=winning[id].goal)
         due = {
             id
             for id, want in winning.items()

@@ -126,12 +126,15 @@ def conflicts(winning: Mapping[str, Want], new: Collection[str]) -> list[Problem
         for broken in want.combination.broken if want.combination else ():
             if any(layer in new for each in (want, broken) for layer in each.layer.split(", ")):
                 pairs.setdefault((want.source.file, broken.source), []).append((want, broken))
-    return [_conflict(*found[0], len(found) - 1) for found in pairs.values()]
+    return list(map(_conflict, pairs.values()))
 
 
-def _conflict(want: Want, broken: Want, others: int) -> Problem:
+def _conflict(pairs: Sequence[tuple[Want, Want]]) -> Problem:
+    (want, broken), others = pairs[0], len(pairs) - 1
     wins, loses = (each.knob.kind.show_goal(each.goal or Goal("", "")) for each in (want, broken))
     name = f"{want.knob.name} and {others:,} more" if others else want.knob.name
+    if any((each.goal, other.goal) != (want.goal, broken.goal) for each, other in pairs):
+        wins += f" for {want.knob.name}"
     is_bound = broken.goal and broken.goal.operator != EXACTLY
     verb = "needs" if is_bound else "has the vendor's value"
     message = f"{name}: {want.layer} sets {wins}, but {broken.layer} {verb} {loses}"

@@ -142,7 +142,8 @@ class Passes:
         return {id for id, outcome in self.outcomes.items() if outcome.state == FAILED}
 
     def _record_steps(self, steps: Sequence[Step]) -> None:
-        for change in reporting.planned(steps, self.found_records(), self._kind, self.plan.wants):
+        found, wants = self.found_records(), self.plan.wants
+        for change in reporting.planned(steps, found, self._kind, wants, self.goal.lapsed):
             self._changes.setdefault(change.setting, change)
         for step in steps:
             id = step.knob.id

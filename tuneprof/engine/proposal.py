@@ -178,7 +178,7 @@ def amiss(
 def shown(context: Context, proposal: Proposal, before: State) -> Result:
     """The result of a preview."""
     request, wanted, plan = proposal
-    changes = reporting.planned(plan.steps, before.records, request.kind, plan.wants)
+    changes = reporting.planned(plan.steps, before.records, request.kind, plan.wants, before.lapsed)
     changes, _ = for_undo(context, changes, before, wanted.state)
     others = (want for want in plan.wants.values() if not plan.scope.covers(want.knob))
     skipped = [*plan.skipped, *left_out_lines(plan, context.live)]

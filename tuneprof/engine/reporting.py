@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from tuneprof.engine.describe import setting, shown, taken_as
 from tuneprof.engine.executor import FAILED, UNTOUCHED, WRITTEN, Outcome
@@ -28,7 +28,7 @@ def skipped(skip: SkippedSetting) -> Setting:
     return setting(skip.knob, skip.status, skip.wanted, skip.found, skip.source, skip.why)
 
 
-def _kind(step: Step, record: Record | None, default: ChangeKind) -> ChangeKind:
+def _kind(step: Step, record: Record | None, default: ChangeKind, has_lapsed: bool) -> ChangeKind:
     if step.knob.action:
         return ACTION
     if step.knob.is_final(step.after or ""):
@@ -36,6 +36,8 @@ def _kind(step: Step, record: Record | None, default: ChangeKind) -> ChangeKind:
     if step.knob.companion:
         return AUTOMATIC
     if default != UNDO and record and record.goal == step.goal:
+        return REPAIR
+    if has_lapsed and default in (REPAIR, AUTOMATIC):
         return REPAIR
     return AUTOMATIC if default == REPAIR else default  # as the daemon would have made it
 
@@ -45,6 +47,7 @@ def planned(
     records: Mapping[str, Record],
     kind: ChangeKind,
     wants: Mapping[str, Want] = {},
+    lapsed: Collection[str] = (),
 ) -> list[Change]:
     """A change for each write, with the existing knobs that it may disturb."""
     effects: dict[str, list[SideEffect]] = {}
@@ -70,7 +73,7 @@ def planned(
                 step.source,
                 shown(knob, before),
                 shown(knob, step.after),
-                _kind(step, records.get(knob.id), kind),
+                _kind(step, records.get(knob.id), kind, knob.id in lapsed),
                 note="; ".join(filter(None, (step.hard_to_undo, remark, knob.lag))),
                 hard_to_undo=bool(step.hard_to_undo),
                 side_effects=tuple(effects.get(knob.id, ())),
@@ -103,7 +106,7 @@ def _executed(change: Change, outcomes: Mapping[str, Outcome]) -> Change:
         change.after or "", outcome.now
     ):
         return taken
-    note = taken_as(outcome.step.knob, change.after or "", outcome.found, outcome.now)
+    note = taken_as(outcome.step.knob, change.after or "", outcome.now)
     return taken._replace(asked=change.after, note=note)
 
 

@@ -252,15 +252,18 @@ class State(NamedTuple):
             ),
         )
 
+    @property
+    def lapsed(self) -> set[str]:
+        """The knobs that are left at an accepted value whose time is up, which is mere drift."""
+        ended = ((id, each.goal) for id, each in self.overrides.items() if each.has_lapsed())
+        return {id for id, goal in ended if id in self.records and self.records[id].goal == goal}
+
     def with_lapses(self) -> State:
         """Make each accepted value whose time is up the other person's again."""
         records = {
             id: record._replace(read_back=record.own, asked=None, own=None)
-            for id, override in self.overrides.items()
-            if override.has_lapsed()
-            and (record := self.records.get(id))
-            and record.own is not None
-            and record.goal == override.goal
+            for id in self.lapsed
+            if (record := self.records[id]).own is not None
         }
         return self._replace(records=self.records | records) if records else self
 

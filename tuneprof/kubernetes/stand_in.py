@@ -62,12 +62,12 @@ class _Loop:
         return stop
 
 
-class _Log(Log):
+class PodLog(Log):
     """More people can read a pod's log than the node's journal, so no private value goes there."""
 
-    def __init__(self) -> None:
+    def __init__(self, published: Published) -> None:
         super().__init__(print)
-        self._published = Published()
+        self._published = published
 
     def send(self, message: str, priority: int = INFO, id: str = "", **fields: object) -> None:
         if not fields:
@@ -89,7 +89,7 @@ class StandIn:
     def __init__(self, on_news: Action) -> None:
         """Raises OSError."""
         self._on_news = on_news
-        loop, log, devices = _Loop(), _Log(), DeviceEvents()
+        loop, log, devices = _Loop(), PodLog(Published()), DeviceEvents()
         self.receive_device = devices.receive
         self._service = Service(loop, Pool(loop).start, log, self, MemoryLock(log.warning))
         devices.report_to(self._service.hotplug, loop)
