@@ -8,6 +8,8 @@ from collections.abc import Collection
 
 def as_unicode(text: str) -> str:
     """Write each byte that is not UTF-8 as `\\xe9`."""
+    if text.isascii():
+        return text
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 

@@ -21,6 +21,7 @@ from tuneprof.commands.boot import boot
 from tuneprof.engine.context import Caller, Context
 from tuneprof.engine.results import plain
 from tuneprof.host import open_host
+from tuneprof.journal import store
 
 TOTAL = "total"  # at least five huge pages, which from empty pools is three and two
 CHOICES = {name: row[2] for name, row in KNOBS.items()} | {MODULE: ["+r"], TOTAL: [">5"]}
@@ -256,6 +257,12 @@ class Histories(RuleBasedStateMachine):
             self.model.forget(name)
         self.host.reboot({})
         self.check(boot(self.context()), KNOBS, is_change=False)
+
+    @invariant()
+    def a_sealed_copy_is_the_journals_state(self):
+        host = open_host(str(self.host.root))
+        with store.reading(host) as journal:
+            assert store.sealed_copy(host) in (None, journal and journal.state())
 
     @invariant()
     def the_kernel_holds_what_the_model_does(self):

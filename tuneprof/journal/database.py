@@ -469,7 +469,7 @@ def _tuning_and_rulings(body: str) -> tuple[Tuning, Rulings | None]:
 
 def _storable(field: object) -> object:
     """Turn text that is not valid Unicode into bytes, since SQLite's text must be."""
-    is_text = not isinstance(field, str) or field.isascii() or as_unicode(field) == field
+    is_text = not isinstance(field, str) or as_unicode(field) == field
     return field if is_text else files.encoded(str(field))
 
 

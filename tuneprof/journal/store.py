@@ -32,7 +32,7 @@ LOCK_WAIT = 30.0
 
 def read_state(host: Host) -> State:
     """Read the journal's state if this user may and the copy could lag, or else the copy."""
-    state = _sealed_copy(host)
+    state = sealed_copy(host)
     if state is None and os.access(host.real(paths.JOURNAL), os.R_OK):
         with reading(host) as journal:
             state = checked_state(host, journal) if journal else None
@@ -56,7 +56,7 @@ def _stamps(host: Host) -> str:
     return str([TABLES_FORMAT, host.boot_id, *(stamp(host.real(path)) for path in sealed)])
 
 
-def _sealed_copy(host: Host) -> State | None:
+def sealed_copy(host: Host) -> State | None:
     """Read the copy, if nothing has touched it or the journal since they were found to agree."""
     with contextlib.suppress(OSError, DamagedJournalError):
         journal, seal = (os.stat(host.real(path)) for path in (paths.JOURNAL, paths.SEAL))
