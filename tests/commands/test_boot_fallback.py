@@ -52,7 +52,7 @@ def test_the_third_boot_falls_back_and_says_so_until_someone_acts(tuneprof, host
     numbers = {each["command"]: each["id"] for each in tuneprof("history")["transactions"]}
     assert int(number) + 1 == numbers["fallback"]
     published = store.read_copy(SnapshotHost(host.root))
-    assert "tuneprof_boot_fallback 1" in metrics.render(published, [], None, 0)
+    assert "tuneprof_boot_fallback 1" in metrics.render(published, [], [], None, 0)
     tuneprof("confirm")
     tuneprof("verify")
 

@@ -53,7 +53,8 @@ def test_a_reason_does_not_outlive_what_it_was_given_for(tuneprof):
 def test_a_confirmation_adds_its_reason_to_the_apply(tuneprof, daemon_runs):
     tuneprof.apply(SWAP, "--confirm-within", "1h", "-m", "try it")
     tuneprof("confirm", "-m", "looks good")
-    assert reasons(tuneprof)[0].startswith("try it; confirmed: looks good (alice")
+    assert reasons(tuneprof)[0].startswith("try it; confirmed by alice")
+    assert reasons(tuneprof)[0].endswith(": looks good")
 
 
 def test_the_login_user_counts_where_su_has_lost_sudos(monkeypatch):

@@ -148,6 +148,29 @@ def test_a_pass_that_finds_the_lock_held_is_tried_again_with_the_same_news(daemo
     assert daemon.pass_ended.call_count == 2
 
 
+def test_the_news_of_a_pass_that_could_not_run_goes_to_the_next(daemon, tmp_path):
+    daemon.hear("add block a", "change block b")
+    daemon.hotplug.suspect_missed()
+    told = daemon.next_pass(FAILED)
+    assert (daemon.next_pass(), daemon.hotplug.arriving()) == (None, None)
+    (tmp_path / paths.DEVICES_SEEN[1:]).unlink()
+    daemon.hotplug.close()
+    assert not (tmp_path / paths.DEVICES_SEEN[1:]).exists()
+    daemon.hotplug.retry_failed()
+    assert daemon.next_pass(FAILED) == told
+    daemon.hear("add block c")
+    assert daemon.next_pass() == {**told, "added": ["a", "c", "subsystem:block"]}
+    daemon.hotplug.retry_failed()
+    assert daemon.next_pass() is None
+
+
+def test_a_pass_whose_writes_were_refused_is_not_repeated(daemon):
+    daemon.hear("add block a")
+    daemon.next_pass({**FAILED, "exit_code": 4})
+    daemon.hotplug.retry_failed()
+    assert daemon.next_pass() is None
+
+
 def test_the_first_pass_lasts_until_one_has_had_the_lock(tmp_path):
     daemon, mark = Setup(tmp_path), tmp_path / paths.FIRST_PASS_AT[1:]
     daemon.hotplug.request_pass()

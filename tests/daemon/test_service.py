@@ -23,6 +23,7 @@ from tuneprof.daemon.log import CHANGE_ID, FALLBACK_ID
 from tuneprof.daemon.service import Service
 from tuneprof.daemon.workers import Job
 from tuneprof.host import census, daemon_link, files
+from tuneprof.host.snapshot import SnapshotHost
 from tuneprof.journal import FORMAT, state
 
 PROFILE = "[sysctl]\nvm.swappiness = 1\n[disk]\ndevices = sda\nreadahead = 8"
@@ -353,3 +354,33 @@ def test_callers_write_one_at_a_time_and_a_stop_waits_only_for_that(daemon):
 
 def test_only_root_can_write_to_the_pipe(daemon, host):
     assert host.path(paths.WAKE).stat().st_mode & 0o777 == 0o600
+
+
+def test_a_disk_that_came_while_the_journal_was_damaged_is_tuned_after_its_repair(
+    daemon, tuneprof, host, monkeypatch
+):
+    tuneprof.apply("[disk]\nreadahead = 8")
+    daemon.tell()
+    daemon.work(1)
+    host[paths.JOURNAL] = "damage" * 100
+    host.disk("sdz")
+    daemon.udev.append(DeviceEvent("add", "block", "sdz"))
+    daemon.service.hotplug.read_devices()
+    assert daemon.work(1) == ["hotplug"]
+    monkeypatch.setattr(SnapshotHost, "wake_daemon", lambda self: daemon.tell() or True)
+    tuneprof("repair-journal")
+    daemon.work(1)
+    assert host["/sys/block/sdz/queue/read_ahead_kb"] == "8"
+
+
+@pytest.mark.parametrize("is_lost", [True, False])
+def test_a_check_publishes_the_state_again_if_its_copy_is_lost_or_old(job, tuneprof, host, is_lost):
+    tuneprof("set", "vm.swappiness=1")
+    old = host[paths.PUBLISHED]
+    tuneprof("set", "vm.swappiness=2")
+    new = host[paths.PUBLISHED]
+    host[paths.PUBLISHED] = old
+    if is_lost:
+        host.path(paths.PUBLISHED).unlink()
+    job("check", spare=[])
+    assert host[paths.PUBLISHED] == new

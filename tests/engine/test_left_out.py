@@ -5,8 +5,11 @@ import pytest
 from tests.engine.knobs import goal, number, want
 from tests.journal.rows import left_out as entry
 from tests.journal.rows import record
+from tuneprof.commands import listing
 from tuneprof.engine import left_out
+from tuneprof.engine.context import Caller, Context
 from tuneprof.errors import Source
+from tuneprof.host import open_host
 from tuneprof.journal.state import Failure
 
 WANT = want(number(), "20", 5)
@@ -111,3 +114,22 @@ def test_how_far_a_failure_keeps_its_line_out(wanted, records, is_lasting, expec
     wants = {"a": wanted, "z": want(number())}
     found = left_out.of_failures(failures, wants, records, ["a"] if is_lasting else [])
     assert found == {"z": entry("boot"), **({"a": expected} if expected else {})}
+
+
+@pytest.mark.parametrize("is_private", [False, True])
+def test_a_failure_is_not_listed_while_its_disk_is_away(tuneprof, host, open_tmp, is_private):
+    host.profile("p", "[disk]\ndevices = sd*\nio_timeout = 1ms\n[sysctl]\nvm.swappiness = 1")
+    host.path("/etc/tuneprof/profiles/p.conf").chmod(0o600 if is_private else 0o644)
+    host.disk("sdz")
+    for name in ("sda", "sdz"):
+        host[f"/sys/block/{name}/queue/io_timeout"] = 30000
+    tuneprof("apply", "p", "--keep-going", exits=4)
+
+    def listed():
+        context = Context(open_host(str(host.root)), Caller("nobody", for_root=False))
+        return "sdz:io_timeout" in str(listing.status(context))
+
+    assert listed()
+    host.unplug("sdz")
+    assert not listed()
+    assert "sda:io_timeout" in [each["name"] for each in tuneprof("status")["failures"]]

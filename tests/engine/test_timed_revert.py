@@ -172,3 +172,24 @@ def test_a_value_that_the_daemon_has_put_back_is_not_someone_elses(tuneprof, hos
     deadline()
     tuneprof("rollback", "--to", str(kept["transaction"]))
     assert host["vm.swappiness"] == "5"
+
+
+@pytest.mark.parametrize("by_the_daemon", [True, False])
+def test_the_history_has_each_way_back_whoever_wrote_it(tuneprof, host, deadline, by_the_daemon):
+    tuneprof.apply("[sysctl]\nvm.swappiness = 5\nvm.vfs_cache_pressure = 50")
+    tuneprof.apply(
+        "[sysctl]\nvm.swappiness = 1\n[disk]\ndevices = sda\nreadahead = 8", *UNCONFIRMED
+    )
+    host["vm.swappiness"] = 33
+    tuneprof("repair")
+    if by_the_daemon:
+        deadline()
+    tuneprof("confirm", "--no")
+    rows = tuneprof("history")["transactions"][-1]["changes"]
+    assert sorted((c["name"], c["before"], c["after"], c["kind"], c["state"]) for c in rows) == [
+        ("sda:readahead", "8", "128", "undo", "applied"),
+        ("vm.swappiness", "1", "5", "undo", "applied"),
+        ("vm.vfs_cache_pressure", "100", "50", "undo", "applied"),
+    ]
+    tuneprof("rollback", str(next(c["id"] for c in rows if c["name"] == "vm.swappiness")))
+    assert host["vm.swappiness"] == "1"

@@ -10,8 +10,9 @@ import pytest
 
 from tuneprof import paths
 from tuneprof.errors import JournalError
+from tuneprof.host import open_host
 from tuneprof.host.daemon_link import PUBLISHED
-from tuneprof.journal import encoding
+from tuneprof.journal import encoding, store
 
 ONE = "[sysctl]\nvm.swappiness = 1"
 
@@ -108,3 +109,19 @@ def test_a_state_says_which_format_it_has(tuneprof, host):
     with contextlib.closing(sqlite3.connect(host.path(paths.JOURNAL))) as database:
         (version,) = database.execute("PRAGMA user_version").fetchone()
     assert (json.loads(host.path(PUBLISHED).read_text())["format"], version) == (4, 5)
+
+
+def test_history_does_not_answer_from_a_journal_that_is_out_of_date(tuneprof, host):
+    tuneprof("set", "vm.swappiness=1")
+    old = host.path(paths.JOURNAL).read_bytes()
+    tuneprof("set", "vm.swappiness=2")
+    host.path(paths.JOURNAL).write_bytes(old)
+    assert "it is older than" in tuneprof("history", exits=5)["error"]["message"]
+
+
+def test_a_repaired_journal_knows_from_then_on_what_is_in_force(tuneprof, host):
+    tuneprof("set", "vm.swappiness=1")
+    host[paths.JOURNAL] = "damage" * 100
+    tuneprof("repair-journal")
+    with store.reading(open_host(str(host.root))) as journal:
+        assert len(journal.periods.of_kind("tuning")) == 1

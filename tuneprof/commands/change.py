@@ -173,7 +173,8 @@ def confirm(context: Context, no: bool = False) -> Result:
             session.save(state._replace(fallback="", missed_boot=False))
             session.note_command("confirm")
             return Result(EXIT_OK, tuple(state.profiles))
-        reason = f"confirmed: {session.reason}" if session.reason else ""
+        given = session.reason
+        reason = f"confirmed by {given.user}: {given.text}" if given else ""
         if state.unconfirmed and session.confirm(reason):
             number = state.unconfirmed.transaction
             session.note_command("confirm", number)

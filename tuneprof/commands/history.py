@@ -15,7 +15,7 @@ from tuneprof.engine.results import History
 from tuneprof.errors import UsageError
 from tuneprof.journal import store
 from tuneprof.journal.history import CHANGE, Retuning, Transaction
-from tuneprof.journal.state import Override, Tuning
+from tuneprof.journal.state import Override, State, Tuning
 from tuneprof.profile.layer import Layers, labels_of, names_of, short_names, variables_of
 
 if TYPE_CHECKING:
@@ -27,11 +27,12 @@ def history(
 ) -> History:
     moment = "" if since is None else times.parse(since)
     with store.reading(context.host) as journal:
+        state = context.read_state()  # which also refuses a journal that is out of date
         if setting is None:
             stored = list(journal.transactions(limit, moment)) if journal else []
             found = [_whole(context, journal, each) for each in stored if journal]
         else:
-            found = _about(context, journal, setting, moment, limit)
+            found = _about(context, journal, state, setting, moment, limit)
     return History(tuple(found), tuple(change for each in found for change in each.changes))
 
 
@@ -114,11 +115,16 @@ def _value(override: Override | None) -> str | None:
 
 
 def _about(
-    context: Context, journal: Journal | None, setting: str, since: str, limit: int | None
+    context: Context,
+    journal: Journal | None,
+    state: State,
+    setting: str,
+    since: str,
+    limit: int | None,
 ) -> list[Transaction]:
     """Also by the name that it had, for a device that has gone."""
     try:
-        knobs, unknown = naming.knobs_named(setting, context.registry, context.read_state()), None
+        knobs, unknown = naming.knobs_named(setting, context.registry, state), None
     except UsageError as error:
         knobs, unknown = [], error
     ids, names = {knob.id for knob in knobs}, {knob.name for knob in knobs}

@@ -180,7 +180,7 @@ def status(context: Context) -> Status:
             for each in (*settings, *unsettled)
             if each.status in verify.FAILING or (each.status == "held" and each.note)
         ),
-        tuple(state.shortfalls.values()),
+        tuple(verify.failures(context, state).values()),
         tuple(changed),
         unfinished_text(state) or None,
         int(state.unconfirmed.seconds_left(context.host.boot_id)) if state.unconfirmed else None,

@@ -4,14 +4,18 @@ import contextlib
 import os
 
 from tuneprof import paths, times
+from tuneprof.engine import audit_trail
 from tuneprof.engine.context import Context
 from tuneprof.engine.locking import opened
+from tuneprof.engine.session import Session
+from tuneprof.engine.wanted import in_force
 from tuneprof.errors import (
     EXIT_OK,
     EXIT_PARTIAL,
     DamagedJournalError,
     JournalError,
     Problem,
+    ProfileError,
     reason_of,
 )
 from tuneprof.host import Host, files
@@ -35,11 +39,22 @@ def repair_journal(context: Context) -> Salvage:
         with contextlib.closing(Journal(host.real(paths.JOURNAL), create=True)) as journal:
             session = opened(context, journal)
             session.save(session.state)
+            if kept:
+                _start_timeline(session)
+    if kept:
+        host.wake_daemon()  # Devices may have come that it could not tune.
     lost = tuple(note for note in context.warnings() if note.code in ("in-doubt", "unfinished"))
     state = session.state
     return Salvage(
         kept, tuple(state.profiles), len(state.records), lost, EXIT_PARTIAL if lost else EXIT_OK
     )
+
+
+def _start_timeline(session: Session) -> None:
+    with contextlib.suppress(ProfileError):  # The next check reports that.
+        wanted, timeline = in_force(session.context, session.state), session.timeline()
+        audit_trail.note_tuning(timeline, session.context, wanted)
+        timeline.save()
 
 
 def _damaged(host: Host) -> list[str]:

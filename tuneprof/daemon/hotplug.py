@@ -49,6 +49,7 @@ class Hotplug:
         self._added: set[str] = set()
         self._reloaded: set[str] = set()
         self._maybe_missed = False
+        self._failed: dict[str, Any] = {}  # what a pass that could not run was told
         self._is_first_pass = True
         self._burst_ends = clock.now()
         self._job = CoalescedJob("hotplug", submit, log, self._take_arguments, self._on_answer)
@@ -58,6 +59,11 @@ class Hotplug:
     def request_pass(self) -> None:
         self._job.request()
 
+    def retry_failed(self) -> None:
+        """Is called after each command, which may have removed what stopped the last pass."""
+        if self._failed:
+            self.request_pass()
+
     def suspect_missed(self) -> None:
         """Has the next pass look at every device."""
         self._maybe_missed = True
@@ -66,11 +72,12 @@ class Hotplug:
         self._is_first_pass = False
         with contextlib.suppress(OSError):
             files.replace(self._root + FIRST_PASS_AT, f"{time.monotonic()}\n", durable=False)
-        census.note_devices(self._root)
+        if not self._failed:
+            census.note_devices(self._root)
 
     def close(self) -> None:
         """With work left, the earlier note stays, so that the next start looks at those devices."""
-        if not self._is_first_pass and self.arriving() is None:
+        if not (self._is_first_pass or self._failed) and self.arriving() is None:
             census.note_devices(self._root)
 
     def arriving(self) -> list[str] | None:
@@ -117,10 +124,19 @@ class Hotplug:
             self._reloaded.add(event.name)
         elif event.action != "remove":
             return
+        self._bound_names()
+        self._extend_burst()
+
+    def _bound_names(self) -> None:
         if len(self._added) + len(self._reloaded) > _MOST_NAMES:
             self._added, self._reloaded = set(), set()
             self.suspect_missed()
-        self._extend_burst()
+
+    def _take_back(self, arguments: dict[str, Any]) -> None:
+        self._added.update(arguments["added"])
+        self._reloaded.update(arguments["reloaded"])
+        self._maybe_missed |= arguments["maybe_missed"]
+        self._bound_names()
 
     def _extend_burst(self) -> None:
         now = self._clock.now()
@@ -129,6 +145,9 @@ class Hotplug:
         self._burst_timer.set(min(_QUIET_SECONDS, self._burst_ends - now))
 
     def _take_arguments(self) -> dict[str, Any]:
+        if self._failed:
+            self._take_back(self._failed)
+            self._failed = {}
         arguments = {
             "added": list(self._added),
             "reloaded": list(self._reloaded),
@@ -141,10 +160,11 @@ class Hotplug:
     def _on_answer(self, answer: Answer) -> None:
         taken = self._job.arguments
         if is_busy(answer):
-            self._added.update(taken["added"])
-            self._reloaded.update(taken["reloaded"])
-            self._maybe_missed |= taken["maybe_missed"]
+            self._take_back(taken)
             self._retry_timer.set(1)
-        elif taken["is_first_pass"]:
-            self.end_first_pass()
+        else:
+            # With an exit code it has run, and the journal knows of the writes that failed.
+            self._failed = taken if "error" in answer and "exit_code" not in answer else {}
+            if taken["is_first_pass"]:
+                self.end_first_pass()
         self._on_pass_ended()

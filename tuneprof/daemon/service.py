@@ -153,6 +153,7 @@ class Service:
         self.watcher.unmanaged_paths.clear()
         self._refresh()
         self._learn_changes(_SURVEY_DELAY)
+        self.hotplug.retry_failed()
 
     def _get_ready(self) -> None:
         if not self._is_ready:

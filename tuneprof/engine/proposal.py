@@ -50,6 +50,8 @@ class Request(NamedTuple):
     probe: Probe | None = None
     fallback: str = ""  # the notice, if it is a boot's return to earlier tuning
     is_undoable: bool = False  # as a whole, although its kind is not CHANGE
+    # Changes that are made already and are only to be recorded, each with its earlier goal.
+    made: Sequence[tuple[Change, Goal | None]] = ()
     census: Mapping[str, int] = {}  # at boot: the devices, from before anything was planned
 
     @property

@@ -130,15 +130,17 @@ class _Transaction:
             previous = previous and self._revertible(previous)
         earlier = {id: record.goal for id, record in passes.found_records().items()} | lasting
         goals = [earlier.get(change.setting) for change in changes]
+        made = [row for row in request.made if row[0].setting not in passes.outcomes]
+        rows = [*made, *zip(changes, goals)]
         outcome: TransactionState = "partial" if failures or passes.plan.blocked() else "done"
         timeline.resume()
         self._note(timeline, state)
-        audit_trail.end_command(timeline, outcome, changes, request.undone_transaction)
+        audit_trail.end_command(timeline, outcome, [c for c, _ in rows], request.undone_transaction)
         changes = journal.finish(
             number,
             outcome,
             state,
-            list(zip(changes, goals)),
+            rows,
             previous,
             request.restated,
             request.undone_transaction,
@@ -146,8 +148,8 @@ class _Transaction:
             timeline.changed,
         )
         self.session.state = state
-        made = journal.heads(number, number)[0]._replace(changes=tuple(changes))
-        briefing.leave(self.context, journal, state, self._ending(), made)
+        head = journal.heads(number, number)[0]._replace(changes=tuple(changes))
+        briefing.leave(self.context, journal, state, self._ending(), head)
         self.session.publish(state)
         return self._kept(changes, failures)._replace(can_undo=previous is not None)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 
-from tuneprof.engine import restacking, transaction
+from tuneprof.engine import describe, restacking, transaction
 from tuneprof.engine.kinds import KINDS
 from tuneprof.engine.planner import Scope, new_record
 from tuneprof.engine.proposal import Proposal, Request, propose
@@ -21,7 +21,7 @@ from tuneprof.engine.undo_changes import (
 from tuneprof.engine.wanted import Wanted, in_force, under, with_active_units
 from tuneprof.errors import EXIT_PARTIAL, Problem, RefusedError, Source
 from tuneprof.journal.database import Journal
-from tuneprof.journal.history import CHANGE, UNDO, ChangeState, Transaction, Undoable
+from tuneprof.journal.history import CHANGE, UNDO, Change, ChangeState, Transaction, Undoable
 from tuneprof.journal.state import (
     Override,
     Record,
@@ -32,6 +32,7 @@ from tuneprof.journal.state import (
 )
 from tuneprof.plugin import Want
 from tuneprof.profile.layer import Layers, names_of
+from tuneprof.values import Goal
 
 UNDO_COMMAND, REVERT_COMMAND = "rollback --transaction", "revert (not confirmed)"
 
@@ -106,9 +107,9 @@ def undo_transaction(
     if number not in replaced:
         raise RefusedError(f"transaction {number} ({head.command}) {_why_no_undo(journal, head)}")
     previous = replaced.pop(number)
-    _note_timed_revert(session, previous)
     made = {each.change.setting: each for each in journal.changes_of(number)}
     changes = {id: each for id, each in made.items() if each.change.kind not in NO_UNDO}
+    put_back = _note_timed_revert(session, previous, made)
     # Overrides made since, of other knobs, are not this transaction's to drop.
     rows = {**dict.fromkeys(changes), **previous.overrides}
     overrides = {id: each for id, each in state.overrides.items() if id not in rows}
@@ -157,6 +158,7 @@ def undo_transaction(
         keep_going=keep_going or unattended,
         restated=restated,
         undone_transaction=number,
+        made=put_back,
     )
     spared = {} if force else _spared(session, previous)
     target = target._replace(records={**session.state.records, **spared})
@@ -178,14 +180,26 @@ def _with_earlier_rulings(state: State, previous: Replaced) -> State:
     )
 
 
-def _note_timed_revert(session: Session, previous: Replaced) -> None:
-    """Where the daemon has put a value back by itself, the record goes back with it."""
-    context, records = session.context, dict(session.state.records)
+def _note_timed_revert(
+    session: Session, previous: Replaced, made: Mapping[str, Undoable]
+) -> list[tuple[Change, Goal | None]]:
+    """Where the daemon has put a value back by itself, the record goes back with it.
+
+    Returns those writes for the history, each with the goal that it has ended.
+    """
+    context, records, put_back = session.context, dict(session.state.records), []
     for id, (before, record) in previous.revertible.items() if session.state.unconfirmed else ():
-        if before is not None and context.live(context.registry.knob(id)).value == before:
-            records.pop(id, None)
+        knob = context.registry.knob(id, made[id].change.name if id in made else "")
+        if before is not None and context.live(knob).value == before:
+            ended = records.pop(id, None)
             records |= {id: record} if record else {}
+            if id in made and (change := made[id].change).state == "applied":
+                source = record.source if record and record.goal else "original"
+                texts = change.after_text, describe.shown(knob, before)
+                row = Change(id, knob.name, change.after, before, source, *texts, UNDO, "applied")
+                put_back.append((row, ended and ended.goal))
     session.state = session.state._replace(records=records)
+    return [(row, goal) for row, goal in put_back if row.before != row.after]
 
 
 def _spared(session: Session, previous: Replaced) -> dict[str, Record]:

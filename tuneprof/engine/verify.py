@@ -9,7 +9,7 @@ from tuneprof.engine.context import Context, unfinished_text
 from tuneprof.engine.left_out import why
 from tuneprof.engine.readings import Reading, is_foreign, is_rounded, reported
 from tuneprof.engine.results import Setting, Status
-from tuneprof.journal.state import Record, State
+from tuneprof.journal.state import Failure, Record, State
 from tuneprof.plugin import Want
 from tuneprof.values import EXACTLY, Goal
 
@@ -71,7 +71,7 @@ def check(context: Context, winning: Mapping[str, Want], state: State) -> list[S
 def check_all(context: Context, winning: Mapping[str, Want], state: State) -> list[Setting]:
     """`check` for all that is in force, with what else the state says is amiss."""
     settings = {setting.id: setting for setting in check(context, winning, state)}
-    for setting in (*owed(context, winning, state), *_withheld(winning, state)):
+    for setting in (*owed(context, winning, state), *_withheld(context, winning, state)):
         if not (setting.id in winning and winning[setting.id].left_out):
             settings[setting.id] = setting
     for id in settings.keys() & state.temporary.returning:
@@ -105,12 +105,21 @@ def owed(context: Context, winning: Mapping[str, Want], state: State) -> Iterato
         yield describe.setting(knob, status, goal, reading.value, "original", note)
 
 
-def _withheld(winning: Mapping[str, Want], state: State) -> Iterator[Setting]:
+def failures(context: Context, state: State) -> dict[str, Failure]:
+    """What could not be set, but for devices that are away. It counts again if they return."""
+    return {
+        id: failure
+        for id, failure in state.shortfalls.items()
+        if context.live(context.registry.knob(id, failure.name)).status != "absent"
+    }
+
+
+def _withheld(context: Context, winning: Mapping[str, Want], state: State) -> Iterator[Setting]:
     """A user who cannot read it all is still told what is unchecked, and what is not in force."""
     for id, name in state.hidden.items():
         if id not in winning:
             yield Setting(id, name, "error", None, None, "", "-", "-", UNCHECKED)
-    for id, entry in state.left_out.items() if state.withheld else ():
-        if id in state.shortfalls and id not in state.overrides:
+    for id in failures(context, state) if state.withheld else ():
+        if (entry := state.left_out.get(id)) and id not in state.overrides:
             note = why(entry)
             yield Setting(id, entry.name, "drift", None, None, entry.source, "-", "-", note)

@@ -66,12 +66,16 @@ def sealed_copy(host: Host) -> State | None:
     return None
 
 
+def published_serial(host: Host) -> int:
+    try:
+        return encoding.serial_of(files.read_bytes(host.real(paths.PUBLISHED)))
+    except OSError:
+        return 0
+
+
 def checked_state(host: Host, journal: Journal) -> State | None:
     """Read the journal's state, unless its copy shows that later ones have been lost."""
-    try:
-        copied = encoding.serial_of(files.read_bytes(host.real(paths.PUBLISHED)))  # first: it lags
-    except OSError:
-        copied = 0
+    copied = published_serial(host)  # first: it lags
     state = journal.state()
     if state and state.serial < copied:
         raise DamagedJournalError(journal.path, f"it is older than {host.real(paths.PUBLISHED)}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tuneprof.engine.results import Setting, Status
@@ -40,7 +40,13 @@ def _gauge(name: str, help: str, values: int | Mapping[Any, int], label: str = "
     return "\n".join(lines) + "\n"
 
 
-def render(state: State, settings: Sequence[Setting], last_outcome: str | None, now: int) -> str:
+def render(
+    state: State,
+    settings: Sequence[Setting],
+    failed: Collection[str],
+    last_outcome: str | None,
+    now: int,
+) -> str:
     counts = Counter(setting.status for setting in settings)
     drifted = [setting.name for setting in settings if setting.status == "drift"][:_MOST_NAMED]
     by_status: dict[str, int] = {status: counts[status] for status in STATUSES}
@@ -62,7 +68,7 @@ def render(state: State, settings: Sequence[Setting], last_outcome: str | None, 
         _gauge(
             "overrides", "Local overrides.", len({*state.overrides, *state.temporary.overrides})
         ),
-        _gauge("failed_settings", "Settings that could not be written.", len(state.shortfalls)),
+        _gauge("failed_settings", "Settings that could not be written.", len(failed)),
         _gauge(
             "last_transaction_failed",
             "1 if the newest transaction failed, wholly or in part.",

@@ -86,6 +86,8 @@ def check(
     from tuneprof.commands import drift
 
     with writing(context) as session:
+        if store.published_serial(context.host) < session.state.serial:
+            session.publish(session.state)  # Other users have nothing else to go by.
         recorder = drift.opened(context, session.state, session.journal)
         serial = session.state.serial
         is_idle = after_writes and not (has_lost_writes or any(e.managed for e in recorder.new))
@@ -129,9 +131,9 @@ def _write_metrics(
     ]
     with store.reading(context.host) as journal:
         outcome = journal.newest_outcome() if journal else None
-    path = context.config.metrics_file
+    path, failed = context.config.metrics_file, verify.failures(context, state)
     try:
-        text = metrics.render(state, settings, outcome, int(time.time()))
+        text = metrics.render(state, settings, failed, outcome, int(time.time()))
         context.host.replace_file(path, text + metrics.of_huge_pages(account.pools))
     except OSError as error:
         context.findings.warn(
