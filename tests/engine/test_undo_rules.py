@@ -379,8 +379,10 @@ def test_the_revert_takes_a_value_that_the_daemon_has_put_back_for_its_own(rig, 
     before = rig.state
     rig.change(asking(a=30, b=30), confirm_within=60)
     rig["a"].value, rig["b"].value = live, "10"
+    earlier = len(rig["a"].written)
     result = rig.do(undo.revert_unconfirmed)
-    assert changes(result) == [("a", "30", "20", "applied")] * (live == "30")
+    assert sorted(changes(result)) == [("a", "30", "20", "applied"), ("b", "30", "10", "applied")]
+    assert (rig["a"].written[earlier:], rig["b"].written) == (["20"] * (live == "30"), ["30"])
     assert (result.exit_code, rig.state) == (0, before._replace(serial=3))
     assert rig.journal.heads(3)[0].command == "revert (not confirmed)"
 

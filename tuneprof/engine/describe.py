@@ -41,8 +41,8 @@ def masking(override: Override, layered: Want | None) -> str:
     return f"masks {layered.source}, which says {shown_goal(layered.knob, layered.goal)}"
 
 
-def taken_as(knob: Knob, asked: str, found: str) -> str:
+def taken_as(knob: Knob, asked: str, before: str | None, found: str) -> str:
     """Why the knob reads `found` after a successful write of `asked`."""
-    if found in knob.roundings(asked):
+    if found != before and found in knob.roundings(asked):
         return f"the kernel rounded {shown(knob, asked)}"
     return f"the kernel took {shown(knob, asked)} as {shown(knob, found)}"

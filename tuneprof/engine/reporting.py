@@ -106,7 +106,7 @@ def _executed(change: Change, outcomes: Mapping[str, Outcome]) -> Change:
         change.after or "", outcome.now
     ):
         return taken
-    note = taken_as(outcome.step.knob, change.after or "", outcome.now)
+    note = taken_as(outcome.step.knob, change.after or "", outcome.found, outcome.now)
     return taken._replace(asked=change.after, note=note)
 
 

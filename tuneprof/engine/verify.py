@@ -47,7 +47,7 @@ def judge(
     if is_written and knob.lag:
         return "pending", knob.lag
     if record and not is_written and is_rounded(knob.kind, goal, record, reading.value):
-        return "ok", describe.taken_as(knob, record.asked or "", reading.value)
+        return "ok", describe.taken_as(knob, record.asked or "", record.original, reading.value)
     if record and record.unsupported and knob.still_refuses(record.unsupported):
         return "unsupported", record.unsupported
     return "drift", knob.drift_note()
