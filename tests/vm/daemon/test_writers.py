@@ -101,7 +101,8 @@ def test_a_cron_job_is_named_and_events_outlast_a_storm_and_a_restart(guest, wri
 @pytest.mark.exhaustive
 def test_without_tracefs_or_the_watch_the_rest_works_and_status_says_so(guest, written):
     guest.afterwards("systemctl start sys-kernel-tracing.mount; systemctl restart tuneprof")
-    guest.sh("systemctl stop tuneprof sys-kernel-tracing.mount; systemctl start tuneprof")
+    guest.sh("systemctl stop tuneprof")  # first, or the mount may be busy
+    guest.sh("systemctl stop sys-kernel-tracing.mount && systemctl start tuneprof")
     assert "tracefs is missing" in guest.tuneprof("status")["watch"]
     assert written(f"echo 17 > {SWAP}; sleep 3", "17")["writer"]["unit"] == "lab-agent.service"
     drop_in = "/etc/systemd/system/tuneprof.service.d/x.conf"

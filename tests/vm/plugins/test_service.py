@@ -21,7 +21,10 @@ def test_services_and_what_systemd_and_irqbalance_are_told(guest):
     assert "BANNED_CPULIST=2-3" in guest.sh("tr '\\0' ' ' < /proc/$(pgrep -x irqbalance)/environ")
     guest.afterwards("taskset -pc 0-3 1")
     assert guest.sh("systemctl daemon-reload; taskset -pc 1").endswith(": 0-2")
-    guest.tuneprof("verify")
+    # The services that were running keep their CPUs until the next boot.
+    settings = guest.tuneprof("verify", exits=1)["settings"]
+    amiss = [(each["name"], each["status"]) for each in settings if each["status"] != "ok"]
+    assert amiss == [("systemd:cpu_affinity", "pending")]
     guest.tuneprof("off")
     assert guest.sh(
         "systemctl is-enabled irqbalance; systemctl is-active irqbalance", exits=3
