@@ -34,10 +34,10 @@ from tuneprof.plugins.disk.options import (
     SELECTORS,
     SPINDOWN,
 )
-from tuneprof.plugins.disk.select import Selection, select
 
 if TYPE_CHECKING:
     from tuneprof.plugin import Copier
+    from tuneprof.plugins.disk.select import Selection
 
 _FACTS = """dev diskseq size removable wwid nsid serial dm/name dm/uuid md/uuid slaves/* holders/*
     device/wwid device/serial device/address device/sas_address device/queue_depth device/timeout
@@ -83,6 +83,8 @@ class DiskPlugin(Plugin):
         return disks
 
     def wants(self, section: Section, out: Collector) -> None:
+        from tuneprof.plugins.disk.select import select
+
         disks = self.disks
         selection = select(disks, section, out)
         for option, entry in self.settings(section):
@@ -161,6 +163,8 @@ class DiskPlugin(Plugin):
         return ("block", "mount") if follows_mounts else ("block",)
 
     def capture(self, everything: bool) -> Sections:
+        from tuneprof.plugins.disk.select import Selection
+
         disks = self.disks
         links = {
             self.host.resolve(link).rpartition("/")[2]: link

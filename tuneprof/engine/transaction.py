@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 
 from tuneprof import paths
-from tuneprof.engine import audit_trail, briefing, commit, records, reporting, signals
+from tuneprof.engine import abort, audit_trail, briefing, commit, records, reporting, signals
 from tuneprof.engine.passes import Passes, WriteOptions
 from tuneprof.engine.planner import Scope
 from tuneprof.engine.proposal import (
@@ -178,8 +178,6 @@ class _Transaction:
         return previous
 
     def _abort(self, number: int, failures: list[Failure]) -> Result:
-        from tuneprof.engine import abort
-
         passes, steps = self.passes, list(self.passes.steps.values())
         # If the journal cannot be written, the intent stays, and the next command recovers.
         with contextlib.suppress(UnavailableError):
