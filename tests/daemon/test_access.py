@@ -3,6 +3,9 @@ import itertools
 import pytest
 
 from tests.command import moves
+from tuneprof.commands import access
+from tuneprof.engine.context import Context
+from tuneprof.host import open_host
 
 KEY = "net.ipv4.tcp_fastopen_key"
 
@@ -98,3 +101,9 @@ def test_history_takes_a_limit_and_a_setting(job, secret):
     assert [numbers(), numbers(limit=1)] == [[1, 2], [2]]
     assert numbers(setting="vm.swappiness") == [1]
     assert job("history", since="never")["error"]["code"] == "usage"
+
+
+@pytest.mark.parametrize("reason", [(), ("-m", "for root alone")])
+def test_a_report_is_private_only_if_the_state_is(tuneprof, host, reason):
+    tuneprof("set", "vm.swappiness=1", *reason)
+    assert access.holds_private(Context(open_host(str(host.root)))) is bool(reason)

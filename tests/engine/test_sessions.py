@@ -16,7 +16,7 @@ from tuneprof.engine.steps import Step
 from tuneprof.engine.temporary import TemporaryTransaction, WriteError
 from tuneprof.engine.timed_revert import RevertPlan
 from tuneprof.engine.wanted import in_force
-from tuneprof.errors import RefusedError
+from tuneprof.errors import Problem, ProfileError, RefusedError, Source
 from tuneprof.host import leases, revert_plan
 from tuneprof.host.revert_plan import WayBack
 from tuneprof.journal import store
@@ -469,3 +469,12 @@ def test_a_tuned_host_is_not_changed_from_another_namespace(
             locking.opened(rig.context(), rig.journal)
     else:
         assert locking.opened(rig.context(), rig.journal).state == known
+
+
+def test_an_end_that_cannot_be_worked_out_does_not_block_the_command(rig, now, monkeypatch):
+    problem = Problem(Source("p.conf", 2), "it no longer loads")
+    monkeypatch.setattr(lifetimes, "end", raising(ProfileError(problem)))
+    with store.writing((context := rig.context()).host) as journal:
+        journal.save(state(temporary=Temporary(overrides={"a": override("1", until=1)})))
+    with locking.writing(context) as session:
+        assert (session.ended, context.warnings()) == (None, (problem,))

@@ -3,6 +3,8 @@ import os
 import pytest
 
 from tests.command import moves
+from tests.journal.rows import layer
+from tuneprof.profile.layer import short_names
 
 SWAP = "[sysctl]\nvm.swappiness = {}\n"
 
@@ -65,3 +67,14 @@ def test_conditions(tuneprof, condition, applies):
 def test_priority_and_type(tuneprof):
     text = "[first]\ntype = sysctl\npriority = 5\nvm.swappiness = 1\n[sysctl.b]\nvm.swappiness = 2"
     assert tuneprof.targets(text) == {"vm.swappiness": "1"}
+
+
+def test_a_profile_is_called_by_its_stem_unless_another_has_that_too():
+    names = {"/srv/a.conf": "a", "/srv/b.conf": "/srv/b.conf", "b": "b"}
+    assert short_names([layer(name) for name in names]) == names
+
+
+def test_a_variable_reaches_a_layer_by_any_path_to_its_file(tuneprof, host, tmp_path):
+    (tmp_path / "own.conf").write_text("[variables]\nn = 1\n" + SWAP.format("${n}"))
+    tuneprof("apply", str(tmp_path / "own.conf"), "--var", "./own.conf.n=7")
+    assert host["vm.swappiness"] == "7"
