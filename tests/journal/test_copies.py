@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from tests.engine.knobs import goal
+from tests.engine.knobs import goal, raising
 from tests.journal.rows import layer, left_out, override, record, state
 from tuneprof import paths
 from tuneprof.errors import DamagedJournalError
@@ -258,4 +258,13 @@ def test_a_journal_that_is_damaged_after_the_seal_is_reported(host, snapshot, se
 def test_a_seal_from_the_tick_of_the_last_commit_counts_for_nothing(host, snapshot, sealed):
     sealed(state(serial=5))
     os.utime(host.path(paths.SEAL), ns=(0, host.path(paths.JOURNAL).stat().st_ctime_ns))
+    assert read_with_source(snapshot) == (state(serial=5), "journal")
+
+
+@pytest.mark.parametrize("error", [OSError, MemoryError])
+def test_a_command_does_not_fail_for_want_of_a_seal(host, snapshot, monkeypatch, error):
+    with store.writing(snapshot) as journal:
+        journal.save(state(serial=5))
+        store.publish(snapshot, state(serial=5))
+        monkeypatch.setattr(store.files, "replace", raising(error()))
     assert read_with_source(snapshot) == (state(serial=5), "journal")

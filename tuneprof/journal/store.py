@@ -46,7 +46,7 @@ def read_state(host: Host) -> State:
 
 def _seal(host: Host, journal: Journal) -> None:
     """Vouch for the copy, so that a command which only reads need not load SQLite."""
-    with contextlib.suppress(OSError, UnavailableError):
+    with contextlib.suppress(OSError, MemoryError, UnavailableError):
         if journal.holds_only(host.read_or(paths.PRIVATE_COPY) or host.read(paths.PUBLISHED)):
             files.replace(host.real(paths.SEAL), _stamps(host), 0o600, durable=False)
 
