@@ -135,4 +135,6 @@ def quoted(text: str) -> str:
 
 
 def reason_of(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "no memory is left"
     return (error.strerror if isinstance(error, OSError) else None) or str(error)

@@ -35,7 +35,7 @@ TUNED_SEEN = f"{STATE}/tuned-seen"
 # These last for one boot.
 RUNTIME = "/run/tuneprof"
 BRIEF = f"{RUNTIME}/brief"  # what a command tells the daemon of its transaction
-SEAL = f"{RUNTIME}/seal"  # the stamps of the journal and its copies, from when they last agreed
+SEAL = f"{RUNTIME}/seal"  # the serial and stamps of the journal and its copies, as they last agreed
 REVERT_PLAN = f"{RUNTIME}/way-back"  # the deadline, a name for the text that follows, the entries
 LEASES = f"{RUNTIME}/leases"  # a FIFO for each program that keeps a layer in force
 LATENCY_WANTED = f"{RUNTIME}/latency"
@@ -43,6 +43,7 @@ TIMESTAMPS_WANTED = f"{RUNTIME}/timestamps"
 FOLLOWED = f"{RUNTIME}/followed"  # regexes, one a line, for the new processes that matter
 FIRST_PASS_AT = f"{RUNTIME}/first-pass"  # when the last one ended, on the monotonic clock
 DEVICES_SEEN = f"{RUNTIME}/devices"  # those that the daemon last knew of, each with its inode
+DEVICES_CHECKED = f"{RUNTIME}/checked"  # those that root last held against private layers
 LOGGED = f"{RUNTIME}/logged"  # the last transaction that was sent to journald
 DRIFT_LOOKED = f"{RUNTIME}/looked"  # the uptime at which all settings were last compared
 STARTED_SCRIPTS = f"{RUNTIME}/scripts"  # a file for each

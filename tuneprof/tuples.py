@@ -27,10 +27,13 @@ else:
             return made
 
         def _replace(self, /, **changes):
-            changed = tuple.__new__(type(self), map(changes.pop, self._fields, self))
-            if changes:
-                raise ValueError(f"{type(self).__name__} has no field {next(iter(changes))!r}")
-            return changed
+            values, places = list(self), self._places
+            try:
+                for field in changes:
+                    values[places[field]] = changes[field]
+            except KeyError as error:
+                raise ValueError(f"{type(self).__name__} has no field {error}") from None
+            return tuple.__new__(type(self), values)
 
         __replace__ = _replace
 
@@ -63,8 +66,10 @@ else:
             # From Python 3.14, only a class can work out the annotations of some modules.
             fields = body.get("__annotations__") or type(name, (), body).__annotations__
             defaults = {field: body[field] for field in fields if field in body}
+            places = {field: index for index, field in enumerate(fields)}
             body.update(
-                {field: _Field(index, None) for index, field in enumerate(fields)},
+                {field: _Field(index, None) for field, index in places.items()},
+                _places=places,
                 __slots__=(),
                 __annotations__=fields,
                 __new__=_constructor(name, fields, defaults),

@@ -222,7 +222,8 @@ def test_history_shows_changes_of_layers_variables_and_overrides(tuneprof, host)
     tuneprof.apply(text + " # why", "--var", "n=2")
     tuneprof("set", "vm.swappiness=2")
     lines = [line.strip() for line in tuneprof.text("history").out.splitlines()]
-    expected = ["layers: none -> p", "variable n: none -> 2", "override vm.swappiness: none -> 2"]
+    expected = ["layers: (none) -> p", "variable n: (none) -> 2"]
+    expected.append("override vm.swappiness: (none) -> 2")
     assert [line for line in lines if line in expected] == expected
     assert sum(line.endswith("p.conf has other text") for line in lines) == 1
 

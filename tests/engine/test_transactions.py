@@ -14,6 +14,8 @@ from tuneprof import paths
 from tuneprof.engine.planner import Scope
 from tuneprof.engine.proposal import Probe, Request
 from tuneprof.errors import JournalError, Problem, RefusedError, Source
+from tuneprof.journal import store
+from tuneprof.journal.history import Change
 from tuneprof.journal.state import Failure, LeftOut, Override, Revertible, Unconfirmed
 from tuneprof.plugin import Absent, Dormant, Objection, Unsupported
 
@@ -155,12 +157,45 @@ def test_a_signal_undoes_a_persons_command_and_only_stops_a_boot(rig, kind, code
     assert reasons(result) == [("set", "interrupted by a signal")]
 
 
-def test_a_journal_that_fills_up_midway_leaves_the_intent_for_the_next_command(rig):
-    full = raising(JournalError("it is full"))
+@pytest.mark.parametrize(
+    ("error", "why"),
+    [
+        (JournalError("it is full"), "it is full"),
+        (MemoryError(), "no memory is left to record the changes"),
+    ],
+)
+def test_writes_that_cannot_be_recorded_go_back_and_leave_their_intent(rig, error, why):
+    full = raising(error)
     rig.after_write("a", lambda _: vars(rig.journal).update(finish=full, amend=full))
     result = rig.set(a=20)
-    assert (result.exit_code, reasons(result)) == (3, [("journal", "it is full")])
+    assert (result.exit_code, reasons(result)) == (3, [("journal", why)])
     assert (rig["a"].value, outcomes(rig)) == ("10", ["unfinished"])
+
+
+@pytest.mark.parametrize("error", [JournalError("disk I/O error"), MemoryError()])
+def test_writes_that_are_recorded_stay_although_the_daemon_cannot_be_told(rig, error):
+    rig.path(paths.WAKE).parent.mkdir(parents=True)
+    rig.path(paths.WAKE).touch()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(rig.journal, "heads", raising(error))
+        result = rig.set(a=20)
+    assert (result.exit_code, rig["a"].value, outcomes(rig)) == (0, "20", ["done"])
+
+
+def test_no_memory_to_publish_the_state_is_only_a_warning(rig, monkeypatch):
+    rig.after_write("a", lambda _: monkeypatch.setattr(store, "publish", raising(MemoryError())))
+    result = rig.set(a=20)
+    assert (result.exit_code, rig["a"].value) == (0, "20")
+    assert [w.message for w in result.warnings] == [
+        "other users will see an old status: no memory is left"
+    ]
+
+
+def test_a_change_that_the_daemon_has_made_is_listed_although_a_write_disturbs_it(rig):
+    rig["a"].disturbs = lambda after: [rig["b"]]
+    earlier = Change("b", "b", "30", "10", "", "30", "10", "undo", "applied")
+    result = rig.change(asking(a=20), made=[(earlier, None)])
+    assert changes(result) == [("b", "30", "10", "applied"), ("a", "10", "20", "applied")]
 
 
 def test_a_command_with_nothing_to_do_only_warns_of_a_full_journal(rig):

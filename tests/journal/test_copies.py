@@ -11,7 +11,7 @@ import pytest
 from tests.engine.knobs import goal, raising
 from tests.journal.rows import layer, left_out, override, record, state
 from tuneprof import paths
-from tuneprof.errors import DamagedJournalError
+from tuneprof.errors import DamagedJournalError, JournalError
 from tuneprof.host import open_host
 from tuneprof.journal import carried, encoding, spare, store
 from tuneprof.journal.public import WITHHELD_REASON, for_everyone
@@ -212,7 +212,6 @@ def read_with_source(snapshot):
 def test_a_reader_takes_the_copy_while_it_is_known_to_agree(host, snapshot, sealed, reason):
     sealed(whole := state(serial=5, reason=reason))
     assert read_with_source(snapshot) == (whole, "copy")
-    assert mode(host, paths.SEAL) == 0o600
 
 
 def test_a_copy_that_lags_is_never_sealed(snapshot, sealed):
@@ -245,6 +244,52 @@ def test_a_copy_that_was_touched_is_not_believed(host, snapshot, sealed, path, t
     if text:
         host[path] = text
     assert read_with_source(snapshot) == (whole, "journal")
+
+
+@pytest.fixture
+def as_another_user(monkeypatch):
+    closed = (paths.JOURNAL, paths.PRIVATE_COPY)
+    monkeypatch.setattr(store.os, "access", lambda path, _: not path.endswith(closed))
+
+
+@pytest.mark.parametrize("text", [None, encoding.to_json(state(serial=4))])
+def test_another_user_is_not_answered_from_a_lost_or_old_copy(
+    host, snapshot, sealed, as_another_user, text
+):
+    sealed(state(serial=5))
+    assert mode(host, paths.SEAL) == 0o644
+    host.path(paths.PUBLISHED).unlink()
+    if text:
+        host[paths.PUBLISHED] = text
+    with pytest.raises(JournalError, match="json is missing or out of date"):
+        store.read_state(snapshot)
+    host.path(paths.JOURNAL).unlink()  # With the journal gone too, there is nothing newer.
+    assert store.read_state(snapshot).serial == (4 if text else 0)
+
+
+@pytest.mark.parametrize("lost", [[paths.PUBLISHED], [paths.PUBLISHED, paths.JOURNAL]])
+def test_repair_journal_lets_other_users_read_the_state_again(
+    tuneprof, host, snapshot, request, lost
+):
+    tuneprof("set", "vm.swappiness=7")
+    tuneprof("set", "vm.swappiness=8")
+    tuneprof("set", "vm.swappiness=9")
+    for path in lost:
+        host.path(path).unlink()
+    tuneprof("repair-journal")
+    whole = store.read_state(snapshot)
+    request.getfixturevalue("as_another_user")
+    assert store.read_state(snapshot) == whole
+
+
+@pytest.mark.parametrize("serial", [5, 6])
+def test_another_user_takes_a_copy_that_is_no_older_than_the_seal(
+    host, snapshot, sealed, as_another_user, serial
+):
+    sealed(state(serial=5))
+    host.path(paths.PUBLISHED).unlink()
+    host[paths.PUBLISHED] = encoding.to_json(state(serial=serial))
+    assert store.read_state(snapshot).serial == serial
 
 
 def test_a_journal_that_is_damaged_after_the_seal_is_reported(host, snapshot, sealed):

@@ -175,7 +175,7 @@ def show_explanation(terminal: Terminal, found: Explanation, given: Namespace) -
 def _retuning_line(each: Retuning) -> str:
     if each.what == "file":
         return f"  file {short(each.name)} has other text"
-    before, after = ("none" if value is None else value for value in (each.before, each.after))
+    before, after = ("(none)" if value is None else value for value in (each.before, each.after))
     return f"  {each.what} {each.name}".rstrip() + f": {before} -> {after}"
 
 

@@ -141,7 +141,7 @@ def screening_errors(context: Context) -> Iterator[None]:
     try:
         yield
     except TuneprofError as error:
-        if context.caller.for_root or not public.for_everyone(context.read_state()).withheld:
+        if context.caller.for_root or not public.withholds(context.read_state()):
             raise
         screened = TuneprofError(f"it failed, and {public.WITHHELD_REASON}")
         screened.code = error.code

@@ -65,7 +65,7 @@ def export(context: Context, format: str = "profile") -> Export:
             f"what has a lifetime is left out, since a file cannot end it: {' '.join(passing)}"
         )
         warnings.append(Problem(Source("export"), message))
-    if public.for_everyone(state).withheld:
+    if public.withholds(state):
         message = "some of this is for root alone, so save it where others cannot read it"
         warnings.append(Problem(Source("export"), message, code="private"))
     return Export(text, format, tuple(want.knob.name for want, _ in lost), tuple(warnings))

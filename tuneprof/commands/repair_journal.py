@@ -36,7 +36,7 @@ def repair_journal(context: Context) -> Salvage:
     host = context.host
     with store.locked(host):
         kept = _rename_damaged(_damaged(host))
-        with contextlib.closing(Journal(host.real(paths.JOURNAL), create=True)) as journal:
+        with store.changing(host) as journal:
             session = opened(context, journal)
             session.save(session.state)
             if kept:

@@ -17,7 +17,7 @@ from tuneprof.errors import TuneprofError
 from tuneprof.host import daemon_link, files
 from tuneprof.journal import public
 from tuneprof.journal.database import Journal
-from tuneprof.journal.history import Transaction
+from tuneprof.journal.history import Change, Transaction
 from tuneprof.journal.state import State
 from tuneprof.plugin import Section, is_glob
 from tuneprof.profile.model import NO_MATCH
@@ -40,31 +40,39 @@ def watches(context: Context, state: State, sections: Sequence[Section]) -> list
 
 
 def leave(
-    context: Context, journal: Journal, state: State, ending: Proposal, made: Transaction | None
+    context: Context,
+    journal: Journal,
+    state: State,
+    ending: Proposal,
+    number: int | None = None,
+    changes: Sequence[Change] = (),
 ) -> None:
-    """`ending` has what was wanted and planned at the command's last look."""
+    """`ending` has what was wanted and planned at the command's last look.
+
+    `number` is its transaction, if it has made one. Without a brief the daemon starts a worker.
+    """
     host, stack, plan = context.host, ending.wanted.stack, ending.plan
     if not (host.is_early_in_boot or host.exists(daemon_link.WAKE)):
         return
-    # Metrics need a look at every setting, and private values a closer one at what is logged.
-    is_private = made and any(
-        plan.wants[c.setting].knob.is_private()
-        if c.setting in plan.wants
-        else context.registry.knob(c.setting).is_private()
-        for c in made.changes
-    )
-    with contextlib.suppress(OSError, TuneprofError):
+    with contextlib.suppress(OSError, MemoryError, TuneprofError):
+        # Metrics need a look at every setting, and private values a closer one at what is logged.
+        is_private = any(
+            plan.wants[c.setting].knob.is_private()
+            if c.setting in plan.wants
+            else context.registry.knob(c.setting).is_private()
+            for c in changes
+        )
         if stack is None or is_private or context.config.metrics_file or context.config.problems:
             return
-        number = made.id if made else journal.next_number()
+        made = journal.heads(number, number) if number else []
         brief = {
             "serial": state.serial,
             "config": daemon_link.stamp(host.real(paths.CONFIG)),
-            "after": journal.newest_before(number, state.boot_id),
+            "after": journal.newest_before(number or journal.next_number(), state.boot_id),
             "drift_interval": context.config.drift_interval,
             "watch_writes": context.config.watch_writes,
             "watches": (watched := watches(context, state, stack.sections)),
-            "transactions": [_for_the_log(made)] if made else [],
+            "transactions": [_for_the_log(head, changes) for head in made],
             "warnings": [],
             "settled": _settled(state, ending, stack.sections, watched)
             if ending.request.census
@@ -73,10 +81,10 @@ def leave(
         files.replace(host.real(daemon_link.BRIEF), json.dumps(brief), 0o600, durable=False)
 
 
-def _for_the_log(made: Transaction) -> dict[str, Any]:
-    changes = [{key: getattr(change, key) for key in _LOGGED} for change in made.changes]
-    shown = made._replace(command=public.command_of(made.command), reason="")
-    return {**shown._asdict(), "changes": changes}
+def _for_the_log(head: Transaction, changes: Sequence[Change]) -> dict[str, Any]:
+    rows = [{key: getattr(change, key) for key in _LOGGED} for change in changes]
+    shown = head._replace(command=public.command_of(head.command), reason="")
+    return {**shown._asdict(), "changes": rows}
 
 
 def _settled(

@@ -134,9 +134,9 @@ class Passes:
         return self.plan.scope.only is None or id in self.plan.scope.only
 
     def _watched(self) -> dict[str, Want]:
-        only = None if self.watches_all else self.plan.scope.only
-        wants = self.plan.wants.items()
-        return {id: want for id, want in wants if (only is None or id in only) and want.goal}
+        wants = self.plan.wants
+        ids = wants if self.watches_all else filter(self._is_in_scope, wants)
+        return {id: wants[id] for id in ids if wants[id].goal}
 
     def _failed(self) -> set[str]:
         return {id for id, outcome in self.outcomes.items() if outcome.state == FAILED}
@@ -149,7 +149,7 @@ class Passes:
             id = step.knob.id
             first = self._first[id][1].value if id in self._first else None
             before = self.steps[id].before if id in self.steps else first
-            self.steps[id] = step if before is None else step._replace(before=before)
+            self.steps[id] = step if before in (None, step.before) else step._replace(before=before)
 
     def _execute(
         self, steps: Sequence[Step], keep_going: bool, should_stop: Callable[[], bool]

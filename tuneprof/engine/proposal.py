@@ -58,6 +58,11 @@ class Request(NamedTuple):
     def is_unattended(self) -> bool:
         return self.kind == AUTOMATIC or bool(self.fallback) or self.verb in ("start", "end")
 
+    def linked(self, changes: Iterable[Change]) -> list[Change]:
+        """Gives each change the number of the one that it takes back."""
+        undoes = self.undoes
+        return [c._replace(undoes=undoes[c.setting]) if c.setting in undoes else c for c in changes]
+
 
 class Proposal(NamedTuple):
     request: Request
@@ -189,7 +194,7 @@ def shown(context: Context, proposal: Proposal, before: State) -> Result:
     partial = ("error",) if request.command == "plan" else INCOMPLETE
     return result_of(context, request, wanted, plan, before)._replace(
         exit_code=EXIT_PARTIAL if any(s.status in partial for s in plan.skipped) else EXIT_OK,
-        changes=tuple(c._replace(undoes=request.undoes.get(c.setting)) for c in changes),
+        changes=tuple(request.linked(changes)),
         skipped=tuple(map(reporting.skipped, skipped)),
     )
 

@@ -140,7 +140,7 @@ class Session:
             disarm(host)
         try:
             store.publish(host, state)
-        except OSError as error:
+        except (OSError, MemoryError) as error:
             message = f"other users will see an old status: {reason_of(error)}"
             self.context.findings.warn(Problem(Source(PUBLISHED), message))
             return

@@ -32,10 +32,12 @@ from tuneprof.errors import (
     TuneprofError,
     UnavailableError,
 )
-from tuneprof.journal import encoding, spare
+from tuneprof.journal import encoding, public, spare
 from tuneprof.journal.history import CHANGE, Change, TransactionState
 from tuneprof.journal.state import Failure, Replaced, Revertible, State, Unconfirmed
 from tuneprof.journal.timeline import Timeline
+
+_NO_MEMORY = Failure("", "journal", "no memory is left to record the changes", "")
 
 
 def change(session: Session, request: Request, wanted: Wanted, scope: Scope) -> Result:
@@ -92,9 +94,14 @@ class _Transaction:
             # A boot that runs out of time keeps what worked. A person's Ctrl-C takes it all back.
             if request.is_unattended or not has_failed:
                 try:
-                    return self._commit(self.number, timeline, failures)
+                    changes, can_undo = self._commit(self.number, timeline, failures)
                 except UnavailableError as error:
                     failures = [Failure("", "journal", error.message, "")]
+                except MemoryError:  # A forced value may have taken it away from every program.
+                    failures = [_NO_MEMORY]
+                else:
+                    self._publish(changes)
+                    return self._kept(changes, failures)._replace(can_undo=can_undo)
             return self._abort(self.number, [f for f in failures if f not in passes.held_lines])
 
     def _write(self, number: int, was_signalled: Callable[[], bool]) -> None:
@@ -117,11 +124,13 @@ class _Transaction:
             why = str(error) if isinstance(error, TuneprofError) else repr(error)
             passes.fatal = Failure("", self.request.command, f"could not go on: {why}", "")
 
-    def _commit(self, number: int, timeline: Timeline, failures: list[Failure]) -> Result:
+    def _commit(
+        self, number: int, timeline: Timeline, failures: list[Failure]
+    ) -> tuple[list[Change], bool]:
+        """Returns the numbered changes, and whether it can be undone as a whole."""
         request, passes, old, journal = self.request, self.passes, self.before, self.session.journal
         state = commit.state_after(self.context, old, request, passes)
-        changes = [c._replace(undoes=request.undoes.get(c.setting)) for c in passes.changes]
-        changes, lasting = for_undo(self.context, changes, old, state)
+        changes, lasting = for_undo(self.context, request.linked(passes.changes), old, state)
         is_undoable = request.kind == CHANGE or request.is_undoable
         previous = commit.replaced(old, state, changes, passes.brought) if is_undoable else None
         if self.revert:  # the journal and the daemon must go by the very same moment
@@ -130,7 +139,8 @@ class _Transaction:
             previous = previous and self._revertible(previous)
         earlier = {id: record.goal for id, record in passes.found_records().items()} | lasting
         goals = [earlier.get(change.setting) for change in changes]
-        made = [row for row in request.made if row[0].setting not in passes.outcomes]
+        own = {change.setting for change in changes}
+        made = [row for row in request.made if row[0].setting not in own]
         rows = [*made, *zip(changes, goals)]
         outcome: TransactionState = "partial" if failures or passes.plan.blocked() else "done"
         timeline.resume()
@@ -148,10 +158,12 @@ class _Transaction:
             timeline.changed,
         )
         self.session.state = state
-        head = journal.heads(number, number)[0]._replace(changes=tuple(changes))
-        briefing.leave(self.context, journal, state, self._ending(), head)
+        return changes, previous is not None
+
+    def _publish(self, changes: list[Change]) -> None:
+        journal, state = self.session.journal, self.session.state
+        briefing.leave(self.context, journal, state, self._ending(), self.number, changes)
         self.session.publish(state)
-        return self._kept(changes, failures)._replace(can_undo=previous is not None)
 
     def _note(self, timeline: Timeline, state: State) -> None:
         wanted = self.passes.wanted._replace(state=state)
@@ -180,14 +192,14 @@ class _Transaction:
     def _abort(self, number: int, failures: list[Failure]) -> Result:
         passes, steps = self.passes, list(self.passes.steps.values())
         # If the journal cannot be written, the intent stays, and the next command recovers.
-        with contextlib.suppress(UnavailableError):
+        with contextlib.suppress(UnavailableError, MemoryError):
             self.session.intend(number, steps, passes.attempted())
         back = abort.put_back(self.context, steps, passes.attempted(), passes.bystanders())
         changes = reporting.reverted(passes.changes, stuck := records.stuck(back))
         is_clean = not stuck and all(change.state != "stuck" for change in changes)
         # Closing would withdraw the revert plan, which may yet do what has failed here.
         if is_clean or not self.revert or self.revert.is_spent:
-            with contextlib.suppress(UnavailableError):
+            with contextlib.suppress(UnavailableError, MemoryError):
                 outcome: TransactionState = "failed" if is_clean else "partial"
                 changes = abort.close(self.session, number, outcome, changes, back)
         result = self._result(changes, failures + abort.not_back(back))
@@ -198,9 +210,14 @@ class _Transaction:
 
     def _brief_if_news(self, state: State) -> None:
         if state != self.before or self.request.census:
-            briefing.leave(self.context, self.session.journal, state, self._ending(), None)
+            briefing.leave(self.context, self.session.journal, state, self._ending())
 
     def _kept(self, changes: list[Change], failures: list[Failure]) -> Result:
+        if public.withholds(self.session.state):
+            from tuneprof.engine import arrivals
+
+            wanted = self.passes.wanted._replace(state=self.session.state)
+            arrivals.note_checked(self.context, wanted)
         result, skipped = self._result(changes, failures), self.passes.skipped()
         is_partial = failures or any(skip.status in INCOMPLETE for skip in skipped)
         is_in_doubt = any(warning.code == "in-doubt" for warning in result.warnings)

@@ -119,7 +119,14 @@ def _withheld(context: Context, winning: Mapping[str, Want], state: State) -> It
     for id, name in state.hidden.items():
         if id not in winning:
             yield Setting(id, name, "error", None, None, "", "-", "-", UNCHECKED)
-    for id in failures(context, state) if state.withheld else ():
+    if not state.withheld:
+        return
+    from tuneprof.engine import arrivals
+
+    for name in arrivals.unchecked(context.host):
+        note = f"it is new, and {UNCHECKED}"
+        yield Setting(f"device:{name}", name, "error", None, None, "", "-", "-", note)
+    for id in failures(context, state):
         if (entry := state.left_out.get(id)) and id not in state.overrides:
             note = why(entry)
             yield Setting(id, entry.name, "drift", None, None, entry.source, "-", "-", note)

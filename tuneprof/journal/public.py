@@ -16,22 +16,26 @@ def command_of(text: str) -> str:
     return text.partition("=")[0]
 
 
-def for_everyone(state: State, to_owner: bool = False) -> State:
-    """Leave out what an ordinary user could not read for themselves, and all free text.
+def withholds(state: State, to_owner: bool = False) -> bool:
+    """Is a layer or an override for root alone to read?
 
-    With `to_owner`, the text that a program gave its own layers is no reason to withhold any.
+    With `to_owner`, the text that a program gave its own layers does not count.
     """
-    temporary, staged = state.temporary, state.staged
-    stored = (*state.layers, *state.bindings, *temporary.layers)
-    is_private = any(layer.is_closed(to_owner) for layer in stored)
-    layers = _without_text(stored) if is_private else stored
-    # Its boot arguments are in force already, and they cannot be worked out without its text.
-    if any(layer.is_closed(to_owner) for layer in staged.layers):
-        is_private, staged = True, staged._replace(layers=_without_text(staged.layers))
+    # A staged layer's boot arguments are in force already, and need its text to be worked out.
+    layers = (*state.layers, *state.bindings, *state.temporary.layers, *state.staged.layers)
+    overrides = (*state.overrides.values(), *state.temporary.overrides.values())
+    is_closed = any(layer.is_closed(to_owner) for layer in layers)
+    return is_closed or any(override.private for override in overrides)
+
+
+def for_everyone(state: State, to_owner: bool = False) -> State:
+    """Leave out what an ordinary user could not read for themselves, and all free text."""
+    temporary, withheld = state.temporary, withholds(state, to_owner)
+    layers = _without_closed_text((*state.layers, *state.bindings, *temporary.layers), to_owner)
+    staged = state.staged._replace(layers=_without_closed_text(state.staged.layers, to_owner))
     overrides, timed = _public(state.overrides), _public(temporary.overrides)
     records = {id: record for id, record in state.records.items() if not record.private}
     closed_ends = [override.until for override in temporary.overrides.values() if override.private]
-    withheld = is_private or bool(closed_ends) or len(overrides) < len(state.overrides)
     left_out = {id: _screened(entry, withheld) for id, entry in state.left_out.items()}
     # A reason can quote a value or a program's output, so it is shown only if known to be harmless.
     failures = {
@@ -74,8 +78,10 @@ def _without_forced(layer: Layer) -> Layer:
     return layer._replace(lifetime=layer.lifetime._replace(forced={}))
 
 
-def _without_text(layers: Layers) -> Layers:
-    """Drop the text of every layer, since what each comes to depends on the others."""
+def _without_closed_text(layers: Layers, to_owner: bool) -> Layers:
+    """If one layer is closed, drop the text of all, since what each comes to depends on it."""
+    if not any(layer.is_closed(to_owner) for layer in layers):
+        return layers
     closed = {
         name
         for layer in layers

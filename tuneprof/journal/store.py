@@ -40,15 +40,27 @@ def read_state(host: Host) -> State:
         with contextlib.suppress(DamagedJournalError):  # only the copy lists what it writes
             listed = (read_copy(host) or state).unfinished or state.unfinished
             state = state._replace(unfinished=state.unfinished._replace(settings=listed.settings))
-    state = state or read_copy(host) or states.empty_state()
+    state = state or _newest_copy(host)
     return state.in_boot(host.boot_id).with_lapses()
 
 
+def _newest_copy(host: Host) -> State:
+    """Read the copy, unless the seal shows that a later one has been lost."""
+    sealed = host.read_or(paths.SEAL).partition(" ")[0]  # first: it lags
+    state = read_copy(host) or states.empty_state()
+    if sealed.isdecimal() and state.serial < int(sealed) and host.exists(paths.JOURNAL):
+        message = f"{host.real(paths.PUBLISHED)} is missing or out of date"
+        raise JournalError(message, "run this with sudo; `tuneprof repair-journal` mends the file")
+    return state
+
+
 def _seal(host: Host, journal: Journal) -> None:
-    """Vouch for the copy, so that a command which only reads need not load SQLite."""
+    """Vouch for the copy, so that a reader need not load SQLite, or can tell that it is lost."""
     with contextlib.suppress(OSError, MemoryError, UnavailableError):
-        if journal.holds_only(host.read_or(paths.PRIVATE_COPY) or host.read(paths.PUBLISHED)):
-            files.replace(host.real(paths.SEAL), _stamps(host), 0o600, durable=False)
+        copy = host.read_or(paths.PRIVATE_COPY) or host.read(paths.PUBLISHED)
+        if journal.holds_only(copy):
+            serial = encoding.serial_of(files.encoded(copy))
+            files.replace(host.real(paths.SEAL), f"{serial} {_stamps(host)}", durable=False)
 
 
 def _stamps(host: Host) -> str:
@@ -61,7 +73,8 @@ def sealed_copy(host: Host) -> State | None:
     with contextlib.suppress(OSError, DamagedJournalError):
         journal, seal = (os.stat(host.real(path)) for path in (paths.JOURNAL, paths.SEAL))
         # A change within the same tick of the kernel's clock would have left the same stamp.
-        if seal.st_mtime_ns > journal.st_ctime_ns and host.read(paths.SEAL) == _stamps(host):
+        is_later = seal.st_mtime_ns > journal.st_ctime_ns
+        if is_later and host.read(paths.SEAL).partition(" ")[2] == _stamps(host):
             return read_copy(host)
     return None
 
@@ -153,10 +166,16 @@ def require_permission(host: Host) -> None:
 @contextlib.contextmanager
 def writing(host: Host) -> Iterator[Journal]:
     """Take the lock, and open the journal."""
+    with locked(host), changing(host) as journal:
+        yield journal
+
+
+@contextlib.contextmanager
+def changing(host: Host) -> Iterator[Journal]:
+    """Open the journal, for a caller who holds the lock."""
     from tuneprof.journal.database import Journal
 
-    path = host.real(paths.JOURNAL)
-    with locked(host), contextlib.closing(Journal(path, create=True)) as journal:
+    with contextlib.closing(Journal(host.real(paths.JOURNAL), create=True)) as journal:
         yield journal
         _seal(host, journal)
 

@@ -108,7 +108,7 @@ class TunedNode:
     @property
     def is_closed(self) -> bool:
         """Could a message quote what only root on the node may read, and no policy holds?"""
-        return self._has_read_private or public.for_everyone(self.state(), to_owner=True).withheld
+        return self._has_read_private or public.withholds(self.state(), to_owner=True)
 
     def _public_problems(self, problems: Iterable[Problem]) -> list[str]:
         """A fault in a policy's own line quotes nothing else, unless it is about another layer."""

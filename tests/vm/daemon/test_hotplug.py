@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.vm.daemon.talk import SERVER, main_pid, records, wait_until_idle
-from tests.vm.guest_host import LUN_WWID
+from tests.vm.guest_host import LUN_WWID, NOBODY
 from tests.vm.lab.image import GUEST_FILES
 
 DRIFT_ID = "c4e8a2f17d3b4a59b6d0e9f2357a81de"
@@ -179,3 +179,30 @@ def test_the_daemon_follows_cpus_that_smt_stops_and_starts(guest):
     assert drifted == ["cpu:smt"]
     guest.tuneprof("repair")
     assert settled() == ("0,2", {"2"})
+
+
+def test_another_user_is_told_of_a_disk_that_private_layers_have_not_reached(guest):
+    guest.afterwards("systemctl start tuneprof; udevadm settle; modprobe -r null_blk")
+    guest.profile("p", "[disk]\ndevices = nullb* vda\nreadahead = 64")
+    guest.sh("chmod 600 /etc/tuneprof/profiles/p.conf; tuneprof apply p; systemctl stop tuneprof")
+    guest.sh(f"{NOBODY} tuneprof verify")
+    guest.sh("modprobe null_blk nr_devices=1; udevadm settle")
+    assert "nullb0" in guest.sh(f"{NOBODY} tuneprof verify", exits=4)
+    guest.sh("systemctl start tuneprof")
+    wait_until_idle(guest)
+    assert guest["/sys/block/nullb0/queue/read_ahead_kb"] == "64"
+    guest.sh(f"{NOBODY} tuneprof verify; rm /var/lib/tuneprof/state.json")
+    assert "out of date" in guest.sh(f"{NOBODY} tuneprof status 2>&1", exits=5)
+    guest.sh(f"tuneprof repair-journal && {NOBODY} tuneprof verify")
+
+
+def test_a_disk_that_came_while_the_journal_was_damaged_is_tuned_after_its_repair(guest):
+    guest.afterwards("udevadm settle; modprobe -r null_blk; rm -f /var/lib/tuneprof/*.damaged-*")
+    guest.apply("[disk]\ndevices = nullb* vda\nreadahead = 64")
+    wait_until_idle(guest)
+    since = guest.sh("date +@%s")
+    guest.sh("echo damage > /var/lib/tuneprof/journal.db; modprobe null_blk nr_devices=1")
+    guest.wait_for(lambda: "is damaged" in guest.sh(f"journalctl -u tuneprof -S {since}"))
+    assert guest["/sys/block/nullb0/queue/read_ahead_kb"] != "64"
+    guest.tuneprof("repair-journal")
+    guest.wait_for(lambda: guest["/sys/block/nullb0/queue/read_ahead_kb"] == "64")
