@@ -35,7 +35,7 @@ TUNED_SEEN = f"{STATE}/tuned-seen"
 # These last for one boot.
 RUNTIME = "/run/tuneprof"
 BRIEF = f"{RUNTIME}/brief"  # what a command tells the daemon of its transaction
-SEAL = f"{RUNTIME}/seal"  # the serial and stamps of the journal and its copies, as they last agreed
+SEAL = f"{RUNTIME}/seal"  # the journal's serial; and its stamp and its copies', if they agree
 REVERT_PLAN = f"{RUNTIME}/way-back"  # the deadline, a name for the text that follows, the entries
 LEASES = f"{RUNTIME}/leases"  # a FIFO for each program that keeps a layer in force
 LATENCY_WANTED = f"{RUNTIME}/latency"

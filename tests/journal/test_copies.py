@@ -267,6 +267,12 @@ def test_another_user_is_not_answered_from_a_lost_or_old_copy(
     assert store.read_state(snapshot).serial == (4 if text else 0)
 
 
+def test_nor_from_a_copy_that_a_command_could_not_write(snapshot, sealed, as_another_user):
+    sealed(state(serial=6), published=state(serial=5))
+    with pytest.raises(JournalError, match="out of date"):
+        store.read_state(snapshot)
+
+
 @pytest.mark.parametrize("lost", [[paths.PUBLISHED], [paths.PUBLISHED, paths.JOURNAL]])
 def test_repair_journal_lets_other_users_read_the_state_again(
     tuneprof, host, snapshot, request, lost

@@ -121,9 +121,9 @@ def _withheld(context: Context, winning: Mapping[str, Want], state: State) -> It
             yield Setting(id, name, "error", None, None, "", "-", "-", UNCHECKED)
     if not state.withheld:
         return
-    from tuneprof.engine import arrivals
+    from tuneprof.host import census
 
-    for name in arrivals.unchecked(context.host):
+    for name in census.unchecked(context.host.root or ""):
         note = f"it is new, and {UNCHECKED}"
         yield Setting(f"device:{name}", name, "error", None, None, "", "-", "-", note)
     for id in failures(context, state):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import zlib
 from collections.abc import Collection, Iterable
@@ -44,7 +45,32 @@ def come_since_noted(root: str) -> set[str]:
     return {line.rpartition(" ")[0] for line in _marks(root).difference(noted)}
 
 
-def devices(root: str, subsystems: Collection[str] = KNOWN) -> dict[str, dict[str, str]]:
+def note_checked(root: str, subsystems: Collection[str], but_for: Collection[str]) -> None:
+    """Notes the devices of these subsystems, as ones that root has held against the layers."""
+    checked = {
+        subsystem: [mark for mark, name in names.items() if name not in but_for]
+        for subsystem, names in _devices(root, subsystems).items()
+    }
+    with contextlib.suppress(OSError):
+        files.replace(root + paths.DEVICES_CHECKED, json.dumps(checked), durable=False)
+
+
+def unchecked(root: str) -> list[str]:
+    """Names the devices of those subsystems that are not in that note."""
+    try:
+        noted = json.loads(files.read_bytes(root + paths.DEVICES_CHECKED))
+        checked = {subsystem: set(marks) for subsystem, marks in noted.items()}
+    except (OSError, ValueError, TypeError, AttributeError):
+        return []
+    return [
+        name
+        for subsystem, names in _devices(root, checked).items()
+        for mark, name in names.items()
+        if mark not in checked[subsystem]
+    ]
+
+
+def _devices(root: str, subsystems: Collection[str] = KNOWN) -> dict[str, dict[str, str]]:
     """Gives each subsystem's devices: their names, by a mark that differs for one that is back."""
     return {
         subsystem: {f"{name} {inode}": name for name, inode in _entries(root + folder)}
@@ -55,7 +81,7 @@ def devices(root: str, subsystems: Collection[str] = KNOWN) -> dict[str, dict[st
 
 
 def _marks(root: str) -> set[str]:
-    return {mark for of_subsystem in devices(root).values() for mark in of_subsystem}
+    return {mark for of_subsystem in _devices(root).values() for mark in of_subsystem}
 
 
 def _listing(name: str) -> bytes:

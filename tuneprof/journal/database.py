@@ -142,13 +142,13 @@ class Journal:
             state = encoding.from_json(files.encoded(body), self.path)
         return state._replace(unfinished=Unfinished(*unfinished) if unfinished[0] else None)
 
-    def holds_only(self, text: str) -> bool:
-        """Is this its state, as it is encoded, with no transaction unfinished?"""
-        query = (
-            "SELECT 1 FROM state WHERE body = ?"
-            " AND NOT EXISTS (SELECT 1 FROM transactions WHERE intent IS NOT NULL)"
+    def encoded_state(self) -> tuple[str, bool]:
+        """Give the state as it is stored, and whether a transaction is unfinished."""
+        ((body, is_unfinished),) = self._rows(
+            "SELECT (SELECT body FROM state),"
+            " EXISTS (SELECT 1 FROM transactions WHERE intent IS NOT NULL)"
         )
-        return bool(self._rows(query, text))
+        return body or "", bool(is_unfinished)
 
     def save(self, state: State, reason: tuple[int, str] | None = None) -> None:
         """Store the state. `reason` is a transaction's number, and text to add to its reason."""

@@ -55,12 +55,13 @@ def _newest_copy(host: Host) -> State:
 
 
 def _seal(host: Host, journal: Journal) -> None:
-    """Vouch for the copy, so that a reader need not load SQLite, or can tell that it is lost."""
+    """Note the state's serial, and vouch for the copy, so that a reader need not load SQLite."""
     with contextlib.suppress(OSError, MemoryError, UnavailableError):
-        copy = host.read_or(paths.PRIVATE_COPY) or host.read(paths.PUBLISHED)
-        if journal.holds_only(copy):
-            serial = encoding.serial_of(files.encoded(copy))
-            files.replace(host.real(paths.SEAL), f"{serial} {_stamps(host)}", durable=False)
+        stored, is_unfinished = journal.encoded_state()
+        copy = host.read_or(paths.PRIVATE_COPY) or host.read_or(paths.PUBLISHED)
+        serial = encoding.serial_of(files.encoded(stored))
+        stamps = _stamps(host) if stored and stored == copy and not is_unfinished else ""
+        files.replace(host.real(paths.SEAL), f"{serial} {stamps}", durable=False)
 
 
 def _stamps(host: Host) -> str:
