@@ -43,7 +43,6 @@ TIMESTAMPS_WANTED = f"{RUNTIME}/timestamps"
 FOLLOWED = f"{RUNTIME}/followed"  # regexes, one a line, for the new processes that matter
 FIRST_PASS_AT = f"{RUNTIME}/first-pass"  # when the last one ended, on the monotonic clock
 DEVICES_SEEN = f"{RUNTIME}/devices"  # those that the daemon last knew of, each with its inode
-DEVICES_CHECKED = f"{RUNTIME}/checked"  # those that root last held against private layers
 LOGGED = f"{RUNTIME}/logged"  # the last transaction that was sent to journald
 DRIFT_LOOKED = f"{RUNTIME}/looked"  # the uptime at which all settings were last compared
 STARTED_SCRIPTS = f"{RUNTIME}/scripts"  # a file for each

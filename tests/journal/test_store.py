@@ -103,7 +103,8 @@ def test_another_user_goes_by_the_published_state(tuneprof, host, as_a_user):
     as_a_user()
     host["vm.swappiness"] = 33
     found = tuneprof("verify", exits=1)
-    assert [(each["wanted"], each["found"]) for each in found["settings"]] == [("1", "33")]
+    setting, layers = found["settings"]
+    assert (setting["wanted"], setting["found"], layers["status"]) == ("1", "33", "error")
     assert "as last applied" in found["warnings"][0]["message"]
     assert "only root may read the journal" in tuneprof.error("history", exits=5)
     assert "only root may read" in tuneprof.error("plan", exits=5)

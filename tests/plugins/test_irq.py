@@ -122,7 +122,7 @@ def test_the_ban_follows_the_pinned_set(tuneprof, host):
     assert 'ARGS="-i 9 --banirq=040 --banirq=041"' in host["/run/tuneprof/irqbalance.env"]
     tuneprof("off")
     left = [path for path in host.path("/run").rglob("*") if path.is_file()]
-    assert sorted(left) == [host.path(paths.DEVICES_CHECKED), host.path(paths.SEAL)]
+    assert left == [host.path(paths.SEAL)]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from collections import Counter
 
 from tuneprof.engine.results import Setting, Status, Verification
 from tuneprof.errors import EXIT_DRIFT, EXIT_OK
+from tuneprof.journal.public import HIDDEN
 
 OK, WARNING, CRITICAL, UNKNOWN = range(4)
 _LABELS = ("OK", "WARNING", "CRITICAL", "UNKNOWN")
@@ -21,7 +22,8 @@ def line(code: int, text: str, figures: str = "") -> str:
 
 def _describe(setting: Setting) -> str:
     if setting.status != "drift" or setting.found_text == setting.wanted_text:
-        return f"{setting.name}: {setting.note or setting.status}"
+        name = "a private setting" if setting.name == HIDDEN else setting.name
+        return f"{name}: {setting.status if setting.note in ('', HIDDEN) else setting.note}"
     writer = f", written by {setting.writer}" if setting.writer else ""
     return f"{setting.name} is {setting.found_text}, not {setting.wanted_text}{writer}"
 

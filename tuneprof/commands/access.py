@@ -50,7 +50,7 @@ def shown(context: Context, items: Sequence[T], for_root: bool) -> tuple[T, ...]
 
     def screened(item: T) -> T:
         id = item[0]
-        if id in state.hidden and item.note == verify.UNCHECKED:
+        if (state.withheld or id in state.hidden) and item.note == verify.UNCHECKED:
             return item
         knob = context.registry.knob(id)
         if knob.is_private():

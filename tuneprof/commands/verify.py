@@ -16,7 +16,7 @@ from tuneprof.engine.context import (
     unfinished_warning,
 )
 from tuneprof.engine.results import Setting, Verification
-from tuneprof.engine.verify import FAILING, check_all
+from tuneprof.engine.verify import FAILING, check_all, unchecked
 from tuneprof.engine.wanted import (
     Wanted,
     contested,
@@ -88,6 +88,8 @@ def _verified(
     failures = {} if names or context.caller.variables else state.shortfalls
     settings = [_explained(setting, failures) for setting in check_all(context, winning, state)]
     settings += of_services(context, state, wanted)
+    if wanted.stack is None:  # They may want what was never applied, such as a new disk's tuning.
+        settings.append(unchecked("layers", "the layers"))
     drifted = [s.id for s in settings if s.status == "drift"]
     if drifted:
         from tuneprof.commands.drift import attributed

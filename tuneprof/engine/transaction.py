@@ -32,7 +32,7 @@ from tuneprof.errors import (
     TuneprofError,
     UnavailableError,
 )
-from tuneprof.journal import encoding, public, spare
+from tuneprof.journal import encoding, spare
 from tuneprof.journal.history import CHANGE, Change, TransactionState
 from tuneprof.journal.state import Failure, Replaced, Revertible, State, Unconfirmed
 from tuneprof.journal.timeline import Timeline
@@ -213,11 +213,6 @@ class _Transaction:
             briefing.leave(self.context, self.session.journal, state, self._ending())
 
     def _kept(self, changes: list[Change], failures: list[Failure]) -> Result:
-        if public.withholds(self.session.state):
-            from tuneprof.engine import arrivals
-
-            wanted = self.passes.wanted._replace(state=self.session.state)
-            arrivals.note_checked(self.context, wanted)
         result, skipped = self._result(changes, failures), self.passes.skipped()
         is_partial = failures or any(skip.status in INCOMPLETE for skip in skipped)
         is_in_doubt = any(warning.code == "in-doubt" for warning in result.warnings)

@@ -41,8 +41,8 @@ def judge(
     if knob.kind.meets(goal, in_force):
         # Unless the file has lost it, in which case it would not last.
         fault = knob.fault() if is_written or record is None else "its file has changed"
-        if not fault and (unchecked := knob.why_unchecked()):
-            return "error", unchecked
+        if not fault and (obstacle := knob.why_unchecked()):
+            return "error", obstacle
         return "drift" if fault else "ok", fault
     if is_written and knob.lag:
         return "pending", knob.lag
@@ -51,6 +51,10 @@ def judge(
     if record and record.unsupported and knob.still_refuses(record.unsupported):
         return "unsupported", record.unsupported
     return "drift", knob.drift_note()
+
+
+def unchecked(id: str, name: str) -> Setting:
+    return Setting(id, name, "error", None, None, "", "-", "-", UNCHECKED)
 
 
 def check(context: Context, winning: Mapping[str, Want], state: State) -> list[Setting]:
@@ -74,6 +78,9 @@ def check_all(context: Context, winning: Mapping[str, Want], state: State) -> li
     for setting in (*owed(context, winning, state), *_withheld(context, winning, state)):
         if not (setting.id in winning and winning[setting.id].left_out):
             settings[setting.id] = setting
+    if state.withheld:  # Only the layers tell whether a device that has gone is missed.
+        gone = (each for each in settings.values() if each.status == "unmatched")
+        settings |= {each.id: unchecked(each.id, each.name) for each in gone}
     for id in settings.keys() & state.temporary.returning:
         if settings[id].status == "drift":
             why_not = state.failures[id].reason if id in state.failures else settings[id].note
@@ -118,14 +125,9 @@ def _withheld(context: Context, winning: Mapping[str, Want], state: State) -> It
     """A user who cannot read it all is still told what is unchecked, and what is not in force."""
     for id, name in state.hidden.items():
         if id not in winning:
-            yield Setting(id, name, "error", None, None, "", "-", "-", UNCHECKED)
+            yield unchecked(id, name)
     if not state.withheld:
         return
-    from tuneprof.host import census
-
-    for name in census.unchecked(context.host.root or ""):
-        note = f"it is new, and {UNCHECKED}"
-        yield Setting(f"device:{name}", name, "error", None, None, "", "-", "-", note)
     for id in failures(context, state):
         if (entry := state.left_out.get(id)) and id not in state.overrides:
             note = why(entry)

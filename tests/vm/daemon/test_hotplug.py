@@ -181,19 +181,16 @@ def test_the_daemon_follows_cpus_that_smt_stops_and_starts(guest):
     assert settled() == ("0,2", {"2"})
 
 
-def test_another_user_is_told_of_a_disk_that_private_layers_have_not_reached(guest):
+def test_another_user_is_not_told_that_all_is_well_beside_an_untuned_disk(guest):
     guest.afterwards("systemctl start tuneprof; udevadm settle; modprobe -r null_blk")
     guest.profile("p", "[disk]\ndevices = nullb* vda\nreadahead = 64")
     guest.sh("chmod 600 /etc/tuneprof/profiles/p.conf; tuneprof apply p; systemctl stop tuneprof")
-    guest.sh(f"{NOBODY} tuneprof verify")
     guest.sh("modprobe null_blk nr_devices=1; udevadm settle")
-    assert "nullb0" in guest.sh(f"{NOBODY} tuneprof verify", exits=4)
-    guest.sh("systemctl start tuneprof")
-    wait_until_idle(guest)
-    assert guest["/sys/block/nullb0/queue/read_ahead_kb"] == "64"
-    guest.sh(f"{NOBODY} tuneprof verify; rm /var/lib/tuneprof/state.json")
+    assert guest["/sys/block/nullb0/queue/read_ahead_kb"] != "64"
+    assert "only root can check it" in guest.sh(f"{NOBODY} tuneprof verify", exits=4)
+    guest.sh("rm /var/lib/tuneprof/state.json")
     assert "out of date" in guest.sh(f"{NOBODY} tuneprof status 2>&1", exits=5)
-    guest.sh(f"tuneprof repair-journal && {NOBODY} tuneprof verify")
+    guest.sh(f"tuneprof repair-journal && {NOBODY} tuneprof status")
 
 
 def test_a_disk_that_came_while_the_journal_was_damaged_is_tuned_after_its_repair(guest):

@@ -1,0 +1,79 @@
+"""`verify` by a user who cannot read the layers, and so has only the values as last applied."""
+
+import pytest
+
+from tests.command import statuses
+from tuneprof import paths
+from tuneprof.journal import public, store
+
+PLAIN = "[sysctl]\nvm.swappiness = 1\n"
+
+
+@pytest.fixture
+def apply_closed(tuneprof, host):
+    def apply(text):
+        host.profile("p", PLAIN + text)
+        host.path(f"{paths.LOCAL_PROFILES}/p.conf").chmod(0o600)
+        tuneprof("apply", "p")
+
+    host.disk("sda", "one")
+    return apply
+
+
+@pytest.fixture
+def become_a_user(monkeypatch):
+    read = store.read_state
+    return lambda: monkeypatch.setattr(store, "read_state", lambda h: public.for_everyone(read(h)))
+
+
+@pytest.mark.parametrize(
+    "text, then",
+    [
+        ("[disk]\nreadahead = 256", lambda host: host.disk("sdb", "two", slot=2)),
+        ("[disk]\ndevices = sdz\nreadahead = 256", lambda host: None),
+        ("[disk]\nmount = /data\nreadahead = 256", lambda host: host.mount("/data", "sda")),
+    ],
+    ids=["a new disk", "a missing disk", "a later mount"],
+)
+def test_it_does_not_pass_where_roots_fails(
+    tuneprof, host, apply_closed, become_a_user, text, then
+):
+    apply_closed(text)
+    then(host)
+    assert tuneprof("verify", exits=1)
+    become_a_user()
+    found = statuses(tuneprof("verify", exits=4))
+    assert (found["vm.swappiness"], found["the layers"]) == ("ok", "error")
+
+
+def test_it_still_finds_drift(tuneprof, host, apply_closed, become_a_user):
+    apply_closed("")
+    host["vm.swappiness"] = 7
+    become_a_user()
+    assert statuses(tuneprof("verify", exits=1))["vm.swappiness"] == "drift"
+
+
+def test_it_cannot_tell_whether_a_disk_that_has_gone_is_missed(
+    tuneprof, host, apply_closed, become_a_user
+):
+    apply_closed("[disk]\nreadahead = 256")
+    host.disk("sdb", "two", slot=2)
+    tuneprof("apply")
+    host.unplug("sdb")
+    assert tuneprof("verify")
+    become_a_user()
+    assert "unmatched" not in statuses(tuneprof("verify", exits=4)).values()
+    assert tuneprof("status")["attention"] == []
+
+
+def test_nagios_says_why_it_does_not_know(tuneprof, apply_closed, become_a_user):
+    apply_closed("")
+    become_a_user()
+    line = tuneprof.text("verify", "--nagios", exits=3).out
+    assert line.startswith("TUNEPROF UNKNOWN - the layers: only root can check it |")
+
+
+def test_nagios_names_the_kind_of_a_problem_that_it_must_hide(tuneprof, apply_closed):
+    apply_closed("[disk]\ndevices = sdz\nreadahead = 256")
+    line = tuneprof.text("verify", "--nagios", exits=1).out
+    assert line.startswith("TUNEPROF WARNING - a private setting: unmatched |")
