@@ -273,6 +273,14 @@ def test_nor_from_a_copy_that_a_command_could_not_write(snapshot, sealed, as_ano
         store.read_state(snapshot)
 
 
+def test_a_new_journal_is_not_held_to_the_old_ones_seal(host, snapshot, sealed, as_another_user):
+    sealed(state(serial=5))
+    for path in (paths.JOURNAL, paths.PUBLISHED):
+        host.path(path).unlink()
+    with store.writing(snapshot):
+        assert store.read_state(snapshot).serial == 0
+
+
 @pytest.mark.parametrize("lost", [[paths.PUBLISHED], [paths.PUBLISHED, paths.JOURNAL]])
 def test_repair_journal_lets_other_users_read_the_state_again(
     tuneprof, host, snapshot, request, lost

@@ -176,6 +176,9 @@ def changing(host: Host) -> Iterator[Journal]:
     """Open the journal, for a caller who holds the lock."""
     from tuneprof.journal.database import Journal
 
+    if not host.exists(paths.JOURNAL):  # A new journal may count its serials from the start.
+        with contextlib.suppress(OSError):
+            files.remove(host.real(paths.SEAL))
     with contextlib.closing(Journal(host.real(paths.JOURNAL), create=True)) as journal:
         yield journal
         _seal(host, journal)
