@@ -40,6 +40,8 @@ SERVER = """
     kind = hdd, multipath
     readahead = 16
 """
+# Once no memory can be mapped, a command can record its change only with heap that it has already.
+WITH_HEAP = "PYTHONMALLOC=malloc MALLOC_TOP_PAD_=67108864 MALLOC_MMAP_MAX_=0"
 
 
 def call(guest, words, prefix="", exits=0):

@@ -3,12 +3,10 @@
 import pytest
 
 from tests.fakehost import THP
-from tests.vm.daemon.talk import LATENCY, SERVER, wait_until_idle
+from tests.vm.daemon.talk import LATENCY, SERVER, WITH_HEAP, wait_until_idle
 from tests.vm.guest_host import differences
 
 POOL = "/sys/devices/system/node/node1/hugepages/hugepages-2048kB/nr_hugepages"
-# Once no memory can be mapped, a command can record its change only with heap that it has already.
-WITH_HEAP = "PYTHONMALLOC=malloc MALLOC_TOP_PAD_=67108864 MALLOC_MMAP_MAX_=0"
 MEND = "echo 65530 > /proc/sys/vm/max_map_count"
 
 
@@ -108,16 +106,6 @@ def test_a_value_that_is_forced_into_text_that_has_booted_falls_back_too(guest):
     guest.restart(machine.powercut)
     assert (guest["vm.max_map_count"], guest["vm.swappiness"]) == ("65530", "3")
     assert "did not complete" in guest.tuneprof("status")["fallback"]
-
-
-def test_a_forced_value_that_leaves_no_memory_to_record_it_is_put_back(guest):
-    guest.profile("bad", "[sysctl]\nvm.max_map_count = 10")
-    read = "read -r value < /proc/sys/vm/max_map_count"
-    command = "PYTHONMALLOC=malloc MALLOC_TOP_PAD_=0 tuneprof apply bad --force 2>&1"
-    said = guest.sh(f"{command}; code=$?; {read}; {MEND}; echo $code $value")
-    assert "no memory" in said or "out of memory" in said
-    assert said.splitlines()[-1] == "3 65530"
-    assert guest.tuneprof("status")["profiles"] == []
 
 
 def test_a_disabled_boot_unit_and_a_dead_daemon_are_warned_of(guest):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.vm.daemon.talk import bus_property, call, main_pid, records
+from tests.vm.daemon.talk import WITH_HEAP, bus_property, call, main_pid, records
 from tests.vm.lab.image import GUEST_FILES
 
 pytestmark = pytest.mark.every_arch
@@ -50,7 +50,7 @@ def test_a_host_that_can_start_no_program_is_reverted_at_the_deadline(guest):
     guest.apply("[sysctl]\nvm.swappiness = 1")
     guest.profile("bad", "[sysctl]\nvm.swappiness = 2\nvm.max_map_count = 10")
     guest.tuneprof("apply", "bad", "--confirm-within", "10s", exits=2)
-    apply = "tuneprof apply bad --force --confirm-within 10s"
+    apply = f"{WITH_HEAP} tuneprof apply bad --force --confirm-within 10s"
     seconds = seconds_until_back(guest, apply, "vm/max_map_count")
     print(f"reverted after {seconds:.1f} s, with 10 s to confirm")
     assert (seconds < 15, guest["vm.swappiness"]) == (True, "1")
