@@ -77,3 +77,32 @@ def test_nagios_names_the_kind_of_a_problem_that_it_must_hide(tuneprof, apply_cl
     apply_closed("[disk]\ndevices = sdz\nreadahead = 256")
     line = tuneprof.text("verify", "--nagios", exits=1).out
     assert line.startswith("TUNEPROF WARNING - a private setting: unmatched |")
+
+
+def test_a_profile_that_it_can_read_is_judged_in_full(tuneprof, host, apply_closed, become_a_user):
+    apply_closed("")
+    host.profile("q", PLAIN + "[disk]\ndevices = sdz\nreadahead = 256")
+    become_a_user()
+    assert sorted(statuses(tuneprof("verify", "q", exits=1)).values()) == ["ok", "unmatched"]
+
+
+def test_it_does_not_pass_beside_an_open_layer(tuneprof, host, apply_closed, become_a_user):
+    apply_closed("")
+    tuneprof("apply", "--add", host.profile("q", "[sysctl]\nvm.swappiness = 5"))
+    become_a_user()
+    assert statuses(tuneprof("verify", exits=4)) == {"vm.swappiness": "ok", "the layers": "error"}
+
+
+def test_it_fails_on_a_line_that_was_left_out(tuneprof, host, apply_closed, become_a_user):
+    apply_closed("")
+    refused = host.profile("q", "[sysctl]\nvm.max_map_count = 10")
+    tuneprof("apply", "--add", refused, "--keep-going", exits=4)
+    become_a_user()
+    assert "drift" in statuses(tuneprof("verify", exits=1)).values()
+
+
+def test_it_does_not_pass_after_an_untuned_boot(tuneprof, host, apply_closed, become_a_user):
+    apply_closed("")
+    host.reboot({"vm.swappiness": "60"})
+    become_a_user()
+    assert statuses(tuneprof("verify", exits=4)) == {"the layers": "error"}

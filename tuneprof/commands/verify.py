@@ -86,7 +86,8 @@ def _verified(
     wanted = _wanted(context, state, names, allow_exec)
     winning = wanted.wants
     failures = {} if names or context.caller.variables else state.shortfalls
-    settings = [_explained(setting, failures) for setting in check_all(context, winning, state)]
+    checked = check_all(context, winning, state, is_named=bool(names))
+    settings = [_explained(setting, failures) for setting in checked]
     settings += of_services(context, state, wanted)
     if wanted.stack is None:  # They may want what was never applied, such as a new disk's tuning.
         settings.append(unchecked("layers", "the layers"))

@@ -72,13 +72,16 @@ def check(context: Context, winning: Mapping[str, Want], state: State) -> list[S
     return settings
 
 
-def check_all(context: Context, winning: Mapping[str, Want], state: State) -> list[Setting]:
+def check_all(
+    context: Context, winning: Mapping[str, Want], state: State, is_named: bool = False
+) -> list[Setting]:
     """`check` for all that is in force, with what else the state says is amiss."""
     settings = {setting.id: setting for setting in check(context, winning, state)}
     for setting in (*owed(context, winning, state), *_withheld(context, winning, state)):
         if not (setting.id in winning and winning[setting.id].left_out):
             settings[setting.id] = setting
-    if state.withheld:  # Only the layers tell whether a device that has gone is missed.
+    # Only the layers tell whether a device that has gone is missed. Named ones have been read.
+    if state.withheld and not is_named:
         gone = (each for each in settings.values() if each.status == "unmatched")
         settings |= {each.id: unchecked(each.id, each.name) for each in gone}
     for id in settings.keys() & state.temporary.returning:
