@@ -1,3 +1,4 @@
+import os
 import signal
 import sqlite3
 import time
@@ -74,3 +75,13 @@ def clock(monkeypatch):
     real, passed = time.time, []
     monkeypatch.setattr(time, "time", lambda: real() + sum(passed))
     return passed.append
+
+
+@pytest.fixture
+def as_a_user(monkeypatch):
+    """From the call on, files that only their owner may read are closed."""
+
+    def access(path, mode):
+        return os.path.exists(path) and bool(os.stat(path).st_mode & 0o004)
+
+    return lambda: monkeypatch.setattr(os, "access", access)

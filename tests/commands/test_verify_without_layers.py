@@ -4,7 +4,6 @@ import pytest
 
 from tests.command import statuses
 from tuneprof import paths
-from tuneprof.journal import public, store
 
 PLAIN = "[sysctl]\nvm.swappiness = 1\n"
 
@@ -20,12 +19,6 @@ def apply_closed(tuneprof, host):
     return apply
 
 
-@pytest.fixture
-def become_a_user(monkeypatch):
-    read = store.read_state
-    return lambda: monkeypatch.setattr(store, "read_state", lambda h: public.for_everyone(read(h)))
-
-
 @pytest.mark.parametrize(
     "text, then",
     [
@@ -35,40 +28,38 @@ def become_a_user(monkeypatch):
     ],
     ids=["a new disk", "a missing disk", "a later mount"],
 )
-def test_it_does_not_pass_where_roots_fails(
-    tuneprof, host, apply_closed, become_a_user, text, then
-):
+def test_it_does_not_pass_where_roots_fails(tuneprof, host, apply_closed, as_a_user, text, then):
     apply_closed(text)
     then(host)
     assert tuneprof("verify", exits=1)
-    become_a_user()
+    as_a_user()
     found = statuses(tuneprof("verify", exits=4))
     assert (found["vm.swappiness"], found["the layers"]) == ("ok", "error")
 
 
-def test_it_still_finds_drift(tuneprof, host, apply_closed, become_a_user):
+def test_it_still_finds_drift(tuneprof, host, apply_closed, as_a_user):
     apply_closed("")
     host["vm.swappiness"] = 7
-    become_a_user()
+    as_a_user()
     assert statuses(tuneprof("verify", exits=1))["vm.swappiness"] == "drift"
 
 
 def test_it_cannot_tell_whether_a_disk_that_has_gone_is_missed(
-    tuneprof, host, apply_closed, become_a_user
+    tuneprof, host, apply_closed, as_a_user
 ):
     apply_closed("[disk]\nreadahead = 256")
     host.disk("sdb", "two", slot=2)
     tuneprof("apply")
     host.unplug("sdb")
     assert tuneprof("verify")
-    become_a_user()
+    as_a_user()
     assert "unmatched" not in statuses(tuneprof("verify", exits=4)).values()
     assert tuneprof("status")["attention"] == []
 
 
-def test_nagios_says_why_it_does_not_know(tuneprof, apply_closed, become_a_user):
+def test_nagios_says_why_it_does_not_know(tuneprof, apply_closed, as_a_user):
     apply_closed("")
-    become_a_user()
+    as_a_user()
     line = tuneprof.text("verify", "--nagios", exits=3).out
     assert line.startswith("TUNEPROF UNKNOWN - the layers: only root can check it |")
 
@@ -79,30 +70,30 @@ def test_nagios_names_the_kind_of_a_problem_that_it_must_hide(tuneprof, apply_cl
     assert line.startswith("TUNEPROF WARNING - a private setting: unmatched |")
 
 
-def test_a_profile_that_it_can_read_is_judged_in_full(tuneprof, host, apply_closed, become_a_user):
+def test_a_profile_that_it_can_read_is_judged_in_full(tuneprof, host, apply_closed, as_a_user):
     apply_closed("")
     host.profile("q", PLAIN + "[disk]\ndevices = sdz\nreadahead = 256")
-    become_a_user()
+    as_a_user()
     assert sorted(statuses(tuneprof("verify", "q", exits=1)).values()) == ["ok", "unmatched"]
 
 
-def test_it_does_not_pass_beside_an_open_layer(tuneprof, host, apply_closed, become_a_user):
+def test_it_does_not_pass_beside_an_open_layer(tuneprof, host, apply_closed, as_a_user):
     apply_closed("")
     tuneprof("apply", "--add", host.profile("q", "[sysctl]\nvm.swappiness = 5"))
-    become_a_user()
+    as_a_user()
     assert statuses(tuneprof("verify", exits=4)) == {"vm.swappiness": "ok", "the layers": "error"}
 
 
-def test_it_fails_on_a_line_that_was_left_out(tuneprof, host, apply_closed, become_a_user):
+def test_it_fails_on_a_line_that_was_left_out(tuneprof, host, apply_closed, as_a_user):
     apply_closed("")
     refused = host.profile("q", "[sysctl]\nvm.max_map_count = 10")
     tuneprof("apply", "--add", refused, "--keep-going", exits=4)
-    become_a_user()
+    as_a_user()
     assert "drift" in statuses(tuneprof("verify", exits=1)).values()
 
 
-def test_it_does_not_pass_after_an_untuned_boot(tuneprof, host, apply_closed, become_a_user):
+def test_it_does_not_pass_after_an_untuned_boot(tuneprof, host, apply_closed, as_a_user):
     apply_closed("")
     host.reboot({"vm.swappiness": "60"})
-    become_a_user()
+    as_a_user()
     assert statuses(tuneprof("verify", exits=4)) == {"the layers": "error"}

@@ -1,7 +1,6 @@
 import contextlib
 import fcntl
 import json
-import os
 import pwd
 import sqlite3
 import time
@@ -84,16 +83,6 @@ def test_only_root_may_write(tuneprof, host, monkeypatch, words):
     assert "only root" in tuneprof.error(*words.split(), exits=5)
     assert (host.state(), host.path(paths.JOURNAL).read_bytes()) == before
     tuneprof("verify")
-
-
-@pytest.fixture
-def as_a_user(monkeypatch):
-    """From the call on, files that only their owner may read are closed."""
-
-    def access(path, mode):
-        return os.path.exists(path) and bool(os.stat(path).st_mode & 0o004)
-
-    return lambda: monkeypatch.setattr(os, "access", access)
 
 
 def test_another_user_goes_by_the_published_state(tuneprof, host, as_a_user):
